@@ -1,0 +1,164 @@
+//! Strict JSON with comments, and typed access to it that remembers where each value stands.
+
+use std::collections::HashMap;
+
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+
+use super::ParseError;
+
+const STRICT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// A [`ParseError`] whose place is still a byte offset.
+pub(super) struct Fault {
+    offset: usize,
+    message: String,
+    hint: String,
+}
+
+impl Fault {
+    pub fn new(offset: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { offset, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn locate(self, bytes: &[u8]) -> ParseError {
+        let before = String::from_utf8_lossy(bytes.get(..self.offset).unwrap_or(bytes));
+        let last_line = before.rsplit('\n').next().unwrap_or_default();
+        ParseError {
+            line: before.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+            message: self.message,
+            hint: self.hint,
+        }
+    }
+}
+
+/// Parses `bytes` and hands the top value to `interpret`.
+pub(super) fn read<T>(
+    bytes: &[u8],
+    interpret: impl FnOnce(Field) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        Fault::new(error.valid_up_to(), "the file is not UTF-8", "save it as UTF-8")
+    })?;
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &STRICT).map_err(|error| {
+        let hint = match error.kind() {
+            ParseErrorKind::TrailingCommasNotAllowed => "remove the comma",
+            _ => "write JSON, with double quotes; // and /* */ comments are the only additions",
+        };
+        let message = error.kind().to_string().to_lowercase();
+        Fault::new(error.range().start, message, hint)
+    })?;
+    let value =
+        parsed.value.ok_or_else(|| Fault::new(0, "the file is empty", "write at least {}"))?;
+    interpret(Field { key: "the policy", key_offset: 0, value: &value })
+}
+
+/// A value, with the key that names it in messages.
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub key: &'a str,
+    pub key_offset: usize,
+    pub value: &'a Value<'a>,
+}
+
+impl<'a> Field<'a> {
+    pub fn fault(self, message: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault::new(self.value.range().start, message, hint)
+    }
+
+    pub fn mistyped(self, expected: &str) -> Fault {
+        self.fault(format!("`{}` has the wrong type", self.key), format!("write {expected}"))
+    }
+
+    pub fn unknown_key(self, known: &[&str]) -> Fault {
+        let typed = self.key.to_lowercase();
+        let near = known.iter().find(|key| {
+            let key = key.to_lowercase();
+            typed.len() > 2 && (key.starts_with(&typed) || typed.starts_with(&key))
+        });
+        let hint = match near {
+            Some(key) => format!("did you mean `{key}`?"),
+            None => format!("the keys here are {}", known.join(", ")),
+        };
+        Fault::new(self.key_offset, format!("unknown key `{}`", self.key), hint)
+    }
+
+    /// An object's members. A repeated key keeps its first place and its last value.
+    pub fn members(self) -> Result<Vec<Field<'a>>, Fault> {
+        let Value::Object(object) = self.value else { return Err(self.mistyped("an object")) };
+        let mut members: Vec<Field> = Vec::new();
+        let mut places = HashMap::new();
+        for property in &object.properties {
+            let key = property.name.as_str();
+            let field = Field { key, key_offset: property.range.start, value: &property.value };
+            let place = *places.entry(key).or_insert(members.len());
+            match members.get_mut(place) {
+                Some(earlier) => *earlier = field,
+                None => members.push(field),
+            }
+        }
+        Ok(members)
+    }
+
+    pub fn items(self) -> Result<impl Iterator<Item = Field<'a>>, Fault> {
+        let Value::Array(array) = self.value else { return Err(self.mistyped("a list")) };
+        Ok(array.elements.iter().map(move |value| Field { value, ..self }))
+    }
+
+    pub fn string(self) -> Result<&'a str, Fault> {
+        match self.value {
+            Value::StringLit(text) => Ok(&text.value),
+            _ => Err(self.mistyped("a string")),
+        }
+    }
+
+    pub fn name(self) -> Result<String, Fault> {
+        match self.string()? {
+            "" => Err(self.fault(format!("`{}` has an empty string", self.key), "give a name")),
+            name => Ok(name.to_owned()),
+        }
+    }
+
+    pub fn names(self) -> Result<Vec<String>, Fault> {
+        self.items()?.map(Field::name).collect()
+    }
+
+    pub fn one_of(self, choices: &[&str]) -> Result<&'a str, Fault> {
+        let text = self.string()?;
+        if choices.contains(&text) {
+            return Ok(text);
+        }
+        let message = format!("`{}` cannot be \"{text}\"", self.key);
+        Err(self.fault(message, format!("write one of {}", choices.join(", "))))
+    }
+
+    pub fn boolean(self) -> Result<bool, Fault> {
+        match self.value {
+            Value::BooleanLit(flag) => Ok(flag.value),
+            _ => Err(self.mistyped("true or false")),
+        }
+    }
+
+    pub fn positive_integer(self) -> Result<u64, Fault> {
+        // JSON has one number type, so 5.0 and 6e5 are integers too.
+        let number = self.value.as_number_lit().and_then(|number| number.value.parse::<f64>().ok());
+        match number {
+            Some(number) if number >= 1.0 && number.fract() == 0.0 => Ok(number as u64),
+            _ => Err(self.mistyped("a positive integer")),
+        }
+    }
+}

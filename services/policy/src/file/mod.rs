@@ -1,0 +1,86 @@
+//! The policy file: JSON with comments, in pi-permission-system's format.
+
+mod json;
+mod permission;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::Action;
+
+/// A policy file that was read without error.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PolicyFile {
+    pub(crate) surfaces: Vec<Surface>,
+    pub(crate) yolo: Option<bool>,
+    pub(crate) infrastructure_read_paths: Option<Vec<String>>,
+    pub(crate) shell_tools: BTreeMap<String, ShellTool>,
+    pub(crate) command_effects: BTreeMap<String, CommandEffect>,
+    pub(crate) authorizer_chain: Option<Vec<String>>,
+    pub(crate) prompt_timeout: Option<Duration>,
+}
+
+impl PolicyFile {
+    /// Reads a file. One fault refuses all of it, so that a broken deny cannot vanish.
+    pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
+        let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+        json::read(bytes, settings::read).map_err(|fault| fault.locate(bytes))
+    }
+
+    /// How many rules the file holds.
+    pub fn rule_count(&self) -> usize {
+        self.surfaces.iter().map(|surface| surface.entries.len()).sum()
+    }
+}
+
+/// Why a policy file was refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}; {hint}")]
+pub struct ParseError {
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub hint: String,
+}
+
+/// One key of `permission`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Surface {
+    pub name: String,
+    /// Written as one action, which replaces weaker layers' rules instead of merging with them.
+    pub bare: bool,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub pattern: String,
+    pub action: Action,
+    pub reason: Option<String>,
+}
+
+/// A tool that is judged as `bash`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct ShellTool {
+    pub command_argument: String,
+    pub workdir_argument: Option<String>,
+}
+
+/// What a file declares that a command does with its operands.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct CommandEffect {
+    pub effects: Option<Effects>,
+    pub unless_option: Vec<String>,
+    pub subcommands: BTreeMap<String, CommandEffect>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Effects {
+    pub read: bool,
+    pub write: bool,
+}

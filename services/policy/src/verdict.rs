@@ -1,0 +1,129 @@
+//! The answer about a call, and how each part of the call contributed to it.
+
+use std::fmt;
+use std::ops::Range;
+
+/// What to do with a call. Ordered by strictness, so `max` is the one that wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Action {
+    /// Let it run.
+    Allow,
+    /// Put it to a person.
+    Ask,
+    /// Refuse it.
+    Deny,
+}
+
+impl Action {
+    /// The word that policy files use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// Why a part got its action.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// A rule matched.
+    Rule,
+    /// No rule matched, so `permission["*"]` or the default applied.
+    Fallback,
+    /// One of the rules that protect byleave itself.
+    BuiltIn,
+    /// What runs cannot be known: `sudo`, a computed command, a pipe into a shell, a changed `PATH`.
+    Wrapper,
+    /// Syntax, input or a path that could not be read.
+    Unreadable,
+    /// An ask that `yoloMode` turned into an allow.
+    Yolo,
+}
+
+impl Cause {
+    /// A stable name, for records.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Rule => "rule",
+            Self::Fallback => "fallback",
+            Self::BuiltIn => "built_in",
+            Self::Wrapper => "wrapper",
+            Self::Unreadable => "unreadable",
+            Self::Yolo => "yolo",
+        }
+    }
+
+    /// Whether an ask with this cause may be lifted without a person seeing the call.
+    pub fn is_liftable(self) -> bool {
+        matches!(self, Self::Rule | Self::Fallback | Self::Wrapper)
+    }
+}
+
+/// A rule, and the layer that it came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RuleRef {
+    /// The surface as written in the file.
+    pub surface: String,
+    /// The pattern as written in the file.
+    pub pattern: String,
+    /// The layer's scope.
+    pub scope: String,
+    /// The layer's version.
+    pub version: u64,
+}
+
+/// One command, path or tool within a call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Part {
+    /// The surface that was consulted.
+    pub surface: String,
+    /// What was judged.
+    pub value: String,
+    /// The bytes of the submitted command that it stands for.
+    pub span: Option<Range<usize>>,
+    /// This part's own action.
+    pub action: Action,
+    /// Why.
+    pub cause: Cause,
+    /// The rule that matched, if one did.
+    pub rule: Option<RuleRef>,
+    /// One sentence about this part.
+    pub reason: String,
+}
+
+/// The answer about one call: the strictest of its parts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict {
+    /// What to do.
+    pub action: Action,
+    /// One sentence for the agent and the person, with the rule's own deny reason.
+    pub reason: String,
+    /// Everything that was judged.
+    pub parts: Vec<Part>,
+}
+
+impl Verdict {
+    /// Combines parts. Whoever adds a stricter layer's parts, or lifts some, calls this again.
+    pub fn from_parts(parts: Vec<Part>) -> Self {
+        let action = parts.iter().map(|part| part.action).max().unwrap_or(Action::Ask);
+        let deciding = || parts.iter().filter(|part| part.action == action);
+        // A built-in rule explains more than the fallback that agrees with it.
+        let telling = deciding().min_by_key(|part| match part.cause {
+            Cause::BuiltIn | Cause::Unreadable | Cause::Yolo => 0,
+            Cause::Rule | Cause::Wrapper | Cause::Fallback => 1,
+        });
+        let reason = match telling {
+            Some(part) => part.reason.clone(),
+            None => "The call holds nothing that can be judged.".to_owned(),
+        };
+        Self { action, reason, parts }
+    }
+}
