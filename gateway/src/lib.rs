@@ -1,0 +1,1 @@
+//! The gateway: checks tokens, translates host calls and applies answers.

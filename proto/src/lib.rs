@@ -1,0 +1,15 @@
+//! The `byleave.v1` API: generated messages, clients and servers.
+
+mod display;
+
+/// Everything generated from `byleave/v1/*.proto`.
+#[allow(missing_docs, clippy::all, clippy::restriction, reason = "generated code")]
+pub mod v1 {
+    tonic::include_proto!("byleave.v1");
+}
+
+/// The encoded descriptors of the whole API, with comments and options.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The `kind` of a gate about a tool call.
+pub const ASK: &str = "ask";

@@ -1,0 +1,1 @@
+//! The gate service: questions, answers and timers.

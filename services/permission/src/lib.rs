@@ -1,0 +1,1 @@
+//! The permission service: policies and decisions.

@@ -1,0 +1,1 @@
+//! The registry service: projects and their checkouts.

@@ -1,0 +1,1 @@
+//! The session service: runs, sessions, the journal and control entries.
