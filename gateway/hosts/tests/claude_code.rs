@@ -1,0 +1,168 @@
+//! Claude Code's dialect, against payloads captured from version 2.1.358.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing)]
+
+use std::fs;
+
+use byleave_hosts::{EventKind, Host, HostProcess, Launch, Reply, StreamEvent};
+use byleave_proto::v1::{Call, Subagent, Usage};
+use serde_json::{Value, json};
+
+const PAYLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/payloads/claude-code");
+
+fn host() -> &'static dyn Host {
+    byleave_hosts::by_name("claude-code").unwrap()
+}
+
+fn captured(name: &str) -> EventKind {
+    host().decode(&fs::read(format!("{PAYLOADS}/{name}.json")).unwrap()).unwrap().kind
+}
+
+fn call(kind: EventKind) -> Call {
+    let EventKind::ToolCall(call) = kind else { panic!("not a tool call: {kind:?}") };
+    call
+}
+
+fn translate(tool: &str, input: &str) -> (String, String) {
+    let payload = format!(
+        r#"{{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"{tool}","tool_input":{input}}}"#
+    );
+    let call = call(host().decode(payload.as_bytes()).unwrap().kind);
+    (call.tool, call.input_json)
+}
+
+#[test]
+fn every_captured_payload_decodes_as_its_event() {
+    let files: Vec<_> = fs::read_dir(PAYLOADS).unwrap().map(|file| file.unwrap().path()).collect();
+    assert!(files.len() > 30);
+    for file in files {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        let fits = match (name.split('-').next().unwrap(), captured(name)) {
+            ("SessionStart", kind) => kind == EventKind::SessionStart,
+            ("UserPromptSubmit", kind) => kind == EventKind::Prompt { text: "go".into() },
+            ("PreToolUse", kind) => call(kind).cwd == "/home/dev/alpha",
+            ("Stop", kind) => matches!(kind, EventKind::TurnEnd { message } if !message.is_empty()),
+            ("SessionEnd", kind) => kind == EventKind::SessionEnd { reason: "other".into() },
+            (_, kind) => kind == EventKind::Other,
+        };
+        assert!(fits, "{name}");
+    }
+}
+
+#[test]
+fn captured_tools_map_to_the_vocabulary() {
+    let notes = "/home/dev/alpha/notes.txt";
+    let edit =
+        json!({"path": notes, "oldText": "hello", "newText": "goodbye", "replaceAll": false});
+    let echo = json!({"server": "demo", "tool": "echo", "arguments": {"text": "hi"}});
+    for (name, tool, input) in [
+        ("Bash", "bash", json!({"command": "touch build.log && ls"})),
+        ("Read", "read", json!({"path": notes})),
+        ("Write", "write", json!({"path": "/home/dev/alpha/new.txt", "content": "one\n"})),
+        ("Edit", "edit", edit),
+        ("Glob", "find", json!({"pattern": "*.txt"})),
+        ("Grep", "grep", json!({"pattern": "world", "path": "/home/dev/alpha"})),
+        ("mcp__demo__echo", "mcp", echo),
+    ] {
+        let call = call(captured(&format!("PreToolUse-{name}")));
+        assert_eq!(call.tool, tool);
+        assert_eq!(serde_json::from_str::<Value>(&call.input_json).unwrap(), input);
+    }
+    assert_eq!(call(captured("PreToolUse-WebFetch")).tool, "web_fetch");
+    assert_eq!(call(captured("PreToolUse-Agent")).tool, "task");
+}
+
+#[test]
+fn purpose_and_lineage_travel_beside_the_input() {
+    let call = call(captured("PreToolUse-Bash-subagent"));
+    assert_eq!(call.purpose, "Purpose of: ls");
+    assert_eq!(call.input_json, r#"{"command":"ls"}"#);
+    let subagent = Subagent { id: "a065c7c0e80b3593b".into(), name: "general-purpose".into() };
+    assert_eq!(call.lineage, [subagent]);
+}
+
+#[test]
+fn other_tools_keep_what_they_mean() {
+    for (theirs, input, ours, expected) in [
+        ("Monitor", r#"{"command":"top","description":"d"}"#, "bash", r#"{"command":"top"}"#),
+        ("Monitor", r#"{"ws":1}"#, "Monitor", r#"{"ws":1}"#),
+        ("TodoWrite", r#"{"todos":[]}"#, "todo", r#"{"todos":[]}"#),
+        ("Novel", r#"{"z": 5.0, "a":1e2}"#, "Novel", r#"{"z": 5.0, "a":1e2}"#),
+        ("Skill", r#"{"skill":"pdf","args":"x"}"#, "skill", r#"{"name":"pdf","args":"x"}"#),
+        ("Read", r#"{"file_path":"/a","path":"/b"}"#, "read", r#"{"path":"/a","host_path":"/b"}"#),
+        ("Bash", r#"{"workdir":"/b"}"#, "bash", r#"{"host_workdir":"/b"}"#),
+    ] {
+        assert_eq!(translate(theirs, input), (ours.to_owned(), expected.to_owned()));
+    }
+}
+
+#[test]
+fn unreadable_payloads_are_errors() {
+    let tool = r#"{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"Bash""#;
+    for payload in
+        ["", "[]", "{}", tool, &format!("{tool}}}"), &format!(r#"{tool},"tool_input":1}}"#)]
+    {
+        assert!(host().decode(payload.as_bytes()).is_err(), "{payload}");
+    }
+}
+
+#[test]
+fn replies_are_in_the_hosts_dialect() {
+    let encode = |reply| serde_json::from_str::<Value>(&host().encode(&reply)).unwrap();
+    let deny = json!({
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": "\"no\"\n",
+    });
+    assert_eq!(encode(Reply::Deny { reason: "\"no\"\n".into() })["hookSpecificOutput"], deny);
+    assert_eq!(encode(Reply::Reprompt("go".into())), json!({"decision": "block", "reason": "go"}));
+    assert_eq!(encode(Reply::Notice("wait".into())), json!({"systemMessage": "wait"}));
+    assert_eq!(encode(Reply::Nothing), json!({}));
+}
+
+#[test]
+fn a_launch_appends_the_context_and_fails_closed() {
+    let args = host().launch_args(&Launch {
+        host_session_id: "id",
+        model: "",
+        context: "context",
+        hook_program: "/a b/byleave",
+        hook_args: &["hook".into()],
+        hook_timeout_seconds: 90,
+    });
+    let value = |flag| args.iter().skip_while(|arg| *arg != flag).nth(1);
+    assert_eq!(value("--append-system-prompt").unwrap(), "context");
+    assert_eq!(value("--model"), None);
+    let settings: Value = serde_json::from_str(value("--settings").unwrap()).unwrap();
+    let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
+    assert_eq!((&hook["onFailure"], &hook["timeout"]), (&json!("block"), &json!(90)));
+    assert_eq!(settings["disableAllHooks"], false);
+}
+
+#[test]
+fn only_an_interactive_entry_point_means_a_person() {
+    let process = |entry: &str| {
+        host().process(&|name| Some(if name == "CLAUDE_PID" { "7" } else { entry }.to_owned()))
+    };
+    assert_eq!(process("cli"), HostProcess { pid: Some(7), interactive: true });
+    assert!(!process("sdk-cli").interactive);
+    assert_eq!(host().process(&|_| None), HostProcess::default());
+}
+
+#[test]
+fn a_result_counts_its_own_turn_with_subagents() {
+    let line = json!({
+        "type": "result", "result": "done", "is_error": false,
+        "usage": {"input_tokens": 1},
+        "modelUsage": {"a": {"inputTokens": 900}},
+        "model_usage_since_last_result": {
+            "a": {"inputTokens": 10, "outputTokens": 2},
+            "b": {"inputTokens": 5, "cacheReadInputTokens": 3},
+        },
+    });
+    let events = host().parse_stream(&line.to_string());
+    let [StreamEvent::TurnEnd(result)] = events.as_slice() else { panic!("{events:?}") };
+    let usage =
+        Usage { input_tokens: 15, output_tokens: 2, cache_read_tokens: 3, ..Usage::default() };
+    assert_eq!((result.message.as_str(), result.failed, result.usage), ("done", false, usage));
+    assert_eq!(host().parse_stream("not json"), []);
+}
