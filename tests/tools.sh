@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Installs pinned copies of the programs that the tests use, and prints the directory that holds
+# a link to each. Usage: tests/tools.sh TOOL...
+#
+# Copies are kept in $BYLEAVE_TEST_CACHE (default: target/test-tools). Needs npm and micromamba.
+set -euo pipefail
+
+cache=${BYLEAVE_TEST_CACHE:-$(dirname "$0")/../target/test-tools}
+mkdir -p "$cache/bin"
+cache=$(cd "$cache" && pwd -P)
+
+from_npm() {
+  npm install --prefix "$1" --no-audit --no-fund --no-package-lock "$2@$3"
+  ln -s node_modules/.bin "$1/bin"
+}
+
+from_conda() {
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2=$3"
+}
+
+# pin PROGRAM SOURCE PACKAGE VERSION
+pin() {
+  local prefix=$cache/$1-$4
+  # The marker is written last, so an interrupted install starts again.
+  if [[ ! -e $prefix/.complete ]]; then
+    echo "installing $3 $4" >&2
+    rm -rf "$prefix"
+    "$2" "$prefix" "$3" "$4" >&2
+    touch "$prefix/.complete"
+  fi
+  ln -sfn "$prefix/bin/$1" "$cache/bin/$1"
+}
+
+for tool in "$@"; do
+  case $tool in
+    claude) pin claude from_npm @anthropic-ai/claude-code 2.1.358 ;;
+    grpcurl) pin grpcurl from_conda grpcurl 1.9.3 ;;
+    buf) pin buf from_conda buf 1.66.0 ;;
+    curl) pin curl from_conda curl 8.23.0 ;;
+    jq) pin jq from_conda jq 1.8.2 ;;
+    shellcheck) pin shellcheck from_conda shellcheck 0.11.0 ;;
+    postgres) pin initdb from_conda postgresql 18.6 ;;
+    *)
+      echo "$0: there is no pinned copy of $tool" >&2
+      exit 2
+      ;;
+  esac
+done
+echo "$cache/bin"
