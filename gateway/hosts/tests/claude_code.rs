@@ -139,13 +139,15 @@ fn a_launch_appends_the_context_and_fails_closed() {
 }
 
 #[test]
-fn only_an_interactive_entry_point_means_a_person() {
-    let process = |entry: &str| {
-        host().process(&|name| Some(if name == "CLAUDE_PID" { "7" } else { entry }.to_owned()))
-    };
-    assert_eq!(process("cli"), HostProcess { pid: Some(7), interactive: true });
-    assert!(!process("sdk-cli").interactive);
-    assert_eq!(host().process(&|_| None), HostProcess::default());
+fn the_environment_says_whether_a_person_is_there() {
+    let process = |env: Value| host().process(&|name| Some(env[name].as_str()?.to_owned()));
+    let attended = json!({"CLAUDE_PID": "7", "CLAUDE_CODE_SESSION_ATTENDED": "1"});
+    assert_eq!(process(attended), HostProcess { pid: Some(7), interactive: true });
+    let nested = json!({"CLAUDE_CODE_SESSION_ATTENDED": "0", "CLAUDE_CODE_ENTRYPOINT": "cli"});
+    assert!(!process(nested).interactive);
+    assert!(process(json!({"CLAUDE_CODE_ENTRYPOINT": "cli"})).interactive);
+    assert!(!process(json!({"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"})).interactive);
+    assert_eq!(process(json!({})), HostProcess::default());
 }
 
 #[test]

@@ -34,10 +34,11 @@ impl Host for ClaudeCode {
     fn process(&self, env: &dyn Fn(&str) -> Option<String>) -> HostProcess {
         HostProcess {
             pid: env("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
-            // `-p` and the SDKs are "sdk-cli", "sdk-ts" and "sdk-py".
-            interactive: env("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| {
-                matches!(entry.as_str(), "cli" | "claude-vscode" | "claude-desktop")
-            }),
+            interactive: match env("CLAUDE_CODE_SESSION_ATTENDED") {
+                Some(attended) => attended == "1",
+                // Without that variable, the entry point tells: under `-p` it is "sdk-cli".
+                None => env("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "cli"),
+            },
         }
     }
 

@@ -14,6 +14,8 @@ const BOOKKEEPING: &[&str] = &[
     "EnterPlanMode",
     "ExitPlanMode",
     "KillShell",
+    "ListAgents",
+    "ReportFindings",
     "TaskCreate",
     "TaskGet",
     "TaskList",
