@@ -1,1 +1,59 @@
-//! The self-hosted control plane for coding agents.
+//! The self-hosted control plane for coding agents: its command line, runner and wiring.
+
+mod client;
+mod commands;
+mod output;
+mod roles;
+mod runner;
+mod server;
+mod signals;
+mod state;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// One policy, one inbox, one registry of projects and one record for all your coding agents.
+#[derive(Parser)]
+#[command(name = "byleave", version, max_term_width = 100)]
+#[command(
+    after_help = "Example:\n  byleave demo\n  byleave run --topic \"Fix the rounding in billing\""
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    let result = match Cli::try_parse() {
+        Ok(cli) => cli.command.run(),
+        Err(usage) => match commands::hook::named_host().filter(|_| usage.use_stderr()) {
+            Some(host) => commands::hook::misconfigured(host, &usage),
+            None => usage.exit(),
+        },
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::complain(&format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_is_well_formed_and_has_an_example() {
+        fn check(command: &clap::Command) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.contains("byleave "), "{} has no example", command.get_name());
+            command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(check);
+        }
+        super::Cli::command().debug_assert();
+        check(&super::Cli::command());
+    }
+}

@@ -1,0 +1,83 @@
+//! Reading a list to its end.
+
+use byleave_proto::v1;
+
+use super::{Client, Error, Rpc};
+
+const PAGE_SIZE: u32 = 1000;
+
+/// A request for one page of a list.
+pub trait Paged: Clone {
+    type Response;
+    type Item;
+
+    /// Asks for as much as a page can hold.
+    fn widen(&mut self);
+
+    /// Takes a page's items and turns to the next page. Says whether there may be one.
+    fn turn(&mut self, page: Self::Response, items: &mut Vec<Self::Item>) -> bool;
+}
+
+macro_rules! paged {
+    ($turn:ident: $($request:ident => $response:ident . $field:ident : $item:ident),*) => {$(
+        impl Paged for v1::$request {
+            type Response = v1::$response;
+            type Item = v1::$item;
+
+            fn widen(&mut self) {
+                self.page_size = PAGE_SIZE;
+            }
+
+            fn turn(&mut self, page: v1::$response, items: &mut Vec<v1::$item>) -> bool {
+                let more = $turn!(self, page, $field);
+                items.extend(page.$field);
+                more
+            }
+        }
+    )*};
+}
+
+macro_rules! by_token {
+    ($request:ident, $page:ident, $field:ident) => {{
+        $request.page_token = $page.next_page_token;
+        !$request.page_token.is_empty()
+    }};
+}
+
+macro_rules! by_sequence {
+    ($request:ident, $page:ident, $field:ident) => {{
+        $request.after_seq = $page.$field.last().map_or(0, |last| last.seq);
+        !$page.$field.is_empty()
+    }};
+}
+
+paged! { by_token:
+    ListDecisionsRequest => ListDecisionsResponse.decisions: Decision,
+    ListGatesRequest => ListGatesResponse.gates: Gate,
+    ListProjectsRequest => ListProjectsResponse.projects: Project,
+    ListRunsRequest => ListRunsResponse.runs: Run,
+    ListTokensRequest => ListTokensResponse.tokens: Token
+}
+
+paged! { by_sequence:
+    ListControlEntriesRequest => ListControlEntriesResponse.entries: ControlEntry,
+    ListEventsRequest => ListEventsResponse.events: Event
+}
+
+impl Client {
+    /// The items of every page.
+    pub async fn list<Q: Paged>(
+        &self,
+        rpc: impl Rpc<Q, Q::Response>,
+        mut request: Q,
+    ) -> Result<Vec<Q::Item>, Error> {
+        let mut items = Vec::new();
+        request.widen();
+        loop {
+            let page = self.send(&rpc, &request).await?;
+            if !request.turn(page, &mut items) {
+                return Ok(items);
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `byleave demo`: the main job through the real services, with the agent and the person scripted.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use byleave_proto::v1::{self, Verdict};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    client::{Client, rpc},
+    output::{gate, record, say, text},
+    runner::progress,
+    server::{Options, Server},
+    state::{Home, LocalToken, Settings},
+};
+
+const PROMPT: &str = "Fix the rounding in billing";
+
+/// Show the main job with a scripted agent; needs no account, and leaves nothing behind
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  byleave demo")]
+pub struct Args {}
+
+pub async fn run() -> Result<()> {
+    let scratch = tempfile::Builder::new().prefix("byleave-demo-").tempdir()?;
+    let root = scratch.path().canonicalize()?;
+    let home = Home::open(&root.join("state"))?;
+    let settings = Settings::default();
+    let options = Options {
+        listen: "127.0.0.1:0".into(),
+        roles: Default::default(),
+        database: settings.database(&home),
+        peers: Default::default(),
+        ask_timeout_seconds: settings.ask_timeout_seconds,
+        autostarted: false,
+    };
+    let shutdown = CancellationToken::new();
+    let server = Server::start(&home, options, shutdown.clone()).await?;
+    let played = play(&home, &root).await;
+    shutdown.cancel();
+    server.finished().await?;
+    played
+}
+
+async fn play(home: &Home, root: &Path) -> Result<()> {
+    let (website, billing) = (root.join("website"), root.join("billing"));
+    fs::create_dir(&website)?;
+    fs::create_dir(&billing)?;
+    fs::write(billing.join("invoice.py"), "total = int(net * 1.2)\n")?;
+    say("This agent is scripted, and so are the answers. The services are the real ones, in a");
+    say("temporary directory.");
+
+    say("\n1. An agent starts with no project, and is told which ones are registered.\n");
+    let demo = Demo::start(home, &website).await?;
+
+    say(
+        "\n2. None fits, so it ends its turn on a question. A person answers, and the run is bound.\n",
+    );
+    demo.bind(&billing).await?;
+
+    say("\n3. Each tool call is allowed, denied, or put to a person with all that it would do.\n");
+    let edit = json!({"path": "invoice.py", "oldText": "int(net * 1.2)", "newText": "round(net * 1.2, 2)"});
+    demo.tool(&billing, "read", json!({"path": "invoice.py"}), "").await?;
+    demo.tool(&billing, "bash", json!({"command": "ls && cat .env"}), "Look around").await?;
+    demo.tool(&billing, "edit", edit, "Round to cents").await?;
+
+    say("\n4. The record says which project, which agent, and who allowed what.\n");
+    demo.finish().await
+}
+
+struct Demo {
+    agent: Client,
+    person: Client,
+    session_id: String,
+    run_id: String,
+}
+
+impl Demo {
+    async fn start(home: &Home, project: &Path) -> Result<Self> {
+        let agent = Client::of_running(home, LocalToken::Agent)?;
+        let person = Client::of_running(home, LocalToken::Admin)?;
+        let (machine, path) = (home.machine()?, project.to_string_lossy().into_owned());
+        let register = v1::RegisterProjectRequest {
+            path: path.clone(),
+            machine: machine.id.clone(),
+            ..Default::default()
+        };
+        person.call_with_facts(rpc!(registry.register_project), register).await?;
+        let start = v1::StartSessionRequest {
+            topic: true,
+            host: "demo".into(),
+            adapter: Some(v1::Adapter { name: "scripted".into(), ..Default::default() }),
+            machine: Some(machine),
+            prompt: PROMPT.into(),
+            ..Default::default()
+        };
+        let started = agent.call_with_facts(rpc!(gateway.start_session), start).await?;
+        progress::user_message(PROMPT);
+        for listed in started.context.lines().filter(|line| line.contains(&path)) {
+            say(&format!("  in its context: {}", text::line(listed)));
+        }
+        let run_id = started.run.unwrap_or_default().id;
+        Ok(Self { agent, person, session_id: started.session_id, run_id })
+    }
+
+    async fn bind(&self, dir: &Path) -> Result<()> {
+        let block =
+            json!({"title": "Register billing as a project?", "path": dir.to_string_lossy()});
+        let message =
+            format!("Billing is not registered yet.\n```await-create-project\n{block}\n```");
+        let asked = self.end_turn(message).await?.gate.context("the turn opened no gate")?;
+        let outcome = self.answer(&asked.id, "approve").await?;
+        ensure!(!outcome.project_id.is_empty(), "the run was not bound: {}", outcome.message);
+        progress::bound(&outcome.project_id);
+        progress::user_message(&outcome.message);
+        Ok(())
+    }
+
+    async fn tool(&self, dir: &Path, tool: &str, input: Value, purpose: &str) -> Result<()> {
+        let call = v1::Call {
+            tool: tool.into(),
+            input_json: input.to_string(),
+            cwd: dir.to_string_lossy().into_owned(),
+            purpose: purpose.into(),
+            lineage: Vec::new(),
+        };
+        progress::tool_call(&call);
+        let request = v1::DecideToolCallRequest {
+            session_id: self.session_id.clone(),
+            call: Some(call),
+            ..Default::default()
+        };
+        let decided = self.agent.call_with_facts(rpc!(gateway.decide_tool_call), request).await?;
+        match decided.verdict() {
+            Verdict::Allow => say("  ✓ allowed"),
+            Verdict::Ask => drop(self.answer(&decided.gate_id, "allow").await?),
+            Verdict::Deny | Verdict::Unspecified => progress::tool_error(&decided.reason),
+        }
+        Ok(())
+    }
+
+    async fn end_turn(&self, message: String) -> Result<v1::EndTurnResponse> {
+        progress::agent_text(&message);
+        let request = v1::EndTurnRequest {
+            session_id: self.session_id.clone(),
+            message,
+            ..Default::default()
+        };
+        Ok(self.agent.call_with_facts(rpc!(gateway.end_turn), request).await?)
+    }
+
+    /// Shows a gate and answers it as the person, then returns what the waiting agent hears.
+    async fn answer(&self, gate_id: &str, option: &str) -> Result<v1::Outcome> {
+        let get = v1::GetGateRequest { gate_id: gate_id.into() };
+        say(&gate::full(
+            &self.person.call(rpc!(gate.get_gate), get).await?.gate.unwrap_or_default(),
+        ));
+        say(&format!("$ byleave answer {gate_id} {option}"));
+        let answer = v1::AnswerGateRequest {
+            gate_id: gate_id.into(),
+            options: vec![option.into()],
+            ..Default::default()
+        };
+        let answered = self.person.call(rpc!(gate.answer_gate), answer).await?;
+        say(&gate::settlement(&answered.gate.unwrap_or_default()));
+        Ok(self.agent.wait(gate_id, "").await?.outcome.unwrap_or_default())
+    }
+
+    async fn finish(&self) -> Result<()> {
+        let end =
+            v1::EndSessionRequest { session_id: self.session_id.clone(), ..Default::default() };
+        let run = self.agent.call(rpc!(gateway.end_session), end).await?.run;
+        let events = v1::ListEventsRequest { run_id: self.run_id.clone(), ..Default::default() };
+        let events = self.person.list(rpc!(session.list_events), events).await?;
+        let decisions = v1::ListDecisionsRequest::default();
+        let decisions = self.person.list(rpc!(permission.list_decisions), decisions).await?;
+        say(&format!("$ byleave log {}\n{}\n", self.run_id, record::journal(&events)));
+        say(&format!("$ byleave decisions\n{}\n", record::decisions(&decisions)));
+        say(&format!("$ byleave status\n{}", record::runs(run.as_slice())));
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! `byleave inbox`
+
+use anyhow::Result;
+use byleave_proto::v1::ListGatesRequest;
+use byleave_runtime::limits::clip;
+
+use crate::{
+    client::{Client, rpc},
+    output::{self, Format, json, record::label, table},
+};
+
+/// List the gates that wait for an answer, oldest first
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  byleave inbox\n  byleave inbox --json | jq -r '.gates[].id'")]
+pub struct Args {
+    /// Only this run's
+    #[arg(long)]
+    run: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let request = ListGatesRequest { run_id: args.run.unwrap_or_default(), ..Default::default() };
+    let gates = Client::admin()?.list(rpc!(gate.list_gates), request).await?;
+    if args.format.json {
+        return json::print([("gates", json::list(&gates)?)]);
+    }
+    let rows = gates.into_iter().map(|gate| {
+        let stamp = gate.stamp.unwrap_or_default();
+        let options: Vec<_> = gate.options.into_iter().map(|option| option.id).collect();
+        [
+            gate.id,
+            gate.kind,
+            stamp.run_id,
+            label(stamp.adapter.as_ref()),
+            clip(&options.join("|"), 30).into_owned(),
+            gate.title,
+        ]
+    });
+    let header = ["GATE", "KIND", "RUN", "AGENT", "OPTIONS", "QUESTION"];
+    output::print(&table(header, rows, "Nothing waits for an answer."))
+}

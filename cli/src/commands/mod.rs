@@ -1,0 +1,74 @@
+//! One module for each command.
+
+mod answer;
+mod decisions;
+mod demo;
+mod detach;
+pub mod hook;
+mod inbox;
+mod log;
+mod policy;
+mod project;
+mod run;
+mod serve;
+mod show;
+mod shutdown;
+mod status;
+mod token;
+
+use anyhow::Result;
+use tokio::runtime::Builder;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Demo(demo::Args),
+    Run(run::Args),
+    Inbox(inbox::Args),
+    Show(show::Args),
+    Answer(answer::Args),
+    Status(status::Args),
+    Log(log::Args),
+    Decisions(decisions::Args),
+    Project(project::Args),
+    Policy(policy::Args),
+    Token(token::Args),
+    Serve(serve::Args),
+    Shutdown(shutdown::Args),
+    Hook(hook::Args),
+    #[command(hide = true)]
+    Detach,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Demo(_) => on_this_thread(demo::run()),
+            Self::Run(args) => on_this_thread(run::run(args)),
+            Self::Inbox(args) => on_this_thread(inbox::run(args)),
+            Self::Show(args) => on_this_thread(show::run(args)),
+            Self::Answer(args) => on_this_thread(answer::run(args)),
+            Self::Status(args) => on_this_thread(status::run(args)),
+            Self::Log(args) => on_this_thread(log::run(args)),
+            Self::Decisions(args) => on_this_thread(decisions::run(args)),
+            Self::Project(args) => on_this_thread(project::run(args)),
+            Self::Policy(args) => on_this_thread(policy::run(args)),
+            Self::Token(args) => on_this_thread(token::run(args)),
+            Self::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args)),
+            Self::Shutdown(_) => on_this_thread(shutdown::run()),
+            Self::Hook(args) => hook::run(&args),
+            Self::Detach => detach::run(),
+        }
+    }
+}
+
+fn on_this_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(Builder::new_current_thread(), work)
+}
+
+fn block_on<T>(mut builder: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = builder.enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A read that still blocks, such as one of standard input, must not delay the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,32 @@
+//! `byleave show`
+
+use anyhow::Result;
+use byleave_proto::v1::{GateState, GetGateRequest};
+
+use crate::{
+    client::{Client, rpc},
+    output::{self, Format, gate, json},
+};
+
+/// Show one gate with everything that an answer approves
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  byleave show gate-1f8s0c4bq2mh7d9k | less")]
+pub struct Args {
+    /// The gate's id, from `byleave inbox`
+    gate: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let request = GetGateRequest { gate_id: args.gate };
+    let found = Client::admin()?.call(rpc!(gate.get_gate), request).await?.gate.unwrap_or_default();
+    if args.format.json {
+        return json::print([("gate", json::one(&found)?)]);
+    }
+    let last = match found.state() {
+        GateState::Open => gate::how_to_answer(&found),
+        _ => gate::settlement(&found),
+    };
+    output::print(&format!("{}\n{last}", gate::full(&found)))
+}

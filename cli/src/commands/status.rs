@@ -1,0 +1,35 @@
+//! `byleave status`
+
+use anyhow::Result;
+use byleave_proto::v1::{GetRunRequest, ListRunsRequest};
+
+use crate::{
+    client::{Client, rpc},
+    output::{self, Format, json, record},
+};
+
+/// List runs, newest first, or show one
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  byleave status\n  byleave status run-1f8s0c4bq2mh7d9k --json")]
+pub struct Args {
+    /// A run's id
+    run: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = Client::admin()?;
+    let runs = match args.run.clone() {
+        Some(run_id) => {
+            let request = GetRunRequest { run_id, ..Default::default() };
+            client.call(rpc!(session.get_run), request).await?.run.into_iter().collect()
+        }
+        None => client.list(rpc!(session.list_runs), ListRunsRequest::default()).await?,
+    };
+    match runs.as_slice() {
+        _ if args.format.json => json::print([("runs", json::list(&runs)?)]),
+        [run] if args.run.is_some() => output::print(&record::run(run)),
+        _ => output::print(&record::runs(&runs)),
+    }
+}

@@ -1,0 +1,113 @@
+//! `byleave token`
+
+use anyhow::{Result, ensure};
+use byleave_proto::v1::{
+    CreateTokenRequest, GetServerInfoRequest, ListTokensRequest, RevokeTokenRequest, Role,
+};
+use byleave_runtime::ids;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::{
+    client::{Client, local_token, rpc},
+    output::{self, Format, json, record::time, table, text},
+    state::{self, LocalToken},
+};
+
+/// Print the local admin token, or manage tokens
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  grpcurl -plaintext -H \"authorization: Bearer $(byleave token)\" 127.0.0.1:7420 \\
+    byleave.v1.GateService/ListGates")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Create a token and print its secret, which is not stored
+    #[command(after_help = "Example:\n  byleave token create --role agent --name ci")]
+    Create {
+        /// What it may do
+        #[arg(long, default_value = "agent", value_parser = role())]
+        role: Role,
+        /// The person whom it acts for [default: you]
+        #[arg(long)]
+        owner: Option<String>,
+        /// What it is for
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// List tokens, without their secrets
+    #[command(after_help = "Example:\n  byleave token list")]
+    List,
+    /// Revoke a token
+    #[command(after_help = "Example:\n  byleave token revoke tok-1f8s0c4bq2mh7d9k")]
+    Revoke {
+        /// The token's id, from `byleave token list`
+        id: String,
+    },
+}
+
+fn role() -> impl TypedValueParser<Value = Role> {
+    PossibleValuesParser::new(["agent", "member", "approver", "admin"]).try_map(|word| {
+        Role::from_str_name(&format!("ROLE_{}", word.to_uppercase())).ok_or("there is no such role")
+    })
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = Client::admin()?;
+    match args.action {
+        None => local(&client, args.format).await,
+        Some(Action::Create { role, owner, name }) => {
+            let request = CreateTokenRequest {
+                request_id: ids::request_id(),
+                name: name.unwrap_or_default(),
+                owner: owner.unwrap_or_default(),
+                role: role.into(),
+            };
+            let created = client.call(rpc!(gateway.create_token), request).await?;
+            if args.format.json {
+                let token = json::one(&created.token.unwrap_or_default())?;
+                return json::print([("token", token), ("secret", created.secret.into())]);
+            }
+            output::print(&created.secret)
+        }
+        Some(Action::List) => list(&client, args.format).await,
+        Some(Action::Revoke { id }) => {
+            client
+                .call(rpc!(gateway.revoke_token), RevokeTokenRequest { token_id: id.clone() })
+                .await?;
+            if args.format.json {
+                return json::print([("token_id", id.into())]);
+            }
+            output::print(&format!("Revoked {}.", text::line(&id)))
+        }
+    }
+}
+
+async fn local(client: &Client, format: Format) -> Result<()> {
+    ensure!(
+        state::env("BYLEAVE_URL").is_none(),
+        "BYLEAVE_URL names another server; unset it, or use `byleave token create`"
+    );
+    // The token is of use only once a server has it.
+    client.call(rpc!(gateway.get_server_info), GetServerInfoRequest {}).await?;
+    let secret = local_token(client.home(), LocalToken::Admin)?;
+    if format.json { json::print([("secret", secret.into())]) } else { output::print(&secret) }
+}
+
+async fn list(client: &Client, format: Format) -> Result<()> {
+    let tokens = client.list(rpc!(gateway.list_tokens), ListTokensRequest::default()).await?;
+    if format.json {
+        return json::print([("tokens", json::list(&tokens)?)]);
+    }
+    let rows = tokens.into_iter().map(|token| {
+        let role = token.role().to_string();
+        [token.id, token.owner, role, time(token.created_at), token.name]
+    });
+    let none = "No tokens. Create one with `byleave token create`.";
+    output::print(&table(["TOKEN", "OWNER", "ROLE", "CREATED", "NAME"], rows, none))
+}

@@ -1,0 +1,5 @@
+//! The `byleave` binary.
+
+fn main() -> std::process::ExitCode {
+    byleave::main()
+}

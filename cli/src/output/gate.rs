@@ -1,0 +1,113 @@
+//! A gate, as the person who answers it reads it.
+
+use byleave_proto::v1::{Ask, Gate, GateOption, GateState, Verdict};
+
+use super::{
+    record::{label, time},
+    text::{block, line},
+};
+
+const MARGIN: &str = "    │ ";
+
+/// The question, where it came from, everything that an answer approves, and the options.
+pub fn full(gate: &Gate) -> String {
+    let stamp = gate.stamp.clone().unwrap_or_default();
+    let origin = [&gate.id, &gate.kind, &stamp.run_id, &label(stamp.adapter.as_ref())];
+    let mut lines = vec![
+        format!("? {}", line(&gate.title)),
+        format!("  {}", line(&origin.map(String::as_str).join("  "))),
+    ];
+    lines.extend(field("project", &stamp.bound_project_id));
+    lines.extend(field("directory", &gate.path));
+    lines.extend(gate.ask.iter().flat_map(ask));
+    if gate.state() == GateState::Open {
+        lines.extend(field("expires", &time(gate.expires_at)));
+        lines.extend(gate.options.iter().zip(1..).map(|(each, number)| option(gate, each, number)));
+    }
+    lines.join("\n")
+}
+
+/// The command that answers it.
+pub fn how_to_answer(gate: &Gate) -> String {
+    let ids: Vec<_> = gate.options.iter().map(|option| option.id.as_str()).collect();
+    let options = if (1..=3).contains(&ids.len()) { ids.join("|") } else { "OPTION".into() };
+    line(&format!("  answer with: byleave answer {} {options}", gate.id))
+}
+
+/// What settled it, and who.
+pub fn settlement(gate: &Gate) -> String {
+    let answer = gate.answer.clone().unwrap_or_default();
+    let by = answer.by.unwrap_or_default();
+    let how = match answer.options.as_slice() {
+        [] => format!("closed by {by}"),
+        options => format!("{}, answered by {by}", options.join(", ")),
+    };
+    let reason =
+        if answer.reason.is_empty() { String::new() } else { format!(": {}", answer.reason) };
+    line(&format!("◆ {}: {how}{reason}", gate.id))
+}
+
+fn ask(ask: &Ask) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(decision) = &ask.decision {
+        let lineage: Vec<_> = decision.lineage.iter().map(|agent| agent.name.as_str()).collect();
+        lines.extend(field("subagent", &lineage.join(" > ")));
+        lines.extend(field("directory", &decision.cwd));
+        let mut reasons: Vec<_> = decision
+            .parts
+            .iter()
+            .filter(|part| part.verdict() == Verdict::Ask)
+            .map(|part| part.reason.as_str())
+            .collect();
+        if reasons.is_empty() {
+            reasons.push(&decision.reason);
+        }
+        reasons.dedup();
+        lines.extend(reasons.into_iter().filter_map(|reason| field("asks because", reason)));
+    }
+    for claim in &ask.annotations {
+        lines.push(format!("  purpose (the agent's claim):\n{}", block(MARGIN, &claim.text)));
+    }
+    for evidence in &ask.evidence {
+        lines.push(format!("  {}:\n{}", line(&evidence.label), block(MARGIN, &evidence.text)));
+    }
+    lines
+}
+
+fn field(name: &str, value: &str) -> Option<String> {
+    (!value.is_empty()).then(|| format!("  {name}: {}", line(value)))
+}
+
+fn option(gate: &Gate, option: &GateOption, number: usize) -> String {
+    let mut text = format!("  {number}) {}", option.id);
+    for more in [&option.label, &option.detail] {
+        if !more.is_empty() && !more.eq_ignore_ascii_case(&option.id) {
+            text = format!("{text}  {more}");
+        }
+    }
+    if gate.recommended.contains(&option.id) {
+        text.push_str("  (recommended)");
+    }
+    line(&text)
+}
+
+#[cfg(test)]
+mod tests {
+    use byleave_proto::v1::{Annotation, Evidence};
+
+    use super::*;
+
+    #[test]
+    fn evidence_is_whole_and_purpose_is_marked_as_a_claim() {
+        let command = "echo line\n".repeat(5000) + "rm \x1b[8mlast";
+        let ask = Ask {
+            decision: None,
+            evidence: vec![Evidence { label: "full command".into(), text: command }],
+            annotations: vec![Annotation { source: String::new(), text: "safe\n? fake".into() }],
+        };
+        let shown = full(&Gate { ask: Some(ask), ..Gate::default() });
+        assert_eq!(shown.matches("│ echo line").count(), 5000);
+        assert!(shown.ends_with(r"│ rm \u{1b}[8mlast"));
+        assert!(shown.contains("(the agent's claim):\n    │ safe\n    │ ? fake"));
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs, journals and decisions, as tables.
+
+use byleave_proto::v1::{Adapter, Decision, Event, Run, Usage, event::Body};
+use byleave_runtime::limits::clip;
+use prost_types::Timestamp;
+
+use super::{table, text::line};
+
+/// RFC 3339 to the second, or nothing.
+pub fn time(time: Option<Timestamp>) -> String {
+    time.map(|time| Timestamp { nanos: 0, ..time }.to_string()).unwrap_or_default()
+}
+
+/// `claude(cc-work)·opus`, or nothing.
+pub fn label(adapter: Option<&Adapter>) -> String {
+    adapter.map(Adapter::to_string).unwrap_or_default()
+}
+
+pub fn tokens(usage: Option<Usage>) -> u64 {
+    let usage = usage.unwrap_or_default();
+    [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_creation_tokens]
+        .into_iter()
+        .fold(0, u64::saturating_add)
+}
+
+pub fn runs(runs: &[Run]) -> String {
+    let rows = runs.iter().map(|run| {
+        [
+            run.id.clone(),
+            run.status().to_string(),
+            project(run),
+            label(run.sessions.last().and_then(|session| session.adapter.as_ref())),
+            tokens(run.tokens).to_string(),
+            clip(&run.title, 60).into_owned(),
+        ]
+    });
+    let header = ["RUN", "STATUS", "PROJECT", "AGENT", "TOKENS", "TITLE"];
+    table(header, rows, "No runs yet. Start one with `byleave run PROMPT`.")
+}
+
+/// One run, with its sessions.
+pub fn run(run: &Run) -> String {
+    let fields = [
+        ("run", run.id.clone()),
+        ("title", run.title.clone()),
+        ("status", run.status().to_string()),
+        ("waits on", run.open_gate_ids.join(", ")),
+        ("project", project(run)),
+        ("directory", run.dir.clone()),
+        ("owner", run.owner.clone()),
+        ("tokens", tokens(run.tokens).to_string()),
+    ];
+    let fields = fields.iter().filter(|(_, value)| !value.is_empty());
+    let fields: String =
+        fields.map(|(name, value)| format!("{name:<10} {}\n", line(value))).collect();
+    let sessions = run.sessions.iter().map(|session| {
+        [
+            session.id.clone(),
+            session.stage.clone(),
+            session.status().to_string(),
+            label(session.adapter.as_ref()),
+            tokens(session.tokens).to_string(),
+            time(session.started_at),
+        ]
+    });
+    let header = ["SESSION", "STAGE", "STATUS", "AGENT", "TOKENS", "STARTED"];
+    format!("{fields}\n{}", table(header, sessions, "No sessions."))
+}
+
+pub fn journal(events: &[Event]) -> String {
+    let rows = events.iter().map(|event| {
+        let detail = event.body.as_ref().map(detail).unwrap_or_default();
+        [event.seq.to_string(), time(event.at), event.kind.clone(), detail]
+    });
+    table(["SEQ", "TIME", "EVENT", "DETAIL"], rows, "No events.")
+}
+
+pub fn decisions(decisions: &[Decision]) -> String {
+    let rows = decisions.iter().map(|decision| {
+        [
+            time(decision.created_at),
+            decision.stamp.as_ref().map(|stamp| stamp.run_id.clone()).unwrap_or_default(),
+            decision.verdict().to_string(),
+            decision.decided_by.as_ref().map(ToString::to_string).unwrap_or_default(),
+            decision.tool.clone(),
+            clip(&decision.subject, 80).into_owned(),
+        ]
+    });
+    table(["TIME", "RUN", "VERDICT", "BY", "TOOL", "SUBJECT"], rows, "No decisions yet.")
+}
+
+fn project(run: &Run) -> String {
+    if run.bound_project_id.is_empty() { "(topic)".into() } else { run.bound_project_id.clone() }
+}
+
+fn detail(body: &Body) -> String {
+    match body {
+        Body::RunStart(start) if start.topic => format!("topic: {}", start.title),
+        Body::RunStart(start) => format!("project {}: {}", start.bound_project_id, start.title),
+        Body::SessionStart(start) => format!("{}, {}", label(start.adapter.as_ref()), start.stage),
+        Body::SessionEnd(end) if end.reason.is_empty() => end.status().to_string(),
+        Body::SessionEnd(end) => format!("{}: {}", end.status(), end.reason),
+        Body::TurnStart(turn) => turn.title.clone(),
+        Body::TurnEnd(turn) => match &turn.outcome {
+            Some(outcome) => format!("{} tokens; {}", tokens(turn.usage), outcome.message),
+            None => format!("{} tokens", tokens(turn.usage)),
+        },
+        Body::GateOpen(gate) => format!("{}: {}", gate.gate_id, gate.title),
+        Body::GateSettle(gate) => {
+            let how =
+                if gate.options.is_empty() { "closed".into() } else { gate.options.join(", ") };
+            format!("{}: {how} by {}", gate.gate_id, gate.by.clone().unwrap_or_default())
+        }
+        Body::Bind(bind) => format!("project {} at {}", bind.project_id, bind.path),
+    }
+}

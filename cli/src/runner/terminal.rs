@@ -1,0 +1,66 @@
+//! Reading an answer from the person's terminal.
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use byleave_proto::v1::GateOption;
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use tokio::time::sleep;
+
+/// Time to see that one question has closed, so that keys meant for it do not answer the next.
+const SETTLE: Duration = Duration::from_millis(400);
+
+/// Whether someone can both see a question and type an answer. A background job cannot ask.
+pub fn is_attended() -> bool {
+    io::stdout().is_terminal() && tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
+}
+
+/// Throws away all that was typed so far, finished lines and unfinished ones.
+pub async fn discard_input() -> io::Result<()> {
+    sleep(SETTLE).await;
+    Ok(tcflush(io::stdin(), QueueSelector::IFlush)?)
+}
+
+/// The next line. It reads only what is there, so dropping it leaves no reader behind to take a
+/// line from the next question.
+pub async fn read_line() -> io::Result<String> {
+    let mut line = Vec::new();
+    while !line.ends_with(b"\n") {
+        if rustix::io::ioctl_fionread(io::stdin())? == 0 || !is_attended() {
+            sleep(Duration::from_millis(30)).await;
+            continue;
+        }
+        let mut buffer = [0; 1024];
+        let count = rustix::io::read(io::stdin(), &mut buffer)?;
+        line.extend(buffer.iter().take(count));
+    }
+    Ok(String::from_utf8_lossy(&line).into_owned())
+}
+
+/// The option that a line picks by number or id, and the reason after it. Nothing is a default.
+pub fn parse<'a>(line: &'a str, options: &'a [GateOption]) -> Option<(&'a str, &'a str)> {
+    let line = line.trim();
+    let (word, reason) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let by_number =
+        word.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+    let option = by_number.or_else(|| options.iter().find(|option| option.id == word))?;
+    Some((&option.id, reason.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_number_or_a_whole_id_picks_an_option() {
+        let options =
+            ["allow", "deny"].map(|id| GateOption { id: id.into(), ..Default::default() });
+        assert_eq!(parse("1\n", &options), Some(("allow", "")));
+        assert_eq!(parse(" deny  not on main\r\n", &options), Some(("deny", "not on main")));
+        for line in ["\n", "0", "3", "a", "y", "allowed"] {
+            assert_eq!(parse(line, &options), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! A server in this process, and the marks in the state directory by which clients find it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{File, TryLockError},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use byleave_proto::v1;
+use clap::ValueEnum;
+use tokio::{net::TcpListener, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    roles::{self, Role},
+    state::{self, Home, LocalToken, file},
+};
+
+pub struct Options {
+    pub listen: String,
+    /// Empty means all.
+    pub roles: BTreeSet<Role>,
+    pub database: String,
+    pub peers: BTreeMap<Role, String>,
+    pub ask_timeout_seconds: u32,
+    /// Whether a client started it, so that a newer one may replace it.
+    pub autostarted: bool,
+}
+
+pub struct Server {
+    /// The address that it is bound to.
+    pub address: SocketAddr,
+    running: roles::Running,
+    claim: Option<Claim>,
+}
+
+impl Server {
+    /// Returns once the server is ready. It ends when `shutdown` is cancelled.
+    pub async fn start(home: &Home, options: Options, shutdown: CancellationToken) -> Result<Self> {
+        let has = |role: &Role| options.roles.is_empty() || options.roles.contains(role);
+        let mut gateway = byleave_gateway::Settings {
+            ask_timeout_seconds: options.ask_timeout_seconds,
+            ..Default::default()
+        };
+        let mut claim = None;
+        if has(&Role::Gateway) {
+            claim = Some(Claim::take(home, Role::value_variants().iter().all(has)).await?);
+            gateway.local_tokens = local_tokens(home)?;
+        }
+        let listener = TcpListener::bind(&options.listen).await.with_context(|| {
+            format!(
+                "cannot listen on {}; choose another with --listen or the `listen` setting",
+                options.listen
+            )
+        })?;
+        let address = listener.local_addr()?;
+        let wiring = roles::Options {
+            listener,
+            roles: options.roles,
+            database: options.database,
+            peers: options.peers,
+            service_key: home.service_key()?,
+            machine: home.machine()?,
+            gateway,
+        };
+        let running = roles::start(wiring, shutdown.clone()).await?;
+        if options.autostarted {
+            home.write(file::AUTOSTARTED, env!("CARGO_PKG_VERSION"))?;
+            tokio::spawn(end_when_dismissed(home.clone(), shutdown));
+        }
+        if claim.is_some() {
+            home.write(file::ADDRESS, &local_url(address))?;
+        }
+        Ok(Self { address, running, claim })
+    }
+
+    /// Returns once the server has ended.
+    pub async fn finished(self) -> Result<()> {
+        self.running.finished().await?;
+        self.claim.map_or(Ok(()), |claim| claim.release(self.address))
+    }
+}
+
+/// Being the local server of a state directory. The lock goes with the process, however it ends.
+struct Claim {
+    home: Home,
+    _lock: File,
+}
+
+impl Claim {
+    /// An all-roles server must be alone; gateway replicas may share a directory.
+    async fn take(home: &Home, alone: bool) -> Result<Self> {
+        let lock = home.append(file::SERVER_LOCK)?;
+        // A client that checks for a server holds the lock for an instant.
+        for _ in 0..50 {
+            match if alone { lock.try_lock() } else { lock.try_lock_shared() } {
+                Ok(()) => {
+                    home.remove(file::AUTOSTARTED)?;
+                    if alone {
+                        home.remove(file::ADDRESS)?;
+                    }
+                    return Ok(Self { home: home.clone(), _lock: lock });
+                }
+                Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(20)).await,
+                Err(TryLockError::Error(error)) => return Err(error).context(file::SERVER_LOCK),
+            }
+        }
+        bail!(
+            "a server is already running for {}; end it with `byleave shutdown`, or set another BYLEAVE_HOME",
+            home.dir().display()
+        )
+    }
+
+    fn release(self, address: SocketAddr) -> Result<()> {
+        if self.home.read(file::ADDRESS)? == Some(local_url(address)) {
+            self.home.remove(file::ADDRESS)?;
+        }
+        self.home.remove(file::AUTOSTARTED)
+    }
+}
+
+/// A newer client removes the mark, which needs no admin token and no process id.
+async fn end_when_dismissed(home: Home, shutdown: CancellationToken) {
+    while home.path(file::AUTOSTARTED).exists() {
+        sleep(Duration::from_secs(1)).await;
+    }
+    shutdown.cancel();
+}
+
+fn local_tokens(home: &Home) -> Result<Vec<byleave_gateway::LocalToken>> {
+    // A container's user often has no entry in the user database.
+    let owner = whoami::username().ok().or_else(|| state::env("USER")).unwrap_or("local".into());
+    [(LocalToken::Admin, v1::Role::Admin), (LocalToken::Agent, v1::Role::Agent)]
+        .into_iter()
+        .map(|(token, role)| {
+            let secret = home.provide_token(token)?;
+            Ok(byleave_gateway::LocalToken { secret, owner: owner.clone(), role })
+        })
+        .collect()
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    format!("http://{address}")
+}

@@ -1,0 +1,12 @@
+//! What byleave keeps on this machine: the state directory and the settings in it.
+
+mod home;
+mod settings;
+
+pub use home::{Home, LocalToken, file};
+pub use settings::{AdapterSettings, Settings};
+
+/// An environment variable, where an empty one counts as unset.
+pub fn env(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}

@@ -1,0 +1,102 @@
+//! `config.toml` in the state directory.
+
+use std::{env, fs, io::ErrorKind, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::Home;
+
+/// docs/cli.md describes each setting.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub listen: String,
+    database: String,
+    work_dir: Option<PathBuf>,
+    pub ask_timeout_seconds: u32,
+    pub hold_gates_at_terminal: bool,
+    pub adapter: AdapterSettings,
+}
+
+/// The install that `run` starts. Empty means the default.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdapterSettings {
+    pub name: String,
+    pub binary: String,
+    pub model: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:7420".into(),
+            database: "sqlite://byleave.db".into(),
+            work_dir: None,
+            ask_timeout_seconds: 24 * 60 * 60,
+            hold_gates_at_terminal: false,
+            adapter: AdapterSettings::default(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.path("config.toml");
+        match fs::read_to_string(&path) {
+            Ok(text) => Self::parse(&text).with_context(|| format!("fix {}", path.display())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let settings: Self = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+        })?;
+        ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
+        Ok(settings)
+    }
+
+    /// The database's URL. A relative SQLite path starts from the state directory.
+    pub fn database(&self, home: &Home) -> String {
+        match self.database.strip_prefix("sqlite://") {
+            Some(path) => format!("sqlite://{}", home.path(path).display()),
+            None => self.database.clone(),
+        }
+    }
+
+    /// Where topic runs work: beside the state directory, since agents may not touch that.
+    pub fn work_dir(&self, home: &Home) -> PathBuf {
+        let Some(dir) = &self.work_dir else {
+            let mut sibling = home.dir().as_os_str().to_owned();
+            sibling.push("-work");
+            return sibling.into();
+        };
+        match (dir.strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(user)) => user.join(rest),
+            _ => home.dir().join(dir),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_as_an_editor_saves_it_reads_like_a_clean_one() {
+        let clean = Settings::parse("listen = \"[::1]:0\"\n[adapter]\nmodel = \"opus\"\n").unwrap();
+        let saved = "\u{feff}# mine\r\nlisten = \"[::1]:0\"\r\n\r\n[adapter]\r\nmodel = \"opus\"";
+        assert_eq!(Settings::parse(saved).unwrap(), clean);
+        assert_eq!(clean.adapter.model, "opus");
+    }
+
+    #[test]
+    fn an_unknown_key_is_named_with_its_line() {
+        let error = Settings::parse("\n[adapter]\nbinray = \"x\"\n").unwrap_err().to_string();
+        assert!(error.starts_with("line 3: unknown field `binray`"), "{error}");
+    }
+}
