@@ -67,7 +67,8 @@ mod tests {
     #[test]
     fn a_label_has_parentheses_only_for_an_override() {
         let label = |binary: &str, model: &str| {
-            Adapter { name: "claude".into(), binary: binary.into(), model: model.into() }.to_string()
+            Adapter { name: "claude".into(), binary: binary.into(), model: model.into() }
+                .to_string()
         };
         assert_eq!(label("cc-work", "opus"), "claude(cc-work)·opus");
         assert_eq!(label("", "opus"), "claude·opus");

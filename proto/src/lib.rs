@@ -1,5 +1,6 @@
 //! The `byleave.v1` API: generated messages, clients and servers.
 
+mod access;
 mod display;
 
 /// Everything generated from `byleave/v1/*.proto`.

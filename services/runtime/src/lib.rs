@@ -1,1 +1,21 @@
-//! What every byleave service shares.
+//! What every byleave service shares: storage, errors, the caller, transport, serving, telemetry
+//! and the seam to an agent's disk.
+
+pub mod caller;
+pub mod db;
+pub mod error;
+pub mod facts;
+pub mod ids;
+pub mod limits;
+pub mod serve;
+pub mod telemetry;
+pub mod time;
+pub mod transport;
+
+pub use caller::Caller;
+pub use db::Db;
+pub use error::{Error, Result};
+pub use transport::Transport;
+
+/// What a gRPC handler returns.
+pub type Reply<T> = std::result::Result<tonic::Response<T>, tonic::Status>;

@@ -1,0 +1,133 @@
+//! Runs statements on whichever database is in use.
+
+use std::ops::{Deref, DerefMut};
+
+use prost::Message;
+use sqlx::{
+    AssertSqlSafe, FromRow, Postgres, Sqlite, pool::PoolConnection, postgres::PgRow,
+    sqlite::SqliteRow,
+};
+
+use super::{Param, Sql, signals::Signals};
+use crate::{Error, Result};
+
+/// A connection, alone or inside a [`Transaction`].
+#[allow(missing_docs, reason = "named after what they hold")]
+pub enum Connection {
+    Sqlite(PoolConnection<Sqlite>),
+    SqliteTransaction(sqlx::Transaction<'static, Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+    PostgresTransaction(sqlx::Transaction<'static, Postgres>),
+}
+
+/// Expands `$run` once for each kind of connection, with `$query` built and bound for it.
+macro_rules! run {
+    ($connection:expr, $build:path, $sql:expr, |$query:ident, $executor:ident| $run:expr) => {{
+        let (text, params) = $sql.into_parts()?;
+        macro_rules! on {
+            ($inner:ident) => {{
+                let $executor = &mut **$inner;
+                let $query = params.into_iter().fold(
+                    $build(AssertSqlSafe(text)),
+                    |query, param| match param {
+                        Param::Text(value) => query.bind(value),
+                        Param::BigInt(value) => query.bind(value),
+                        Param::Bytea(value) => query.bind(value),
+                    },
+                );
+                $run
+            }};
+        }
+        match $connection {
+            Connection::Sqlite(inner) => on!(inner),
+            Connection::SqliteTransaction(inner) => on!(inner),
+            Connection::Postgres(inner) => on!(inner),
+            Connection::PostgresTransaction(inner) => on!(inner),
+        }
+    }};
+}
+
+impl Connection {
+    /// Runs a statement, and returns how many rows it changed.
+    pub async fn execute(&mut self, sql: Sql) -> Result<u64> {
+        Ok(run!(self, sqlx::query, sql, |query, on| query.execute(on).await?.rows_affected()))
+    }
+
+    /// Fetches all rows, as tuples.
+    pub async fn rows<T>(&mut self, sql: Sql) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin,
+    {
+        Ok(run!(self, sqlx::query_as, sql, |query, on| query.fetch_all(on).await?))
+    }
+
+    /// Fetches one number, such as a count. No row reads as zero.
+    pub async fn number(&mut self, sql: Sql) -> Result<i64> {
+        Ok(self.rows::<(i64,)>(sql).await?.pop().map_or(0, |(number,)| number))
+    }
+
+    /// Fetches one column of text.
+    pub async fn texts(&mut self, sql: Sql) -> Result<Vec<String>> {
+        Ok(self.rows::<(String,)>(sql).await?.into_iter().map(|(text,)| text).collect())
+    }
+
+    /// Fetches one column of encoded messages.
+    pub async fn messages<M: Message + Default>(&mut self, sql: Sql) -> Result<Vec<M>> {
+        let rows = self.rows::<(Vec<u8>,)>(sql).await?;
+        rows.into_iter().map(|(body,)| Ok(M::decode(body.as_slice())?)).collect()
+    }
+
+    /// Fetches at most one encoded message.
+    pub async fn message<M: Message + Default>(&mut self, sql: Sql) -> Result<Option<M>> {
+        Ok(self.messages(sql).await?.pop())
+    }
+}
+
+/// A write in progress.
+pub struct Transaction {
+    connection: Connection,
+    signals: Signals,
+    topics: Vec<String>,
+}
+
+impl Transaction {
+    pub(super) fn new(connection: Connection, signals: Signals) -> Self {
+        Self { connection, signals, topics: Vec::new() }
+    }
+
+    /// Wakes the subscribers of `topic` once this commits.
+    pub fn wake(&mut self, topic: &str) {
+        self.topics.push(topic.to_owned());
+    }
+
+    /// Commits, then wakes subscribers.
+    pub async fn commit(self) -> Result<()> {
+        // A handler is dropped when its client hangs up. In a task of its own, a commit cannot
+        // be parted from its wake-ups.
+        let commit = tokio::spawn(async move {
+            let committed = match self.connection {
+                Connection::SqliteTransaction(inner) => inner.commit().await,
+                Connection::PostgresTransaction(inner) => inner.commit().await,
+                Connection::Sqlite(_) | Connection::Postgres(_) => Ok(()),
+            };
+            // A commit whose reply was lost may have gone through, and a needless wake is harmless.
+            self.topics.iter().for_each(|topic| self.signals.wake(topic));
+            committed
+        });
+        Ok(commit.await.map_err(|error| Error::Internal(error.to_string()))??)
+    }
+}
+
+impl Deref for Transaction {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+}

@@ -1,0 +1,79 @@
+//! A statement with its parameters, for either database.
+
+use std::fmt::Write;
+
+use crate::{Error, Result};
+
+/// Builds a [`Sql`] from literal text with a `?` for each parameter.
+#[macro_export]
+macro_rules! sql {
+    ($text:expr $(, $param:expr)* $(,)?) => {
+        $crate::db::Sql::default().push($text, [$($crate::db::Param::from($param)),*])
+    };
+}
+
+/// A statement. Its text can only come from literals, so values never become SQL.
+#[derive(Debug, Default)]
+pub struct Sql {
+    text: String,
+    params: Vec<Param>,
+}
+
+/// A value bound to a statement.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "named after their column types")]
+pub enum Param {
+    Text(String),
+    BigInt(Option<i64>),
+    Bytea(Vec<u8>),
+}
+
+impl Sql {
+    /// Appends `text`, which has one `?` for each of `params`.
+    pub fn push(mut self, text: &'static str, params: impl IntoIterator<Item = Param>) -> Self {
+        self.text.push(' ');
+        for (index, piece) in text.split('?').enumerate() {
+            if index > 0 {
+                let _ = write!(self.text, "${}", self.params.len() + index);
+            }
+            self.text.push_str(piece);
+        }
+        self.params.extend(params);
+        self
+    }
+
+    /// Appends `AND condition` with `value` for its `?`, unless `value` is empty.
+    pub fn filter(self, condition: &'static str, value: &str) -> Self {
+        if value.is_empty() { self } else { self.push("AND", []).push(condition, [value.into()]) }
+    }
+
+    pub(super) fn into_parts(self) -> Result<(String, Vec<Param>)> {
+        // Only PostgreSQL would refuse it, and the two databases must behave alike.
+        if self.params.iter().any(|param| matches!(param, Param::Text(text) if text.contains('\0')))
+        {
+            return Err(Error::Invalid("a name, id or path holds a NUL character".into()));
+        }
+        Ok((self.text, self.params))
+    }
+}
+
+macro_rules! params {
+    ($($source:ty => |$value:ident| $param:expr;)*) => {$(
+        impl From<$source> for Param {
+            fn from($value: $source) -> Self {
+                $param
+            }
+        }
+    )*};
+}
+
+params! {
+    &str => |text| Self::Text(text.to_owned());
+    &String => |text| Self::Text(text.clone());
+    i64 => |number| Self::BigInt(Some(number));
+    i32 => |number| Self::BigInt(Some(number.into()));
+    u32 => |number| Self::BigInt(Some(number.into()));
+    u64 => |number| Self::BigInt(Some(i64::try_from(number).unwrap_or(i64::MAX)));
+    Option<i64> => |number| Self::BigInt(number);
+    Vec<u8> => |bytes| Self::Bytea(bytes);
+}

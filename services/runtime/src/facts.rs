@@ -1,0 +1,63 @@
+//! The one seam to an agent's disk, which may be on another machine.
+
+mod gather;
+
+use byleave_proto::v1::{Facts, Machine, NeedFacts};
+
+use crate::{Error, Result};
+
+pub use gather::gather;
+
+/// Where a service gets facts about an agent's disk.
+#[derive(Clone, Debug)]
+pub enum Disk {
+    /// A local all-roles server reads its own disk for callers on this machine.
+    Local(Machine),
+    /// Callers send facts.
+    Remote,
+}
+
+impl Disk {
+    /// The machine that a caller means: the one it named, or else the server's own.
+    pub fn machine(&self, named: Option<Machine>) -> Result<Machine> {
+        match (named.filter(|machine| !machine.id.is_empty()), self) {
+            (Some(machine), _) => Ok(machine),
+            (None, Self::Local(own)) => Ok(own.clone()),
+            (None, Self::Remote) => Err(Error::Invalid(
+                "this server does not read its own disk, so `machine` must name yours".into(),
+            )),
+        }
+    }
+
+    /// [`Disk::machine`], for requests that name a machine by its id alone.
+    pub fn machine_id(&self, named: &str) -> Result<String> {
+        Ok(self.machine(Some(Machine { id: named.to_owned(), ..Machine::default() }))?.id)
+    }
+
+    /// Whether the server reads the disk of `machine` itself.
+    pub fn reads(&self, machine: &str) -> bool {
+        matches!(self, Self::Local(own) if own.id == machine)
+    }
+
+    /// The sent facts that count. What the server can see for itself is never taken on trust.
+    pub fn trusted(&self, machine: &str, sent: Option<Facts>) -> Facts {
+        sent.filter(|_| !self.reads(machine)).unwrap_or_default()
+    }
+
+    /// Adds the answers to `need` to `facts`, or hands `need` back for the caller to answer.
+    pub async fn learn(
+        &self,
+        machine: &str,
+        need: NeedFacts,
+        mut facts: Facts,
+    ) -> Result<Result<Facts, NeedFacts>> {
+        if !self.reads(machine) {
+            return Ok(Err(need));
+        }
+        let reading = tokio::task::spawn_blocking(move || {
+            gather(&need, &mut facts);
+            facts
+        });
+        reading.await.map(Ok).map_err(|error| Error::Internal(error.to_string()))
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads facts from this machine's disk. A local server and a client run the same code.
+
+use std::{
+    ffi::OsString,
+    fs,
+    io::ErrorKind,
+    path::{Component, Path, PathBuf},
+};
+
+use byleave_proto::v1::{Facts, GlobFact, NeedFacts, PathFact, PathKind};
+
+/// Linux gives up on a path after as many links.
+const MAX_LINKS: usize = 40;
+const MAX_MATCHES: usize = 2000;
+
+/// Adds the answers to `need` to `facts`. It blocks.
+pub fn gather(need: &NeedFacts, facts: &mut Facts) {
+    facts.paths.extend(need.paths.iter().map(|path| path_fact(path)));
+    for pattern in &need.globs {
+        let matches = expand(pattern);
+        let incomplete = matches.is_none();
+        let matches = matches.unwrap_or_default();
+        facts.paths.extend(matches.iter().map(|path| path_fact(path)));
+        facts.globs.push(GlobFact { pattern: pattern.clone(), matches, incomplete });
+    }
+}
+
+fn path_fact(path: &str) -> PathFact {
+    let (resolved, kind) = resolve(Path::new(path))
+        .and_then(|(resolved, kind)| Some((resolved.into_os_string().into_string().ok()?, kind)))
+        .unwrap_or_default();
+    PathFact { path: path.to_owned(), resolved, kind: kind.into() }
+}
+
+/// Follows links as the kernel does. Unlike `canonicalize` it also says where a write to a
+/// missing file or through a dangling link would land.
+fn resolve(path: &Path) -> Option<(PathBuf, PathKind)> {
+    if !path.is_absolute() {
+        return None;
+    }
+    let mut resolved = PathBuf::from("/");
+    let mut pending = steps(path);
+    let mut links = 0;
+    while let Some(step) = pending.pop() {
+        if step == ".." {
+            resolved.pop();
+            continue;
+        }
+        resolved.push(step);
+        if file_type(&resolved)?.is_some_and(|found| found.is_symlink()) {
+            links += 1;
+            // What `/proc/self` leads to depends on who looks, and the agent is another process.
+            if links > MAX_LINKS || resolved.starts_with("/proc") {
+                return None;
+            }
+            let target = fs::read_link(&resolved).ok()?;
+            resolved.pop();
+            if target.is_absolute() {
+                resolved = PathBuf::from("/");
+            }
+            pending.extend(steps(&target));
+        }
+    }
+    let kind = match file_type(&resolved)? {
+        None => PathKind::Missing,
+        Some(found) if found.is_dir() => PathKind::Directory,
+        Some(_) => PathKind::File,
+    };
+    Some((resolved, kind))
+}
+
+/// The names along a path, last first.
+fn steps(path: &Path) -> Vec<OsString> {
+    path.components()
+        .rev()
+        .filter(|step| matches!(step, Component::Normal(_) | Component::ParentDir))
+        .map(|step| step.as_os_str().to_owned())
+        .collect()
+}
+
+/// `Some(None)` where nothing is, and `None` where we cannot tell.
+fn file_type(path: &Path) -> Option<Option<fs::FileType>> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) => Some(Some(metadata.file_type())),
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Some(None),
+            // Long text, such as a commit message, is often looked up as a possible file name.
+            ErrorKind::InvalidFilename if path.as_os_str().len() < crate::limits::PATH_BYTES => {
+                Some(None)
+            }
+            _ => None,
+        },
+    }
+}
+
+fn expand(pattern: &str) -> Option<Vec<String>> {
+    // The crate's own leading-dot option also hides dotfiles from `.env*`, so it is applied after.
+    let shell_rules = glob::MatchOptions {
+        case_sensitive: true,
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+    };
+    let compiled = glob::Pattern::new(pattern).ok()?;
+    let mut matches = Vec::new();
+    for (seen, entry) in glob::glob(pattern).ok()?.enumerate() {
+        if seen >= MAX_MATCHES {
+            return None;
+        }
+        let path = entry.ok()?.into_os_string().into_string().ok()?;
+        let hidden = compiled.matches(&path) && !compiled.matches_with(&path, shell_rules);
+        if !hidden {
+            matches.push(path);
+        }
+    }
+    Some(matches)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn tree() -> (tempfile::TempDir, String) {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        fs::write(root.join("a/.env"), "").unwrap();
+        fs::write(root.join("a/app.env"), "").unwrap();
+        symlink("a/b", root.join("link")).unwrap();
+        symlink(root.join("a/later"), root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        (dir, root.to_str().unwrap().to_owned())
+    }
+
+    #[test]
+    fn paths_resolve_as_the_kernel_would() {
+        let (_dir, root) = tree();
+        for (path, resolved, kind) in [
+            ("link", "a/b", PathKind::Directory),
+            ("link/../.env", "a/.env", PathKind::File),
+            ("link/new/file", "a/b/new/file", PathKind::Missing),
+            ("gone/../link", "a/b", PathKind::Directory),
+            ("dangling", "a/later", PathKind::Missing),
+        ] {
+            let fact = path_fact(&format!("{root}/{path}"));
+            assert_eq!((fact.kind(), fact.resolved), (kind, format!("{root}/{resolved}")));
+        }
+        for unknown in [format!("{root}/loop"), format!("{root}/a\0"), "relative".to_owned()] {
+            assert_eq!(path_fact(&unknown).kind(), PathKind::Unspecified);
+        }
+    }
+
+    #[test]
+    fn only_a_literal_dot_matches_a_dotfile() {
+        let (_dir, root) = tree();
+        assert_eq!(expand(&format!("{root}/a/*env")), Some(vec![format!("{root}/a/app.env")]));
+        assert_eq!(expand(&format!("{root}/a/.env*")), Some(vec![format!("{root}/a/.env")]));
+    }
+}

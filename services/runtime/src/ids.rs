@@ -1,0 +1,50 @@
+//! Ids, secrets and digests.
+//!
+//! A write derives the id of what it creates from its request id. A retry then collides with the
+//! first try's row, which makes the write idempotent without a table of seen requests.
+
+use data_encoding::{BASE32_DNSSEC, HEXLOWER};
+use sha2::{Digest, Sha256};
+
+const ID_BYTES: usize = 10;
+
+/// A new id, such as `run-1f8s0c4bq2mh7d9k`.
+pub fn random(prefix: &str) -> String {
+    format!("{prefix}-{}", BASE32_DNSSEC.encode(&rand::random::<[u8; ID_BYTES]>()))
+}
+
+/// The id that `parts` always give.
+pub fn derived(prefix: &str, parts: &[&str]) -> String {
+    let short: Vec<u8> = hash(parts).into_iter().take(ID_BYTES).collect();
+    format!("{prefix}-{}", BASE32_DNSSEC.encode(&short))
+}
+
+/// A new request id, to be kept over the retries of one write.
+pub fn request_id() -> String {
+    random("req")
+}
+
+/// The caller's request id, or a new one if it sent none.
+pub fn request_id_or_new(given: &str) -> String {
+    if given.is_empty() { request_id() } else { given.to_owned() }
+}
+
+/// A new secret with 256 random bits.
+pub fn secret(prefix: &str) -> String {
+    format!("{prefix}_{}", BASE32_DNSSEC.encode(&rand::random::<[u8; 32]>()))
+}
+
+/// The SHA-256 of `parts`, in hex.
+pub fn digest(parts: &[&str]) -> String {
+    HEXLOWER.encode(&hash(parts))
+}
+
+fn hash(parts: &[&str]) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        // The length keeps ("ab", "c") apart from ("a", "bc").
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().into()
+}

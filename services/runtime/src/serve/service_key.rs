@@ -1,0 +1,52 @@
+//! How services in separate processes know one another.
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware::{self, Next},
+    response::Response,
+};
+
+use crate::{Error, ids};
+
+/// The secret that the processes of one deployment share. Its holder may name any caller.
+#[derive(Clone)]
+pub struct ServiceKey {
+    digest: String,
+}
+
+/// Marks a request that came with the service key.
+#[derive(Clone, Copy)]
+pub(super) struct FromService;
+
+impl ServiceKey {
+    /// Remembers `key` as a digest, so that comparing leaks nothing about it.
+    pub fn new(key: &str) -> Self {
+        Self { digest: ids::digest(&[key.trim()]) }
+    }
+
+    /// Whether `request` comes from another service.
+    pub fn admits(&self, request: &mut Request) -> bool {
+        let sent = super::bearer(request.headers());
+        let admitted = sent.is_some_and(|key| ids::digest(&[key]) == self.digest);
+        if admitted {
+            request.extensions_mut().insert(FromService);
+        }
+        admitted
+    }
+
+    /// Closes `app` to everyone but other services.
+    pub fn guard(self, app: Router) -> Router {
+        app.layer(middleware::from_fn_with_state(self, check))
+    }
+}
+
+async fn check(State(key): State<ServiceKey>, mut request: Request, next: Next) -> Response {
+    if super::is_public(request.uri().path()) || key.admits(&mut request) {
+        return next.run(request).await;
+    }
+    let error = Error::Unauthenticated(
+        "this port takes only the service key; call the gateway, or check BYLEAVE_SERVICE_KEY",
+    );
+    super::refuse(request.headers(), error.into())
+}

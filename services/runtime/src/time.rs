@@ -1,0 +1,69 @@
+//! Instants as they are stored: microseconds since the Unix epoch.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use prost_types::Timestamp;
+
+/// Microseconds since the Unix epoch.
+pub type Micros = i64;
+
+/// One second.
+pub const SECOND: Micros = 1_000_000;
+
+/// This process's clock, for records. Deadlines and leases use [`crate::Db::now`].
+pub fn now() -> Micros {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    Micros::try_from(elapsed.as_micros()).unwrap_or(Micros::MAX)
+}
+
+/// The instant `seconds` after `start`, where zero seconds mean never.
+pub fn after(start: Micros, seconds: u32) -> Option<Micros> {
+    (seconds > 0).then(|| start + Micros::from(seconds) * SECOND)
+}
+
+/// An instant as the API carries it.
+pub fn timestamp(at: Micros) -> Timestamp {
+    let nanos = i32::try_from(at.rem_euclid(SECOND) * 1000).unwrap_or_default();
+    Timestamp { seconds: at.div_euclid(SECOND), nanos }
+}
+
+/// An instant as it is stored. An unset one is the epoch.
+pub fn micros(at: Option<Timestamp>) -> Micros {
+    at.map_or(0, |at| at.seconds.saturating_mul(SECOND).saturating_add((at.nanos / 1000).into()))
+}
+
+/// Knows how long a sweeper has been watching without a break.
+///
+/// After a restart, an outage or a laptop's sleep every lease looks lapsed, although its holder
+/// had no chance to renew it. So a lease lapses only once the sweeper has watched for its length.
+#[derive(Debug, Default)]
+pub struct Vigil {
+    /// When the unbroken watch began, and its latest tick.
+    span: Option<(Micros, Micros)>,
+}
+
+impl Vigil {
+    const LONGEST_GAP: Micros = 15 * SECOND;
+
+    /// Notes a sweep at `now`, and returns for how many whole seconds the watch has been unbroken.
+    pub fn tick(&mut self, now: Micros) -> i64 {
+        let since = match self.span {
+            Some((since, last)) if (0..=Self::LONGEST_GAP).contains(&(now - last)) => since,
+            _ => now,
+        };
+        self.span = Some((since, now));
+        (now - since) / SECOND
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_or_a_step_back_restarts_the_vigil() {
+        let mut vigil = Vigil::default();
+        let watched = [0, 10, 20, 500, 510, 400].map(|second| vigil.tick(second * SECOND));
+        assert_eq!(watched, [0, 10, 20, 0, 10, 0]);
+    }
+}
