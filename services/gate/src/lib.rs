@@ -1,1 +1,26 @@
 //! The gate service: questions, answers and timers.
+//!
+//! It knows nothing of what a kind of gate means. The gateway words the question and carries
+//! out the answer.
+
+mod answer;
+mod projects;
+mod service;
+mod store;
+mod timers;
+mod watch;
+
+use byleave_proto::v1::gate_service_server::GateServiceServer;
+use byleave_runtime::{Db, Result, Transport, limits, serve};
+
+pub use timers::Timers;
+
+/// Migrates the gate service's tables. Returns its routes, and the timers for the caller to run.
+pub async fn start(db: Db, registry: Transport) -> Result<(axum::Router, Timers)> {
+    db.migrate("gate", sqlx::migrate!()).await?;
+    let store = store::Store(db);
+    let gates =
+        service::Gates { store: store.clone(), projects: projects::Projects::new(registry) };
+    let server = GateServiceServer::new(gates).max_decoding_message_size(limits::CARRIED_BYTES);
+    Ok((serve::routes(server), Timers::new(store)))
+}

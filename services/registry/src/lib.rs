@@ -1,1 +1,16 @@
 //! The registry service: projects and their checkouts.
+
+mod directory;
+mod project;
+mod service;
+mod store;
+
+use byleave_proto::v1::registry_service_server::RegistryServiceServer;
+use byleave_runtime::{Db, Result, facts::Disk, limits, serve};
+
+/// Migrates the registry's tables and returns its routes.
+pub async fn start(db: Db, disk: Disk) -> Result<axum::Router> {
+    db.migrate("registry", sqlx::migrate!()).await?;
+    let server = RegistryServiceServer::new(service::Registry { store: store::Store(db), disk });
+    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+}

@@ -1,1 +1,15 @@
 //! The session service: runs, sessions, the journal and control entries.
+
+mod journal;
+mod service;
+mod store;
+
+use byleave_proto::v1::session_service_server::SessionServiceServer;
+use byleave_runtime::{Db, Result, limits, serve};
+
+/// Migrates the session service's tables and returns its routes.
+pub async fn start(db: Db) -> Result<axum::Router> {
+    db.migrate("session", sqlx::migrate!()).await?;
+    let server = SessionServiceServer::new(service::Sessions::new(store::Store(db)));
+    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+}

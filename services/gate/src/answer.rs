@@ -1,0 +1,49 @@
+//! Which answers a gate takes, and what a late one is told. Pure.
+
+use byleave_proto::v1::{Actor, ActorKind, Answer, Gate};
+use byleave_runtime::{Error, Result, limits};
+
+/// The answer of something that picks no option, such as expiry.
+pub fn without_pick(kind: ActorKind, reason: &str) -> Answer {
+    let reason = limits::clip(reason, 500).into_owned();
+    Answer { by: Some(Actor::unnamed(kind)), reason, ..Answer::default() }
+}
+
+/// The picked options of `gate`, each once and in the gate's order.
+pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
+    let offered: Vec<_> = gate.options.iter().map(|option| option.id.as_str()).collect();
+    let refusal = |problem: String| {
+        Error::UnknownOption(format!("{problem}; its options are {}", offered.join(", ")))
+    };
+    if let Some(unknown) = picks.iter().find(|pick| !offered.contains(&pick.as_str())) {
+        let unknown = limits::clip(unknown, 100);
+        return Err(refusal(format!("gate {} has no option {unknown:?}", gate.id)));
+    }
+    let picked = offered.iter().filter(|id| picks.iter().any(|pick| pick == *id));
+    let picked: Vec<_> = picked.map(|id| (*id).to_owned()).collect();
+    if picked.len() != 1 {
+        return Err(refusal(format!("gate {} takes exactly one option", gate.id)));
+    }
+    Ok(picked)
+}
+
+/// Passes if `answer` is the one that settled `gate`, and otherwise says what did.
+pub fn confirm_winner(gate: &Gate, answer: &Answer) -> Result<()> {
+    match &gate.answer {
+        Some(winner) if winner.by == answer.by && winner.options == answer.options => Ok(()),
+        _ => Err(too_late(gate)),
+    }
+}
+
+/// What to tell someone whose answer came after another.
+pub fn too_late(gate: &Gate) -> Error {
+    let winner = gate.answer.clone().unwrap_or_default();
+    let by = winner.by.unwrap_or_default();
+    let at = winner.at.unwrap_or_default();
+    let what = match by.kind() {
+        ActorKind::Expiry => format!("expired at {}", gate.expires_at.unwrap_or(at)),
+        ActorKind::Cancellation => format!("was cancelled at {at}: {}", winner.reason),
+        _ => format!("was already answered with {} by {by} at {at}", winner.options.join(", ")),
+    };
+    Error::GateSettled(format!("gate {} {what}", gate.id))
+}

@@ -1,0 +1,84 @@
+//! The options of a gate that offers projects, read from the registry each time.
+
+use std::collections::{HashMap, hash_map::Entry};
+
+use tonic::Code;
+
+use byleave_proto::v1::{
+    Gate, GateOption, GateState, GetProjectRequest, ListProjectsRequest, Project,
+};
+use byleave_runtime::{Caller, Error, Result, Transport};
+
+/// How many projects a list shows for a gate. Any other can still be picked by id or name.
+pub const LISTED: u32 = 50;
+/// How many a gate shows when it is read alone.
+pub const SHOWN: u32 = 1000;
+
+#[derive(Clone)]
+pub struct Projects {
+    registry: Transport,
+}
+
+impl Projects {
+    pub fn new(registry: Transport) -> Self {
+        Self { registry: registry.acting_for(&Caller::system()) }
+    }
+
+    /// Puts today's projects before the fixed options of each open gate that offers them.
+    pub async fn offer(&self, gates: &mut [Gate], most: u32) -> Result<()> {
+        let mut by_machine = HashMap::new();
+        for gate in gates {
+            if gate.offers_projects && gate.state() == GateState::Open {
+                let options = match by_machine.entry(gate.machine.clone()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(slot) => slot.insert(self.options(&gate.machine, most).await?),
+                };
+                gate.options.splice(0..0, options.iter().cloned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns each pick that is not a fixed option into the id of a project that exists right now,
+    /// and adds that project to the gate's options.
+    pub async fn admit(&self, gate: &mut Gate, picks: &mut [String]) -> Result<()> {
+        let ([pick], true) = (picks, gate.offers_projects) else { return Ok(()) };
+        if gate.options.iter().any(|option| option.id == *pick) {
+            return Ok(());
+        }
+        let request = GetProjectRequest { project: pick.clone() };
+        let project = match self.registry.registry().get_project(request).await {
+            Ok(reply) => reply.into_inner().project,
+            Err(status) if status.code() == Code::NotFound => None,
+            Err(status) => return Err(status.into()),
+        };
+        let option =
+            project.and_then(|project| option(project, &gate.machine)).ok_or_else(|| {
+                Error::UnknownOption(format!(
+                    "no project {pick:?} is registered on the agent's machine (it may have been \
+                 removed); show gate {} again for its options",
+                    gate.id
+                ))
+            })?;
+        pick.clone_from(&option.id);
+        if !gate.options.iter().any(|known| known.id == option.id) {
+            gate.options.insert(0, option);
+        }
+        Ok(())
+    }
+
+    async fn options(&self, machine: &str, most: u32) -> Result<Vec<GateOption>> {
+        let request = ListProjectsRequest {
+            machine: machine.to_owned(),
+            page_size: most,
+            ..Default::default()
+        };
+        let projects = self.registry.registry().list_projects(request).await?.into_inner().projects;
+        Ok(projects.into_iter().filter_map(|project| option(project, machine)).collect())
+    }
+}
+
+fn option(project: Project, machine: &str) -> Option<GateOption> {
+    let detail = project.path_on(machine)?.to_owned();
+    Some(GateOption { id: project.id, label: project.name, detail })
+}

@@ -1,0 +1,140 @@
+//! The gRPC surface of the gate service.
+
+use std::{slice, time::Duration};
+
+use tonic::{Request, Response};
+
+use byleave_proto::v1::{gate_service_server::GateService, *};
+use byleave_runtime::{Caller, Error, Reply, Result, limits};
+
+use crate::{
+    answer,
+    projects::{self, Projects},
+    store::{Filter, Store},
+    watch,
+};
+
+/// How long an answer's reply waits for its effects, so that the next command sees them.
+const EFFECTS_WAIT: Duration = Duration::from_secs(3);
+const REASON_BYTES: usize = 8 << 10;
+
+pub struct Gates {
+    pub store: Store,
+    pub projects: Projects,
+}
+
+impl Gates {
+    /// Someone else's gate reads as missing, so that an id gives nothing away.
+    async fn visible(&self, caller: &Caller, id: &str) -> Result<Gate> {
+        let gate = self.store.get(id).await?;
+        if caller.may_see(gate.owner()) { Ok(gate) } else { Err(Error::not_found("gate", id)) }
+    }
+
+    async fn answer(&self, caller: &Caller, mut request: AnswerGateRequest) -> Result<Gate> {
+        limits::check("the bytes in a reason", &request.reason, REASON_BYTES)?;
+        let mut gate = self.visible(caller, &request.gate_id).await?;
+        let picks = self.projects.admit(&mut gate, &mut request.options).await;
+        let options = match picks.and_then(|()| answer::checked_picks(&gate, &request.options)) {
+            Err(_) if gate.state() != GateState::Open => return Err(answer::too_late(&gate)),
+            picks => picks?,
+        };
+        let by = Some(Actor::person(&caller.owner));
+        let answer = Answer { options, by, reason: request.reason, at: None };
+        let gate = self.store.settle(&gate.id, answer.clone(), gate.options).await?;
+        answer::confirm_winner(&gate, &answer)?;
+        watch::applied(&self.store, &gate.id, EFFECTS_WAIT).await
+    }
+}
+
+#[tonic::async_trait]
+impl GateService for Gates {
+    type WatchGatesStream = watch::Stream<WatchGatesResponse>;
+    type WatchUnappliedStream = watch::Stream<WatchUnappliedResponse>;
+
+    async fn list_gates(&self, request: Request<ListGatesRequest>) -> Reply<ListGatesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let filter = Filter { run_id: request.run_id, owner: caller.owner_filter(&request.owner)? };
+        let state = if request.include_settled { "" } else { "open" };
+        let mut page =
+            self.store.list(&filter, state, request.page_size, &request.page_token).await?;
+        self.projects.offer(&mut page.items, projects::LISTED).await?;
+        Ok(Response::new(ListGatesResponse { gates: page.items, next_page_token: page.next_token }))
+    }
+
+    async fn get_gate(&self, request: Request<GetGateRequest>) -> Reply<GetGateResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let mut gate = self.visible(&caller, &request.gate_id).await?;
+        gate.ask = self.store.ask(&gate.id).await?;
+        self.projects.offer(slice::from_mut(&mut gate), projects::SHOWN).await?;
+        Ok(Response::new(GetGateResponse { gate: Some(gate) }))
+    }
+
+    async fn answer_gate(&self, request: Request<AnswerGateRequest>) -> Reply<AnswerGateResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(AnswerGateResponse { gate: Some(self.answer(&caller, request).await?) }))
+    }
+
+    async fn watch_gates(
+        &self,
+        request: Request<WatchGatesRequest>,
+    ) -> Reply<Self::WatchGatesStream> {
+        let (caller, request) = Caller::of(request)?;
+        let filter = Filter { run_id: request.run_id, owner: caller.owner_filter(&request.owner)? };
+        let resume_after = (!request.cursor.is_empty())
+            .then(|| request.cursor.parse())
+            .transpose()
+            .map_err(|_| Error::Invalid("`cursor` is not from an earlier watch".into()))?;
+        let (store, projects) = (self.store.clone(), self.projects.clone());
+        Ok(Response::new(watch::gates(store, projects, filter, resume_after)))
+    }
+
+    async fn open_gate(&self, request: Request<OpenGateRequest>) -> Reply<OpenGateResponse> {
+        let (_, request) = Caller::of(request)?;
+        let mut gate = self.store.open(request).await?;
+        self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
+        Ok(Response::new(OpenGateResponse { gate: Some(gate) }))
+    }
+
+    async fn wait_gate(&self, request: Request<WaitGateRequest>) -> Reply<WaitGateResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let mut gate = self.visible(&caller, &request.gate_id).await?;
+        if gate.state() == GateState::Open {
+            // The timers would miss a waiter that comes and goes between two sweeps.
+            self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
+        }
+        if gate.state() != GateState::Applied {
+            let timeout = Duration::from_secs(request.timeout_seconds.into());
+            gate = watch::applied(&self.store, &gate.id, timeout).await?;
+        }
+        Ok(Response::new(WaitGateResponse { gate: Some(gate) }))
+    }
+
+    async fn cancel_gates(
+        &self,
+        request: Request<CancelGatesRequest>,
+    ) -> Reply<CancelGatesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        if !request.gate_id.is_empty() {
+            self.visible(&caller, &request.gate_id).await?;
+        }
+        Ok(Response::new(CancelGatesResponse { gate_ids: self.store.cancel(&request).await? }))
+    }
+
+    async fn watch_unapplied(
+        &self,
+        request: Request<WatchUnappliedRequest>,
+    ) -> Reply<Self::WatchUnappliedStream> {
+        Caller::of(request)?;
+        Ok(Response::new(watch::unapplied(self.store.clone())))
+    }
+
+    async fn mark_applied(
+        &self,
+        request: Request<MarkAppliedRequest>,
+    ) -> Reply<MarkAppliedResponse> {
+        let (_, request) = Caller::of(request)?;
+        let outcome = request.outcome.ok_or_else(|| Error::missing("outcome"))?;
+        self.store.mark_applied(&request.gate_id, outcome).await?;
+        Ok(Response::new(MarkAppliedResponse {}))
+    }
+}

@@ -1,0 +1,310 @@
+//! The gate service's tables, and the moves from open to settled to applied.
+
+use prost::Message;
+
+use byleave_proto::v1::{
+    ActorKind, Answer, Ask, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest,
+    Outcome,
+};
+use byleave_runtime::{
+    Db, Error, Result,
+    db::{Connection, Order, Page, Sql, Transaction},
+    limits, sql,
+    time::{self, Micros, SECOND},
+};
+
+use crate::answer;
+
+/// What subscribers listen for.
+pub mod topic {
+    /// Any gate changed.
+    pub const ALL: &str = "gates";
+    /// A gate was settled.
+    pub const SETTLED: &str = "gates-settled";
+
+    /// One of a run's gates changed.
+    pub fn run(id: &str) -> String {
+        format!("gates-of:{id}")
+    }
+
+    /// This gate was applied.
+    pub fn applied(id: &str) -> String {
+        format!("gate-applied:{id}")
+    }
+}
+
+/// Which gates a list or a watch covers. An empty field covers all.
+#[derive(Clone)]
+pub struct Filter {
+    pub run_id: String,
+    pub owner: String,
+}
+
+impl Filter {
+    fn on(&self, select: Sql) -> Sql {
+        select.filter("run_id = ?", &self.run_id).filter("owner = ?", &self.owner)
+    }
+}
+
+/// A gate's lease.
+pub struct Lease {
+    pub gate_id: String,
+    pub seconds: i64,
+    pub until: Micros,
+}
+
+#[derive(Clone)]
+pub struct Store(pub Db);
+
+impl Store {
+    pub async fn get(&self, id: &str) -> Result<Gate> {
+        load(&mut self.0.read().await?, id).await?.ok_or_else(|| Error::not_found("gate", id))
+    }
+
+    pub async fn ask(&self, gate_id: &str) -> Result<Option<Ask>> {
+        let select = sql!("SELECT body FROM gate_asks WHERE gate_id = ?", gate_id);
+        self.0.read().await?.message(select).await
+    }
+
+    /// Gates in `state` (in any, if it is empty), oldest first.
+    pub async fn list(
+        &self,
+        filter: &Filter,
+        state: &str,
+        size: u32,
+        token: &str,
+    ) -> Result<Page<Gate>> {
+        let select = filter.on(sql!("SELECT position, id, body FROM gate_gates WHERE TRUE"));
+        let select = select.filter("state = ?", state);
+        self.0.read().await?.page(select, Order::Ascending, size, token).await
+    }
+
+    /// The revision of the latest change.
+    pub async fn revision(&self) -> Result<i64> {
+        self.0.read().await?.number(sql!("SELECT revision FROM gate_revision")).await
+    }
+
+    /// Some of the gates that changed after revision `after`, and the revision to go on from.
+    pub async fn changes(&self, filter: &Filter, after: i64) -> Result<(Vec<Gate>, i64)> {
+        let head = self.revision().await?;
+        let select = sql!(
+            "SELECT revision, body FROM gate_gates WHERE revision > ? AND revision <= ?",
+            after,
+            head
+        );
+        let select = filter.on(select).push("ORDER BY revision LIMIT 100", []);
+        let rows = self.0.read().await?.rows::<(i64, Vec<u8>)>(select).await?;
+        let reached = rows.last().map_or(head, |(revision, _)| *revision);
+        let gates = rows.iter().map(|(_, body)| Gate::decode(body.as_slice()));
+        Ok((gates.collect::<Result<_, _>>()?, reached))
+    }
+
+    /// Opens a gate, or returns the one that has its id.
+    pub async fn open(&self, request: OpenGateRequest) -> Result<Gate> {
+        let mut gate = request.gate.ok_or_else(|| Error::missing("gate"))?;
+        let stamp = gate.stamp.clone().ok_or_else(|| Error::missing("gate.stamp"))?;
+        let mut write = self.write().await?;
+        if let Some(existing) = load(&mut write.tx, &gate.id).await? {
+            return Ok(existing);
+        }
+        let open = sql!(
+            "SELECT COUNT(*) FROM gate_gates WHERE run_id = ? AND state = 'open'",
+            &stamp.run_id
+        );
+        if write.tx.number(open).await? >= limits::OPEN_GATES as i64 {
+            return Err(Error::Limit { name: "a run's open gates", limit: limits::OPEN_GATES });
+        }
+
+        let ask = gate.ask.take();
+        gate.set_state(GateState::Open);
+        gate.created_at = Some(time::timestamp(write.now));
+        gate.expires_at = time::after(write.now, request.timeout_seconds).map(time::timestamp);
+        let insert = sql!(
+            "INSERT INTO gate_gates (id, run_id, session_id, owner, state, position, revision,
+             lease_seconds, lease_until, body) VALUES (?, ?, ?, ?, 'open', ?, 0, ?, ?, ?)",
+            &gate.id,
+            &stamp.run_id,
+            &stamp.session_id,
+            &stamp.owner,
+            write.revision,
+            request.lease_seconds,
+            time::after(write.now, request.lease_seconds),
+            Vec::new(),
+        );
+        write.tx.execute(insert).await?;
+        if let Some(ask) = ask {
+            let insert = sql!(
+                "INSERT INTO gate_asks (gate_id, body) VALUES (?, ?)",
+                &gate.id,
+                ask.encode_to_vec()
+            );
+            write.tx.execute(insert).await?;
+        }
+        match request.preset {
+            Some(answer) => write.settle(&mut gate, answer).await?,
+            None => write.save(&gate).await?,
+        }
+        write.commit().await.map(|()| gate)
+    }
+
+    /// Settles a gate with `answer` if it is still open, and returns it whichever answer won.
+    /// `options` are those that the answer was checked against.
+    pub async fn settle(&self, id: &str, answer: Answer, options: Vec<GateOption>) -> Result<Gate> {
+        let mut write = self.write().await?;
+        let mut gate =
+            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        if gate.state() != GateState::Open {
+            return Ok(gate);
+        }
+        gate.options = options;
+        write.settle(&mut gate, answer).await?;
+        write.commit().await.map(|()| gate)
+    }
+
+    /// Cancels the open gates that match, and returns their ids.
+    pub async fn cancel(&self, request: &CancelGatesRequest) -> Result<Vec<String>> {
+        if [&request.gate_id, &request.session_id, &request.run_id].iter().all(|id| id.is_empty()) {
+            return Err(Error::missing("gate_id"));
+        }
+        let select = sql!("SELECT body FROM gate_gates WHERE state = 'open'")
+            .filter("id = ?", &request.gate_id)
+            .filter("session_id = ?", &request.session_id)
+            .filter("run_id = ?", &request.run_id);
+        self.settle_all(select, answer::without_pick(ActorKind::Cancellation, &request.reason))
+            .await
+    }
+
+    /// Expires the gates whose deadline is at or before `now`.
+    pub async fn expire_due(&self, now: Micros) -> Result<()> {
+        let due = || sql!("SELECT body FROM gate_gates WHERE due_at <= ? LIMIT 500", now);
+        while self.0.read().await?.message::<Gate>(due()).await?.is_some() {
+            self.settle_all(due(), answer::without_pick(ActorKind::Expiry, "")).await?;
+        }
+        Ok(())
+    }
+
+    /// Cancels a gate, unless its lease was renewed after `now`.
+    pub async fn cancel_lapsed(&self, id: &str, now: Micros) -> Result<()> {
+        let lapsed = sql!("SELECT body FROM gate_gates WHERE id = ? AND lease_until < ?", id, now);
+        let answer = answer::without_pick(ActorKind::Cancellation, "nobody waits for it any more");
+        self.settle_all(lapsed, answer).await.map(drop)
+    }
+
+    async fn settle_all(&self, select: Sql, answer: Answer) -> Result<Vec<String>> {
+        let mut write = self.write().await?;
+        let mut settled = Vec::new();
+        for mut gate in write.tx.messages::<Gate>(select).await? {
+            write.settle(&mut gate, answer.clone()).await?;
+            settled.push(gate.id);
+        }
+        if !settled.is_empty() {
+            write.commit().await?;
+        }
+        Ok(settled)
+    }
+
+    pub async fn mark_applied(&self, id: &str, outcome: Outcome) -> Result<()> {
+        let mut write = self.write().await?;
+        let mut gate =
+            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        match gate.state() {
+            GateState::Settled => {
+                gate.set_state(GateState::Applied);
+                gate.outcome = Some(outcome);
+                write.save(&gate).await?;
+                write.tx.wake(&topic::applied(id));
+                write.commit().await
+            }
+            GateState::Applied => Ok(()),
+            _ => Err(Error::Invalid(format!("gate {id} has no answer yet"))),
+        }
+    }
+
+    /// The leases that are at least half used up.
+    pub async fn waning_leases(&self, now: Micros) -> Result<Vec<Lease>> {
+        let select = sql!(
+            "SELECT id, lease_seconds, lease_until FROM gate_gates
+             WHERE lease_until IS NOT NULL AND lease_until < ? + lease_seconds * ?",
+            now,
+            SECOND / 2,
+        );
+        let rows = self.0.read().await?.rows(select).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(gate_id, seconds, until)| Lease { gate_id, seconds, until })
+            .collect())
+    }
+
+    pub async fn renew_leases(&self, gate_ids: &[String], now: Micros) -> Result<()> {
+        for batch in gate_ids.chunks(500) {
+            let renew = sql!(
+                "UPDATE gate_gates SET lease_until = ? + lease_seconds * ?
+                 WHERE lease_until IS NOT NULL AND id IN (''",
+                now,
+                SECOND,
+            );
+            let renew = batch.iter().fold(renew, |renew, id| renew.push(", ?", [id.into()]));
+            self.0.execute(renew.push(")", [])).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&self) -> Result<Write> {
+        let now = self.0.now().await?;
+        let mut tx = self.0.write().await?;
+        let lock = sql!("UPDATE gate_revision SET revision = revision RETURNING revision");
+        let revision = tx.number(lock).await?;
+        Ok(Write { tx, now, revision })
+    }
+}
+
+async fn load(db: &mut Connection, id: &str) -> Result<Option<Gate>> {
+    db.message(sql!("SELECT body FROM gate_gates WHERE id = ?", id)).await
+}
+
+/// A transaction that holds the lock on all gates, so that one answer wins.
+struct Write {
+    tx: Transaction,
+    now: Micros,
+    revision: i64,
+}
+
+impl Write {
+    async fn settle(&mut self, gate: &mut Gate, answer: Answer) -> Result<()> {
+        // The deadline decides, not whether the timer has come round to it yet.
+        let expired = gate.expires_at.is_some() && time::micros(gate.expires_at) <= self.now;
+        let answer = if expired { answer::without_pick(ActorKind::Expiry, "") } else { answer };
+        gate.answer = Some(Answer { at: Some(time::timestamp(self.now)), ..answer });
+        gate.set_state(GateState::Settled);
+        self.tx.wake(topic::SETTLED);
+        self.save(gate).await
+    }
+
+    async fn save(&mut self, gate: &Gate) -> Result<()> {
+        self.revision += 1;
+        let update = sql!(
+            "UPDATE gate_gates SET revision = ?, body = ?,",
+            self.revision,
+            gate.encode_to_vec()
+        );
+        let update = match gate.state() {
+            GateState::Settled => {
+                update.push("state = 'settled', due_at = NULL, lease_until = NULL", [])
+            }
+            GateState::Applied => update.push("state = 'applied'", []),
+            _ => {
+                let due_at = gate.expires_at.map(|at| time::micros(Some(at)));
+                update.push("due_at = ?", [due_at.into()])
+            }
+        };
+        self.tx.execute(update.push("WHERE id = ?", [(&gate.id).into()])).await?;
+        self.tx.wake(&topic::run(gate.run_id()));
+        Ok(())
+    }
+
+    async fn commit(mut self) -> Result<()> {
+        self.tx.execute(sql!("UPDATE gate_revision SET revision = ?", self.revision)).await?;
+        self.tx.wake(topic::ALL);
+        self.tx.commit().await
+    }
+}

@@ -1,0 +1,53 @@
+//! Deadlines and leases. Both live in the database, so they survive a restart.
+
+use std::{collections::HashSet, time::Duration};
+
+use byleave_runtime::{Result, time::Vigil};
+
+use crate::store::{Store, topic};
+
+/// Expires gates, and cancels those that nobody waits for any more.
+pub struct Timers {
+    store: Store,
+    vigil: Vigil,
+}
+
+impl Timers {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { store, vigil: Vigil::default() }
+    }
+
+    /// Sweeps twice a second, for ever.
+    pub async fn run(mut self) {
+        loop {
+            if let Err(error) = self.sweep().await {
+                self.vigil = Vigil::default();
+                tracing::warn!(%error, "the gate timers could not run");
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    /// Does what is due by the database's clock.
+    pub async fn sweep(&mut self) -> Result<()> {
+        let now = self.store.0.now().await?;
+        let watched_seconds = self.vigil.tick(now);
+        self.store.expire_due(now).await?;
+
+        let waning = self.store.waning_leases(now).await?;
+        if waning.is_empty() {
+            return Ok(());
+        }
+        // A connected waiter holds its lease, and one statement renews all that are here.
+        let waited_on: HashSet<_> = self.store.0.subscribed_topics().into_iter().collect();
+        let mut held = Vec::new();
+        for lease in waning {
+            if waited_on.contains(&topic::applied(&lease.gate_id)) {
+                held.push(lease.gate_id);
+            } else if lease.until < now && watched_seconds >= lease.seconds {
+                self.store.cancel_lapsed(&lease.gate_id, now).await?;
+            }
+        }
+        self.store.renew_leases(&held, now).await
+    }
+}

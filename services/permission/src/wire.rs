@@ -1,0 +1,65 @@
+//! Conversions between the API's messages and the policy engine's values.
+
+use byleave_policy as policy;
+use byleave_proto::v1;
+use byleave_runtime::limits;
+
+/// A decision keeps the first few parts; the evidence of an ask has the whole call.
+const KEPT_PARTS: usize = 200;
+
+pub fn facts(facts: &v1::Facts) -> policy::Facts {
+    let path = |fact: &v1::PathFact| {
+        let kind = match fact.kind() {
+            _ if !fact.resolved.starts_with('/') => policy::PathKind::Unresolved,
+            v1::PathKind::Missing => policy::PathKind::Missing,
+            v1::PathKind::File => policy::PathKind::File,
+            v1::PathKind::Directory => policy::PathKind::Directory,
+            v1::PathKind::Unspecified => policy::PathKind::Unresolved,
+        };
+        (fact.path.clone(), policy::PathFact { resolved: fact.resolved.clone(), kind })
+    };
+    let glob = |fact: &v1::GlobFact| {
+        (fact.pattern.clone(), (!fact.incomplete).then(|| fact.matches.clone()))
+    };
+    policy::Facts {
+        paths: facts.paths.iter().map(path).collect(),
+        globs: facts.globs.iter().map(glob).collect(),
+    }
+}
+
+pub fn need(need: policy::NeedFacts) -> v1::NeedFacts {
+    v1::NeedFacts { paths: need.paths, globs: need.globs }
+}
+
+pub fn verdict(action: policy::Action) -> v1::Verdict {
+    match action {
+        policy::Action::Allow => v1::Verdict::Allow,
+        policy::Action::Ask => v1::Verdict::Ask,
+        policy::Action::Deny => v1::Verdict::Deny,
+    }
+}
+
+/// The parts, strictest first.
+pub fn parts(mut parts: Vec<policy::Part>) -> Vec<v1::Part> {
+    parts.sort_by_key(|part| std::cmp::Reverse(part.action));
+    parts.into_iter().take(KEPT_PARTS).map(part).collect()
+}
+
+fn part(part: policy::Part) -> v1::Part {
+    let span = part.span.unwrap_or_default();
+    v1::Part {
+        surface: part.surface,
+        value: limits::clip(&part.value, 1000).into_owned(),
+        verdict: verdict(part.action).into(),
+        cause: part.cause.as_str().to_owned(),
+        rule: part.rule.map(|policy::RuleRef { surface, pattern, scope, version }| v1::RuleRef {
+            surface,
+            pattern,
+            scope,
+            version,
+        }),
+        reason: part.reason,
+        start: u32::try_from(span.start).unwrap_or_default(),
+        end: u32::try_from(span.end).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,90 @@
+//! The gRPC surface of the session service.
+
+use tokio::sync::Mutex;
+use tonic::{Request, Response};
+
+use byleave_proto::v1::{session_service_server::SessionService, *};
+use byleave_runtime::{Caller, Error, Reply, Result, time::Vigil};
+
+use crate::store::Store;
+
+pub struct Sessions {
+    store: Store,
+    vigil: Mutex<Vigil>,
+}
+
+impl Sessions {
+    pub fn new(store: Store) -> Self {
+        Self { store, vigil: Mutex::default() }
+    }
+
+    /// Someone else's run reads as missing, so that an id gives nothing away.
+    async fn visible_run(&self, caller: &Caller, id: &str) -> Result<Run> {
+        let run = self.store.run(id).await?.filter(|run| caller.may_see(&run.owner));
+        run.ok_or_else(|| Error::not_found("run", id))
+    }
+}
+
+#[tonic::async_trait]
+impl SessionService for Sessions {
+    async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<GetRunResponse> {
+        let (caller, GetRunRequest { run_id, session_id }) = Caller::of(request)?;
+        let run = if session_id.is_empty() {
+            self.visible_run(&caller, &run_id).await?
+        } else {
+            let run = self.store.run_of_session(&session_id).await?;
+            run.filter(|run| caller.may_see(&run.owner))
+                .ok_or_else(|| Error::not_found("session", &session_id))?
+        };
+        Ok(Response::new(GetRunResponse { run: Some(run) }))
+    }
+
+    async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let page = self.store.list(&caller.owner_filter(&request.owner)?, &request).await?;
+        Ok(Response::new(ListRunsResponse { runs: page.items, next_page_token: page.next_token }))
+    }
+
+    async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.visible_run(&caller, &request.run_id).await?;
+        Ok(Response::new(ListEventsResponse { events: self.store.events(&request).await? }))
+    }
+
+    async fn list_control_entries(
+        &self,
+        request: Request<ListControlEntriesRequest>,
+    ) -> Reply<ListControlEntriesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.visible_run(&caller, &request.run_id).await?;
+        let entries = self.store.control_entries(&request).await?;
+        Ok(Response::new(ListControlEntriesResponse { entries }))
+    }
+
+    async fn append_events(
+        &self,
+        request: Request<AppendEventsRequest>,
+    ) -> Reply<AppendEventsResponse> {
+        let (_, request) = Caller::of(request)?;
+        let run = self.store.append(&request.run_id, request.events).await?;
+        Ok(Response::new(AppendEventsResponse { run: Some(run) }))
+    }
+
+    async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {
+        let (_, request) = Caller::of(request)?;
+        self.store.renew_lease(&request.session_id).await?;
+        Ok(Response::new(RenewLeaseResponse {}))
+    }
+
+    async fn list_lapsed_sessions(
+        &self,
+        request: Request<ListLapsedSessionsRequest>,
+    ) -> Reply<ListLapsedSessionsResponse> {
+        Caller::of(request)?;
+        // Gateways ask every few seconds, so the vigil also breaks while none of them is up.
+        let mut vigil = self.vigil.lock().await;
+        let now = self.store.0.now().await?;
+        let session_ids = self.store.lapsed(now, vigil.tick(now)).await?;
+        Ok(Response::new(ListLapsedSessionsResponse { session_ids }))
+    }
+}

@@ -1,0 +1,199 @@
+//! The session service's tables.
+
+use std::time::Duration;
+
+use prost::Message;
+use tokio::time::Instant;
+
+use byleave_proto::v1::{
+    ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest, Run,
+    RunStatus, event::Body,
+};
+use byleave_runtime::{
+    Db, Error, Result,
+    db::{Order, Page, Sql, Transaction, page_size},
+    sql,
+    time::{self, Micros, SECOND},
+};
+
+use crate::journal;
+
+const LONGEST_WAIT_SECONDS: u32 = 3600;
+
+pub struct Store(pub Db);
+
+impl Store {
+    pub async fn run(&self, id: &str) -> Result<Option<Run>> {
+        self.0.read().await?.message(sql!("SELECT body FROM session_runs WHERE id = ?", id)).await
+    }
+
+    pub async fn run_of_session(&self, session_id: &str) -> Result<Option<Run>> {
+        let select = sql!(
+            "SELECT body FROM session_sessions s JOIN session_runs r ON r.id = run_id WHERE s.id = ?",
+            session_id,
+        );
+        self.0.read().await?.message(select).await
+    }
+
+    pub async fn list(&self, owner: &str, request: &ListRunsRequest) -> Result<Page<Run>> {
+        let status = Some(request.status()).filter(|status| *status != RunStatus::Unspecified);
+        let select = sql!("SELECT position, id, body FROM session_runs WHERE TRUE")
+            .filter("owner = ?", owner)
+            .filter("project_id = ?", &request.project_id)
+            .filter("status = ?", status.map_or("", |status| status.as_str_name()));
+        let mut db = self.0.read().await?;
+        db.page(select, Order::Descending, request.page_size, &request.page_token).await
+    }
+
+    /// Appends the events whose keys are new, and returns the run after them.
+    pub async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
+        let now = self.0.now().await?;
+        let mut tx = self.0.write().await?;
+        if matches!(events.first(), Some(Event { body: Some(Body::RunStart(_)), .. })) {
+            let empty = Run { id: run_id.to_owned(), ..Run::default() };
+            tx.execute(sql!(
+                "INSERT INTO session_runs (id, owner, project_id, status, position, body)
+                 VALUES (?, '', '', '', ?, ?) ON CONFLICT DO NOTHING",
+                run_id,
+                now,
+                empty.encode_to_vec(),
+            ))
+            .await?;
+        }
+        // Both databases lock a row that is updated; only one has `FOR UPDATE`.
+        let lock =
+            sql!("UPDATE session_runs SET owner = owner WHERE id = ? RETURNING body", run_id);
+        let mut run: Run =
+            tx.message(lock).await?.ok_or_else(|| Error::not_found("run", run_id))?;
+
+        for event in events {
+            let kind =
+                event.body.as_ref().map(journal::kind).ok_or_else(|| Error::missing("body"))?;
+            let at = Some(time::timestamp(now));
+            let event = Event { seq: run.last_seq + 1, at, kind: kind.to_owned(), ..event };
+            if insert(&mut tx, run_id, &event, now).await? {
+                journal::apply(&mut run, &event);
+            }
+        }
+        tx.execute(sql!(
+            "UPDATE session_runs SET owner = ?, project_id = ?, status = ?, body = ? WHERE id = ?",
+            &run.owner,
+            &run.bound_project_id,
+            run.status().as_str_name(),
+            run.encode_to_vec(),
+            run_id,
+        ))
+        .await?;
+        tx.wake(&topic(run_id));
+        tx.commit().await?;
+        Ok(run)
+    }
+
+    pub async fn events(&self, request: &ListEventsRequest) -> Result<Vec<Event>> {
+        self.follow(&request.run_id, request.wait_seconds, || {
+            sql!("SELECT body FROM session_events WHERE run_id = ?", &request.run_id)
+                .filter("key = ?", &request.key)
+                .push(NEXT, [request.after_seq.into(), page_size(request.page_size).into()])
+        })
+        .await
+    }
+
+    pub async fn control_entries(
+        &self,
+        request: &ListControlEntriesRequest,
+    ) -> Result<Vec<ControlEntry>> {
+        self.follow(&request.run_id, request.wait_seconds, || {
+            sql!("SELECT body FROM session_control_entries WHERE run_id = ?", &request.run_id)
+                .push(NEXT, [request.after_seq.into(), page_size(request.page_size).into()])
+        })
+        .await
+    }
+
+    /// Runs `select` whenever the run's journal grows, until it finds something or time is up.
+    async fn follow<M: Message + Default>(
+        &self,
+        run_id: &str,
+        wait_seconds: u32,
+        select: impl Fn() -> Sql,
+    ) -> Result<Vec<M>> {
+        let wait = Duration::from_secs(wait_seconds.min(LONGEST_WAIT_SECONDS).into());
+        let deadline = Instant::now() + wait;
+        let mut appends = self.0.subscribe(&topic(run_id));
+        loop {
+            let found = self.0.read().await?.messages(select()).await?;
+            if !found.is_empty() || !appends.woken_before(deadline).await {
+                return Ok(found);
+            }
+        }
+    }
+
+    pub async fn renew_lease(&self, session_id: &str) -> Result<()> {
+        let renew = sql!(
+            "UPDATE session_sessions SET lease_until = ? + lease_seconds * ?
+             WHERE id = ? AND lease_until IS NOT NULL",
+            self.0.now().await?,
+            SECOND,
+            session_id,
+        );
+        self.0.execute(renew).await.map(drop)
+    }
+
+    /// The sessions whose lease is over and no longer than `watched_seconds`.
+    pub async fn lapsed(&self, now: Micros, watched_seconds: i64) -> Result<Vec<String>> {
+        let select = sql!(
+            "SELECT id FROM session_sessions WHERE lease_until < ? AND lease_seconds <= ? LIMIT 1000",
+            now,
+            watched_seconds,
+        );
+        self.0.read().await?.texts(select).await
+    }
+}
+
+const NEXT: &str = "AND seq > ? ORDER BY seq LIMIT ?";
+
+fn topic(run_id: &str) -> String {
+    format!("journal:{run_id}")
+}
+
+/// Stores `event` and the rows that follow from it. False if the run already has its key.
+async fn insert(tx: &mut Transaction, run_id: &str, event: &Event, now: Micros) -> Result<bool> {
+    let insert = sql!(
+        "INSERT INTO session_events (run_id, seq, key, body) VALUES (?, ?, ?, ?)
+         ON CONFLICT (run_id, key) DO NOTHING",
+        run_id,
+        event.seq,
+        &event.key,
+        event.encode_to_vec(),
+    );
+    if tx.execute(insert).await? == 0 {
+        return Ok(false);
+    }
+    let session = match &event.body {
+        Some(Body::SessionStart(start)) => Some(sql!(
+            "INSERT INTO session_sessions (id, run_id, lease_seconds, lease_until)
+             VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+             SET lease_seconds = excluded.lease_seconds, lease_until = excluded.lease_until",
+            &event.session_id,
+            run_id,
+            start.lease_seconds,
+            time::after(now, start.lease_seconds),
+        )),
+        Some(Body::SessionEnd(_)) => Some(sql!(
+            "UPDATE session_sessions SET lease_until = NULL WHERE id = ?",
+            &event.session_id
+        )),
+        _ => None,
+    };
+    let control = journal::control_entry(event).map(|entry| {
+        sql!(
+            "INSERT INTO session_control_entries (run_id, seq, body) VALUES (?, ?, ?)",
+            run_id,
+            entry.seq,
+            entry.encode_to_vec(),
+        )
+    });
+    for statement in session.into_iter().chain(control) {
+        tx.execute(statement).await?;
+    }
+    Ok(true)
+}
