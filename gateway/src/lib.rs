@@ -1,1 +1,100 @@
 //! The gateway: checks tokens, translates host calls and applies answers.
+//!
+//! - `access` lets a request in and names its caller.
+//! - `agent` is what an agent does: start a session, call a tool, end a turn.
+//! - `kinds` has one module for each kind of gate: its question and its effects.
+//! - `background` carries out answers and ends the sessions that went silent.
+
+mod access;
+mod agent;
+mod background;
+mod kinds;
+mod peers;
+mod service;
+
+use axum::Router;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+use byleave_proto::v1::{
+    Role, gate_service_server, gateway_service_server, permission_service_server,
+    registry_service_server, session_service_server,
+};
+use byleave_runtime::{Db, Result, facts::Disk, limits, serve, serve::ServiceKey};
+
+pub use background::Background;
+pub use peers::Peers;
+
+/// What an operator chooses.
+#[derive(Clone)]
+pub struct Settings {
+    /// The tokens in this server's own state directory, accepted from the start.
+    pub local_tokens: Vec<LocalToken>,
+    /// Seconds until an ask expires when its caller names no time. Zero means never.
+    pub ask_timeout_seconds: u32,
+    /// How many turns in a row may end on a block.
+    pub max_rounds: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { local_tokens: Vec::new(), ask_timeout_seconds: 0, max_rounds: 5 }
+    }
+}
+
+/// A token whose secret is kept in a file beside the server.
+#[derive(Clone)]
+pub struct LocalToken {
+    /// What clients send.
+    pub secret: String,
+    /// Whom it acts for.
+    pub owner: String,
+    /// What it may do.
+    pub role: Role,
+}
+
+/// What the process gives its gateway.
+pub struct Wiring {
+    /// Holds the gateway's own tables.
+    pub db: Db,
+    /// The four services.
+    pub peers: Peers,
+    /// Where facts about an agent's disk come from.
+    pub disk: Disk,
+    /// The id of this machine, which its local tokens are stored under.
+    pub machine_id: String,
+    /// Set when services in other processes reach one in this process through its port.
+    pub service_key: Option<ServiceKey>,
+    /// Cancelled by the `Shutdown` RPC.
+    pub shutdown: CancellationToken,
+}
+
+/// Returns everything on the gateway's port, and the work for the caller to run beside it.
+pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Background)> {
+    let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
+    db.migrate("gateway", sqlx::migrate!()).await?;
+    let tokens = access::Tokens(db);
+    tokens.adopt(&machine_id, &settings.local_tokens).await?;
+
+    let agents = agent::Agents { peers: peers.clone(), disk, settings };
+    let gateway = service::Gateway { agents, tokens: tokens.clone(), shutdown };
+    let gateway = gateway_service_server::GatewayServiceServer::new(gateway);
+    let mut routes = serve::routes(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
+    let mut names = vec![gateway_service_server::SERVICE_NAME];
+    for (name, transport) in [
+        (gate_service_server::SERVICE_NAME, &peers.gate),
+        (permission_service_server::SERVICE_NAME, &peers.permission),
+        (registry_service_server::SERVICE_NAME, &peers.registry),
+        (session_service_server::SERVICE_NAME, &peers.session),
+    ] {
+        let transport = transport.clone();
+        let forward = async move |request: axum::extract::Request| {
+            let reply = transport.oneshot(request.map(tonic::body::Body::new)).await;
+            reply.unwrap_or_else(tonic::Status::into_http)
+        };
+        routes = routes.route(&format!("/{name}/{{method}}"), axum::routing::post(forward));
+        names.push(name);
+    }
+    let port = access::guard(serve::port(routes, &names).await?, tokens, service_key)?;
+    Ok((port, Background::new(&peers)))
+}

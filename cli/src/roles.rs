@@ -1,0 +1,150 @@
+//! Wires the chosen roles into one process.
+//!
+//! A service that runs here is called directly, and any other across the network. The services
+//! cannot tell which.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail};
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use byleave_gateway::{Peers, Wiring};
+use byleave_proto::v1::{
+    Machine, gate_service_server, permission_service_server, registry_service_server,
+    session_service_server,
+};
+use byleave_runtime::{Db, Transport, facts::Disk, serve, serve::ServiceKey};
+
+/// One of the five services.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Role {
+    /// Checks tokens, translates host calls and applies answers
+    Gateway,
+    /// Projects and checkouts
+    Registry,
+    /// Questions, answers and timers
+    Gate,
+    /// Policies and decisions
+    Permission,
+    /// Runs, sessions and journals
+    Session,
+}
+
+const ALL: [Role; 5] = [Role::Gateway, Role::Registry, Role::Gate, Role::Permission, Role::Session];
+
+/// What one server process runs.
+pub struct Options {
+    /// Its port.
+    pub listener: TcpListener,
+    /// Its roles. Empty means all.
+    pub roles: BTreeSet<Role>,
+    /// `postgres://…` or `sqlite://PATH`.
+    pub database: String,
+    /// The URL of each service that runs elsewhere.
+    pub peers: BTreeMap<Role, String>,
+    /// The secret that the processes of one deployment share.
+    pub service_key: String,
+    /// This machine.
+    pub machine: Machine,
+    /// The gateway's settings.
+    pub gateway: byleave_gateway::Settings,
+}
+
+/// A server that accepts calls.
+pub struct Running {
+    server: tokio::task::JoinHandle<byleave_runtime::Result<()>>,
+    background: JoinSet<()>,
+}
+
+impl Running {
+    /// Returns once the server has shut down.
+    pub async fn finished(mut self) -> Result<()> {
+        tokio::select! {
+            served = self.server => Ok(served??),
+            // Without its timers or its applier a server would look well and strand every waiter.
+            Some(ended) = self.background.join_next() => bail!("background work ended: {ended:?}"),
+        }
+    }
+}
+
+/// Starts the roles, and serves until `shutdown` is cancelled.
+pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Running> {
+    let Options { listener, roles, database, peers, service_key, machine, gateway } = options;
+    let runs = |role| roles.is_empty() || roles.contains(&role);
+    let whole = ALL.into_iter().all(runs);
+    let local = whole && listener.local_addr()?.ip().is_loopback();
+    let disk = if local { Disk::Local(machine.clone()) } else { Disk::Remote };
+    let db = Db::connect(&database).await.context("cannot open the database; check its URL")?;
+
+    let mut services = Services { here: BTreeMap::new(), elsewhere: peers, key: &service_key };
+    let mut background = JoinSet::new();
+    if runs(Role::Registry) {
+        let routes = byleave_registry::start(db.clone(), disk.clone()).await?;
+        services.here.insert(Role::Registry, (registry_service_server::SERVICE_NAME, routes));
+    }
+    if runs(Role::Session) {
+        let routes = byleave_session::start(db.clone()).await?;
+        services.here.insert(Role::Session, (session_service_server::SERVICE_NAME, routes));
+    }
+    if runs(Role::Gate) {
+        let (routes, timers) =
+            byleave_gate::start(db.clone(), services.reach(Role::Registry)?).await?;
+        services.here.insert(Role::Gate, (gate_service_server::SERVICE_NAME, routes));
+        background.spawn(timers.run());
+    }
+    if runs(Role::Permission) {
+        let gate = services.reach(Role::Gate)?;
+        let routes = byleave_permission::start(db.clone(), disk.clone(), gate).await?;
+        services.here.insert(Role::Permission, (permission_service_server::SERVICE_NAME, routes));
+    }
+
+    let key = ServiceKey::new(&service_key);
+    let port = if runs(Role::Gateway) {
+        let wiring = Wiring {
+            db,
+            peers: services.all()?,
+            disk,
+            machine_id: machine.id,
+            service_key: (!whole && !services.here.is_empty()).then_some(key),
+            shutdown: shutdown.clone(),
+        };
+        let (port, work) = byleave_gateway::start(wiring, gateway).await?;
+        background.spawn(work.run());
+        port
+    } else {
+        let (names, routes): (Vec<_>, Vec<_>) = services.here.into_values().unzip();
+        let routes = routes.into_iter().fold(axum::Router::new(), axum::Router::merge);
+        key.guard(serve::port(routes, &names).await?)
+    };
+    Ok(Running { server: tokio::spawn(serve::run(listener, port, shutdown)), background })
+}
+
+/// Where each service is.
+struct Services<'a> {
+    here: BTreeMap<Role, (&'static str, axum::Router)>,
+    elsewhere: BTreeMap<Role, String>,
+    key: &'a str,
+}
+
+impl Services<'_> {
+    fn reach(&self, role: Role) -> Result<Transport> {
+        if let Some((_, routes)) = self.here.get(&role) {
+            return Ok(Transport::in_process(routes.clone()));
+        }
+        let name = format!("{role:?}").to_lowercase();
+        let url = self.elsewhere.get(&role).with_context(|| {
+            format!("this process needs the {name} service; add --role {name} or --peer {name}=URL")
+        })?;
+        Ok(Transport::connect(url)?.with_bearer(self.key)?)
+    }
+
+    fn all(&self) -> Result<Peers> {
+        Ok(Peers {
+            registry: self.reach(Role::Registry)?,
+            gate: self.reach(Role::Gate)?,
+            permission: self.reach(Role::Permission)?,
+            session: self.reach(Role::Session)?,
+        })
+    }
+}

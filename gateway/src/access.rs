@@ -1,0 +1,84 @@
+//! The one layer that checks tokens. Each RPC's required role is an option in its proto, and an
+//! RPC without that option is closed, so a new one cannot be left open.
+
+mod tokens;
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware::{self, Next},
+    response::Response,
+};
+use http::header::AUTHORIZATION;
+
+use byleave_proto::v1::Role;
+use byleave_runtime::{Error, Result, serve, serve::ServiceKey};
+
+pub use tokens::Tokens;
+
+struct Access {
+    tokens: Tokens,
+    service_key: Option<ServiceKey>,
+    /// By path. `Unspecified` marks an internal RPC.
+    required: HashMap<String, Role>,
+}
+
+/// Closes `port` to requests without a sufficient token.
+pub fn guard(port: Router, tokens: Tokens, service_key: Option<ServiceKey>) -> Result<Router> {
+    let access = Arc::new(Access { tokens, service_key, required: required_roles()? });
+    Ok(port.layer(middleware::from_fn_with_state(access, check)))
+}
+
+async fn check(State(access): State<Arc<Access>>, mut request: Request, next: Next) -> Response {
+    match access.admit(&mut request).await {
+        Ok(()) => next.run(request).await,
+        Err(error) => serve::refuse(request.headers(), error.into()),
+    }
+}
+
+impl Access {
+    async fn admit(&self, request: &mut Request) -> Result<()> {
+        let from_service = self.service_key.as_ref().is_some_and(|key| key.admits(request));
+        if from_service || serve::is_public(request.uri().path()) {
+            return Ok(());
+        }
+        let secret = serve::bearer(request.headers()).ok_or(Error::Unauthenticated(
+            "send a token as `authorization: Bearer TOKEN`; `byleave token` prints the local one",
+        ))?;
+        let caller = self.tokens.caller(secret).await?;
+        let path = request.uri().path();
+        match self.required.get(path) {
+            None => Err(Error::not_found("RPC", path)),
+            Some(Role::Unspecified) => {
+                Err(Error::Forbidden(format!("only byleave's own services may call {path}")))
+            }
+            Some(role) if caller.role < *role => Err(Error::Forbidden(format!(
+                "{path} needs the role {role}, and this token has the role {}",
+                caller.role
+            ))),
+            Some(_) => {
+                request.headers_mut().remove(AUTHORIZATION);
+                caller.write(request.headers_mut());
+                Ok(())
+            }
+        }
+    }
+}
+
+fn required_roles() -> Result<HashMap<String, Role>> {
+    let pool = serve::descriptors()?;
+    let option = pool
+        .get_extension_by_name("byleave.v1.min_role")
+        .ok_or_else(|| Error::Internal("the descriptors lack `min_role`".into()))?;
+    let mut required = HashMap::new();
+    for service in pool.services() {
+        for method in service.methods() {
+            let number = method.options().get_extension(&option).as_enum_number();
+            let role = number.and_then(|number| Role::try_from(number).ok()).unwrap_or_default();
+            required.insert(format!("/{}/{}", service.full_name(), method.name()), role);
+        }
+    }
+    Ok(required)
+}

@@ -1,0 +1,209 @@
+//! The start, heartbeat and end of a session.
+
+use byleave_proto::v1::{event::Body, *};
+use byleave_runtime::{Error, Result, ids, limits};
+
+use super::Agent;
+use crate::peers::{Live, Peers, event};
+
+/// Who started a session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A runner, which drives it turn by turn.
+    Runner,
+    /// A person, and we heard of it from a hook.
+    Hook,
+}
+
+/// The start of a prompt, on one line.
+pub fn title(prompt: &str) -> String {
+    limits::clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned()
+}
+
+impl Agent<'_> {
+    pub async fn start_session(
+        &self,
+        request: StartSessionRequest,
+    ) -> Result<StartSessionResponse> {
+        let request_id = ids::request_id_or_new(&request.request_id);
+        let id = ids::derived("ses", &[&self.caller.owner, &request.run_id, &request_id]);
+        Ok(match self.start(&id, Origin::Runner, request).await? {
+            Ok(live) => StartSessionResponse {
+                session_id: id,
+                context: self.context(&live.run).await?,
+                run: Some(live.run),
+                need_facts: None,
+            },
+            Err(need) => StartSessionResponse { need_facts: Some(need), ..Default::default() },
+        })
+    }
+
+    /// Starts session `id`, once however often it is called.
+    pub(super) async fn start(
+        &self,
+        id: &str,
+        origin: Origin,
+        mut request: StartSessionRequest,
+    ) -> Result<Result<Live, NeedFacts>> {
+        check(&request)?;
+        let mut events = Vec::new();
+        let (run_id, run_dir) = if request.run_id.is_empty() {
+            let start = match self.place_run(origin, &mut request).await? {
+                Ok(start) => start,
+                Err(need) => return Ok(Err(need)),
+            };
+            let dir = start.dir.clone();
+            events.push(event("run-start".into(), "", Body::RunStart(start)));
+            (ids::derived("run", &[id]), dir)
+        } else {
+            let run = self.peers.run(&request.run_id).await?;
+            (run.id, run.dir)
+        };
+
+        let stage = if request.stage.is_empty() { "dev".to_owned() } else { request.stage };
+        let mut adapter = request.adapter.unwrap_or_default();
+        if adapter.name.is_empty() {
+            let profile = byleave_hosts::by_name(&request.host).map(|host| host.profile());
+            profile.unwrap_or(&request.host).clone_into(&mut adapter.name);
+        }
+        request.adapters.entry(stage.clone()).or_insert_with(|| adapter.clone());
+        let start = SessionStart {
+            stage,
+            adapter: Some(adapter),
+            adapters: request.adapters,
+            host: request.host,
+            host_session_id: request.host_session_id,
+            cwd: if request.cwd.is_empty() { run_dir } else { request.cwd },
+            attendance: request.attendance.max(Attendance::Attended.into()),
+            driven: origin == Origin::Runner,
+            lease_seconds: request.lease_seconds,
+        };
+        events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
+        Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
+    }
+
+    /// Decides whether a new run starts bound, and which directory counts as inside.
+    async fn place_run(
+        &self,
+        origin: Origin,
+        request: &mut StartSessionRequest,
+    ) -> Result<Result<RunStart, NeedFacts>> {
+        let machine = self.disk.machine(request.machine.take())?;
+        let (project, dir) = if !request.project.is_empty() {
+            let project = self.peers.project(&request.project).await?;
+            let dir = project.path_on(&machine.id).map(str::to_owned).ok_or_else(|| {
+                Error::Invalid(format!("project {} has no checkout on this machine", project.id))
+            })?;
+            (Some(project), dir)
+        } else if request.topic && request.cwd.is_empty() {
+            (None, String::new())
+        } else {
+            match self.peers.locate(&machine.id, &request.cwd, request.facts.take()).await {
+                Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
+                Ok(found) if request.topic || found.project.is_none() => (None, found.path),
+                Ok(found) => (found.project, found.checkout_path),
+                // The host is already running, so its directory is no reason to refuse it.
+                Err(error) if origin == Origin::Hook && error.is_bad_path() => {
+                    (None, String::new())
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        if let Some(project) = &project {
+            self.peers.touch_project(&project.id).await?;
+        }
+        Ok(Ok(RunStart {
+            owner: self.caller.owner.clone(),
+            topic: project.is_none(),
+            bound_project_id: project.map(|project| project.id).unwrap_or_default(),
+            machine: Some(machine),
+            dir,
+            title: title(&request.prompt),
+        }))
+    }
+
+    /// Starts an ended session again, as when a person resumes a conversation.
+    pub(super) async fn restart(&self, live: Live, cwd: &str) -> Result<Live> {
+        let Live { run, session } = live;
+        let key = format!("session-start:{}:{}", session.id, session.start_seq);
+        let start = SessionStart {
+            stage: session.stage,
+            adapter: session.adapter,
+            host: session.host,
+            host_session_id: session.host_session_id,
+            cwd: cwd.to_owned(),
+            attendance: session.attendance,
+            ..SessionStart::default()
+        };
+        let events = vec![event(key, &session.id, Body::SessionStart(start))];
+        Live::of(self.peers.append(&run.id, events).await?, &session.id)
+    }
+
+    pub async fn heartbeat(&self, request: HeartbeatRequest) -> Result<HeartbeatResponse> {
+        let Live { run, session } = self.session(&request.session_id).await?.running()?;
+        let mut sessions = self.peers.session.session();
+        sessions.renew_lease(RenewLeaseRequest { session_id: session.id }).await?;
+        let news = ListControlEntriesRequest {
+            run_id: run.id.clone(),
+            after_seq: request.after_seq,
+            wait_seconds: request.wait_seconds,
+            page_size: 0,
+        };
+        let entries = sessions.list_control_entries(news).await?.into_inner().entries;
+        Ok(HeartbeatResponse { entries, run: Some(self.peers.run(&run.id).await?) })
+    }
+}
+
+impl Peers {
+    /// Cancels a session's open gates and records its end. A session ends once.
+    pub(crate) async fn end_session(
+        &self,
+        live: Live,
+        status: RunStatus,
+        reason: &str,
+    ) -> Result<Run> {
+        let status = match status {
+            RunStatus::Unspecified => RunStatus::Finished,
+            RunStatus::Running | RunStatus::Waiting => {
+                return Err(Error::Invalid(format!("a session cannot end as {status}")));
+            }
+            status => status,
+        };
+        let Live { run, session } = live;
+        // Gates go first: if we die in between, the session is still there to be ended again.
+        let cancel = CancelGatesRequest {
+            session_id: session.id.clone(),
+            reason: "its session ended".to_owned(),
+            ..Default::default()
+        };
+        self.gate.gate().cancel_gates(cancel).await?;
+        let end =
+            SessionEnd { status: status.into(), reason: limits::clip(reason, 1000).into_owned() };
+        let key = format!("session-end:{}:{}", session.id, session.start_seq);
+        self.append(&run.id, vec![event(key, &session.id, Body::SessionEnd(end))]).await
+    }
+}
+
+/// A run is read on every tool call, so what a caller can put into it stays small.
+fn check(request: &StartSessionRequest) -> Result<()> {
+    const STAGES: usize = 100;
+    let placements = [request.topic, !request.project.is_empty(), !request.run_id.is_empty()];
+    if placements.into_iter().filter(|given| *given).count() > 1 {
+        return Err(Error::Invalid("give only one of `topic`, `project` and `run_id`".into()));
+    }
+    if request.adapters.len() > STAGES {
+        return Err(Error::Limit { name: "a run's stages", limit: STAGES });
+    }
+    let adapters = || request.adapter.iter().chain(request.adapters.values());
+    let machine = || request.machine.iter();
+    let mut names = [&request.stage, &request.host, &request.host_session_id]
+        .into_iter()
+        .chain(request.adapters.keys())
+        .chain(adapters().flat_map(|adapter| [&adapter.name, &adapter.model]))
+        .chain(machine().map(|machine| &machine.id));
+    names.try_for_each(|name| limits::check("the bytes in a name", name, limits::NAME_BYTES))?;
+    std::iter::once(&request.cwd)
+        .chain(adapters().map(|adapter| &adapter.binary))
+        .chain(machine().flat_map(|machine| [&machine.home, &machine.state_dir]))
+        .try_for_each(|path| limits::check("the bytes in a path", path, limits::PATH_BYTES))
+}

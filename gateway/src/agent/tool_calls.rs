@@ -1,0 +1,54 @@
+//! Stamps a tool call and has it judged.
+
+use byleave_proto::{
+    ASK,
+    v1::{DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict},
+};
+use byleave_runtime::{Error, Result};
+
+use super::Agent;
+use crate::peers::{Live, gate_opened};
+
+impl Agent<'_> {
+    pub async fn decide_tool_call(
+        &self,
+        live: &Live,
+        request: DecideToolCallRequest,
+    ) -> Result<DecideToolCallResponse> {
+        let Live { run, session } = live;
+        let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
+        if call.cwd.is_empty() {
+            let known = [&session.cwd, &run.dir].into_iter().find(|dir| !dir.is_empty());
+            call.cwd = known.map_or("/", String::as_str).to_owned();
+        }
+        let timeouts = [request.timeout_seconds, self.settings.ask_timeout_seconds];
+        let decide = DecideRequest {
+            request_id: request.request_id,
+            stamp: Some(live.stamp()),
+            call: Some(call),
+            place: Some(Place { machine: run.machine.clone(), run_dir: run.dir.clone() }),
+            facts: request.facts,
+            attendance: session.attendance,
+            timeout_seconds: timeouts.into_iter().filter(|seconds| *seconds > 0).min().unwrap_or(0),
+            lease_seconds: request.lease_seconds,
+        };
+        let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
+        let Some(decision) = reply.decision else {
+            return Ok(DecideToolCallResponse {
+                need_facts: reply.need_facts,
+                ..Default::default()
+            });
+        };
+        if decision.verdict() == Verdict::Ask {
+            let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
+            self.peers.append(&run.id, vec![opened]).await?;
+        }
+        Ok(DecideToolCallResponse {
+            verdict: decision.verdict,
+            reason: decision.reason,
+            gate_id: decision.gate_id,
+            decision_id: decision.id,
+            need_facts: None,
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The start and end of a turn, and the gate that a turn may end on.
+
+use byleave_proto::v1::{event::Body, *};
+use byleave_runtime::{Result, ids, limits};
+
+use super::{Agent, blocks, sessions};
+use crate::{
+    kinds::{self, Plan, Turn},
+    peers::{Live, event, gate_opened},
+};
+
+/// How long a prompt waits for the effects of an answer that has just come.
+const EFFECTS_SECONDS: u32 = 5;
+
+impl Agent<'_> {
+    pub async fn start_turn(
+        &self,
+        live: &Live,
+        request: StartTurnRequest,
+    ) -> Result<StartTurnResponse> {
+        let Live { run, session } = live;
+        let key = ids::derived(
+            "turn-start",
+            &[&session.id, &ids::request_id_or_new(&request.request_id)],
+        );
+        let earlier = match self.peers.recorded(&run.id, &key).await? {
+            Some(Body::TurnStart(earlier)) => Some(earlier.gate_id),
+            _ => None,
+        };
+        let gate_id = earlier.unwrap_or_else(|| session.turn_gate_id.clone());
+        let mut outcome = None;
+        if !gate_id.is_empty() {
+            // This does nothing to a gate that already has its answer.
+            self.peers.cancel_gate(&gate_id, "the user wrote a new prompt instead").await?;
+            outcome = self.peers.wait_gate(&gate_id, EFFECTS_SECONDS).await?.outcome;
+        }
+        let start = TurnStart { title: sessions::title(&request.prompt), gate_id };
+        self.peers.append(&run.id, vec![event(key, &session.id, Body::TurnStart(start))]).await?;
+        Ok(StartTurnResponse { outcome })
+    }
+
+    pub async fn end_turn(&self, live: &Live, request: EndTurnRequest) -> Result<EndTurnResponse> {
+        let Live { run, session } = live;
+        let request_id = ids::request_id_or_new(&request.request_id);
+        let key = ids::derived("turn-end", &[&session.id, &request_id]);
+        if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(&run.id, &key).await? {
+            let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };
+            if !earlier.gate_id.is_empty() {
+                reply.gate = Some(self.peers.wait_gate(&earlier.gate_id, 0).await?);
+            }
+            return Ok(reply);
+        }
+
+        let mut reply = EndTurnResponse::default();
+        match self.plan(live, &request.message, request.facts).await? {
+            None => {}
+            Some(Plan::Tell(outcome)) => reply.outcome = Some(outcome),
+            Some(Plan::NeedFacts(need)) => {
+                return Ok(EndTurnResponse { need_facts: Some(need), ..reply });
+            }
+            Some(Plan::Open { gate, unattended }) => {
+                let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
+                reply.gate = self.open(live, gate, unattended).await?;
+            }
+        }
+        let gate_id = reply.gate.as_ref().map(|gate| gate.id.clone()).unwrap_or_default();
+        if !session.turn_gate_id.is_empty() && session.turn_gate_id != gate_id {
+            self.peers.cancel_gate(&session.turn_gate_id, "the agent went on without it").await?;
+        }
+        let end = TurnEnd {
+            usage: request.usage,
+            gate_id,
+            outcome: reply.outcome.clone(),
+            model: limits::clip(&request.model, limits::NAME_BYTES).into_owned(),
+        };
+        let mut events = vec![event(key, &session.id, Body::TurnEnd(end))];
+        events.extend(
+            reply
+                .gate
+                .iter()
+                .map(|gate| gate_opened(&session.id, &gate.id, &gate.kind, &gate.title)),
+        );
+        self.peers.append(&run.id, events).await?;
+        Ok(reply)
+    }
+
+    async fn plan(&self, live: &Live, message: &str, facts: Option<Facts>) -> Result<Option<Plan>> {
+        let Some(block) = blocks::last_question(message) else { return Ok(None) };
+        let most = self.settings.max_rounds;
+        if live.session.rounds >= most {
+            let message = format!(
+                "The agent ended {most} turns in a row on a question, which is the limit, so its \
+                 next question was not put to anyone."
+            );
+            let outcome = kinds::outcome(OutcomeKind::RoundLimit, message);
+            return Ok(Some(Plan::Tell(Outcome { reprompt: false, ..outcome })));
+        }
+        let turn = Turn { peers: &self.peers, run: &live.run, facts };
+        kinds::plan(turn, &block.tag, &block.body).await.map(Some)
+    }
+
+    async fn open(&self, live: &Live, gate: Gate, unattended: Vec<String>) -> Result<Option<Gate>> {
+        let preset = (live.session.attendance() == Attendance::Headless).then(|| Answer {
+            options: unattended,
+            by: Some(Actor::unnamed(ActorKind::Headless)),
+            ..Answer::default()
+        });
+        let machine = live.run.machine_id().to_owned();
+        let gate = Some(Gate { stamp: Some(live.stamp()), machine, ..gate });
+        let request = OpenGateRequest { gate, preset, ..Default::default() };
+        Ok(self.peers.gate.gate().open_gate(request).await?.into_inner().gate)
+    }
+}

@@ -1,0 +1,42 @@
+//! Waiting for a gate's outcome, and giving up on it.
+
+use byleave_hosts::Reply;
+use byleave_proto::{
+    ASK,
+    v1::{OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
+};
+use byleave_runtime::{Error, Result};
+
+use super::{Agent, host_events};
+
+impl Agent<'_> {
+    pub async fn wait(&self, request: WaitRequest) -> Result<WaitResponse> {
+        let host =
+            (!request.host.is_empty()).then(|| host_events::host(&request.host)).transpose()?;
+        let seconds =
+            if request.timeout_seconds == 0 { 60 } else { request.timeout_seconds.min(3600) };
+        let gate = self.peers.wait_gate(&request.gate_id, seconds).await?;
+        let Some(outcome) = gate.outcome else { return Ok(WaitResponse::default()) };
+
+        let reason = outcome.message.clone();
+        let (verdict, reply) = match (gate.kind == ASK, outcome.kind()) {
+            (true, OutcomeKind::Allowed) => (Verdict::Allow, Reply::Allow { reason }),
+            (true, _) => (Verdict::Deny, Reply::Deny { reason }),
+            (false, _) => (Verdict::Unspecified, host_events::after_turn(&outcome)),
+        };
+        Ok(WaitResponse {
+            outcome: Some(outcome),
+            verdict: verdict.into(),
+            host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
+        })
+    }
+
+    pub async fn withdraw(&self, request: WithdrawRequest) -> Result<()> {
+        if request.gate_id.is_empty() {
+            return Err(Error::missing("gate_id"));
+        }
+        let reason =
+            if request.reason.is_empty() { "the agent withdrew it" } else { &request.reason };
+        self.peers.cancel_gate(&request.gate_id, reason).await
+    }
+}

@@ -1,0 +1,26 @@
+//! Ends the sessions whose lease has lapsed, which cancels their gates.
+
+use std::time::Duration;
+
+use byleave_proto::v1::{ListLapsedSessionsRequest, RunStatus};
+use byleave_runtime::Result;
+
+use crate::peers::Peers;
+
+pub async fn run(peers: &Peers) {
+    loop {
+        if let Err(error) = reap(peers).await {
+            tracing::debug!(%error, "lapsed sessions could not be ended");
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
+
+async fn reap(peers: &Peers) -> Result<()> {
+    let lapsed = peers.session.session().list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
+    for id in lapsed.into_inner().session_ids {
+        let live = peers.find_session(&id).await?;
+        peers.end_session(live, RunStatus::Lost, "its runner stopped sending heartbeats").await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The kinds of gate. Each module words its question and carries out its answer; a new kind of
+//! block is a new module and a line in [`BLOCKS`].
+
+mod ask;
+mod bind_project;
+mod binding;
+mod create_project;
+
+use serde::de::DeserializeOwned;
+
+use byleave_proto::{
+    ASK,
+    v1::{ActorKind, Answer, Event, Facts, Gate, NeedFacts, Outcome, OutcomeKind, Run},
+};
+use byleave_runtime::{Error, Result, limits};
+
+use crate::{agent::quoted, peers::Peers};
+
+static BLOCKS: &[&dyn BlockKind] = &[&bind_project::BindProject, &create_project::CreateProject];
+
+const BODY_BYTES: usize = 256 << 10;
+
+/// A kind of gate that an agent opens by ending its turn on a block.
+#[tonic::async_trait]
+trait BlockKind: Sync {
+    /// The tag of its block, which is also its gate's `kind`.
+    fn tag(&self) -> &'static str;
+
+    /// What to do about a block with this body.
+    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal>;
+
+    /// Carries out a picked answer. After a crash it runs again, and must then change nothing more.
+    async fn apply(&self, peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects>;
+}
+
+/// The turn that ended on a block.
+pub struct Turn<'a> {
+    pub peers: &'a Peers,
+    pub run: &'a Run,
+    /// What the caller sent in answer to an earlier [`Plan::NeedFacts`].
+    pub facts: Option<Facts>,
+}
+
+/// What a block leads to.
+pub enum Plan {
+    /// A gate, and the options to pick when nobody attends.
+    Open {
+        gate: Box<Gate>,
+        unattended: Vec<String>,
+    },
+    /// No gate: the agent is told this at once.
+    Tell(Outcome),
+    NeedFacts(NeedFacts),
+}
+
+/// Why a block leads to no plan.
+enum Refusal {
+    /// The agent can do better, and is told how.
+    Malformed(String),
+    Failed(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// What an answer came to, and what the journal should say of it.
+pub struct Effects {
+    pub outcome: Outcome,
+    pub events: Vec<Event>,
+}
+
+impl From<Outcome> for Effects {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, events: Vec::new() }
+    }
+}
+
+/// The text inside a block.
+struct Body<'a>(&'a str);
+
+impl Body<'_> {
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        let text = if self.0.trim().is_empty() { "{}" } else { self.0 };
+        let malformed =
+            |problem: String| Refusal::Malformed(limits::clip(&problem, 300).into_owned());
+        if text.len() > BODY_BYTES {
+            return Err(malformed(format!("its body is over the limit of {BODY_BYTES} bytes")));
+        }
+        if !text.trim_start().starts_with('{') {
+            return Err(malformed("its body must be one JSON object".into()));
+        }
+        serde_json::from_str(text).map_err(|error| malformed(format!("its JSON is wrong: {error}")))
+    }
+}
+
+/// Decides what the block `tag` leads to.
+pub async fn plan(turn: Turn<'_>, tag: &str, body: &str) -> Result<Plan> {
+    let planned = match BLOCKS.iter().find(|kind| kind.tag() == tag) {
+        Some(kind) => kind.plan(turn, &Body(body)).await,
+        None => Err(Refusal::Malformed("there is no block with that tag".into())),
+    };
+    match planned {
+        Ok(Plan::Open { mut gate, unattended }) => {
+            tag.clone_into(&mut gate.kind);
+            Ok(Plan::Open { gate, unattended })
+        }
+        Ok(plan) => Ok(plan),
+        Err(Refusal::Failed(error)) => Err(error),
+        Err(Refusal::Malformed(problem)) => {
+            let tag = quoted(&limits::clip(tag, 60));
+            let message = format!(
+                "byleave could not read your {tag} block: {problem}. Nobody was asked. Correct it \
+                 and end your turn on it again, or go on without it."
+            );
+            Ok(Plan::Tell(outcome(OutcomeKind::Malformed, message)))
+        }
+    }
+}
+
+/// Carries out the answer that settled `gate`.
+pub async fn apply(peers: &Peers, gate: &Gate) -> Result<Effects> {
+    let answer = gate.answer.as_ref().ok_or_else(|| Error::missing("gate.answer"))?;
+    if gate.kind == ASK {
+        return ask::apply(peers, gate, answer).await.map(Effects::from);
+    }
+    if let Some(outcome) = unanswered(answer) {
+        return Ok(outcome.into());
+    }
+    let kind = BLOCKS.iter().find(|kind| kind.tag() == gate.kind);
+    let kind = kind.ok_or_else(|| Error::not_found("kind of gate", &gate.kind))?;
+    let mut effects = kind.apply(peers, gate, answer).await?;
+    effects.outcome.message += &note(answer);
+    Ok(effects)
+}
+
+/// An outcome that gives the agent another turn.
+pub fn outcome(kind: OutcomeKind, message: String) -> Outcome {
+    Outcome { kind: kind.into(), message, reprompt: true, project_id: String::new() }
+}
+
+/// The outcome of a gate that nobody answered.
+fn unanswered(answer: &Answer) -> Option<Outcome> {
+    match answer.by.as_ref()?.kind() {
+        ActorKind::Expiry => Some(outcome(
+            OutcomeKind::Expired,
+            "Nobody answered before the deadline. That is not an approval, and nothing was chosen."
+                .to_owned(),
+        )),
+        ActorKind::Cancellation => {
+            let message =
+                format!("The question was cancelled without an answer: {}.", answer.reason);
+            Some(Outcome { reprompt: false, ..outcome(OutcomeKind::Cancelled, message) })
+        }
+        _ => None,
+    }
+}
+
+/// Who gave `answer`, to follow "approved by".
+fn answerer(answer: &Answer) -> String {
+    let by = answer.by.clone().unwrap_or_default();
+    match by.kind() {
+        ActorKind::Person => by.name,
+        _ => format!("{by} (no person)"),
+    }
+}
+
+/// What the person added to their answer, to follow a sentence.
+fn note(answer: &Answer) -> String {
+    match answer.reason.trim() {
+        "" => String::new(),
+        reason => format!(" They added: {reason}"),
+    }
+}
+
+/// The agent's title for its question, or else `default`.
+fn title(given: Option<String>, default: &str) -> String {
+    let given = given.as_deref().map(str::trim).filter(|title| !title.is_empty());
+    limits::clip(given.unwrap_or(default), 2000).into_owned()
+}

@@ -1,0 +1,33 @@
+//! An ask: a gate about a tool call. The permission service opens it.
+
+use byleave_proto::v1::{Answer, Gate, Outcome, OutcomeKind, ResolveAskRequest, Verdict};
+use byleave_runtime::{Error, Result};
+
+use super::{answerer, note, outcome, unanswered};
+use crate::peers::Peers;
+
+/// Puts the final verdict into the decision log.
+pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcome> {
+    let (verdict, told) = match unanswered(answer) {
+        Some(told) => (
+            Verdict::Deny,
+            Outcome { message: format!("The call is denied. {}", told.message), ..told },
+        ),
+        None if answer.options == ["allow"] => {
+            let message = format!("Allowed by {}.{}", answerer(answer), note(answer));
+            (Verdict::Allow, outcome(OutcomeKind::Allowed, message))
+        }
+        None => {
+            let message = format!("Denied by {}.{}", answerer(answer), note(answer));
+            (Verdict::Deny, outcome(OutcomeKind::Denied, message))
+        }
+    };
+    let decision = gate.ask.as_ref().and_then(|ask| ask.decision.clone());
+    let mut decision = decision.ok_or_else(|| Error::missing("gate.ask.decision"))?;
+    decision.set_verdict(verdict);
+    decision.reason.clone_from(&told.message);
+    decision.decided_by.clone_from(&answer.by);
+    let request = ResolveAskRequest { decision: Some(decision) };
+    peers.permission.permission().resolve_ask(request).await?;
+    Ok(Outcome { reprompt: false, ..told })
+}

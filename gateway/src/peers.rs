@@ -1,0 +1,161 @@
+//! The gateway's calls to the four services.
+
+use byleave_proto::v1::{event::Body, *};
+use byleave_runtime::{Caller, Error, Result, Transport};
+
+/// A way to each service.
+#[derive(Clone)]
+pub struct Peers {
+    /// The registry service.
+    pub registry: Transport,
+    /// The gate service.
+    pub gate: Transport,
+    /// The permission service.
+    pub permission: Transport,
+    /// The session service.
+    pub session: Transport,
+}
+
+/// A session, with the run that holds it.
+pub(crate) struct Live {
+    pub run: Run,
+    pub session: Session,
+}
+
+impl Peers {
+    /// The same services, which show and change only what `caller` may.
+    pub(crate) fn acting_for(&self, caller: &Caller) -> Self {
+        Self {
+            registry: self.registry.acting_for(caller),
+            gate: self.gate.acting_for(caller),
+            permission: self.permission.acting_for(caller),
+            session: self.session.acting_for(caller),
+        }
+    }
+
+    pub(crate) async fn run(&self, run_id: &str) -> Result<Run> {
+        self.get_run(GetRunRequest { run_id: run_id.to_owned(), ..Default::default() }).await
+    }
+
+    pub(crate) async fn find_session(&self, id: &str) -> Result<Live> {
+        if id.is_empty() {
+            return Err(Error::missing("session_id"));
+        }
+        let request = GetRunRequest { session_id: id.to_owned(), ..Default::default() };
+        Live::of(self.get_run(request).await?, id)
+    }
+
+    async fn get_run(&self, request: GetRunRequest) -> Result<Run> {
+        let reply = self.session.session().get_run(request).await?.into_inner();
+        reply.run.ok_or_else(|| Error::missing("run"))
+    }
+
+    pub(crate) async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
+        let request = AppendEventsRequest { run_id: run_id.to_owned(), events };
+        let reply = self.session.session().append_events(request).await?.into_inner();
+        reply.run.ok_or_else(|| Error::missing("run"))
+    }
+
+    /// What an earlier try of a request put in the journal.
+    pub(crate) async fn recorded(&self, run_id: &str, key: &str) -> Result<Option<Body>> {
+        let request = ListEventsRequest {
+            run_id: run_id.to_owned(),
+            key: key.to_owned(),
+            ..Default::default()
+        };
+        let mut events = self.session.session().list_events(request).await?.into_inner().events;
+        Ok(events.pop().and_then(|event| event.body))
+    }
+
+    pub(crate) async fn project(&self, id_or_name: &str) -> Result<Project> {
+        let request = GetProjectRequest { project: id_or_name.to_owned() };
+        let reply = self.registry.registry().get_project(request).await?.into_inner();
+        reply.project.ok_or_else(|| Error::missing("project"))
+    }
+
+    /// The most recently used projects on a machine. The agent's context and the gate's options
+    /// both come from this list.
+    pub(crate) async fn projects_on(
+        &self,
+        machine: &str,
+        most: u32,
+    ) -> Result<ListProjectsResponse> {
+        let request = ListProjectsRequest {
+            machine: machine.to_owned(),
+            page_size: most,
+            ..Default::default()
+        };
+        Ok(self.registry.registry().list_projects(request).await?.into_inner())
+    }
+
+    pub(crate) async fn touch_project(&self, id: &str) -> Result<()> {
+        let request = TouchProjectRequest { project_id: id.to_owned() };
+        Ok(self.registry.registry().touch_project(request).await.map(drop)?)
+    }
+
+    pub(crate) async fn locate(
+        &self,
+        machine: &str,
+        path: &str,
+        facts: Option<Facts>,
+    ) -> Result<LocatePathResponse> {
+        let request =
+            LocatePathRequest { path: path.to_owned(), machine: machine.to_owned(), facts };
+        Ok(self.registry.registry().locate_path(request).await?.into_inner())
+    }
+
+    pub(crate) async fn wait_gate(&self, id: &str, timeout_seconds: u32) -> Result<Gate> {
+        let request = WaitGateRequest { gate_id: id.to_owned(), timeout_seconds };
+        let reply = self.gate.gate().wait_gate(request).await?.into_inner();
+        reply.gate.ok_or_else(|| Error::missing("gate"))
+    }
+
+    pub(crate) async fn cancel_gate(&self, id: &str, reason: &str) -> Result<()> {
+        let request = CancelGatesRequest {
+            gate_id: id.to_owned(),
+            reason: reason.to_owned(),
+            ..Default::default()
+        };
+        Ok(self.gate.gate().cancel_gates(request).await.map(drop)?)
+    }
+}
+
+impl Live {
+    pub fn of(run: Run, session_id: &str) -> Result<Self> {
+        let session = run.session(session_id).cloned();
+        Ok(Self { session: session.ok_or_else(|| Error::not_found("session", session_id))?, run })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.session.status() != RunStatus::Running
+    }
+
+    /// Refuses a session that has ended.
+    pub fn running(self) -> Result<Self> {
+        if self.has_ended() { Err(Error::SessionEnded(self.session.id)) } else { Ok(self) }
+    }
+
+    /// What goes on each of the session's decisions and gates.
+    pub fn stamp(&self) -> Stamp {
+        Stamp {
+            run_id: self.run.id.clone(),
+            session_id: self.session.id.clone(),
+            owner: self.run.owner.clone(),
+            bound_project_id: self.run.bound_project_id.clone(),
+            adapter: self.session.adapter.clone(),
+            stage: self.session.stage.clone(),
+        }
+    }
+}
+
+/// An event that a journal takes once, however often it is appended under `key`.
+pub(crate) fn event(key: String, session_id: &str, body: Body) -> Event {
+    Event { key, session_id: session_id.to_owned(), body: Some(body), ..Event::default() }
+}
+
+/// The event of a gate's opening.
+pub(crate) fn gate_opened(session_id: &str, gate_id: &str, kind: &str, title: &str) -> Event {
+    let open =
+        GateOpen { gate_id: gate_id.to_owned(), kind: kind.to_owned(), title: title.to_owned() };
+    event(format!("gate-open:{gate_id}"), session_id, Body::GateOpen(open))
+}

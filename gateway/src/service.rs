@@ -1,0 +1,137 @@
+//! The gRPC surface of the gateway.
+
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response};
+
+use byleave_proto::v1::{gateway_service_server::GatewayService, *};
+use byleave_runtime::{Caller, Reply, Result};
+
+use crate::{
+    access::Tokens,
+    agent::{Agent, Agents},
+};
+
+pub struct Gateway {
+    pub agents: Agents,
+    pub tokens: Tokens,
+    pub shutdown: CancellationToken,
+}
+
+impl Gateway {
+    fn agent<T>(&self, request: Request<T>) -> Result<(Agent<'_>, T)> {
+        let (caller, request) = Caller::of(request)?;
+        Ok((self.agents.of(caller), request))
+    }
+}
+
+#[tonic::async_trait]
+impl GatewayService for Gateway {
+    async fn start_session(
+        &self,
+        request: Request<StartSessionRequest>,
+    ) -> Reply<StartSessionResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.start_session(request).await?))
+    }
+
+    async fn get_context(&self, request: Request<GetContextRequest>) -> Reply<GetContextResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?;
+        Ok(Response::new(GetContextResponse { context: agent.context(&live.run).await? }))
+    }
+
+    async fn decide_tool_call(
+        &self,
+        request: Request<DecideToolCallRequest>,
+    ) -> Reply<DecideToolCallResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.decide_tool_call(&live, request).await?))
+    }
+
+    async fn wait(&self, request: Request<WaitRequest>) -> Reply<WaitResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.wait(request).await?))
+    }
+
+    async fn withdraw(&self, request: Request<WithdrawRequest>) -> Reply<WithdrawResponse> {
+        let (agent, request) = self.agent(request)?;
+        agent.withdraw(request).await?;
+        Ok(Response::new(WithdrawResponse {}))
+    }
+
+    async fn start_turn(&self, request: Request<StartTurnRequest>) -> Reply<StartTurnResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.start_turn(&live, request).await?))
+    }
+
+    async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.end_turn(&live, request).await?))
+    }
+
+    async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.heartbeat(request).await?))
+    }
+
+    async fn end_session(&self, request: Request<EndSessionRequest>) -> Reply<EndSessionResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?;
+        let run = agent.peers.end_session(live, request.status(), &request.reason).await?;
+        Ok(Response::new(EndSessionResponse { run: Some(run) }))
+    }
+
+    async fn handle_host_event(
+        &self,
+        request: Request<HandleHostEventRequest>,
+    ) -> Reply<HandleHostEventResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.handle_host_event(request).await?))
+    }
+
+    async fn get_server_info(
+        &self,
+        request: Request<GetServerInfoRequest>,
+    ) -> Reply<GetServerInfoResponse> {
+        let (Caller { owner, role }, _) = Caller::of(request)?;
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        Ok(Response::new(GetServerInfoResponse { version, owner, role: role.into() }))
+    }
+
+    async fn create_token(
+        &self,
+        request: Request<CreateTokenRequest>,
+    ) -> Reply<CreateTokenResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let (token, secret) = self.tokens.create(&caller, request).await?;
+        Ok(Response::new(CreateTokenResponse { token: Some(token), secret }))
+    }
+
+    async fn list_tokens(&self, request: Request<ListTokensRequest>) -> Reply<ListTokensResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let page = self.tokens.list(&caller, request).await?;
+        Ok(Response::new(ListTokensResponse {
+            tokens: page.items,
+            next_page_token: page.next_token,
+        }))
+    }
+
+    async fn revoke_token(
+        &self,
+        request: Request<RevokeTokenRequest>,
+    ) -> Reply<RevokeTokenResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.tokens.revoke(&caller, &request.token_id).await?;
+        Ok(Response::new(RevokeTokenResponse {}))
+    }
+
+    async fn shutdown(&self, request: Request<ShutdownRequest>) -> Reply<ShutdownResponse> {
+        let (caller, _) = Caller::of(request)?;
+        tracing::info!(by = caller.owner, "shutting down");
+        self.shutdown.cancel();
+        Ok(Response::new(ShutdownResponse {}))
+    }
+}
