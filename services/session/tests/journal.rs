@@ -1,0 +1,148 @@
+//! The session service through its generated client, on both databases.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
+
+use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClient, *};
+use byleave_runtime::{
+    Caller, Db, Transport,
+    db::testing::{advance_clock, member},
+};
+
+byleave_runtime::on_both_databases!(
+    a_run_is_the_fold_of_its_journal,
+    racing_appends_keep_each_key_once_without_gaps,
+    a_bind_reaches_a_waiting_runner_as_a_control_entry,
+    a_member_sees_only_their_own_runs,
+    a_lease_lapses_only_after_it_was_watched_for_its_length,
+);
+
+type Client = SessionServiceClient<Transport>;
+
+async fn service(db: Db) -> Transport {
+    Transport::in_process(byleave_session::start(db).await.unwrap()).acting_for(&Caller::system())
+}
+
+async fn append(client: &mut Client, run: &str, key: &str, body: Body) -> Run {
+    let (key, session_id) = (key.into(), format!("{run}-session"));
+    let events = vec![Event { key, session_id, body: Some(body), ..Default::default() }];
+    let reply = client.append_events(AppendEventsRequest { run_id: run.into(), events }).await;
+    reply.unwrap().into_inner().run.unwrap()
+}
+
+fn adapter() -> Adapter {
+    Adapter { name: "claude".into(), binary: "cc-work".into(), model: "opus".into() }
+}
+
+/// Starts a run named after its owner.
+async fn start(client: &mut Client, owner: &str, lease_seconds: u32) {
+    let run =
+        RunStart { owner: owner.into(), topic: true, title: "a\0b".into(), ..Default::default() };
+    append(client, owner, "run", Body::RunStart(run)).await;
+    let adapter = Some(adapter());
+    let session =
+        SessionStart { stage: "dev".into(), adapter, lease_seconds, ..Default::default() };
+    append(client, owner, "session", Body::SessionStart(session)).await;
+}
+
+fn turn() -> Body {
+    let usage = Some(Usage { output_tokens: 7, ..Default::default() });
+    Body::TurnEnd(TurnEnd { usage, ..Default::default() })
+}
+
+fn bind() -> Body {
+    Body::Bind(Bind { project_id: "app".into(), path: "/srv/app".into(), by: None })
+}
+
+async fn a_run_is_the_fold_of_its_journal(db: Db) {
+    let client = &mut service(db).await.session();
+    start(client, "ann", 0).await;
+    let open = Body::GateOpen(GateOpen { gate_id: "g".into(), ..Default::default() });
+    assert_eq!(append(client, "ann", "open", open).await.status(), RunStatus::Waiting);
+    let settle = Body::GateSettle(GateSettle { gate_id: "g".into(), ..Default::default() });
+    assert_eq!(append(client, "ann", "settle", settle).await.status(), RunStatus::Running);
+    append(client, "ann", "bind", bind()).await;
+    append(client, "ann", "turn", turn()).await;
+    let end = SessionEnd { status: RunStatus::Failed.into(), ..Default::default() };
+    let run = append(client, "ann", "end", Body::SessionEnd(end)).await;
+
+    assert_eq!((run.status(), run.topic, run.title.as_str()), (RunStatus::Failed, true, "a\0b"));
+    assert_eq!((run.bound_project_id.as_str(), run.dir.as_str()), ("app", "/srv/app"));
+    assert_eq!((&run.adapters_used["dev"], run.tokens.unwrap().output_tokens), (&adapter(), 7));
+    let request = ListEventsRequest { run_id: "ann".into(), after_seq: 4, ..Default::default() };
+    let events = client.list_events(request).await.unwrap().into_inner().events;
+    let kinds: Vec<_> = events.iter().map(|event| event.kind.as_str()).collect();
+    assert_eq!(kinds, ["bind", "turn-end", "session-end"]);
+}
+
+async fn racing_appends_keep_each_key_once_without_gaps(db: Db) {
+    let mut client = service(db).await.session();
+    start(&mut client, "ann", 0).await;
+    let mut racers = tokio::task::JoinSet::new();
+    for n in 0..30 {
+        let mut client = client.clone();
+        racers.spawn(
+            async move { append(&mut client, "ann", &format!("t{}", n % 10), turn()).await },
+        );
+    }
+    let last = racers.join_all().await.into_iter().max_by_key(|run| run.last_seq).unwrap();
+    assert_eq!((last.last_seq, last.tokens.unwrap().output_tokens), (12, 70));
+}
+
+async fn a_bind_reaches_a_waiting_runner_as_a_control_entry(db: Db) {
+    let mut client = service(db).await.session();
+    start(&mut client, "ann", 0).await;
+    let request =
+        ListControlEntriesRequest { run_id: "ann".into(), wait_seconds: 600, ..Default::default() };
+    let mut runner = client.clone();
+    let waiting = tokio::spawn(async move { runner.list_control_entries(request).await });
+    append(&mut client, "ann", "turn", turn()).await;
+    append(&mut client, "ann", "bind", bind()).await;
+    let entries = waiting.await.unwrap().unwrap().into_inner().entries;
+    assert_eq!(entries.iter().map(|e| (e.seq, e.kind.as_str())).collect::<Vec<_>>(), [(4, "bind")]);
+}
+
+async fn a_member_sees_only_their_own_runs(db: Db) {
+    let service = service(db).await;
+    start(&mut service.session(), "ann", 0).await;
+    start(&mut service.session(), "bob", 0).await;
+    let mut bob = service.acting_for(&member("bob")).session();
+    let runs = bob.list_runs(ListRunsRequest::default()).await.unwrap().into_inner().runs;
+    assert_eq!(runs.iter().map(|run| &run.id).collect::<Vec<_>>(), ["bob"]);
+    assert!(
+        bob.list_runs(ListRunsRequest { owner: "ann".into(), ..Default::default() }).await.is_err()
+    );
+    assert!(
+        bob.get_run(GetRunRequest { session_id: "ann-session".into(), ..Default::default() })
+            .await
+            .is_err()
+    );
+    assert!(
+        bob.list_events(ListEventsRequest { run_id: "ann".into(), ..Default::default() })
+            .await
+            .is_err()
+    );
+}
+
+async fn a_lease_lapses_only_after_it_was_watched_for_its_length(db: Db) {
+    let mut client = service(db.clone()).await.session();
+    for (owner, lease) in [("silent", 60), ("beating", 60), ("unleased", 0)] {
+        start(&mut client, owner, lease).await;
+    }
+    let mut lapsed_after = async |seconds| {
+        advance_clock(&db, seconds);
+        client
+            .renew_lease(RenewLeaseRequest { session_id: "beating-session".into() })
+            .await
+            .unwrap();
+        let reply = client.list_lapsed_sessions(ListLapsedSessionsRequest {}).await;
+        reply.unwrap().into_inner().session_ids
+    };
+    assert!(lapsed_after(0).await.is_empty());
+    assert!(lapsed_after(3600).await.is_empty(), "a laptop that slept gets grace");
+    for _ in 0..4 {
+        assert!(lapsed_after(8).await.is_empty());
+    }
+    for _ in 0..3 {
+        lapsed_after(8).await;
+    }
+    assert_eq!(lapsed_after(8).await, ["silent-session"]);
+}
