@@ -134,7 +134,11 @@ impl Demo {
         let decided = self.agent.call_with_facts(rpc!(gateway.decide_tool_call), request).await?;
         match decided.verdict() {
             Verdict::Allow => say("  ✓ allowed"),
-            Verdict::Ask => drop(self.answer(&decided.gate_id, "allow").await?),
+            Verdict::Ask => {
+                // The scripted person approves the fix and nothing else.
+                self.answer(&decided.gate_id, if tool == "edit" { "allow" } else { "deny" })
+                    .await?;
+            }
             Verdict::Deny | Verdict::Unspecified => progress::tool_error(&decided.reason),
         }
         Ok(())
