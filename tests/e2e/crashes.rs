@@ -14,14 +14,12 @@ async fn a_held_hook_gets_its_answer_after_a_restart() {
     let agent = admin.issue(Role::Agent, "").await;
     let mut hook = host.hook().envs(agent.env()).start_with(host.bash("cargo publish"));
     let gate = admin.next_gate("ask").await;
-    // The reply to a later call shows that the hook's own was sent.
-    Agent::topic(&admin).await;
+    let inbox = sandbox.json(&["inbox"]).await;
+    assert_eq!(inbox["gates"][0]["id"], gate.id);
 
     server.process.kill().await;
     server.restart().await;
-    let inbox = sandbox.json(&["inbox"]).await;
-    assert_eq!(inbox["gates"].as_array().unwrap().len(), 1, "{inbox}");
-    assert_eq!(inbox["gates"][0]["id"], gate.id);
+    assert_eq!(sandbox.json(&["inbox"]).await, inbox);
     assert!(hook.is_running());
 
     sandbox.byleave(&["answer", &gate.id, "allow"]).run().await.success();
@@ -35,11 +33,11 @@ async fn a_held_turn_follows_the_local_server_to_a_new_port() {
     let host = HostSession::new(&sandbox, &sandbox.path("work"));
     let hook = host.fire(host.stop(&create_block(&sandbox.dir("shop"))));
     let gate = admin.next_gate("await-create-project").await;
-    Agent::topic(&admin).await;
+    let inbox = sandbox.json(&["inbox"]).await;
 
     server.process.kill().await;
     server.restart_elsewhere().await;
-    assert_eq!(sandbox.json(&["inbox"]).await["gates"][0]["id"], gate.id);
+    assert_eq!(sandbox.json(&["inbox"]).await, inbox);
     sandbox.byleave(&["answer", &gate.id, "approve"]).run().await.success();
     let reply = hook.finish().await.json();
     assert_eq!(reply["decision"], "block", "{reply}");

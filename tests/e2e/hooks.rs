@@ -1,7 +1,9 @@
 //! Sessions that a person started, seen through `byleave hook claude-code`.
 
 use byleave_proto::v1::*;
-use byleave_tests::{Execute, HostSession, Sandbox, Server, create_block, eventually, permission};
+use byleave_tests::{
+    Cluster, Execute, HostSession, Sandbox, Server, create_block, eventually, permission,
+};
 use serde_json::json;
 use tokio::net::TcpSocket;
 
@@ -81,6 +83,20 @@ async fn silence_is_a_deny() {
     let denied = async || admin.decisions().await.pop().filter(|it| it.verdict() == Verdict::Deny);
     eventually("the ask to be recorded as denied", denied).await;
     assert_eq!(admin.inbox().await, []);
+}
+
+#[tokio::test]
+async fn an_ask_is_cancelled_when_its_host_dies() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let payload = HostSession::new(&sandbox, &sandbox.path("work")).bash("cargo publish");
+    let mut host = sandbox.command(sandbox.path("bin/sh"));
+    let mut host = host.args(["-c", "byleave hook claude-code; true"]).start_with(payload);
+    let gate = admin.next_gate("ask").await;
+    host.kill().await;
+    assert_eq!(permission(&serde_json::from_str(&host.finish().await.stdout).unwrap()).0, "deny");
+    let answer = admin.get_gate(&gate.id).await.unwrap().answer.unwrap();
+    assert_eq!(answer.by.unwrap().kind(), ActorKind::Cancellation);
 }
 
 #[tokio::test]
@@ -175,7 +191,7 @@ async fn with_a_refused_token_a_call_is_denied() {
 
 #[tokio::test]
 async fn a_hook_gives_a_remote_server_the_facts() {
-    let (cluster, laptop) = (byleave_tests::Cluster::start(None).await, Sandbox::new());
+    let (cluster, laptop) = (Cluster::start(None).await, Sandbox::new());
     let shop = laptop.dir("shop");
     laptop.byleave(&["project", "add", &shop]).envs(cluster.admin.env()).run().await.success();
     laptop.link("shop/innocent.txt", laptop.write("shop/.env", ""));
