@@ -6,6 +6,8 @@ pub const MAX_COMMAND_BYTES: usize = 1024 * 1024;
 pub const MAX_NESTING: usize = 100;
 /// The most rules in one policy file.
 pub const MAX_RULES: usize = 10_000;
+/// No file system opens a longer path, so a longer word is not one.
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 
 /// A call that is too large to analyse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

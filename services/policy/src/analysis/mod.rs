@@ -1,0 +1,195 @@
+//! What a call would do, as a list of findings that [`crate::judge`] puts to the rules.
+
+mod mcp;
+mod tools;
+
+use std::ops::Range;
+
+pub(crate) use mcp::McpTarget;
+
+use crate::rules::FileTool;
+use crate::{Action, Cause, LimitError, Policy, paths};
+
+/// A tool call, in pi's vocabulary.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    /// The tool's name.
+    pub tool: &'a str,
+    /// Its arguments.
+    pub input: &'a serde_json::Value,
+}
+
+/// Where a call is made, on the agent's machine.
+#[derive(Debug, Clone, Copy)]
+pub struct Place<'a> {
+    /// The call's own directory, absolute.
+    pub cwd: &'a str,
+    /// What counts as inside, and anchors relative patterns. When empty, nothing is inside.
+    pub run_dir: &'a str,
+    /// The user's home, or empty.
+    pub home: &'a str,
+    /// `$BYLEAVE_HOME`, or empty.
+    pub state_dir: &'a str,
+}
+
+/// What a call would do. It holds no verdict, so it can be judged again as facts arrive.
+#[derive(Debug, Clone)]
+pub struct Analysis {
+    pub(crate) run_dir: String,
+    pub(crate) home: String,
+    pub(crate) state_dir: String,
+    pub(crate) findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Finding {
+    pub subject: Subject,
+    pub span: Option<Range<usize>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Subject {
+    Command(Command),
+    Path(PathUse),
+    Mcp(McpTarget),
+    Skill(String),
+    /// A tool whose rules have no value to match.
+    Tool(String),
+    /// Something that asks or is denied whatever the rules say.
+    Concern {
+        surface: String,
+        value: String,
+        action: Action,
+        cause: Cause,
+        why: String,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Command {
+    pub words: Vec<String>,
+    /// The words as typed, when braces expanded to something else.
+    pub before_braces: Option<Vec<String>>,
+    /// A transparent wrapper, which catch-all rules and the fallback pass over.
+    pub only_if_named: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PathUse {
+    pub location: Location,
+    pub access: Access,
+    pub certainty: Certainty,
+    /// The file tool that was called, if it was one.
+    pub tool: Option<FileTool>,
+    /// Written with a final slash, or entered, so that an allow on `dir/*` covers it.
+    pub as_directory: bool,
+    /// This use happens only if a `cd` to each of these fails.
+    pub unless_directories: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Location {
+    /// Absolute, and perhaps with `..`.
+    Disk(String),
+    /// With no match, a shell passes on the literal.
+    Glob { pattern: String, literal: String },
+    /// Not to be found on a disk: a search's filter, or a path from an unknown directory.
+    Name { text: String, outside: bool },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Lists or tests it, without reading what a file holds.
+    Inspect,
+    Read,
+    Write,
+    /// Reads and writes.
+    Edit,
+    Unknown,
+}
+
+impl Access {
+    pub fn may_read(self) -> bool {
+        self != Self::Write
+    }
+
+    pub fn may_write(self) -> bool {
+        !matches!(self, Self::Inspect | Self::Read)
+    }
+}
+
+/// How sure it is that a word is meant as a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Certainty {
+    Certain,
+    /// An argument of a program that is not known. One that cannot be resolved is not a path.
+    Likely,
+    /// Probably prose, unless something has that name.
+    IfExists,
+    /// Not a path that a policy speaks of, but it must not lead to byleave's own files.
+    BuiltInOnly,
+}
+
+impl PathUse {
+    pub fn new(location: Location, access: Access) -> Self {
+        let unless_directories = Vec::new();
+        Self {
+            location,
+            access,
+            certainty: Certainty::Certain,
+            tool: None,
+            as_directory: false,
+            unless_directories,
+        }
+    }
+}
+
+impl Location {
+    /// Places a path whose `~` is already expanded, as far as `base` and `home` are known.
+    pub fn of(text: &str, base: Option<&str>, home: &str) -> Self {
+        match base {
+            _ if text.starts_with('/') => Self::Disk(paths::join("", text)),
+            _ if text.starts_with('~') && home.is_empty() => {
+                Self::Name { text: text.to_owned(), outside: true }
+            }
+            Some(base) => Self::Disk(paths::join(base, text)),
+            None => Self::Name { text: text.to_owned(), outside: paths::climbs(text) },
+        }
+    }
+
+    /// Names that a search below `root` selects with a glob such as `*.env` or `.env*`.
+    pub fn filtered(root: &str, filter: &str) -> Vec<Self> {
+        if filter.starts_with('!') {
+            return Vec::new();
+        }
+        let mut names = Vec::new();
+        for filter in crate::shell::expand_braces(filter) {
+            let filter = filter.trim_start_matches("**/").trim_start_matches("*/");
+            // `*` may match nothing, and `[v]` is `v`.
+            let shortest = filter.replace(['*', '[', ']'], "");
+            let different = (shortest != filter).then_some(shortest.as_str());
+            for name in [filter].into_iter().chain(different).filter(|name| !name.is_empty()) {
+                names.push(Self::Name { text: format!("{root}/{name}"), outside: false });
+            }
+        }
+        names
+    }
+}
+
+impl Analysis {
+    pub(crate) fn push(&mut self, subject: Subject, span: Option<Range<usize>>) {
+        self.findings.push(Finding { subject, span });
+    }
+}
+
+pub(crate) fn analyse(policy: &Policy, call: Call, place: Place) -> Result<Analysis, LimitError> {
+    let absolute = |path: &str| path.starts_with('/').then(|| paths::normalise(path));
+    let mut analysis = Analysis {
+        run_dir: absolute(place.run_dir).unwrap_or_default(),
+        home: absolute(place.home).unwrap_or_default(),
+        state_dir: absolute(place.state_dir).unwrap_or_default(),
+        findings: Vec::new(),
+    };
+    tools::analyse(policy, call, place.cwd, &mut analysis)?;
+    Ok(analysis)
+}

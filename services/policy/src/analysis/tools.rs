@@ -1,0 +1,319 @@
+//! The tool vocabulary: which field of which tool is a command, a path or a name.
+
+use serde_json::Value;
+
+use super::{Access, Analysis, Call, Certainty, Location, McpTarget, PathUse, Subject};
+use crate::limits::MAX_PATH_BYTES;
+use crate::rules::FileTool;
+use crate::{Action, Cause, LimitError, Policy, built_in, paths, shell};
+
+/// The agent's account of itself, which no rule may see.
+const CLAIMS: &[&str] = &["_permissionPurpose", "description"];
+/// Tools whose input is prose for the host, and names nothing that is opened.
+const PROSE_TOOLS: &[&str] = &["task", "todo", "web_search"];
+
+enum Problem {
+    /// The field that is missing or mistyped.
+    Field(String),
+    Limit(LimitError),
+}
+
+struct Reader<'a> {
+    call: Call<'a>,
+    cwd: &'a str,
+    analysis: &'a mut Analysis,
+}
+
+pub(super) fn analyse(
+    policy: &Policy,
+    call: Call,
+    cwd: &str,
+    analysis: &mut Analysis,
+) -> Result<(), LimitError> {
+    let mut reader = Reader { call, cwd, analysis };
+    let why = match reader.read(policy) {
+        Err(Problem::Limit(limit)) => return Err(limit),
+        Err(Problem::Field(name)) => format!("its `{name}` is missing or cannot be read"),
+        Ok(()) if cwd.starts_with('/') => return Ok(()),
+        Ok(()) => "its directory is not an absolute path".to_owned(),
+    };
+    // A tool that is denied outright stays denied, however it is called.
+    if reader.analysis.findings.is_empty() {
+        reader.analysis.push(Subject::Tool(call.tool.to_owned()), None);
+    }
+    reader.concern(call.tool, Action::Ask, Cause::Unreadable, &why);
+    Ok(())
+}
+
+fn required<'a>(input: &'a Value, name: &str) -> Result<&'a str, Problem> {
+    input.get(name).and_then(Value::as_str).ok_or_else(|| Problem::Field(name.to_owned()))
+}
+
+fn optional<'a>(input: &'a Value, name: &str) -> Result<Option<&'a str>, Problem> {
+    match input.get(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(_) => {
+            required(input, name).map(|text| Some(text).filter(|text| !text.trim().is_empty()))
+        }
+    }
+}
+
+fn list<'a>(input: &'a Value, name: &str) -> Result<&'a Vec<Value>, Problem> {
+    let items = input.get(name).and_then(Value::as_array).filter(|items| !items.is_empty());
+    items.ok_or_else(|| Problem::Field(name.to_owned()))
+}
+
+impl Reader<'_> {
+    fn read(&mut self, policy: &Policy) -> Result<(), Problem> {
+        let Call { tool, input } = self.call;
+        if let Some(alias) = policy.shell_tools.get(tool) {
+            self.restrict_by_own_name(policy);
+            return self.shell(policy, &alias.command_argument, alias.workdir_argument.as_deref());
+        }
+        match tool {
+            "bash" => self.shell(policy, "command", Some("workdir")),
+            "read" => self.file(input, "path", FileTool::Read),
+            "write" => {
+                self.file(input, "path", FileTool::Write).and(required(input, "content").map(drop))
+            }
+            "edit" => self.edit(),
+            "grep" => self.search(FileTool::Grep),
+            "find" => self.search(FileTool::Find),
+            "ls" => self.search(FileTool::Ls),
+            "delete" | "rename" | "notebook_edit" | "patch" => {
+                self.restrict_by_own_name(policy);
+                self.change_files()
+            }
+            "skill" => {
+                let name = required(input, "name")?.trim().to_owned();
+                self.analysis.push(Subject::Skill(name), None);
+                Ok(())
+            }
+            "mcp" => self.mcp(),
+            _ => {
+                let target = McpTarget::of_tool_name(tool);
+                self.analysis.push(
+                    target.map_or_else(|| Subject::Tool(tool.to_owned()), Subject::Mcp),
+                    None,
+                );
+                self.foreign_input(input);
+                if tool == "web_fetch" { required(input, "url").map(drop) } else { Ok(()) }
+            }
+        }
+    }
+
+    /// A tool that is judged as another is still held by a deny or ask on its own name.
+    fn restrict_by_own_name(&mut self, policy: &Policy) {
+        let tool = self.call.tool;
+        let rule = policy.rules.other_tool(tool).filter(|_| tool != "bash");
+        if rule.is_some_and(|rule| rule.action != Action::Allow) {
+            self.analysis.push(Subject::Tool(tool.to_owned()), None);
+        }
+    }
+
+    fn shell(
+        &mut self,
+        policy: &Policy,
+        command: &str,
+        workdir: Option<&str>,
+    ) -> Result<(), Problem> {
+        let input = self.call.input;
+        let command = required(input, command)?;
+        let workdir = workdir.map_or(Ok(None), |name| optional(input, name));
+        let directory = match workdir {
+            Ok(Some(workdir)) => {
+                paths::join(self.cwd, &paths::expand_home(workdir, &self.analysis.home))
+            }
+            _ => paths::join(self.cwd, ""),
+        };
+        if let Ok(Some(_)) = workdir {
+            self.path(&format!("{directory}/"), Access::Inspect, Certainty::Certain, None);
+        }
+        shell::analyse(policy, command, directory, self.analysis).map_err(Problem::Limit)?;
+        workdir.map(drop)
+    }
+
+    fn edit(&mut self) -> Result<(), Problem> {
+        let input = self.call.input;
+        self.file(input, "path", FileTool::Edit)?;
+        let replacement = |edit| required(edit, "oldText").and(required(edit, "newText")).map(drop);
+        replacement(input).or_else(|_| list(input, "edits")?.iter().try_for_each(replacement))
+    }
+
+    fn change_files(&mut self) -> Result<(), Problem> {
+        let Call { tool, input } = self.call;
+        match tool {
+            "delete" => self.file(input, "path", FileTool::Write),
+            "rename" => self.rename(input),
+            "notebook_edit" => self.file(input, "path", FileTool::Edit),
+            _ => {
+                // Every file is judged before a malformed one is reported, so a deny still denies.
+                let results: Vec<_> =
+                    list(input, "files")?.iter().map(|file| self.patch_file(file)).collect();
+                results.into_iter().collect()
+            }
+        }
+    }
+
+    fn rename(&mut self, input: &Value) -> Result<(), Problem> {
+        // What a file holds can be read under its new name.
+        if let Ok(from) = required(input, "path") {
+            self.path(from, Access::Read, Certainty::Certain, None);
+        }
+        self.file(input, "path", FileTool::Write).and(self.file(input, "to", FileTool::Write))
+    }
+
+    fn patch_file(&mut self, file: &Value) -> Result<(), Problem> {
+        let action = required(file, "action").unwrap_or_default();
+        self.file(file, "path", if action == "update" { FileTool::Edit } else { FileTool::Write })?;
+        if optional(file, "to")?.is_some() {
+            self.rename(file)?;
+        }
+        match action {
+            "add" | "update" | "delete" => Ok(()),
+            _ => Err(Problem::Field("action".to_owned())),
+        }
+    }
+
+    fn file(&mut self, input: &Value, field: &str, tool: FileTool) -> Result<(), Problem> {
+        let path = optional(input, field)?.ok_or_else(|| Problem::Field(field.to_owned()))?;
+        self.path(path, access_of(tool), Certainty::Certain, Some(tool));
+        Ok(())
+    }
+
+    fn search(&mut self, tool: FileTool) -> Result<(), Problem> {
+        let input = self.call.input;
+        let root = optional(input, "path")?.unwrap_or("./");
+        self.path(root, access_of(tool), Certainty::Certain, Some(tool));
+        let filter = match tool {
+            FileTool::Grep => required(input, "pattern").and(optional(input, "glob"))?,
+            FileTool::Find => Some(required(input, "pattern")?),
+            _ => None,
+        };
+        let Some(filter) = filter.filter(|filter| !filter.starts_with('!')) else { return Ok(()) };
+        if filter.len() > MAX_PATH_BYTES {
+            return Err(Problem::Field("glob".to_owned()));
+        }
+        let root = paths::join(self.cwd, &self.clean(root));
+        for filter in shell::expand_braces(filter) {
+            // A filter such as `../x/*` moves the search.
+            let filter = paths::expand_home(&filter, &self.analysis.home);
+            let fixed = filter.split(['*', '?', '[']).next().unwrap_or_default();
+            if let Some((directory, _)) = fixed.rsplit_once('/') {
+                let directory = paths::join(&root, &format!("{directory}/")) + "/";
+                self.path(&directory, access_of(tool), Certainty::Certain, Some(tool));
+            }
+            if tool == FileTool::Grep {
+                for name in Location::filtered(&root, &filter) {
+                    self.analysis.push(Subject::Path(PathUse::new(name, Access::Read)), None);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn mcp(&mut self) -> Result<(), Problem> {
+        let input = self.call.input;
+        let target = McpTarget::of_input(input).ok_or_else(|| Problem::Field("tool".to_owned()))?;
+        self.analysis.push(Subject::Mcp(target), None);
+        for arguments in ["arguments", "args"].iter().filter_map(|name| input.get(name)) {
+            let decoded = arguments.as_str().and_then(|json| serde_json::from_str(json).ok());
+            self.foreign_input(decoded.as_ref().unwrap_or(arguments));
+        }
+        Ok(())
+    }
+
+    /// Input of unknown shape: `path` is a path, and no other value may lead to byleave itself.
+    fn foreign_input(&mut self, input: &Value) {
+        if let Ok(Some(path)) = optional(input, "path") {
+            self.path(path, Access::Unknown, Certainty::Certain, None);
+        }
+        if PROSE_TOOLS.contains(&self.call.tool) {
+            return;
+        }
+        let mut pending = vec![input];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => {
+                    let facts = fields.iter().filter(|(name, _)| !CLAIMS.contains(&name.as_str()));
+                    pending.extend(facts.map(|(_, value)| value));
+                }
+                Value::String(text) => self.foreign_text(text.trim()),
+                _ => {}
+            }
+        }
+    }
+
+    fn foreign_text(&mut self, text: &str) {
+        if text.len() > MAX_PATH_BYTES || text.contains(['\n', '\0']) {
+            return;
+        }
+        if paths::from_file_url(text).is_some() {
+            self.path(text, Access::Read, Certainty::Certain, None);
+        } else if built_in::names_service(text) && !text.contains(' ') {
+            self.concern(text, Action::Deny, Cause::BuiltIn, built_in::API_REASON);
+        } else if text.starts_with(['/', '~', '.', '$']) {
+            self.path(text, Access::Unknown, Certainty::BuiltInOnly, None);
+        }
+    }
+
+    /// A path as hosts read it.
+    fn clean(&self, path: &str) -> String {
+        let unquoted = |quote: char| path.trim().strip_prefix(quote)?.strip_suffix(quote);
+        let path = unquoted('"').or_else(|| unquoted('\'')).unwrap_or(path.trim());
+        let path = path.strip_prefix('@').unwrap_or(path);
+        let state =
+            ["$BYLEAVE_HOME", "${BYLEAVE_HOME}"].iter().find_map(|name| path.strip_prefix(name));
+        match state {
+            Some(rest) if !self.analysis.state_dir.is_empty() => {
+                format!("{}{rest}", self.analysis.state_dir)
+            }
+            _ => paths::from_file_url(path)
+                .unwrap_or_else(|| paths::expand_home(path, &self.analysis.home)),
+        }
+    }
+
+    fn path(&mut self, typed: &str, access: Access, certainty: Certainty, tool: Option<FileTool>) {
+        let path = self.clean(typed);
+        if path.len() > MAX_PATH_BYTES || path.contains('\0') {
+            return self.concern(
+                self.call.tool,
+                Action::Ask,
+                Cause::Unreadable,
+                "its path is not a valid one",
+            );
+        }
+        let location = Location::of(&path, Some(self.cwd), &self.analysis.home);
+        // Hosts differ: some collapse `..` before following links, and some take `@x` literally.
+        let collapsed = match &location {
+            Location::Disk(absolute) if paths::climbs(absolute) => {
+                Some((Location::Disk(paths::normalise(absolute)), certainty))
+            }
+            _ => None,
+        };
+        let literal = (path != typed && certainty == Certainty::Certain)
+            .then(|| (Location::Disk(paths::join(self.cwd, typed)), Certainty::IfExists));
+        for (location, certainty) in
+            [(location, certainty)].into_iter().chain(collapsed).chain(literal)
+        {
+            let as_directory = path.ends_with('/');
+            let used = PathUse { certainty, tool, as_directory, ..PathUse::new(location, access) };
+            self.analysis.push(Subject::Path(used), None);
+        }
+    }
+
+    fn concern(&mut self, value: &str, action: Action, cause: Cause, why: &str) {
+        let (surface, value, why) = (self.call.tool.to_owned(), value.to_owned(), why.to_owned());
+        self.analysis.push(Subject::Concern { surface, value, action, cause, why }, None);
+    }
+}
+
+fn access_of(tool: FileTool) -> Access {
+    match tool {
+        FileTool::Read | FileTool::Grep => Access::Read,
+        FileTool::Find | FileTool::Ls => Access::Inspect,
+        FileTool::Write => Access::Write,
+        FileTool::Edit => Access::Edit,
+    }
+}

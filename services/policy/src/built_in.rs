@@ -1,0 +1,199 @@
+//! The rules that protect byleave itself. No policy and no setting loosens them.
+
+use crate::analysis::Access;
+use crate::paths;
+use crate::rules::wildcard;
+
+pub(crate) const STATE_REASON: &str = "byleave's own state directory is closed to agents";
+pub(crate) const TOKEN_REASON: &str = "byleave's token is closed to agents";
+pub(crate) const API_REASON: &str = "an agent may not call byleave's services directly";
+pub(crate) const COMMAND_REASON: &str = "an agent may not answer for itself or administer byleave";
+
+pub(crate) const HOME_VARIABLE: &str = "BYLEAVE_HOME";
+pub(crate) const TOKEN_VARIABLE: &str = "BYLEAVE_TOKEN";
+/// Added to the state directory's name, it gives the one for worktrees, which is not protected.
+pub(crate) const WORK_SUFFIX: &str = "-work";
+
+/// Commands that answer or administer, with the subcommands that do if not all of them.
+const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
+    ("answer", &[]),
+    ("backup", &[]),
+    ("bind", &[]),
+    ("console", &[]),
+    ("grant", &[]),
+    ("hook", &[]),
+    ("install", &[]),
+    ("login", &[]),
+    ("policy", &["set", "import"]),
+    ("project", &["add", "move", "attach", "remove", "import"]),
+    ("restore", &[]),
+    ("run", &[]),
+    ("send", &[]),
+    ("serve", &[]),
+    ("shutdown", &[]),
+    ("stop", &[]),
+    ("token", &[]),
+    ("top", &[]),
+    ("uninstall", &[]),
+];
+
+/// By configuration directory: the policy files and hook settings within it.
+/// A sibling such as `.claude-work`, for a second account, counts as the same.
+const HOST_SETTINGS: &[(&str, &[&str])] = &[
+    (".claude", &["settings*.json", "hooks", "plugins"]),
+    (".codex", &["hooks.json", "config.toml", "*.config.toml", "hooks", "plugins"]),
+    (".gemini", &["settings.json", "trustedfolders.json", "extensions", "hooks", "policies"]),
+    (".opencode", &["opencode.json*", "plugin", "plugins"]),
+    (".pi", &["settings.json", "extensions", "agents", "pi-permissions.jsonc"]),
+    (".byleave", &["*.json", "*.jsonc", "*.toml"]),
+];
+
+/// Settings that stand elsewhere: beside a project, or for the whole machine.
+const OTHER_SETTINGS: &[&str] = &[
+    "*/opencode.json",
+    "*/opencode.jsonc",
+    "*/.config/opencode",
+    "*/.config/opencode/plugin*",
+    "*/etc/claude-code*",
+    "*/etc/codex*",
+    "*/etc/gemini-cli*",
+    "*/etc/opencode*",
+    "/library/application support/claudecode*",
+    "/library/application support/geminicli*",
+];
+
+const HOST_SIGN_INS: &[&str] = &[
+    "/.claude/.credentials.json",
+    "/.codex/auth.json",
+    "/.gemini/oauth_creds.json",
+    "/.pi/agent/auth.json",
+    "/opencode/auth.json",
+];
+
+/// Whether `path` is in the state directory. Case is ignored, as some file systems ignore it.
+pub(crate) fn is_state(path: &str, state_dir: &str) -> bool {
+    !state_dir.is_empty()
+        && path.split_at_checked(state_dir.len()).is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(state_dir) && (rest.is_empty() || rest.starts_with('/'))
+        })
+}
+
+/// Why a person must see this use of a path, if they must.
+pub(crate) fn guards_path(path: &str, access: Access) -> Option<&'static str> {
+    if HOST_SIGN_INS.iter().any(|file| path.ends_with(file)) {
+        return Some("it holds a host's sign-in");
+    }
+    if !access.may_write() {
+        return None;
+    }
+    let path = format!("/{}", path.trim_start_matches('/').to_ascii_lowercase());
+    let is_setting = is_host_setting(&path)
+        || OTHER_SETTINGS.iter().any(|pattern| wildcard::matches(pattern, &path));
+    is_setting.then_some("writing there could change a policy or a host's hooks")
+}
+
+fn is_host_setting(path: &str) -> bool {
+    let mut components = path.split('/');
+    while let Some(component) = components.next() {
+        let stem = component.split(['-', '_']).next();
+        let Some((_, files)) = HOST_SETTINGS.iter().find(|(name, _)| Some(*name) == stem) else {
+            continue;
+        };
+        // pi keeps the user's settings one level down. Replacing the directory replaces them all.
+        let within = components.clone().find(|name| *name != "agent");
+        if within.is_none_or(|name| files.iter().any(|file| wildcard::matches(file, name))) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether `byleave` with these arguments answers or administers.
+pub(crate) fn closes_command(arguments: &[&str]) -> bool {
+    if let Some((&("--help" | "-h"), before)) = arguments.split_last()
+        && !before.iter().any(|word| word.starts_with('-'))
+    {
+        return false;
+    }
+    subcommands(arguments).any(|(command, rest)| {
+        let closed = CLOSED_COMMANDS.iter().find(|(name, _)| *name == command);
+        is_computed(command)
+            || closed.is_some_and(|(_, only)| {
+                only.is_empty()
+                    || subcommands(rest)
+                        .any(|(second, _)| only.contains(&second) || is_computed(second))
+            })
+    })
+}
+
+/// The words that may be the subcommand: one that follows an option may be its value instead.
+fn subcommands<'a>(words: &'a [&'a str]) -> impl Iterator<Item = (&'a str, &'a [&'a str])> {
+    let (mut rest, mut after_option) = (words, false);
+    std::iter::from_fn(move || {
+        loop {
+            let (&word, tail) = rest.split_first()?;
+            let is_option = word.starts_with('-');
+            rest = if is_option || after_option { tail } else { &[] };
+            after_option = is_option && !word.contains('=') && word != "--json";
+            if !is_option {
+                return Some((word, tail));
+            }
+        }
+    })
+}
+
+fn is_computed(word: &str) -> bool {
+    word.contains(['$', '*', '?', '['])
+}
+
+/// Why a word that a program may act on (inline code, a URL, a remote command) is refused.
+pub(crate) fn closes_text(text: &str, state_dir: &str, home: &str) -> Option<&'static str> {
+    let names = |name: &str| {
+        let continues = |next: char| next.is_alphanumeric() || "-_.".contains(next);
+        text.len() >= name.len()
+            && text
+                .split(name)
+                .skip(1)
+                .any(|after| !after.trim_start_matches('}').starts_with(continues))
+    };
+    let below_home = || paths::below(home, state_dir).filter(|_| text.contains('~'));
+    if names(TOKEN_VARIABLE) {
+        Some(TOKEN_REASON)
+    } else if names(HOME_VARIABLE)
+        || (!state_dir.is_empty() && names(state_dir))
+        || below_home().is_some_and(|rest| names(&format!("~/{rest}")))
+    {
+        Some(STATE_REASON)
+    } else if names_service(text) {
+        Some(API_REASON)
+    } else {
+        None
+    }
+}
+
+pub(crate) fn names_service(text: &str) -> bool {
+    let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+    let is_service = |first: char| first.is_ascii_uppercase() || "${[".contains(first);
+    text.contains("byleave")
+        && text.split("byleave.v1.").skip(1).any(|after| after.starts_with(is_service))
+}
+
+/// Whether a closed command stands among the arguments of a program that might run it.
+pub(crate) fn holds_closed_command(arguments: &[&str]) -> bool {
+    // Enough for global options and two subcommands, and it keeps the search linear.
+    const REACH: usize = 12;
+    if !arguments.iter().any(|word| word.contains("byleave")) {
+        return false;
+    }
+    let separates = |next: char| next.is_whitespace() || "\"'`;&|(),[]".contains(next);
+    let words: Vec<&str> = arguments
+        .iter()
+        .flat_map(|word| word.split(separates))
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.iter().enumerate().any(|(position, word)| {
+        let after =
+            words.iter().skip(position + 1).take(REACH).take_while(|word| !is_computed(word));
+        paths::basename(word) == "byleave" && closes_command(&after.copied().collect::<Vec<_>>())
+    })
+}

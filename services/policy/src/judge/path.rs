@@ -1,0 +1,190 @@
+//! Judges one use of a path: built-in rules, `path`, `external_directory`, then the file tools.
+
+use super::Judge;
+use super::spelling::with_slash;
+use crate::analysis::{Access, Certainty, Location, PathUse};
+use crate::rules::{FileTool, Rule, RuleSet};
+use crate::{Action, Cause, PathKind, built_in, paths};
+
+const STREAMS: &[&str] = &[
+    "/dev/null",
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd/0",
+    "/dev/fd/1",
+    "/dev/fd/2",
+];
+
+/// A path, ready to be matched.
+struct Target<'a> {
+    /// Where it leads, as far as that is known.
+    path: &'a str,
+    /// Its spellings, by which any rule applies.
+    spellings: Vec<String>,
+    /// The name it was reached by, and its contents: a deny or ask on these applies as well.
+    aliases: Vec<String>,
+    outside: bool,
+}
+
+impl Judge<'_> {
+    pub(super) fn path(&mut self, used: &PathUse) {
+        let facts = self.facts;
+        let is_directory =
+            |path| facts.paths.get(path).is_some_and(|fact| fact.kind == PathKind::Directory);
+        if used.unless_directories.iter().any(is_directory) {
+            return;
+        }
+        match &used.location {
+            Location::Disk(path) => self.on_disk(path, used),
+            Location::Glob { pattern, literal } => match facts.globs.get(pattern) {
+                Some(Some(matches)) if !matches.is_empty() => {
+                    matches.iter().for_each(|path| self.on_disk(path, used));
+                }
+                Some(Some(_)) => self.on_disk(literal, used),
+                _ => {
+                    self.on_disk(literal, used);
+                    let why = "it matches too many files, or ones that cannot be listed";
+                    self.unruled("path", literal, Action::Ask, Cause::Unreadable, why);
+                }
+            },
+            Location::Name { .. } if used.certainty == Certainty::IfExists => {}
+            Location::Name { text, outside } => {
+                // Collapsing `..` against a part that is not known would hide it.
+                let climbs_unknown = !text.starts_with('/') && paths::climbs(text);
+                let path = if climbs_unknown { text.clone() } else { paths::normalise(text) };
+                let spellings = self.anchors.spell(&path);
+                let aliases = with_slash(&spellings);
+                self.built_in(&path, &path, used);
+                self.by_rules(&Target { path: &path, spellings, aliases, outside: *outside }, used);
+            }
+        }
+    }
+
+    fn on_disk(&mut self, path: &str, used: &PathUse) {
+        let Some(fact) = self.facts.paths.get(path) else { return };
+        let exists = matches!(fact.kind, PathKind::File | PathKind::Directory);
+        if used.certainty == Certainty::IfExists && !exists {
+            return;
+        }
+        if STREAMS.contains(&path) {
+            if let Some(tool) = used.tool {
+                let rules = self.rules.file_tool(tool);
+                self.ruled(rules.surface, path, rules.last(&[path]));
+            }
+            return;
+        }
+        let named = paths::normalise(path);
+        let unresolved = fact.kind == PathKind::Unresolved;
+        let resolved = if unresolved { &named } else { &fact.resolved };
+        self.built_in(&named, resolved, used);
+        // A word too long for a file name cannot be resolved either, and is no path.
+        let is_name = paths::basename(path).len() <= 255;
+        if unresolved
+            && (used.certainty == Certainty::Certain
+                || used.certainty == Certainty::Likely && is_name)
+        {
+            self.unruled(
+                "path",
+                &named,
+                Action::Ask,
+                Cause::Unreadable,
+                "where it leads is not known",
+            );
+        }
+        let mut spellings = self.anchors.spell(resolved);
+        let mut aliases = if named == *resolved { Vec::new() } else { self.anchors.spell(&named) };
+        if fact.kind == PathKind::Directory || (used.as_directory && !exists) {
+            aliases.extend(with_slash(&aliases));
+            let contents = with_slash(&spellings);
+            let covered = if used.as_directory { &mut spellings } else { &mut aliases };
+            covered.extend(contents);
+        }
+        let outside = !self.anchors.is_inside(resolved);
+        self.by_rules(&Target { path: resolved, spellings, aliases, outside }, used);
+    }
+
+    fn built_in(&mut self, named: &str, resolved: &str, used: &PathUse) {
+        let guard = |path| built_in::guards_path(path, used.access);
+        if self.anchors.is_state(named) || self.anchors.is_state(resolved) {
+            self.unruled("path", resolved, Action::Deny, Cause::BuiltIn, built_in::STATE_REASON);
+        } else if let Some(why) =
+            guard(resolved).or_else(|| (named != resolved).then(|| guard(named))?)
+        {
+            self.unruled("path", resolved, Action::Ask, Cause::BuiltIn, why);
+        }
+    }
+
+    fn by_rules(&mut self, target: &Target, used: &PathUse) {
+        if used.certainty == Certainty::BuiltInOnly {
+            return;
+        }
+        let rules = self.rules;
+        let (surface, rule) = by_direction(&rules.path, target, used.access, Action::Allow);
+        if rule.is_some() {
+            self.ruled(surface, target.path, rule);
+        }
+        let fallback = rules.action(None);
+        if target.outside {
+            let (surface, rule) =
+                by_direction(&rules.external_directory, target, used.access, fallback);
+            let targeted_deny =
+                rule.is_some_and(|rule| rule.action == Action::Deny && !rule.is_catch_all());
+            let exempt = used.tool.is_some()
+                && !used.access.may_write()
+                && target
+                    .spellings
+                    .iter()
+                    .any(|spelling| rules.infrastructure.last(spelling).is_some());
+            if targeted_deny || !exempt {
+                self.ruled(surface, target.path, rule);
+            }
+        }
+        if let Some(tool) = used.tool {
+            let rules = rules.file_tool(tool);
+            return self.ruled(rules.surface, target.path, decide(rules, target, fallback));
+        }
+        // Some hosts have only a shell, so a file tool's deny holds for what provably does the same.
+        let equivalents: &[FileTool] = match used.access {
+            Access::Read => &[FileTool::Read],
+            Access::Write => &[FileTool::Write],
+            Access::Edit => &[FileTool::Read, FileTool::Write, FileTool::Edit],
+            Access::Inspect | Access::Unknown => &[],
+        };
+        for rules in equivalents.iter().map(|&tool| rules.file_tool(tool)) {
+            let rule =
+                decide(rules, target, Action::Allow).filter(|rule| rule.action == Action::Deny);
+            if rule.is_some() {
+                self.ruled(rules.surface, target.path, rule);
+            }
+        }
+    }
+}
+
+/// The stricter answer of the directions that `access` may take; of two that agree, the write.
+fn by_direction<'a>(
+    [read, write]: &'a [RuleSet; 2],
+    target: &Target,
+    access: Access,
+    default: Action,
+) -> (&'static str, Option<&'a Rule>) {
+    [access.may_read().then_some(read), access.may_write().then_some(write)]
+        .into_iter()
+        .flatten()
+        .map(|rules| (rules.surface, decide(rules, target, default)))
+        .max_by_key(|(_, rule)| rule.map_or(default, |rule| rule.action))
+        .unwrap_or((read.surface, None))
+}
+
+/// An allow must hold for where a path leads; a deny or ask may also catch an alias.
+fn decide<'a>(rules: &'a RuleSet, target: &Target, default: Action) -> Option<&'a Rule> {
+    if rules.is_empty() {
+        return None;
+    }
+    let rule = rules.last(&target.spellings);
+    let stricter = |alias: &&Rule| match rule {
+        Some(rule) => alias.order > rule.order && alias.action > rule.action,
+        None => alias.action > default,
+    };
+    rules.last(&target.aliases).filter(stricter).or(rule)
+}

@@ -1,0 +1,255 @@
+//! Which of a command's words are paths, and what is done to them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::line::{Item, Line, Text};
+use super::{Operands, Role, find, sed, table, variables};
+use crate::analysis::Access;
+use crate::file::{CommandEffect, Effects};
+use crate::paths;
+use crate::rules::wildcard;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    Path(Access),
+    /// May be a path, or hold one, as `name=path` and `@path` do.
+    Maybe(Access),
+    /// Like `Maybe`, but a plain word is a name.
+    Name(Access),
+    /// Later paths start here.
+    Directory,
+    /// A glob that selects files below the roots.
+    Filter,
+    /// Only printed; a glob in it still lists a directory.
+    Printed,
+}
+
+/// Text within the word at `index`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Operand<'a> {
+    pub index: usize,
+    pub text: &'a str,
+    pub used: Use,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Reading<'a> {
+    pub operands: Vec<Operand<'a>>,
+    /// Files that a copy makes in a destination directory.
+    pub created: Vec<(usize, String)>,
+    /// Words that are a command of their own, as after `find -exec`.
+    pub commands: Vec<Range<usize>>,
+    /// An option or script that runs something unknown.
+    pub runs: Option<String>,
+    /// It works on the directory it is in, whatever it is given.
+    pub uses_directory: bool,
+    /// It may run what it is given.
+    pub is_opaque: bool,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn add(&mut self, Text { index, text }: Text<'a>, used: Use) {
+        self.operands.push(Operand { index, text, used });
+    }
+}
+
+pub(super) const HERE: Text = Text { index: 0, text: "./" };
+
+pub(crate) fn read<'a>(
+    words: &'a [&'a str],
+    declared: &BTreeMap<String, CommandEffect>,
+) -> Reading<'a> {
+    let mut reading = Reading::default();
+    let name = words.first().map_or("", |word| paths::basename(word));
+    if name == "find" {
+        return find::read(words);
+    }
+    let own = find::split_fd(name, words, &mut reading);
+    let line = Line::split(own);
+    let mut kind = line.rows.last().map_or(Operands::Unknown, |row| row.operands);
+    reading.is_opaque = kind == Operands::Unknown;
+    reading.uses_directory = kind != Operands::Text;
+    let declared = matches!(kind, Operands::Unknown | Operands::Names)
+        .then(|| declared_effects(declared, name, &line))
+        .flatten();
+    let loose = match declared {
+        Some(Effects { read: false, write: false }) => None,
+        Some(Effects { read: true, write: false }) => Some(Access::Read),
+        Some(Effects { read: false, write: true }) => Some(Access::Write),
+        Some(_) => Some(Access::Edit),
+        None => loose_access(kind),
+    };
+
+    let (mut operands, mut scripts) = (Vec::new(), Vec::new());
+    let (mut has_script, mut in_place, mut recursive, mut destination) =
+        (false, false, name != "grep", None);
+    for item in &line.items {
+        let (option, role, value) = match item {
+            Item::Subcommand(word) => {
+                reading.operands.extend(loose.map(|access| Operand {
+                    index: word.index,
+                    text: word.text,
+                    used: Use::Name(access),
+                }));
+                continue;
+            }
+            Item::Operand { word, .. } => {
+                let keyed = word.text.find('=').and_then(|at| word.text.split_at_checked(at + 1));
+                match keyed.and_then(|(key, text)| Some((line.role(key)?, text))) {
+                    Some((role, text)) => (word.text, Some(role), Some(Text { text, ..*word })),
+                    None if line.role(word.text) == Some(Role::Reconfigures) => {
+                        (word.text, Some(Role::Reconfigures), None)
+                    }
+                    None => {
+                        operands.push(*word);
+                        continue;
+                    }
+                }
+            }
+            Item::Option { name, role, value } => (name.as_ref(), *role, *value),
+        };
+        has_script |= matches!(role, Some(Role::Script | Role::ScriptFile | Role::NoScript));
+        in_place |= role == Some(Role::InPlace);
+        recursive |= matches!(option, "-r" | "-R" | "-d") || option.ends_with("recursive");
+        match (role, value) {
+            (Some(Role::Runs | Role::Reconfigures), _) => reading.runs = Some(option.to_owned()),
+            (Some(Role::Setting), Some(value)) if setting_runs(value.text) => {
+                reading.runs = Some(option.to_owned())
+            }
+            (Some(Role::Path(access)), Some(value)) => reading.add(value, Use::Path(access)),
+            (Some(Role::ScriptFile | Role::NamedFile), Some(value)) => {
+                reading.add(value, Use::Path(Access::Read))
+            }
+            (Some(Role::Directory), Some(value)) => reading.add(value, Use::Directory),
+            (Some(Role::Filter), Some(value)) => reading.add(value, Use::Filter),
+            (Some(Role::Script), Some(value)) => scripts.push(value),
+            (Some(Role::Destination), _) => destination = value,
+            (None, Some(value)) if value.text != "/" => {
+                loose.into_iter().for_each(|access| reading.add(value, Use::Name(access)))
+            }
+            _ => {}
+        }
+    }
+
+    if let Operands::ScriptThen(_) | Operands::Search(_) = kind {
+        // An empty word after `sed -i` is BSD's backup suffix.
+        operands.retain(|word| !(in_place && word.text.is_empty()));
+        if !has_script && !operands.is_empty() {
+            scripts.push(operands.remove(0));
+        }
+    }
+    if matches!(name, "sed" | "gsed") {
+        scripts.into_iter().for_each(|script| sed::read(script, &mut reading));
+    }
+    if in_place {
+        kind = Operands::Paths(Access::Edit);
+    }
+    match kind {
+        Operands::PathsOrHere(_) if operands.is_empty() => operands.push(HERE),
+        Operands::Search(_) if operands.is_empty() && recursive => operands.push(HERE),
+        Operands::Transfer(_) if operands.len() > 1 || destination.is_some() => {
+            transfer(
+                destination.or_else(|| operands.pop()),
+                destination.is_some(),
+                &operands,
+                &mut reading,
+            );
+        }
+        _ => {}
+    }
+    for (position, word) in operands.into_iter().enumerate() {
+        let used = match (kind, loose) {
+            (Operands::InputThenOutput, _) => {
+                Use::Path(if position == 0 { Access::Read } else { Access::Write })
+            }
+            (Operands::Text, _) if matches!(name, "echo" | "printf") => Use::Printed,
+            (_, None) => continue,
+            (Operands::Names, Some(access)) => Use::Name(access),
+            (Operands::Unknown, Some(access)) => Use::Maybe(access),
+            // git's operands are also revisions, such as `HEAD:path`.
+            (Operands::Paths(access) | Operands::ScriptThen(access), _)
+                if line.has_subcommands() =>
+            {
+                Use::Maybe(access)
+            }
+            (
+                Operands::Paths(access)
+                | Operands::PathsOrHere(access)
+                | Operands::ScriptThen(access)
+                | Operands::Search(access)
+                | Operands::Transfer(access),
+                _,
+            ) => Use::Path(access),
+            (Operands::Text, _) => continue,
+        };
+        reading.add(word, used);
+    }
+    reading
+}
+
+/// What may be done to a path in an option that the table does not list.
+fn loose_access(kind: Operands) -> Option<Access> {
+    match kind {
+        Operands::Text => None,
+        Operands::Paths(access)
+        | Operands::PathsOrHere(access)
+        | Operands::ScriptThen(access)
+        | Operands::Search(access)
+            if !access.may_write() =>
+        {
+            Some(Access::Inspect)
+        }
+        _ => Some(Access::Unknown),
+    }
+}
+
+fn transfer<'a>(
+    destination: Option<Text<'a>>,
+    is_directory: bool,
+    sources: &[Text],
+    reading: &mut Reading<'a>,
+) {
+    let Some(destination) = destination else { return };
+    reading.add(destination, Use::Path(Access::Write));
+    if is_directory || sources.len() > 1 || destination.text.ends_with(['/', '.']) {
+        let created = |source: &Text| {
+            (destination.index, format!("{}/{}", destination.text, paths::basename(source.text)))
+        };
+        reading.created.extend(sources.iter().map(created));
+    }
+}
+
+fn setting_runs(setting: &str) -> bool {
+    let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+    let key = key.trim().to_ascii_lowercase();
+    !variables::is_harmless_program(value)
+        && table::RUNNING_SETTINGS
+            .split_whitespace()
+            .any(|pattern| wildcard::matches(pattern, &key))
+}
+
+/// The policy's `commandEffects`: the deepest subcommand that declares any, unless an option voids it.
+fn declared_effects(
+    declared: &BTreeMap<String, CommandEffect>,
+    name: &str,
+    line: &Line,
+) -> Option<Effects> {
+    let mut entry = declared.get(name)?;
+    let mut effects = None;
+    let mut subcommands = line.items.iter().filter_map(|item| match item {
+        Item::Subcommand(word) | Item::Operand { word, .. } => Some(word.text),
+        Item::Option { .. } => None,
+    });
+    loop {
+        let voids = |item: &Item| matches!(item, Item::Option { name, .. } if entry.unless_option.iter().any(|option| option == name));
+        if line.items.iter().any(voids) {
+            return None;
+        }
+        effects = entry.effects.or(effects);
+        match subcommands.next().and_then(|word| entry.subcommands.get(word)) {
+            Some(deeper) => entry = deeper,
+            None => return effects,
+        }
+    }
+}

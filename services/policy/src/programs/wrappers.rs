@@ -1,0 +1,301 @@
+//! Programs that run another command, and where that command starts.
+
+use crate::paths;
+
+/// How far a wrapper stands aside.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    /// Only the inner command counts, unless a rule names the wrapper.
+    Transparent,
+    /// Transparent, and the command runs in this same shell.
+    InShell,
+    /// Transparent, and the command gets more arguments from its input.
+    Appends,
+    /// Judged itself; rules that name the inner command hold as well.
+    Runner,
+    /// Both are judged, and it asks, since it changes who runs the command, where or how.
+    Opaque,
+}
+
+struct Wrapper {
+    names: &'static str,
+    trust: Trust,
+    flags: &'static str,
+    /// Options that take a value.
+    valued: &'static str,
+    /// Options whose value is shell code.
+    scripts: &'static str,
+    /// Options with which no command runs.
+    inert: &'static str,
+    /// Options whose value is the directory to run in.
+    directories: &'static str,
+    /// Its own operands, before the command.
+    operands: usize,
+    /// It joins its words and gives them to a shell.
+    joins: bool,
+}
+
+const PLAIN: Wrapper = Wrapper {
+    names: "",
+    trust: Trust::Transparent,
+    flags: "",
+    valued: "",
+    scripts: "",
+    inert: "",
+    directories: "",
+    operands: 0,
+    joins: false,
+};
+const OPAQUE: Wrapper = Wrapper { trust: Trust::Opaque, ..PLAIN };
+
+#[rustfmt::skip]
+const WRAPPERS: &[Wrapper] = &[
+    Wrapper { names: "command, builtin", trust: Trust::InShell, flags: "-p", inert: "-v -V", ..PLAIN },
+    Wrapper { names: "exec", flags: "-c -l", valued: "-a", ..PLAIN },
+    Wrapper { names: "env", flags: "- -i -0 -v --ignore-environment", valued: "-u --unset",
+        scripts: "-S --split-string", directories: "-C --chdir", ..PLAIN },
+    Wrapper { names: "timeout, gtimeout", flags: "-v --foreground --preserve-status --verbose",
+        valued: "-k -s --kill-after --signal", operands: 1, ..PLAIN },
+    Wrapper { names: "time", flags: "-p -v -l --verbose", valued: "-f --format", ..PLAIN },
+    Wrapper { names: "nice", valued: "-n --adjustment", ..PLAIN },
+    Wrapper { names: "ionice", flags: "-t", valued: "-c -n --class --classdata", inert: "-p", ..PLAIN },
+    Wrapper { names: "chrt, taskset", flags: "-a -b -c -f -i -o -r", inert: "-p", operands: 1, ..PLAIN },
+    Wrapper { names: "stdbuf", valued: "-i -o -e --input --output --error", ..PLAIN },
+    Wrapper { names: "setsid", flags: "-c -f -w --fork --wait", ..PLAIN },
+    Wrapper { names: "nohup, busybox, unbuffer, chronic, noglob", ..PLAIN },
+    Wrapper { names: "caffeinate", flags: "-d -i -m -s -u", valued: "-t -w", ..PLAIN },
+    Wrapper { names: "flock", flags: "-n -s -x -e -o -u --nonblock --shared --exclusive",
+        valued: "-w -E --timeout", scripts: "-c --command", operands: 1, ..PLAIN },
+    Wrapper { names: "watch", flags: "-d -t -b -e -g -c -p --differences --color", valued: "-n --interval",
+        joins: true, ..PLAIN },
+    Wrapper { names: "xargs", trust: Trust::Appends, flags: "-0 -r -t -x -p -i --null --no-run-if-empty --verbose",
+        valued: "-n -L -P -I -J -d -s -E -a --max-args --max-procs --delimiter --arg-file", ..PLAIN },
+    Wrapper { names: "sudo, doas, pkexec, run0", valued: "-u -g -p -C -h -U --user --group",
+        directories: "-D --chdir", ..OPAQUE },
+    Wrapper { names: "su, runuser, script", valued: "-s -u -g", scripts: "-c --command", operands: 1, ..OPAQUE },
+    Wrapper { names: "chroot", operands: 1, ..OPAQUE },
+    Wrapper { names: "nsenter, unshare, systemd-run, firejail", valued: "-t --target", ..OPAQUE },
+    Wrapper { names: "eval", joins: true, ..OPAQUE },
+    Wrapper { names: "parallel, rust-parallel, rush", valued: "-j -n -N -I --jobs", joins: true, ..OPAQUE },
+    Wrapper { names: "strace, ltrace, valgrind, npx, bunx, uvx, npm exec, pnpm exec, pnpm dlx, yarn exec, \
+        uv run, poetry run, pipenv run, bundle exec, mise exec, xcrun, corepack",
+        trust: Trust::Runner, valued: "-e -o -p --package --with", ..PLAIN },
+    Wrapper { names: "direnv exec, rustup run", trust: Trust::Runner, operands: 1, ..PLAIN },
+];
+
+/// Shells whose syntax is read, and others.
+const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "rbash"];
+const FOREIGN_SHELLS: &[&str] = &["fish", "csh", "tcsh", "nu", "pwsh"];
+const SHELL_VALUED: &[&str] = &["--rcfile", "--init-file"];
+const STDIN_SCRIPTS: &[&str] = &["-", "/dev/stdin", "/dev/fd/*", "/proc/*/fd/*", "<(*"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Inner {
+    /// The words from this one on.
+    Words(usize),
+    /// Shell code, made from the words in this range.
+    Script(String, std::ops::Range<usize>),
+    /// Shell code from standard input, or from a process.
+    Stdin,
+}
+
+#[derive(Debug)]
+pub(crate) struct Unwrapped<'a> {
+    pub trust: Trust,
+    pub inner: Inner,
+    /// Words of the form `NAME=value`.
+    pub assignments: Vec<usize>,
+    /// Its own words that may be paths.
+    pub operands: Vec<usize>,
+    pub directory: Option<(usize, &'a str)>,
+    /// Text that it replaces with what it reads.
+    pub placeholder: Option<&'a str>,
+}
+
+impl Unwrapped<'_> {
+    fn new(trust: Trust) -> Self {
+        Self {
+            trust,
+            inner: Inner::Stdin,
+            assignments: Vec::new(),
+            operands: Vec::new(),
+            directory: None,
+            placeholder: None,
+        }
+    }
+}
+
+static BY_NAME: std::sync::LazyLock<std::collections::HashMap<&str, &Wrapper>> =
+    std::sync::LazyLock::new(|| {
+        WRAPPERS
+            .iter()
+            .flat_map(|wrapper| wrapper.names.split(',').map(move |name| (name.trim(), wrapper)))
+            .collect()
+    });
+
+/// `None` for a command that runs no other, which includes a wrapper that is given none.
+pub(crate) fn unwrap_command<'a>(words: &[&'a str]) -> Option<Unwrapped<'a>> {
+    let name = paths::basename(words.first()?);
+    if SHELLS.contains(&name) || FOREIGN_SHELLS.contains(&name) {
+        return shell(
+            words,
+            if SHELLS.contains(&name) { Trust::Transparent } else { Trust::Opaque },
+        );
+    }
+    match (name, words.get(1)) {
+        ("source" | ".", Some(file)) => {
+            return is_stdin(file).then(|| Unwrapped::new(Trust::Opaque));
+        }
+        ("trap", Some(_)) => {
+            let index = 1 + usize::from(words.get(1) == Some(&"--"));
+            let script = words.get(index).filter(|script| !script.starts_with('-'))?;
+            return Some(Unwrapped {
+                inner: Inner::Script((*script).to_owned(), index..index + 1),
+                ..Unwrapped::new(Trust::Runner)
+            });
+        }
+        _ => {}
+    }
+    match BY_NAME.get(name) {
+        Some(wrapper) => wrapper.inner(words, 1),
+        None => BY_NAME.get([name, " ", words.get(1)?].concat().as_str())?.inner(words, 2),
+    }
+}
+
+fn is_stdin(file: &str) -> bool {
+    STDIN_SCRIPTS.iter().any(|pattern| crate::rules::wildcard::matches(pattern, file))
+}
+
+fn shell<'a>(words: &[&'a str], mut trust: Trust) -> Option<Unwrapped<'a>> {
+    let (mut has_script, mut from_stdin) = (false, false);
+    let mut rest = words.iter().copied().enumerate().skip(1);
+    let operand = loop {
+        match rest.next() {
+            Some((_, "--version" | "--help")) => return None,
+            Some((_, "--")) => break rest.next(),
+            Some((_, "--command")) => has_script = true,
+            Some((_, option)) if SHELL_VALUED.contains(&option) => {
+                trust = Trust::Opaque;
+                rest.next();
+            }
+            Some((_, option)) if option.starts_with("--") => {}
+            Some((_, option)) if option.len() > 1 && option.starts_with(['-', '+']) => {
+                has_script |= option.contains('c');
+                from_stdin |= option.contains('s');
+                if option.contains(['O', 'k']) {
+                    trust = Trust::Opaque;
+                }
+                rest.by_ref().take(option.matches(['o', 'O']).count()).count();
+            }
+            operand => break operand,
+        }
+    };
+    let operands = rest.map(|(index, _)| index).collect();
+    match operand {
+        Some((index, script)) if has_script => Some(Unwrapped {
+            inner: Inner::Script(script.to_owned(), index..index + 1),
+            operands,
+            ..Unwrapped::new(trust)
+        }),
+        Some((_, file)) if !from_stdin && !is_stdin(file) => None,
+        _ => Some(Unwrapped { operands, ..Unwrapped::new(Trust::Opaque) }),
+    }
+}
+
+impl Wrapper {
+    fn inner<'a>(&self, words: &[&'a str], start: usize) -> Option<Unwrapped<'a>> {
+        let mut found = Unwrapped::new(self.trust);
+        let (mut own_operands, mut options_ended) = (self.operands, false);
+        let mut rest = words.iter().copied().enumerate().skip(start);
+        while let Some((index, word)) = rest.next() {
+            if word == "--" && !options_ended {
+                options_ended = true;
+            } else if word.starts_with('-') && !options_ended {
+                let Some((option, attached)) = self.valued_option(word, &mut found)? else {
+                    continue;
+                };
+                let (index, value) =
+                    attached.map(|value| (index, value)).or_else(|| rest.next())?;
+                if listed(self.scripts, &option) {
+                    let script =
+                        [value].into_iter().chain(rest.map(|(_, word)| word)).collect::<Vec<_>>();
+                    // `env -S` splits its string by rules of its own.
+                    let trust = if option == "-c" { found.trust } else { Trust::Opaque };
+                    return Some(Unwrapped {
+                        trust,
+                        inner: Inner::Script(script.join(" "), index..words.len()),
+                        ..found
+                    });
+                } else if listed(self.directories, &option) {
+                    found.directory = Some((index, value));
+                } else if self.trust == Trust::Appends && matches!(option.as_str(), "-I" | "-J") {
+                    found.placeholder = Some(value);
+                } else if matches!(option.as_str(), "-a" | "--arg-file") {
+                    found.operands.push(index);
+                }
+            } else if own_operands > 0 {
+                own_operands -= 1;
+                found.operands.extend(
+                    word.starts_with(|first: char| !first.is_ascii_digit()).then_some(index),
+                );
+            } else if !self.joins
+                && word.split_once('=').is_some_and(|(name, _)| !name.contains('/'))
+            {
+                found.assignments.push(index);
+            } else if self.joins {
+                let script = words.get(index..)?.join(" ");
+                return Some(Unwrapped {
+                    inner: Inner::Script(script, index..words.len()),
+                    ..found
+                });
+            } else {
+                return Some(Unwrapped { inner: Inner::Words(index), ..found });
+            }
+        }
+        // `sudo -i` and `su` start a shell.
+        (found.trust == Trust::Opaque && self.trust == Trust::Opaque).then_some(found)
+    }
+
+    /// The option in `word` that takes a value, if any; `None` if one stops the command running.
+    fn valued_option<'a>(
+        &self,
+        word: &'a str,
+        found: &mut Unwrapped<'a>,
+    ) -> Option<Option<(String, Option<&'a str>)>> {
+        let options: Vec<(String, Option<&str>)> = if word.starts_with("--") || word == "-" {
+            let (name, value) =
+                word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+            vec![(name.to_owned(), value)]
+        } else {
+            let attached = |end: usize| word.get(end..).filter(|text| !text.is_empty());
+            word.char_indices()
+                .skip(1)
+                .map(|(at, letter)| (format!("-{letter}"), attached(at + letter.len_utf8())))
+                .collect()
+        };
+        for (option, attached) in options {
+            if listed(self.inert, &option) || matches!(option.as_str(), "--help" | "--version") {
+                return None;
+            } else if [self.valued, self.scripts, self.directories]
+                .iter()
+                .any(|list| listed(list, &option))
+            {
+                return Some(Some((option, attached)));
+            } else if self.trust == Trust::Appends && option == "-i" {
+                found.placeholder = Some(attached.unwrap_or("{}"));
+                break;
+            } else if !listed(self.flags, &option)
+                && !option.ends_with(|last: char| last.is_ascii_digit())
+                && self.trust != Trust::Runner
+            {
+                // It may take a value, and then the command starts somewhere else.
+                found.trust = Trust::Opaque;
+            }
+        }
+        Some(None)
+    }
+}
+
+fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|item| item == word)
+}

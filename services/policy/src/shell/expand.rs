@@ -1,0 +1,198 @@
+//! Turns a word into the arguments that a program would get, as far as they can be known.
+
+use super::syntax::{Piece, Span};
+use crate::paths;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Argument {
+    /// With `$NAME` or `$(…)` where a value is not known.
+    pub text: String,
+    /// In the `glob` crate's syntax, if the shell would match it against files.
+    pub glob: Option<String>,
+    /// Where in `text` the first unknown value stands.
+    pub unknown_at: Option<usize>,
+    pub span: Span,
+}
+
+impl AsRef<str> for Argument {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Argument {
+    /// Some of this argument's text, as an argument of its own.
+    pub fn part(&self, text: &str) -> Self {
+        if text == self.text {
+            return self.clone();
+        }
+        let unknown_at = self.unknown_at.and_then(|_| text.find('$'));
+        Self { text: text.to_owned(), glob: None, unknown_at, span: self.span.clone() }
+    }
+
+    fn push_literal(&mut self, text: &str) {
+        self.text.push_str(text);
+        if let Some(glob) = &mut self.glob {
+            paths::push_glob_literal(glob, text);
+        }
+    }
+
+    fn push_unknown(&mut self, shown: &str) {
+        self.unknown_at.get_or_insert(self.text.len());
+        self.push_literal(shown);
+    }
+
+    fn push_glob(&mut self, text: &str, pattern: &str) {
+        let glob = self.glob.get_or_insert_with(|| {
+            let mut glob = String::new();
+            paths::push_glob_literal(&mut glob, &self.text);
+            glob
+        });
+        // `**` is special only as a whole component, which `push_bare` gives at once.
+        if !(pattern == "*" && glob.ends_with('*')) {
+            glob.push_str(pattern);
+        }
+        self.text.push_str(text);
+    }
+
+    /// `more` says that the word goes on, so a bracket may close in a later piece.
+    fn push_bare(&mut self, mut text: &str, more: bool) {
+        let has_closer = text.contains(']');
+        while let Some((plain, rest)) =
+            text.find(['*', '?', '[']).and_then(|at| text.split_at_checked(at))
+        {
+            self.push_literal(plain);
+            let at_component = self.text.is_empty() || self.text.ends_with('/');
+            let (length, pattern) = if at_component && rest.starts_with("**/") {
+                (3, Some("**/".to_owned()))
+            } else if rest.starts_with('[') {
+                bracket(rest)
+                    .filter(|_| has_closer)
+                    .map_or((1, more.then(|| "*".to_owned())), |(length, class)| {
+                        (length, Some(class))
+                    })
+            } else {
+                (1, rest.get(..1).map(str::to_owned))
+            };
+            let (typed, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
+            match pattern {
+                Some(pattern) => self.push_glob(typed, &pattern),
+                None => self.push_literal(typed),
+            }
+            text = after;
+        }
+        self.push_literal(text);
+    }
+}
+
+/// A bracket expression's length, and its translation. One with named classes becomes `?`.
+fn bracket(text: &str) -> Option<(usize, String)> {
+    const MAX_LENGTH: usize = 128;
+    let negated = text.starts_with("[!") || text.starts_with("[^");
+    let start = 1 + usize::from(negated);
+    let mut in_class = false;
+    for (at, pair) in text.as_bytes().windows(2).enumerate().take(MAX_LENGTH).skip(start - 1) {
+        match pair {
+            [b'[', b':'] if at > 0 => in_class = true,
+            [_, b']'] if in_class => in_class = false,
+            [_, b']'] if at >= start => {
+                let members = text.get(start..=at).filter(|members| !members.contains('/'))?;
+                let class = if members.contains("[:") {
+                    "?".to_owned()
+                } else {
+                    format!("[{}{members}]", if negated { "!" } else { "" })
+                };
+                return Some((at + 2, class));
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// What is known of the shell at this point.
+pub(super) struct Environment<'a> {
+    pub home: &'a str,
+    pub directory: &'a str,
+    /// Values to try for variables.
+    pub guesses: &'a [(&'a str, &'a Argument)],
+}
+
+impl Environment<'_> {
+    fn home(&self) -> &str {
+        if self.home.is_empty() { "~" } else { self.home }
+    }
+
+    /// Appends the arguments that the pieces give, their braces already expanded.
+    pub fn expand(&self, pieces: &[Piece], span: &Span, arguments: &mut Vec<Argument>) {
+        let fresh = || Argument { span: span.clone(), ..Argument::default() };
+        let mut current = fresh();
+        for (position, piece) in pieces.iter().enumerate() {
+            let more = position + 1 < pieces.len();
+            match piece {
+                Piece::Bare(text) => {
+                    let may_be_tilde = position == 0 || current.text.ends_with('=');
+                    let rest = may_be_tilde.then(|| self.tilde(text, more, &mut current)).flatten();
+                    current.push_bare(rest.unwrap_or(text), more);
+                }
+                Piece::Quoted(text) => current.push_literal(text),
+                Piece::Computed(shown) => current.push_unknown(shown),
+                Piece::Variable { name, .. } if name == "HOME" => current.push_literal(self.home()),
+                Piece::Variable { name, .. } if name == "PWD" => {
+                    current.push_literal(self.directory)
+                }
+                Piece::Variable { name, quoted, .. } => {
+                    match self.guesses.iter().find(|(guessed, _)| guessed == name) {
+                        None => current.push_unknown(&format!("${name}")),
+                        Some((_, value)) if value.unknown_at.is_some() => {
+                            let (known, unknown) = value
+                                .text
+                                .split_at_checked(value.unknown_at.unwrap_or(0))
+                                .unwrap_or_default();
+                            current.push_literal(known);
+                            current.push_unknown(unknown);
+                        }
+                        Some((_, Argument { text, glob: Some(glob), .. }))
+                            if *quoted || !text.contains(' ') =>
+                        {
+                            current.push_glob(text, glob)
+                        }
+                        Some((_, value)) if *quoted => current.push_literal(&value.text),
+                        Some((_, value)) => {
+                            for (count, field) in value.text.split_ascii_whitespace().enumerate() {
+                                if count > 0 {
+                                    arguments.push(std::mem::replace(&mut current, fresh()));
+                                }
+                                current.push_bare(field, false);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        // An unquoted word that comes to nothing is no argument at all.
+        let is_quoted = |piece: &Piece| {
+            matches!(piece, Piece::Quoted(_) | Piece::Variable { quoted: true, .. })
+        };
+        if !current.text.is_empty() || pieces.iter().any(is_quoted) {
+            arguments.push(current);
+        }
+    }
+
+    /// Expands a leading tilde prefix, and returns what follows it.
+    fn tilde<'t>(&self, text: &'t str, more: bool, argument: &mut Argument) -> Option<&'t str> {
+        let after = text.strip_prefix('~')?;
+        let end = after.find('/').or((!more).then_some(after.len()))?;
+        let (user, rest) = after.split_at_checked(end)?;
+        match user {
+            "" => argument.push_literal(self.home()),
+            "+" => argument.push_literal(self.directory),
+            "-" => argument.push_unknown("$OLDPWD"),
+            _ if self.home.is_empty() => return None,
+            "root" => argument.push_literal("/root"),
+            // Where homes stand side by side, which is enough to know that it is outside.
+            _ => argument.push_literal(&paths::normalise(&format!("{}/../{user}", self.home))),
+        }
+        Some(rest)
+    }
+}

@@ -1,0 +1,285 @@
+//! One command with its arguments known: what it is, what it wraps, and what it does to the shell.
+
+use super::directories::{Directories, Directory, Flow};
+use super::expand::Argument;
+use super::syntax::Span;
+use super::walk::{Walked, Walker};
+use crate::analysis::{Access, Certainty};
+use crate::programs::{self, Inner, Trust, Unwrapped};
+use crate::{built_in, paths};
+
+/// A wrapper found anywhere else may be a script that only shares its name.
+const SYSTEM_DIRECTORIES: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
+/// Past this many failed `cd`s in a row, the place is taken as possible whatever the disk holds.
+const MAX_CONDITIONS: usize = 8;
+
+impl Walker<'_> {
+    pub(super) fn invoke(
+        &mut self,
+        arguments: &[Argument],
+        before_braces: Option<Vec<String>>,
+        only_if_named: bool,
+        at: &Directories,
+    ) -> Walked {
+        let (Some(program), Some(last)) = (arguments.first(), arguments.last()) else {
+            return Ok(Flow::staying(at));
+        };
+        let span = program.span.start..last.span.end.max(program.span.end);
+        self.spend(arguments.iter().map(|argument| argument.text.len() + 1).sum())?;
+        let words: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
+        if program.unknown_at.is_some() || program.glob.is_some() {
+            self.unknowable(span.clone(), "the command is computed, so what runs is not known");
+        }
+        if program.text.contains('/') {
+            self.path(program, Access::Inspect, Certainty::BuiltInOnly, at);
+        }
+        if paths::basename(&program.text) == "byleave"
+            && built_in::closes_command(words.get(1..).unwrap_or_default())
+        {
+            self.forbid(span.clone(), built_in::COMMAND_REASON);
+        }
+        let Some(unwrapped) = programs::unwrap_command(&words) else {
+            self.command(&words, before_braces, only_if_named, span.clone());
+            self.operands(arguments, &words, &span, only_if_named, at)?;
+            return Ok(self.builtin(arguments, &span, at));
+        };
+        let is_genuine = program
+            .text
+            .rsplit_once('/')
+            .is_none_or(|(directory, _)| SYSTEM_DIRECTORIES.contains(&directory));
+        let stands_aside = is_genuine && !matches!(unwrapped.trust, Trust::Runner | Trust::Opaque);
+        self.command(&words, before_braces, only_if_named || stands_aside, span.clone());
+        self.nested(|walker| walker.wrapped(arguments, unwrapped, only_if_named, span, at))
+    }
+
+    fn wrapped(
+        &mut self,
+        arguments: &[Argument],
+        wrapper: Unwrapped,
+        only_if_named: bool,
+        span: Span,
+        at: &Directories,
+    ) -> Walked {
+        let select = |indices: &[usize]| {
+            indices.iter().filter_map(|&index| arguments.get(index)).collect::<Vec<_>>()
+        };
+        select(&wrapper.assignments)
+            .into_iter()
+            .for_each(|assignment| self.declare(assignment, true, at));
+        select(&wrapper.operands)
+            .into_iter()
+            .for_each(|operand| self.maybe_path(operand, Access::Unknown, at));
+        let directory =
+            wrapper.directory.and_then(|(index, text)| Some(arguments.get(index)?.part(text)));
+        let inside =
+            directory.map_or_else(|| at.clone(), |directory| self.enter(&directory, at).succeeded);
+        let name = arguments.first().map_or("", |program| paths::basename(&program.text));
+        if wrapper.inner == Inner::Stdin {
+            self.unknowable(
+                span.clone(),
+                "it runs commands that it reads, so what runs is not known",
+            );
+        } else if wrapper.trust == Trust::Opaque {
+            self.unknowable(span.clone(), &format!("`{name}` changes how its command runs"));
+        }
+        let flow = match wrapper.inner {
+            Inner::Words(start) => {
+                let mut inner = arguments.get(start..).unwrap_or_default().to_vec();
+                match wrapper.placeholder {
+                    Some(placeholder) => mark_unknown(&mut inner, placeholder),
+                    None if wrapper.trust == Trust::Appends => {
+                        let end = inner.last().map_or(span.end, |last| last.span.end);
+                        inner.push(Argument {
+                            text: "$…".to_owned(),
+                            glob: None,
+                            unknown_at: Some(0),
+                            span: end..end,
+                        });
+                    }
+                    None => {}
+                }
+                self.invoke(&inner, None, only_if_named || wrapper.trust == Trust::Runner, &inside)?
+            }
+            Inner::Script(text, made_from) => {
+                let sources = arguments.get(made_from).unwrap_or_default();
+                if sources.iter().any(|source| source.unknown_at.is_some() || source.glob.is_some())
+                {
+                    self.unknowable(
+                        span.clone(),
+                        "its script is computed, so what runs is not known",
+                    );
+                }
+                let within = sources
+                    .first()
+                    .zip(sources.last())
+                    .map_or(span, |(first, last)| first.span.start..last.span.end);
+                self.inner_script(&text, within, &inside)?
+            }
+            Inner::Stdin => match self.input.take() {
+                Some(text) => self.inner_script(&text, span, &inside)?,
+                None => Flow::staying(at),
+            },
+        };
+        Ok(match name {
+            _ if wrapper.trust == Trust::InShell => flow,
+            "eval" | "source" | "." => flow.or(&Flow::staying(at)),
+            _ => Flow::staying(at),
+        })
+    }
+
+    /// Another shell has neither this one's functions, nor leaves it any.
+    fn inner_script(&mut self, text: &str, span: Span, at: &Directories) -> Walked {
+        let functions = std::mem::take(&mut self.functions);
+        // What stands for an unknown value must stay one when it is read again.
+        let text = ["$((…))", "$(…)", "${…}", "$…"]
+            .iter()
+            .fold(text.to_owned(), |text, shown| text.replace(shown, "${_}"));
+        let flow = self.script(&text, span, false, at);
+        self.functions = functions;
+        flow
+    }
+
+    /// What one of the shell's own commands does to later ones.
+    fn builtin(&mut self, arguments: &[Argument], span: &Span, at: &Directories) -> Flow {
+        let Some((program, rest)) = arguments.split_first() else { return Flow::staying(at) };
+        let name = program.text.as_str();
+        let mut operands =
+            rest.iter().filter(|argument| argument.text == "-" || !argument.text.starts_with('-'));
+        let has_option = |letter| {
+            rest.iter()
+                .any(|argument| argument.text.starts_with('-') && argument.text.contains(letter))
+        };
+        let unknown =
+            Argument {
+                text: "$…".to_owned(), glob: None, unknown_at: Some(0), span: span.clone()
+            };
+        if programs::evaluates_subscripts(name) {
+            rest.iter().for_each(|argument| self.check_subscript(argument));
+        }
+        match name {
+            "cd" | "pushd" | "popd" => {
+                self.left = self.left.or(at);
+                let home = program.part(&paths::expand_home("~", &self.analysis.home));
+                return match operands.next() {
+                    Some(target) if target.text != "-" && name != "popd" => self.enter(target, at),
+                    None if name == "cd" => self.enter(&home, at),
+                    _ => Flow {
+                        succeeded: self.left.or(&Directories::from_iter([Directory::UNKNOWN])),
+                        failed: at.clone(),
+                    },
+                };
+            }
+            "exit" => return Flow::default(),
+            "export" | "declare" | "typeset" | "local" | "readonly" => {
+                if name != "export" && has_option('n') {
+                    self.unknowable(span.clone(), "a name reference can set any variable");
+                }
+                operands.for_each(|operand| self.declare(operand, name == "export", at));
+            }
+            "unset" => {
+                self.functions.values_mut().for_each(|(_, certain)| *certain = false);
+                operands.for_each(|variable| self.set(&variable.text, Argument::default(), span));
+            }
+            "read" | "mapfile" | "readarray" => {
+                operands.for_each(|variable| self.set(&variable.text, unknown.clone(), span))
+            }
+            "printf" => {
+                if let Some(attached) = rest.first().and_then(|first| first.text.strip_prefix("-v"))
+                {
+                    let variable = operands
+                        .next()
+                        .filter(|_| attached.is_empty())
+                        .map_or(attached, |variable| &variable.text);
+                    self.set(variable, unknown, span);
+                }
+                self.output = Some(
+                    operands
+                        .map(|operand| operand.text.replace("\\n", "\n") + "\n")
+                        .collect::<String>()
+                        .into(),
+                );
+            }
+            "echo" => {
+                let printed =
+                    rest.iter().map(AsRef::as_ref).skip_while(|word: &&str| word.starts_with('-'));
+                self.output = Some(printed.collect::<Vec<_>>().join(" ").into());
+            }
+            "cat" if rest.is_empty() => self.output.clone_from(&self.input),
+            "mkdir" => {
+                let base = at.current();
+                let made = operands
+                    .filter(|_| base != ".")
+                    .map(|operand| paths::normalise(&paths::join(base, &operand.text)));
+                self.made.extend(made);
+            }
+            "rm" | "rmdir" | "mv" => self.removed = true,
+            _ => {}
+        }
+        Flow::staying(at)
+    }
+
+    /// A `NAME=value` argument.
+    fn declare(&mut self, argument: &Argument, exports: bool, at: &Directories) {
+        let (name, value) = argument.text.split_once('=').unwrap_or((&argument.text, ""));
+        if name.contains('$') {
+            self.unknowable(argument.span.clone(), "it sets variables whose names are computed");
+        } else if name != argument.text {
+            let value = argument.part(value);
+            if exports {
+                self.exported(&value, at);
+            }
+            self.set(name.trim_end_matches('+'), value, &argument.span);
+        }
+    }
+
+    /// Judges a change of directory, and says where it may lead.
+    pub(super) fn enter(&mut self, target: &Argument, at: &Directories) -> Flow {
+        let as_directory = Argument { text: format!("{}/", target.text), ..target.clone() };
+        if target.text.is_empty() {
+            return Flow::staying(at);
+        }
+        self.path(&as_directory, Access::Inspect, Certainty::Certain, at);
+        if target.unknown_at.is_some()
+            || target.glob.is_some()
+            || (target.text.starts_with('~') && self.analysis.home.is_empty())
+        {
+            // An empty value, or the project's own root, leaves the shell where it was.
+            return Flow {
+                succeeded: at.or(&Directories::from_iter([Directory::UNKNOWN])),
+                failed: at.clone(),
+            };
+        }
+        let (mut succeeded, mut failed) = (Vec::new(), Vec::new());
+        for from in at.iter() {
+            let base = from.path.as_deref().or(target.text.starts_with('/').then_some("/"));
+            // The shell takes `..` off the name it came by, without following links.
+            let path = base
+                .map(|base| paths::normalise(&paths::join(base, &target.text)))
+                .filter(|path| path.len() <= crate::limits::MAX_PATH_BYTES);
+            if path.as_ref().is_none_or(|path| !self.made.contains(path)) || self.removed {
+                let mut stayed = from.clone();
+                let is_checkable =
+                    !self.removed && stayed.unless_directories.len() < MAX_CONDITIONS;
+                stayed.unless_directories.extend(
+                    base.filter(|_| is_checkable && path.is_some())
+                        .map(|base| paths::join(base, &target.text)),
+                );
+                failed.push(stayed);
+            }
+            if let Some(path) = path.as_ref().filter(|_| paths::climbs(&target.text)) {
+                let only = Directories::from_iter([from.clone()]);
+                self.place_from(&target.part(&format!("{path}/")), &only);
+            }
+            succeeded.push(Directory { path, unless_directories: from.unless_directories.clone() });
+        }
+        Flow { succeeded: succeeded.into_iter().collect(), failed: failed.into_iter().collect() }
+    }
+}
+
+/// Marks the arguments in which a wrapper replaces `placeholder`.
+pub(super) fn mark_unknown(arguments: &mut [Argument], placeholder: &str) {
+    for argument in arguments.iter_mut().filter(|_| !placeholder.is_empty()) {
+        let found = argument.text.find(placeholder);
+        argument.unknown_at = argument.unknown_at.into_iter().chain(found).min();
+    }
+}

@@ -1,0 +1,69 @@
+//! Shell analysis: every command that a script would run, and every path that it would touch.
+//!
+//! [`parser`] and [`words`] read the text into [`syntax`]; [`walk`] follows its flow; [`invoke`]
+//! looks through each command's wrappers; [`operands`] places the paths.
+
+mod braces;
+mod directories;
+mod escapes;
+mod expand;
+mod invoke;
+mod operands;
+mod parser;
+mod simple;
+mod syntax;
+mod walk;
+mod words;
+
+use std::cell::Cell;
+
+pub(crate) use braces::expand_braces;
+
+use crate::analysis::{Analysis, Subject};
+use crate::{LimitError, MAX_COMMAND_BYTES, Policy};
+use directories::Directories;
+use walk::{Stop, Walker};
+
+/// Bounds the work on one call, in bytes handled: nested scripts and loops are read repeatedly.
+pub(super) struct Budget(Cell<usize>);
+
+impl Budget {
+    const FULL: usize = 6 * MAX_COMMAND_BYTES;
+
+    fn spend(&self, bytes: usize) -> bool {
+        let left = self.0.get().checked_sub(bytes);
+        self.0.set(left.unwrap_or(0));
+        left.is_some()
+    }
+}
+
+/// Runs a recursive step, on a new stack if this one is nearly used up.
+fn with_stack<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 * 1024, 4 * 1024 * 1024, step)
+}
+
+pub(crate) fn analyse(
+    policy: &Policy,
+    command: &str,
+    directory: String,
+    analysis: &mut Analysis,
+) -> Result<(), LimitError> {
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(LimitError::COMMAND);
+    }
+    let budget = Budget(Cell::new(Budget::FULL));
+    let mut walker = Walker::new(policy, command, &directory, &budget, analysis);
+    let whole = 0..command.len();
+    match walker.script(command, whole.clone(), true, &Directories::only(directory)) {
+        Err(Stop::Limit(limit)) => return Err(limit),
+        Err(Stop::Exhausted) => walker.unreadable(whole.clone(), "it is too involved to follow"),
+        Ok(_) => {}
+    }
+    // An assignment or a redirect alone is still a use of the shell.
+    let is_judged =
+        |subject: &Subject| matches!(subject, Subject::Command(command) if !command.only_if_named);
+    if !walker.analysis.findings.iter().any(|finding| is_judged(&finding.subject)) {
+        walker.command(&command.split_whitespace().collect::<Vec<_>>(), None, false, whole);
+    }
+    Ok(())
+}

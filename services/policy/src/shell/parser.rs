@@ -1,0 +1,386 @@
+//! The only module that knows shuck-parser.
+//!
+//! shuck gives the statements and the bounds of each word. What is inside a word comes from
+//! [`super::words`], because shuck reads a substitution that it cannot parse as an empty one.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::panic::catch_unwind;
+use std::rc::Rc;
+
+use shuck_ast as ast;
+use shuck_parser::parser::Parser;
+
+use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
+use super::words::{self, Context};
+use super::{Budget, with_stack};
+use crate::LimitError;
+
+/// shuck stops itself after using 1.5 MiB of stack.
+const PARSER_STACK: usize = 1792 * 1024;
+
+/// Text to parse, and where it stands in the submitted command.
+#[derive(Clone)]
+pub(super) struct Source<'a> {
+    pub text: &'a str,
+    pub span: Span,
+    /// The text is those very bytes, with no quoting taken off.
+    pub verbatim: bool,
+    pub depth: usize,
+    pub budget: &'a Budget,
+}
+
+impl Source<'_> {
+    pub fn locate(&self, range: Span) -> Span {
+        if self.verbatim {
+            self.span.start + range.start..self.span.start + range.end
+        } else {
+            self.span.clone()
+        }
+    }
+}
+
+pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
+    let unreadable = || Node::Unreadable(source.span.clone());
+    if source.depth > crate::MAX_NESTING {
+        return Err(LimitError::NESTING);
+    }
+    // Shells drop a NUL or stop at it, unlike the parser.
+    if !source.budget.spend(source.text.len()) || source.text.contains('\0') {
+        return Ok(unreadable());
+    }
+    stacker::maybe_grow(PARSER_STACK, 4 * PARSER_STACK, || {
+        let text = source.text;
+        let Ok(parsed) = catch_unwind(|| Parser::new(text).parse()) else {
+            return Ok(unreadable());
+        };
+        if parsed.diagnostics.iter().any(|fault| fault.message.contains("nesting too deep")) {
+            return Err(LimitError::NESTING);
+        }
+        let node =
+            Lowering { source, depth: Cell::new(source.depth) }.sequence(&parsed.file.body)?;
+        Ok(if parsed.is_ok() { node } else { Node::Sequence(vec![node, unreadable()]) })
+    })
+}
+
+fn range(span: ast::Span) -> Span {
+    span.start.offset()..span.end.offset()
+}
+
+/// Where each substitution ends, by where it starts. Only a parser of statements can tell.
+fn collect_ends(parts: &[ast::WordPartNode], ends: &mut HashMap<usize, usize>) {
+    for part in parts {
+        match &part.kind {
+            ast::WordPart::DoubleQuoted { parts, .. } => collect_ends(parts, ends),
+            ast::WordPart::CommandSubstitution { .. }
+            | ast::WordPart::ProcessSubstitution { .. } => {
+                ends.insert(part.span.start.offset(), part.span.end.offset());
+            }
+            _ => {}
+        }
+    }
+}
+
+struct Lowering<'a> {
+    source: &'a Source<'a>,
+    depth: Cell<usize>,
+}
+
+type Lowered<T = Node> = Result<T, LimitError>;
+
+impl Lowering<'_> {
+    fn span(&self, span: ast::Span) -> Span {
+        self.source.locate(range(span))
+    }
+
+    fn scan(&self, range: Span, context: Context, ends: &HashMap<usize, usize>) -> Lowered<Word> {
+        words::scan(
+            &Source { depth: self.depth.get(), ..self.source.clone() },
+            range,
+            context,
+            ends,
+        )
+    }
+
+    fn word_at(&self, range: Span, parts: &[ast::WordPartNode]) -> Lowered<Word> {
+        let mut ends = HashMap::new();
+        collect_ends(parts, &mut ends);
+        self.scan(range, Context::Word, &ends)
+    }
+
+    fn word(&self, word: &ast::Word) -> Lowered<Word> {
+        self.word_at(range(word.span), &word.parts)
+    }
+
+    fn loose(&self, span: ast::Span) -> Lowered<Word> {
+        self.scan(range(span), Context::Loose, &HashMap::new())
+    }
+
+    fn sequence(&self, body: &ast::StmtSeq) -> Lowered {
+        body.iter()
+            .map(|statement| self.statement(statement))
+            .collect::<Lowered<_>>()
+            .map(Node::Sequence)
+    }
+
+    fn statement(&self, statement: &ast::Stmt) -> Lowered {
+        let mut node = with_stack(|| self.command(&statement.command))?;
+        if !statement.redirects.is_empty() {
+            let redirects = statement.redirects.iter().map(|redirect| self.redirect(redirect));
+            node = Node::Redirected(Box::new(node), redirects.collect::<Lowered<_>>()?);
+        }
+        if statement.negated {
+            node = Node::Not(Box::new(node));
+        }
+        if let Some(ast::StmtTerminator::Background(_)) = statement.terminator {
+            node = Node::Subshell(Box::new(node));
+        }
+        Ok(node)
+    }
+
+    fn command(&self, command: &ast::Command) -> Lowered {
+        use ast::BuiltinCommand::{Break, Continue, Exit, Return};
+        let keyword = |name, first: &Option<ast::Word>, rest: &[ast::Word], assignments, span| {
+            let arguments = first.iter().chain(rest).map(|word| self.word(word));
+            self.simple(
+                assignments,
+                [Ok(Word::quoted(name, self.span(span)))].into_iter().chain(arguments),
+            )
+        };
+        match command {
+            ast::Command::Simple(simple) => {
+                let name = Some(&simple.name).filter(|name| !range(name.span).is_empty());
+                let words = name.into_iter().chain(&simple.args).map(|word| self.word(word));
+                self.simple(&simple.assignments, words)
+            }
+            ast::Command::Builtin(Break(it)) => {
+                keyword("break", &it.depth, &it.extra_args, &it.assignments, it.span)
+            }
+            ast::Command::Builtin(Continue(it)) => {
+                keyword("continue", &it.depth, &it.extra_args, &it.assignments, it.span)
+            }
+            ast::Command::Builtin(Return(it)) => {
+                keyword("return", &it.code, &it.extra_args, &it.assignments, it.span)
+            }
+            ast::Command::Builtin(Exit(it)) => {
+                keyword("exit", &it.code, &it.extra_args, &it.assignments, it.span)
+            }
+            ast::Command::Decl(clause) => {
+                let name = Word::quoted(clause.variant.as_str(), self.span(clause.variant_span));
+                let operands = clause.operands.iter().map(|operand| self.declared(operand));
+                self.simple(&clause.assignments, [Ok(name)].into_iter().chain(operands))
+            }
+            ast::Command::Binary(binary) => self.binary(binary),
+            ast::Command::Compound(compound) => {
+                self.depth.set(self.depth.get() + 1);
+                let node = self.compound(compound);
+                self.depth.set(self.depth.get() - 1);
+                node
+            }
+            ast::Command::Function(function) => {
+                let name = function.static_names().next().map(|name| name.as_str().to_owned());
+                Ok(Node::Function {
+                    name: name.unwrap_or_default(),
+                    body: Rc::new(self.statement(&function.body)?),
+                })
+            }
+            ast::Command::AnonymousFunction(function) => {
+                Ok(Node::Unreadable(self.span(function.span)))
+            }
+        }
+    }
+
+    fn simple(
+        &self,
+        assignments: &[ast::Assignment],
+        words: impl Iterator<Item = Lowered<Word>>,
+    ) -> Lowered {
+        let assignments: Vec<_> =
+            assignments.iter().map(|it| self.assignment(it)).collect::<Lowered<_>>()?;
+        let words: Vec<_> = words.collect::<Lowered<_>>()?;
+        Ok(Node::Simple { assignments, words })
+    }
+
+    fn assignment(&self, assignment: &ast::Assignment) -> Lowered<Assignment> {
+        let whole = range(assignment.span);
+        let equals = self.source.text.get(whole.clone()).and_then(|text| text.find('='));
+        let values = match (&assignment.value, equals) {
+            (ast::AssignmentValue::Scalar(value), Some(at))
+                if assignment.target.subscript.is_none() =>
+            {
+                self.word_at(whole.start + at + 1..whole.end, &value.parts)?
+            }
+            _ => self.loose(assignment.span)?,
+        };
+        Ok(Assignment {
+            name: assignment.target.name.as_str().to_owned(),
+            values: vec![values],
+            span: self.span(assignment.span),
+        })
+    }
+
+    fn declared(&self, operand: &ast::DeclOperand) -> Lowered<Word> {
+        match operand {
+            ast::DeclOperand::Flag(word) | ast::DeclOperand::Dynamic(word) => self.word(word),
+            ast::DeclOperand::Name(name) => self.word_at(range(name.span), &[]),
+            ast::DeclOperand::Assignment(assignment) => {
+                let Assignment { name, values, span } = self.assignment(assignment)?;
+                let mut word = values.into_iter().next().unwrap_or_default();
+                word.pieces.insert(0, Piece::Bare(name + "="));
+                Ok(Word { span, ..word })
+            }
+        }
+    }
+
+    /// Chains nest to the left, a level for each link, so they are flattened without recursion.
+    fn binary(&self, binary: &ast::BinaryCommand) -> Lowered {
+        let is_pipe = |op| matches!(op, ast::BinaryOp::Pipe | ast::BinaryOp::PipeAll);
+        let (mut link, mut rest) = (binary, Vec::new());
+        let first = loop {
+            rest.push((link.op == ast::BinaryOp::And, self.statement(&link.right)?));
+            match &link.left.command {
+                ast::Command::Binary(left)
+                    if is_pipe(left.op) == is_pipe(binary.op)
+                        && !link.left.negated
+                        && link.left.redirects.is_empty() =>
+                {
+                    link = left
+                }
+                _ => break self.statement(&link.left)?,
+            }
+        };
+        rest.reverse();
+        Ok(if is_pipe(binary.op) {
+            Node::Pipeline(
+                [first].into_iter().chain(rest.into_iter().map(|(_, node)| node)).collect(),
+            )
+        } else {
+            Node::Chain(Box::new(first), rest)
+        })
+    }
+
+    fn compound(&self, compound: &ast::CompoundCommand) -> Lowered {
+        use ast::CompoundCommand as Kind;
+        let repeat = |nodes| Node::Loop { variable: None, body: Box::new(Node::Sequence(nodes)) };
+        let each = |name: &str, words: &[ast::Word], body, span| {
+            let values = words.iter().map(|word| self.word(word)).collect::<Lowered<_>>()?;
+            let variable =
+                Some(Assignment { name: name.to_owned(), values, span: self.span(span) });
+            Ok(Node::Loop { variable, body: Box::new(self.sequence(body)?) })
+        };
+        Ok(match compound {
+            Kind::If(it) => {
+                let others = it.elif_branches.iter().map(|(condition, branch)| (condition, branch));
+                let branches = [(&it.condition, &it.then_branch)].into_iter().chain(others).map(
+                    |(condition, branch)| Ok((self.sequence(condition)?, self.sequence(branch)?)),
+                );
+                let otherwise = it
+                    .else_branch
+                    .as_ref()
+                    .map_or(Ok(Node::Sequence(Vec::new())), |body| self.sequence(body))?;
+                Node::If(branches.collect::<Lowered<_>>()?, Box::new(otherwise))
+            }
+            Kind::For(it) => {
+                let name = it
+                    .targets
+                    .first()
+                    .and_then(|target| target.name.as_ref())
+                    .map_or("", |name| name.as_str());
+                each(name, it.words.as_deref().unwrap_or_default(), &it.body, it.span)?
+            }
+            Kind::Select(it) => each(it.variable.as_str(), &it.words, &it.body, it.span)?,
+            Kind::ArithmeticFor(it) => {
+                let header = self.loose(it.left_paren_span.merge(it.right_paren_span))?;
+                repeat(vec![Node::Expanded(header), self.sequence(&it.body)?])
+            }
+            Kind::While(it) => {
+                repeat(vec![self.sequence(&it.condition)?, self.sequence(&it.body)?])
+            }
+            Kind::Until(it) => {
+                repeat(vec![self.sequence(&it.condition)?, self.sequence(&it.body)?])
+            }
+            Kind::Case(it) => {
+                let mut arms = vec![Node::Expanded(self.word(&it.word)?)];
+                for item in &it.cases {
+                    for pattern in &item.patterns {
+                        arms.push(Node::Expanded(self.loose(pattern.span)?));
+                    }
+                    arms.push(self.sequence(&item.body)?);
+                }
+                Node::Choice(arms)
+            }
+            Kind::Subshell(body) => Node::Subshell(Box::new(self.sequence(body)?)),
+            Kind::BraceGroup(body) => self.sequence(body)?,
+            Kind::Arithmetic(it) => Node::Expanded(self.loose(it.span)?),
+            Kind::Time(it) => {
+                let timed = it
+                    .command
+                    .as_ref()
+                    .map_or(Ok(Node::Sequence(Vec::new())), |body| self.statement(body))?;
+                Node::Timed(Box::new(timed), self.span(it.span))
+            }
+            Kind::Conditional(it) => self.conditional(it)?,
+            Kind::Coproc(it) => Node::Subshell(Box::new(self.statement(&it.body)?)),
+            // zsh's own syntax.
+            Kind::Repeat(_) | Kind::Foreach(_) | Kind::Always(_) => {
+                Node::Unreadable(self.source.span.clone())
+            }
+        })
+    }
+
+    /// `[[ … ]]`, as a command of that name.
+    fn conditional(&self, command: &ast::ConditionalCommand) -> Lowered {
+        use ast::ConditionalExpr as Expr;
+        let span = self.span(command.span);
+        let symbol = |text| Word::quoted(text, span.clone());
+        let (mut words, mut pending) = (vec![symbol("[[")], vec![Ok(&command.expression)]);
+        while let Some(next) = pending.pop() {
+            match next {
+                Err(operator) => words.push(symbol(operator)),
+                Ok(Expr::Binary(it)) => {
+                    pending.extend([Ok(&*it.right), Err(it.op.as_str()), Ok(&*it.left)])
+                }
+                Ok(Expr::Unary(it)) => pending.extend([Ok(&*it.expr), Err(it.op.as_str())]),
+                Ok(Expr::Parenthesized(it)) => pending.extend([Err(")"), Ok(&*it.expr), Err("(")]),
+                Ok(Expr::Word(word)) => words.push(self.word(word)?),
+                Ok(other) => words.push(self.loose(other.span())?),
+            }
+        }
+        words.push(symbol("]]"));
+        Ok(Node::Simple { assignments: Vec::new(), words })
+    }
+
+    fn redirect(&self, redirect: &ast::Redirect) -> Lowered<Redirect> {
+        use ast::RedirectKind as Kind;
+        let target = match &redirect.target {
+            ast::RedirectTarget::Word(word) => self.word(word)?,
+            ast::RedirectTarget::Heredoc(heredoc) => {
+                return self.heredoc(heredoc).map(Redirect::Input);
+            }
+        };
+        Ok(match redirect.kind {
+            Kind::Output | Kind::Clobber | Kind::Append | Kind::OutputBoth => {
+                Redirect::File { target, reads: false, writes: true }
+            }
+            Kind::Input => Redirect::File { target, reads: true, writes: false },
+            Kind::ReadWrite => Redirect::File { target, reads: true, writes: true },
+            Kind::DupOutput | Kind::DupInput => Redirect::Duplicate(target),
+            Kind::HereDoc | Kind::HereDocStrip | Kind::HereString => Redirect::Input(target),
+        })
+    }
+
+    fn heredoc(&self, heredoc: &ast::Heredoc) -> Lowered<Word> {
+        let body = &heredoc.body;
+        if !heredoc.delimiter.expands_body {
+            let text = self.source.text.get(range(body.span)).unwrap_or_default();
+            return Ok(Word::quoted(text, self.span(body.span)));
+        }
+        let substitutions = body
+            .parts
+            .iter()
+            .filter(|part| matches!(part.kind, ast::HeredocBodyPart::CommandSubstitution { .. }));
+        let ends =
+            substitutions.map(|part| (part.span.start.offset(), part.span.end.offset())).collect();
+        self.scan(range(body.span), Context::Heredoc, &ends)
+    }
+}

@@ -1,0 +1,40 @@
+//! `tests/cases/cases.jsonl`: calls, and the verdicts that are accepted for each.
+//!
+//! `upstream` is what pi-permission-system 20.7.3 answered. Where `accept` is anything else it is
+//! model-labelled, and `differs` names the reason.
+
+use std::fs;
+
+use byleave_policy::{Call, Place};
+use serde_json::Value;
+
+use crate::world::{World, compile, decide, fixture};
+
+#[test]
+fn every_case_gets_an_accepted_verdict() {
+    let world = World::new();
+    let (mut count, mut wrong) = (0, Vec::new());
+    for line in world.fill(&fixture("cases.jsonl")).lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let text = |field: &str| case[field].as_str().unwrap();
+        let cwd = text("cwd");
+        let default = world.fill(&fixture(&format!("policies/{}.json", text("policy"))));
+        let project =
+            fs::read_to_string(format!("{cwd}/.pi/extensions/pi-permission-system/config.json"));
+        let policy = compile(&[&default, project.as_deref().unwrap_or("{}")]);
+        let call = Call { tool: text("tool"), input: &case["input"] };
+        let verdict = decide(&policy, call, Place { cwd, run_dir: cwd, ..world.place() });
+        if !case["accept"].as_array().unwrap().contains(&verdict.action.as_str().into()) {
+            wrong.push(format!(
+                "{} {} wants {}: {}",
+                text("id"),
+                case["input"],
+                case["accept"],
+                verdict.reason
+            ));
+        }
+        count += 1;
+    }
+    assert!(count > 600, "only {count} cases were read");
+    assert!(wrong.is_empty(), "{} of {count}:\n{}", wrong.len(), wrong.join("\n"));
+}
