@@ -15,7 +15,7 @@ impl<'a> Anchor<'a> {
         Self { given, resolved: fact.map_or(given, |fact| &fact.resolved) }
     }
 
-    fn below<'p>(self, path: &'p str) -> Option<&'p str> {
+    fn below(self, path: &str) -> Option<&str> {
         paths::below(self.resolved, path).or_else(|| paths::below(self.given, path))
     }
 }

@@ -145,6 +145,12 @@ pub(crate) fn read<'a>(
     if in_place {
         kind = Operands::Paths(Access::Edit);
     }
+    // GNU programs then do nothing and BSD ones go on, so no use is proven.
+    if line.items.iter().any(|item| matches!(item, Item::Option { name, .. } if name == "--help"))
+        && kind == Operands::Paths(Access::Write)
+    {
+        kind = Operands::Paths(Access::Unknown);
+    }
     match kind {
         Operands::PathsOrHere(_) if operands.is_empty() => operands.push(HERE),
         Operands::Search(_) if operands.is_empty() && recursive => operands.push(HERE),

@@ -52,7 +52,8 @@ impl Shape {
         }
         shape.operands.extend([all, after_leading_values, certain]);
         shape.operands.dedup();
-        shape.flags.extend(words.iter().filter(|word| word.starts_with('-')).cloned());
+        let options = words.iter().take_while(|word| *word != "--");
+        shape.flags.extend(options.filter(|word| word.starts_with('-')).cloned());
         shape.flags.sort_unstable();
         shape.flags.dedup();
         shape

@@ -1,5 +1,8 @@
 //! Programs that run another command, and where that command starts.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use crate::paths;
 
 /// How far a wrapper stands aside.
@@ -125,13 +128,12 @@ impl Unwrapped<'_> {
     }
 }
 
-static BY_NAME: std::sync::LazyLock<std::collections::HashMap<&str, &Wrapper>> =
-    std::sync::LazyLock::new(|| {
-        WRAPPERS
-            .iter()
-            .flat_map(|wrapper| wrapper.names.split(',').map(move |name| (name.trim(), wrapper)))
-            .collect()
-    });
+static BY_NAME: LazyLock<HashMap<&str, &Wrapper>> = LazyLock::new(|| {
+    WRAPPERS
+        .iter()
+        .flat_map(|wrapper| wrapper.names.split(',').map(move |name| (name.trim(), wrapper)))
+        .collect()
+});
 
 /// `None` for a command that runs no other, which includes a wrapper that is given none.
 pub(crate) fn unwrap_command<'a>(words: &[&'a str]) -> Option<Unwrapped<'a>> {
@@ -185,7 +187,9 @@ fn shell<'a>(words: &[&'a str], mut trust: Trust) -> Option<Unwrapped<'a>> {
                 if option.contains(['O', 'k']) {
                     trust = Trust::Opaque;
                 }
-                rest.by_ref().take(option.matches(['o', 'O']).count()).count();
+                for _ in option.matches(['o', 'O']) {
+                    rest.next();
+                }
             }
             operand => break operand,
         }
@@ -253,7 +257,7 @@ impl Wrapper {
             }
         }
         // `sudo -i` and `su` start a shell.
-        (found.trust == Trust::Opaque && self.trust == Trust::Opaque).then_some(found)
+        (self.trust == Trust::Opaque).then_some(found)
     }
 
     /// The option in `word` that takes a value, if any; `None` if one stops the command running.

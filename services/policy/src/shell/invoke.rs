@@ -238,7 +238,7 @@ impl Walker<'_> {
         if target.text.is_empty() {
             return Flow::staying(at);
         }
-        self.path(&as_directory, Access::Inspect, Certainty::Certain, at);
+        self.directory(&as_directory, at);
         if target.unknown_at.is_some()
             || target.glob.is_some()
             || (target.text.starts_with('~') && self.analysis.home.is_empty())
@@ -268,7 +268,7 @@ impl Walker<'_> {
             }
             if let Some(path) = path.as_ref().filter(|_| paths::climbs(&target.text)) {
                 let only = Directories::from_iter([from.clone()]);
-                self.place_from(&target.part(&format!("{path}/")), &only);
+                self.directory(&target.part(&format!("{path}/")), &only);
             }
             succeeded.push(Directory { path, unless_directories: from.unless_directories.clone() });
         }

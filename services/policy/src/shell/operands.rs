@@ -34,7 +34,7 @@ impl Walker<'_> {
             .unjudged_start
             .take_if(|start| uses_directory && at.iter().any(|at| at.path.as_ref() == Some(start)))
         {
-            self.place_from(
+            self.directory(
                 &Argument { text: start + "/", span: span.clone(), ..Argument::default() },
                 at,
             );
@@ -168,7 +168,7 @@ impl Walker<'_> {
     }
 
     /// A directory that the shell is in, or moves to.
-    pub(super) fn place_from(&mut self, directory: &Argument, at: &Directories) {
+    pub(super) fn directory(&mut self, directory: &Argument, at: &Directories) {
         self.path(directory, Access::Inspect, Certainty::Certain, at);
     }
 

@@ -158,7 +158,7 @@ impl<'a> Scanner<'a> {
     fn quoted(&mut self, closes: bool) -> Scanned {
         loop {
             let plain = self
-                .take_while(|next| !matches!(next, '\\' | '$' | '`') && !(closes && next == '"'));
+                .take_while(|next| !(matches!(next, '\\' | '$' | '`') || closes && next == '"'));
             if !plain.is_empty() || self.word.pieces.is_empty() && self.rest.starts_with('"') {
                 self.push(plain, true);
             }
@@ -312,6 +312,7 @@ impl<'a> Scanner<'a> {
         loop {
             match self.next().ok_or(Stop::Unreadable)? {
                 '`' => break,
+                '\\' if self.eat("\n") => {}
                 '\\' if self.rest.starts_with(['$', '`', '\\'])
                     || (in_double_quotes && self.rest.starts_with('"')) =>
                 {

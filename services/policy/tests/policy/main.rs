@@ -2,5 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
 
+mod built_in;
 mod cases;
+mod files;
+mod limits;
+mod properties;
+mod reports;
+mod shell;
+mod tools;
 mod world;

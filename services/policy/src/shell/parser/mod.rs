@@ -3,6 +3,8 @@
 //! shuck gives the statements and the bounds of each word. What is inside a word comes from
 //! [`super::words`], because shuck reads a substitution that it cannot parse as an empty one.
 
+mod redirects;
+
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::catch_unwind;
@@ -11,13 +13,16 @@ use std::rc::Rc;
 use shuck_ast as ast;
 use shuck_parser::parser::Parser;
 
-use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
+use super::syntax::{Assignment, Node, Piece, Span, Word};
 use super::words::{self, Context};
 use super::{Budget, with_stack};
 use crate::LimitError;
 
 /// shuck stops itself after using 1.5 MiB of stack.
 const PARSER_STACK: usize = 1792 * 1024;
+
+const RESERVED: &[&str] =
+    &["!", "{", "if", "then", "else", "elif", "while", "until", "do", "coproc"];
 
 /// Text to parse, and where it stands in the submitted command.
 #[derive(Clone)]
@@ -79,6 +84,15 @@ fn collect_ends(parts: &[ast::WordPartNode], ends: &mut HashMap<usize, usize>) {
             _ => {}
         }
     }
+}
+
+/// shuck finds the end of an array by counting brackets, and bash by reading its words.
+fn is_plain_array(text: &str) -> bool {
+    let count = |needle: &str| text.matches(needle).count();
+    count("{") == count("}")
+        && count("(") == count(")")
+        && count("(") <= 1 + count("$(") + count("((")
+        && !text.contains("<<")
 }
 
 struct Lowering<'a> {
@@ -198,6 +212,14 @@ impl Lowering<'_> {
         let assignments: Vec<_> =
             assignments.iter().map(|it| self.assignment(it)).collect::<Lowered<_>>()?;
         let words: Vec<_> = words.collect::<Lowered<_>>()?;
+        // shuck takes the second `!` of `! ! command` for the command's name.
+        if let Some(name) = words.first()
+            && matches!(name.pieces.as_slice(), [Piece::Bare(text)] if RESERVED.contains(&text.as_str()))
+        {
+            let unreadable = Node::Unreadable(name.span.clone());
+            let words = words.into_iter().skip(1).collect();
+            return Ok(Node::Sequence(vec![unreadable, Node::Simple { assignments, words }]));
+        }
         Ok(Node::Simple { assignments, words })
     }
 
@@ -210,7 +232,13 @@ impl Lowering<'_> {
             {
                 self.word_at(whole.start + at + 1..whole.end, &value.parts)?
             }
-            _ => self.loose(assignment.span)?,
+            _ => {
+                let mut word = self.loose(assignment.span)?;
+                if !self.source.text.get(whole).is_some_and(is_plain_array) {
+                    word.effects.push(Node::Unreadable(self.source.span.clone()));
+                }
+                word
+            }
         };
         Ok(Assignment {
             name: assignment.target.name.as_str().to_owned(),
@@ -348,39 +376,5 @@ impl Lowering<'_> {
         }
         words.push(symbol("]]"));
         Ok(Node::Simple { assignments: Vec::new(), words })
-    }
-
-    fn redirect(&self, redirect: &ast::Redirect) -> Lowered<Redirect> {
-        use ast::RedirectKind as Kind;
-        let target = match &redirect.target {
-            ast::RedirectTarget::Word(word) => self.word(word)?,
-            ast::RedirectTarget::Heredoc(heredoc) => {
-                return self.heredoc(heredoc).map(Redirect::Input);
-            }
-        };
-        Ok(match redirect.kind {
-            Kind::Output | Kind::Clobber | Kind::Append | Kind::OutputBoth => {
-                Redirect::File { target, reads: false, writes: true }
-            }
-            Kind::Input => Redirect::File { target, reads: true, writes: false },
-            Kind::ReadWrite => Redirect::File { target, reads: true, writes: true },
-            Kind::DupOutput | Kind::DupInput => Redirect::Duplicate(target),
-            Kind::HereDoc | Kind::HereDocStrip | Kind::HereString => Redirect::Input(target),
-        })
-    }
-
-    fn heredoc(&self, heredoc: &ast::Heredoc) -> Lowered<Word> {
-        let body = &heredoc.body;
-        if !heredoc.delimiter.expands_body {
-            let text = self.source.text.get(range(body.span)).unwrap_or_default();
-            return Ok(Word::quoted(text, self.span(body.span)));
-        }
-        let substitutions = body
-            .parts
-            .iter()
-            .filter(|part| matches!(part.kind, ast::HeredocBodyPart::CommandSubstitution { .. }));
-        let ends =
-            substitutions.map(|part| (part.span.start.offset(), part.span.end.offset())).collect();
-        self.scan(range(body.span), Context::Heredoc, &ends)
     }
 }

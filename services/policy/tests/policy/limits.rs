@@ -1,0 +1,74 @@
+//! Input at and past the limits, on a test thread's 2 MiB stack.
+
+use byleave_policy::*;
+use serde_json::json;
+
+use crate::world::{ALLOW_ALL, World, compile, decide};
+
+#[test]
+fn oversized_input_is_refused_with_the_limits_name_and_value() {
+    let input = json!({"command": "x".repeat(MAX_COMMAND_BYTES + 1)});
+    let error = compile(&[])
+        .analyse(Call { tool: "bash", input: &input }, World::new().place())
+        .unwrap_err();
+    assert_eq!(error.to_string(), "over the limit on shell command bytes, which is 1048576");
+
+    let file = |count| {
+        let rules: Vec<_> = (0..count).map(|rule| format!(r#""tool{rule} *": "deny""#)).collect();
+        format!(r#"{{"permission": {{"bash": {{{}}}}}}}"#, rules.join(","))
+    };
+    assert!(
+        PolicyFile::parse(file(MAX_RULES + 1).as_bytes()).unwrap_err().message.contains("10000")
+    );
+    World::new().expect(&compile(&[&file(MAX_RULES)]), "deny tool9999 x\nask tool10000");
+    assert!(PolicyFile::parse("{\"a\":".repeat(10_000).as_bytes()).is_err());
+    let deep = format!(
+        "{{\"commandEffects\":{}{{}}{}}}",
+        "{\"x\":{\"subcommands\":".repeat(125),
+        "}}".repeat(125)
+    );
+    assert_eq!(PolicyFile::parse(deep.as_bytes()).map(|file| file.rule_count()), Ok(0));
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    for (open, close) in [
+        ("echo $(", ")"),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("echo ${a:-", "}"),
+        ("env ", ""),
+        ("if a; then ", "; fi"),
+        ("find -exec ", ""),
+    ] {
+        let nested =
+            |depth| json!({"command": format!("{}x{}", open.repeat(depth), close.repeat(depth))});
+        let verdict = decide(&policy, Call { tool: "bash", input: &nested(10) }, world.place());
+        assert_eq!(verdict.action, Action::Allow, "{open}: {}", verdict.reason);
+        for depth in [MAX_NESTING + 2, 1_000] {
+            let result =
+                policy.analyse(Call { tool: "bash", input: &nested(depth) }, world.place());
+            assert_eq!(result.err().map(|error| error.limit), Some(MAX_NESTING), "{open} {depth}");
+        }
+    }
+}
+
+#[test]
+fn work_that_would_explode_asks() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    let calls: String = (1..40).map(|n| format!("f{n}() {{ f{0}; f{0}; }}; ", n - 1)).collect();
+    let doubling: String = (1..60).map(|n| format!("a{n}=$a{0}$a{0}; ", n - 1)).collect();
+    for command in [
+        format!("echo {}", "{a,b}".repeat(40)),
+        format!("a0=x; {doubling}"),
+        format!("{calls} f39"),
+        format!("{}a", "a && ".repeat(10_000)),
+        format!("cat {}", "a ".repeat(30_000)),
+    ] {
+        assert_eq!(world.bash(&policy, &command).action, Action::Ask, "{:.40}", command);
+    }
+    world.expect(&policy, &format!("allow {}a", "a && ".repeat(900)));
+    let heredoc = format!("cat > x <<'E'\n{}E", "some text\n".repeat(100_000));
+    assert_eq!(world.bash(&policy, &heredoc).action, Action::Allow);
+}
