@@ -94,6 +94,7 @@ fn what_cannot_be_known_asks() {
         ask echo $(fi)
         ask cat @(.env)
         ask cat loop
+        ask cat <<E\␤␤$(npm i)␤E
         ask v=({a $(npm i))
         ask cat <<A <<B␤a␤A␤$(npm i)␤B
         ask cat <<A | cat <<B␤a␤A␤$(npm i)␤B

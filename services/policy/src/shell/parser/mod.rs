@@ -47,7 +47,7 @@ impl Source<'_> {
 
 pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
     let unreadable = || Node::Unreadable(source.span.clone());
-    if source.depth > crate::MAX_NESTING {
+    if source.depth > crate::MAX_NESTING || is_far_too_deep(source.text) {
         return Err(LimitError::NESTING);
     }
     // Shells drop a NUL or stop at it, unlike the parser.
@@ -66,6 +66,21 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
             Lowering { source, depth: Cell::new(source.depth) }.sequence(&parsed.file.body)?;
         Ok(if parsed.is_ok() { node } else { Node::Sequence(vec![node, unreadable()]) })
     })
+}
+
+/// shuck searches to the end of the text for each bracket left open, which takes quadratic time.
+/// Quoting is ignored here, so the bound is far above what any ordinary text reaches.
+fn is_far_too_deep(text: &str) -> bool {
+    const MAX_OPEN: usize = 5 * crate::MAX_NESTING;
+    text.len() > MAX_OPEN
+        && [(b'(', b')'), (b'{', b'}'), (b'[', b']')].into_iter().any(|(opener, closer)| {
+            let mut open = 0_usize;
+            text.bytes().any(|byte| {
+                open = (open + usize::from(byte == opener))
+                    .saturating_sub(usize::from(byte == closer));
+                open > MAX_OPEN
+            })
+        })
 }
 
 fn range(span: ast::Span) -> Span {

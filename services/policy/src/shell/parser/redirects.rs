@@ -33,7 +33,10 @@ impl Lowering<'_> {
         let text = self.source.text.get(range(body.span)).unwrap_or_default();
         let span = self.span(body.span);
         // shuck loses the body of a second one on the same line.
-        let mut misread = self.opened_again(heredoc);
+        // It also takes a delimiter that is continued on the next line for a quoted one.
+        let continued =
+            self.source.text.get(range(delimiter.span)).is_none_or(|raw| raw.contains('\n'));
+        let mut misread = continued || self.opened_again(heredoc);
         let mut word = if !delimiter.expands_body {
             Word::quoted(text, span)
         } else if text.contains("\\\n") {
