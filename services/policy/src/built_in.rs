@@ -14,6 +14,8 @@ pub(crate) const TOKEN_VARIABLE: &str = "BYLEAVE_TOKEN";
 /// Added to the state directory's name, it gives the one for worktrees, which is not protected.
 pub(crate) const WORK_SUFFIX: &str = "-work";
 
+const MAX_ARGUMENTS: usize = 256;
+
 /// Commands that answer or administer, with the subcommands that do if not all of them.
 const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("answer", &[]),
@@ -114,6 +116,10 @@ pub(crate) fn closes_command(arguments: &[&str]) -> bool {
         && !before.iter().any(|word| word.starts_with('-'))
     {
         return false;
+    }
+    // No reading command takes so many, and the search below is quadratic in them.
+    if arguments.len() > MAX_ARGUMENTS {
+        return true;
     }
     subcommands(arguments).any(|(command, rest)| {
         let closed = CLOSED_COMMANDS.iter().find(|(name, _)| *name == command);

@@ -3,6 +3,7 @@
 //! shuck gives the statements and the bounds of each word. What is inside a word comes from
 //! [`super::words`], because shuck reads a substitution that it cannot parse as an empty one.
 
+mod guards;
 mod redirects;
 
 use std::cell::Cell;
@@ -17,6 +18,7 @@ use super::syntax::{Assignment, Node, Piece, Span, Word};
 use super::words::{self, Context};
 use super::{Budget, with_stack};
 use crate::LimitError;
+use guards::{is_far_too_deep, is_plain_array, is_unparsable};
 
 /// shuck stops itself after using 1.5 MiB of stack.
 const PARSER_STACK: usize = 1792 * 1024;
@@ -50,8 +52,7 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
     if source.depth > crate::MAX_NESTING || is_far_too_deep(source.text) {
         return Err(LimitError::NESTING);
     }
-    // Shells drop a NUL or stop at it, unlike the parser.
-    if !source.budget.spend(source.text.len()) || source.text.contains('\0') {
+    if !source.budget.spend(source.text.len()) || is_unparsable(source.text) {
         return Ok(unreadable());
     }
     stacker::maybe_grow(PARSER_STACK, 4 * PARSER_STACK, || {
@@ -66,21 +67,6 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
             Lowering { source, depth: Cell::new(source.depth) }.sequence(&parsed.file.body)?;
         Ok(if parsed.is_ok() { node } else { Node::Sequence(vec![node, unreadable()]) })
     })
-}
-
-/// shuck searches to the end of the text for each bracket left open, which takes quadratic time.
-/// Quoting is ignored here, so the bound is far above what any ordinary text reaches.
-fn is_far_too_deep(text: &str) -> bool {
-    const MAX_OPEN: usize = 5 * crate::MAX_NESTING;
-    text.len() > MAX_OPEN
-        && [(b'(', b')'), (b'{', b'}'), (b'[', b']')].into_iter().any(|(opener, closer)| {
-            let mut open = 0_usize;
-            text.bytes().any(|byte| {
-                open = (open + usize::from(byte == opener))
-                    .saturating_sub(usize::from(byte == closer));
-                open > MAX_OPEN
-            })
-        })
 }
 
 fn range(span: ast::Span) -> Span {
@@ -99,15 +85,6 @@ fn collect_ends(parts: &[ast::WordPartNode], ends: &mut HashMap<usize, usize>) {
             _ => {}
         }
     }
-}
-
-/// shuck finds the end of an array by counting brackets, and bash by reading its words.
-fn is_plain_array(text: &str) -> bool {
-    let count = |needle: &str| text.matches(needle).count();
-    count("{") == count("}")
-        && count("(") == count(")")
-        && count("(") <= 1 + count("$(") + count("((")
-        && !text.contains("<<")
 }
 
 struct Lowering<'a> {
