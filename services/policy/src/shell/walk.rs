@@ -29,7 +29,7 @@ pub(super) struct Walker<'a> {
     submitted: &'a str,
     budget: &'a Budget,
     depth: usize,
-    /// The call's own directory, until a command that works there has had it judged.
+    /// A start in the state directory, until a command that works there has had it judged.
     pub unjudged_start: Option<String>,
     /// Every value that each variable has been seen to take.
     pub variables: HashMap<String, Vec<Argument>>,
@@ -54,7 +54,8 @@ impl<'a> Walker<'a> {
         budget: &'a Budget,
         analysis: &'a mut Analysis,
     ) -> Self {
-        let elsewhere = !analysis.run_dir.is_empty() && analysis.run_dir != start;
+        // Any other start is judged only through the paths that lead from it: the `cd` that went
+        // there was judged, and a run that has just been bound still stands where it began.
         let in_state = crate::built_in::is_state(start, &analysis.state_dir);
         Self {
             policy,
@@ -62,7 +63,7 @@ impl<'a> Walker<'a> {
             submitted,
             budget,
             depth: 0,
-            unjudged_start: (elsewhere || in_state).then(|| start.to_owned()),
+            unjudged_start: in_state.then(|| start.to_owned()),
             variables: HashMap::new(),
             functions: HashMap::new(),
             left: Directories::default(),

@@ -93,7 +93,10 @@ fn the_runs_directory_says_what_is_inside() {
     for (command, place, expected) in [
         ("cat ../README.md", Place { cwd: &source, ..place }, Action::Allow),
         ("cat ../secrets/token.txt", Place { cwd: &source, ..place }, Action::Ask),
-        ("git status", Place { cwd: &outside, ..place }, Action::Ask),
+        ("git status", Place { cwd: &outside, ..place }, Action::Allow),
+        ("ls", Place { cwd: &outside, ..place }, Action::Ask),
+        ("rg secret", Place { cwd: &outside, ..place }, Action::Ask),
+        ("git status", Place { cwd: &world.state_dir, ..place }, Action::Deny),
         ("cat README.md", Place { run_dir: "", ..place }, Action::Ask),
         ("cat README.md", Place { run_dir: &world.home, ..place }, Action::Ask),
         ("cat ~/.ssh/config", Place { home: "", state_dir: "", ..place }, Action::Deny),
