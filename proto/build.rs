@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=byleave");
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true);
+    compiler.open_file("byleave/authorizer/v1/authorizer.proto")?;
     compiler.open_files(SERVICES.map(|name| format!("byleave/v1/{name}.proto")))?;
 
     // Only the encoded set keeps custom options, which hold each RPC's required role.

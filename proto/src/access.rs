@@ -47,6 +47,11 @@ impl GateOption {
 }
 
 impl Decision {
+    /// The decision without what only a replay needs.
+    pub fn summary(self) -> Self {
+        Self { facts: None, input_json: String::new(), ..self }
+    }
+
     /// The tool and the start of its subject: the title of its ask.
     pub fn headline(&self) -> String {
         let start: String =

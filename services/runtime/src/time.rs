@@ -21,6 +21,11 @@ pub fn after(start: Micros, seconds: u32) -> Option<Micros> {
     (seconds > 0).then(|| start + Micros::from(seconds) * SECOND)
 }
 
+/// The shortest of some timeouts, where zero seconds mean never.
+pub fn shortest(timeouts: impl IntoIterator<Item = u32>) -> u32 {
+    timeouts.into_iter().filter(|seconds| *seconds > 0).min().unwrap_or(0)
+}
+
 /// An instant as the API carries it.
 pub fn timestamp(at: Micros) -> Timestamp {
     let nanos = i32::try_from(at.rem_euclid(SECOND) * 1000).unwrap_or_default();

@@ -10,6 +10,7 @@ use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use tonic::{Status, body::Body, transport::Endpoint};
 use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
+use byleave_proto::authorizer::v1::authorizer_service_client::AuthorizerServiceClient;
 use byleave_proto::v1::{
     gate_service_client::GateServiceClient, gateway_service_client::GatewayServiceClient,
     permission_service_client::PermissionServiceClient,
@@ -77,6 +78,7 @@ impl Transport {
     }
 
     clients!(
+        authorizer: AuthorizerServiceClient,
         gate: GateServiceClient,
         gateway: GatewayServiceClient,
         permission: PermissionServiceClient,
