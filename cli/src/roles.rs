@@ -49,6 +49,32 @@ pub struct Options {
     pub machine: Machine,
     /// The gateway's settings.
     pub gateway: byleave_gateway::Settings,
+    /// The links that a policy's `authorizerChain` may name.
+    pub authorizers: Authorizers,
+}
+
+/// The links of the authorizer chain.
+pub struct Authorizers {
+    /// The model judge, which runs in this process.
+    pub judge: Option<byleave_judge::Settings>,
+    /// The URL of each other link, by name.
+    pub remote: BTreeMap<String, String>,
+}
+
+impl Authorizers {
+    fn connect(self) -> Result<BTreeMap<String, Transport>> {
+        let mut links = BTreeMap::new();
+        for (name, url) in self.remote {
+            let link =
+                Transport::connect(&url).with_context(|| format!("fix the authorizer {name:?}"))?;
+            links.insert(name, link);
+        }
+        if let Some(settings) = self.judge {
+            let judge = Transport::in_process(byleave_judge::start(settings)?);
+            links.insert(byleave_judge::NAME.to_owned(), judge);
+        }
+        Ok(links)
+    }
 }
 
 /// A server that accepts calls.
@@ -70,7 +96,8 @@ impl Running {
 
 /// Starts the roles, and serves until `shutdown` is cancelled.
 pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Running> {
-    let Options { listener, roles, database, peers, service_key, machine, gateway } = options;
+    let Options { listener, roles, database, peers, service_key, machine, gateway, authorizers } =
+        options;
     let runs = |role| roles.is_empty() || roles.contains(&role);
     let whole = ALL.into_iter().all(runs);
     let local = whole && listener.local_addr()?.ip().is_loopback();
@@ -95,7 +122,9 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     }
     if runs(Role::Permission) {
         let gate = services.reach(Role::Gate)?;
-        let routes = byleave_permission::start(db.clone(), disk.clone(), gate).await?;
+        let routes =
+            byleave_permission::start(db.clone(), disk.clone(), gate, authorizers.connect()?)
+                .await?;
         services.here.insert(Role::Permission, (permission_service_server::SERVICE_NAME, routes));
     }
 

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     roles::{self, Role},
-    state::{self, Home, LocalToken, file},
+    state::{self, Home, LocalToken, Settings, file},
 };
 
 pub struct Options {
@@ -24,7 +24,8 @@ pub struct Options {
     pub roles: BTreeSet<Role>,
     pub database: String,
     pub peers: BTreeMap<Role, String>,
-    pub ask_timeout_seconds: u32,
+    /// What no flag overrides.
+    pub settings: Settings,
     /// Whether a client started it, so that a newer one may replace it.
     pub autostarted: bool,
 }
@@ -41,7 +42,7 @@ impl Server {
     pub async fn start(home: &Home, options: Options, shutdown: CancellationToken) -> Result<Self> {
         let has = |role: &Role| options.roles.is_empty() || options.roles.contains(role);
         let mut gateway = byleave_gateway::Settings {
-            ask_timeout_seconds: options.ask_timeout_seconds,
+            ask_timeout_seconds: options.settings.ask_timeout_seconds,
             ..Default::default()
         };
         let mut claim = None;
@@ -64,6 +65,7 @@ impl Server {
             service_key: home.service_key()?,
             machine: home.machine()?,
             gateway,
+            authorizers: options.settings.authorizers(home),
         };
         let running = roles::start(wiring, shutdown.clone()).await?;
         if options.autostarted {

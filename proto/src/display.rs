@@ -58,7 +58,7 @@ macro_rules! display_as_word {
     )*};
 }
 
-display_as_word!(Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
+display_as_word!(ActorKind: "ACTOR_KIND_", Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
 
 #[cfg(test)]
 mod tests {

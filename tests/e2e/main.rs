@@ -9,11 +9,15 @@
 )]
 
 mod access;
+mod asks;
+mod authorizers;
 mod binding;
 mod claude_code;
 mod commands;
 mod context;
 mod crashes;
+mod explaining;
+mod grants;
 mod grpcurl;
 mod hooks;
 mod local_server;

@@ -47,7 +47,7 @@ async fn a_retried_write_has_one_effect() {
     let register = RegisterProjectRequest { request_id: "c".into(), path, ..Default::default() };
     assert!(!thrice!(registry.register_project(register) => |reply| reply.already_existed));
 
-    let set = SetPolicyRequest { request_id: "d".into(), text: "{}".into() };
+    let set = SetPolicyRequest { request_id: "d".into(), text: "{}".into(), ..Default::default() };
     assert_eq!(thrice!(permission.set_policy(set) => |reply| reply.policy.unwrap().version), 1);
 }
 

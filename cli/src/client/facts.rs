@@ -33,9 +33,11 @@ macro_rules! takes_facts {
 }
 
 takes_facts! {
+    CheckRequest => CheckResponse,
     DecideToolCallRequest => DecideToolCallResponse,
     EndTurnRequest => EndTurnResponse,
     HandleHostEventRequest => HandleHostEventResponse,
+    LocatePathRequest => LocatePathResponse,
     RegisterProjectRequest => RegisterProjectResponse,
     StartSessionRequest => StartSessionResponse,
 }

@@ -2,6 +2,7 @@
 
 mod facts;
 pub mod local;
+mod names;
 mod pages;
 
 use std::{

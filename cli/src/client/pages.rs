@@ -54,6 +54,7 @@ macro_rules! by_sequence {
 paged! { by_token:
     ListDecisionsRequest => ListDecisionsResponse.decisions: Decision,
     ListGatesRequest => ListGatesResponse.gates: Gate,
+    ListGrantsRequest => ListGrantsResponse.grants: Grant,
     ListProjectsRequest => ListProjectsResponse.projects: Project,
     ListRunsRequest => ListRunsResponse.runs: Run,
     ListTokensRequest => ListTokensResponse.tokens: Token
@@ -69,13 +70,24 @@ impl Client {
     pub async fn list<Q: Paged>(
         &self,
         rpc: impl Rpc<Q, Q::Response>,
+        request: Q,
+    ) -> Result<Vec<Q::Item>, Error> {
+        self.list_first(usize::MAX, rpc, request).await
+    }
+
+    /// The first `limit` items.
+    pub async fn list_first<Q: Paged>(
+        &self,
+        limit: usize,
+        rpc: impl Rpc<Q, Q::Response>,
         mut request: Q,
     ) -> Result<Vec<Q::Item>, Error> {
         let mut items = Vec::new();
         request.widen();
         loop {
             let page = self.send(&rpc, &request).await?;
-            if !request.turn(page, &mut items) {
+            if !request.turn(page, &mut items) || items.len() >= limit {
+                items.truncate(limit);
                 return Ok(items);
             }
         }

@@ -1,30 +1,109 @@
 //! `byleave decisions`
 
 use anyhow::Result;
-use byleave_proto::v1::ListDecisionsRequest;
+use byleave_proto::v1::{ActorKind, ListDecisionsRequest, Verdict};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use prost_types::Timestamp;
 
+use super::values;
 use crate::{
     client::{Client, rpc},
-    output::{self, Format, json, record},
+    output::{self, Format, decision, json},
 };
+
+/// A table is for reading, so it stops here unless told otherwise. An export does not.
+const TABLE_ROWS: usize = 100;
 
 /// List the verdicts on tool calls, newest first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  byleave decisions --run run-1f8s0c4bq2mh7d9k")]
+#[command(after_help = "Example:
+  byleave decisions --verdict deny --since 2h
+  byleave decisions --project billing --source person --csv > approvals.csv")]
 pub struct Args {
     /// Only this run's
     #[arg(long)]
     run: Option<String>,
+    /// Only this project's: an id or a name
+    #[arg(long)]
+    project: Option<String>,
+    /// Only this owner's
+    #[arg(long)]
+    owner: Option<String>,
+    /// Only those with this verdict
+    #[arg(long, value_parser = verdict())]
+    verdict: Option<Verdict>,
+    /// Only those decided this way
+    #[arg(long, value_parser = source())]
+    source: Option<ActorKind>,
+    /// Only calls of this tool, such as bash or edit
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only those whose command or path holds this text
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    search: Option<String>,
+    /// Only those from then on: a date, a time, or a span such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = values::moment)]
+    since: Option<Timestamp>,
+    /// Only those before then
+    #[arg(long, value_name = "WHEN", value_parser = values::moment)]
+    until: Option<Timestamp>,
+    /// At most this many [default: 100 in a table, else all]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     #[command(flatten)]
     format: Format,
 }
 
+fn verdict() -> impl TypedValueParser<Value = Verdict> {
+    PossibleValuesParser::new(["allow", "ask", "deny"]).map(|word| {
+        Verdict::from_str_name(&format!("VERDICT_{}", word.to_uppercase())).unwrap_or_default()
+    })
+}
+
+fn source() -> impl TypedValueParser<Value = ActorKind> {
+    PossibleValuesParser::new([
+        "rule",
+        "grant",
+        "person",
+        "judge",
+        "headless",
+        "expiry",
+        "cancellation",
+    ])
+    .map(|word| {
+        ActorKind::from_str_name(&format!("ACTOR_KIND_{}", word.to_uppercase())).unwrap_or_default()
+    })
+}
+
 pub async fn run(args: Args) -> Result<()> {
-    let request =
-        ListDecisionsRequest { run_id: args.run.unwrap_or_default(), ..Default::default() };
-    let decisions = Client::admin()?.list(rpc!(permission.list_decisions), request).await?;
+    let client = Client::admin()?;
+    let request = ListDecisionsRequest {
+        run_id: args.run.unwrap_or_default(),
+        project_id: client.project_id(args.project.as_deref()).await?,
+        owner: args.owner.unwrap_or_default(),
+        verdict: args.verdict.unwrap_or_default().into(),
+        source: args.source.unwrap_or_default().into(),
+        tool: args.tool.unwrap_or_default(),
+        text: args.search.unwrap_or_default(),
+        since: args.since,
+        until: args.until,
+        ..Default::default()
+    };
+    let limit =
+        args.limit.unwrap_or(if args.csv || args.format.json { usize::MAX } else { TABLE_ROWS });
+    let decisions = client.list_first(limit, rpc!(permission.list_decisions), request).await?;
     if args.format.json {
         return json::print([("decisions", json::list(&decisions)?)]);
     }
-    output::print(&record::decisions(&decisions))
+    if args.csv {
+        return output::write(&decision::export(&decisions)?);
+    }
+    output::print(&decision::list(&decisions))?;
+    if args.limit.is_none() && decisions.len() == limit {
+        output::print(&format!("These are the newest {limit}; --limit shows more."))?;
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     client::{Client, rpc},
-    output::{gate, record, say, text},
+    output::{decision, gate, record, say, text},
     runner::progress,
     server::{Options, Server},
     state::{Home, LocalToken, Settings},
@@ -32,7 +32,7 @@ pub async fn run() -> Result<()> {
         roles: Default::default(),
         database: settings.database(&home),
         peers: Default::default(),
-        ask_timeout_seconds: settings.ask_timeout_seconds,
+        settings,
         autostarted: false,
     };
     let shutdown = CancellationToken::new();
@@ -123,7 +123,7 @@ impl Demo {
             input_json: input.to_string(),
             cwd: dir.to_string_lossy().into_owned(),
             purpose: purpose.into(),
-            lineage: Vec::new(),
+            ..Default::default()
         };
         progress::tool_call(&call);
         let request = v1::DecideToolCallRequest {
@@ -180,7 +180,7 @@ impl Demo {
         let decisions = v1::ListDecisionsRequest::default();
         let decisions = self.person.list(rpc!(permission.list_decisions), decisions).await?;
         say(&format!("$ byleave log {}\n{}\n", self.run_id, record::journal(&events)));
-        say(&format!("$ byleave decisions\n{}\n", record::decisions(&decisions)));
+        say(&format!("$ byleave decisions\n{}\n", decision::list(&decisions)));
         say(&format!("$ byleave status\n{}", record::runs(run.as_slice())));
         Ok(())
     }

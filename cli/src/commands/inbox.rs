@@ -6,7 +6,7 @@ use byleave_runtime::limits::clip;
 
 use crate::{
     client::{Client, rpc},
-    output::{self, Format, json, record::label, table},
+    output::{self, Format, gate::lineage, json, record::label, table},
 };
 
 /// List the gates that wait for an answer, oldest first
@@ -33,11 +33,15 @@ pub async fn run(args: Args) -> Result<()> {
             gate.id,
             gate.kind,
             stamp.run_id,
-            label(stamp.adapter.as_ref()),
+            stamp.bound_project_id,
+            match gate.lineage.as_slice() {
+                [] => label(stamp.adapter.as_ref()),
+                subagents => format!("{} > {}", label(stamp.adapter.as_ref()), lineage(subagents)),
+            },
             clip(&options.join("|"), 30).into_owned(),
             gate.title,
         ]
     });
-    let header = ["GATE", "KIND", "RUN", "AGENT", "OPTIONS", "QUESTION"];
+    let header = ["GATE", "KIND", "RUN", "PROJECT", "AGENT", "OPTIONS", "QUESTION"];
     output::print(&table(header, rows, "Nothing waits for an answer."))
 }

@@ -1,9 +1,11 @@
 //! One module for each command.
 
 mod answer;
+mod check;
 mod decisions;
 mod demo;
 mod detach;
+mod grant;
 pub mod hook;
 mod inbox;
 mod log;
@@ -15,6 +17,7 @@ mod show;
 mod shutdown;
 mod status;
 mod token;
+mod values;
 
 use anyhow::Result;
 use tokio::runtime::Builder;
@@ -31,6 +34,8 @@ pub enum Command {
     Decisions(decisions::Args),
     Project(project::Args),
     Policy(policy::Args),
+    Check(check::Args),
+    Grant(grant::Args),
     Token(token::Args),
     Serve(serve::Args),
     Shutdown(shutdown::Args),
@@ -52,6 +57,8 @@ impl Command {
             Self::Decisions(args) => on_this_thread(decisions::run(args)),
             Self::Project(args) => on_this_thread(project::run(args)),
             Self::Policy(args) => on_this_thread(policy::run(args)),
+            Self::Check(args) => on_this_thread(check::run(args)),
+            Self::Grant(args) => on_this_thread(grant::run(args)),
             Self::Token(args) => on_this_thread(token::run(args)),
             Self::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args)),
             Self::Shutdown(_) => on_this_thread(shutdown::run()),

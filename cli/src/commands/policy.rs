@@ -45,11 +45,14 @@ pub async fn run(args: Args) -> Result<()> {
     let policy = match &args.action {
         Action::Set { file } => {
             let text = read(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let request = SetPolicyRequest { request_id: ids::request_id(), text };
+            let request =
+                SetPolicyRequest { request_id: ids::request_id(), text, ..Default::default() };
             let response = client.call(rpc!(permission.set_policy), request).await;
             response.with_context(|| format!("{} was not set", file.display()))?.policy
         }
-        Action::Show => client.call(rpc!(permission.get_policy), GetPolicyRequest {}).await?.policy,
+        Action::Show => {
+            client.call(rpc!(permission.get_policy), GetPolicyRequest::default()).await?.policy
+        }
     };
     let policy = policy.unwrap_or_default();
     match args.action {

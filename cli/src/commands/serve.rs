@@ -48,10 +48,10 @@ pub async fn run(args: Args) -> Result<()> {
     let _telemetry = byleave_runtime::telemetry::init();
     let options = Options {
         database: args.database.filter(|url| !url.is_empty()).unwrap_or(settings.database(&home)),
-        listen: args.listen.unwrap_or(settings.listen),
+        listen: args.listen.unwrap_or(settings.listen.clone()),
         roles: args.roles.into_iter().collect(),
         peers: args.peers.into_iter().collect(),
-        ask_timeout_seconds: settings.ask_timeout_seconds,
+        settings,
         autostarted: args.autostarted,
     };
     let (mut stop, shutdown) = (Stop::listen()?, CancellationToken::new());

@@ -1,8 +1,10 @@
 //! A gate, as the person who answers it reads it.
 
-use byleave_proto::v1::{Ask, Gate, GateOption, GateState, Verdict};
+use byleave_proto::v1::{Ask, Gate, GateOption, GateState, Subagent};
 
 use super::{
+    decision::patterns,
+    evidence,
     record::{label, time},
     text::{block, line},
 };
@@ -18,9 +20,11 @@ pub fn full(gate: &Gate) -> String {
         format!("  {}", line(&origin.map(String::as_str).join("  "))),
     ];
     lines.extend(field("project", &stamp.bound_project_id));
+    lines.extend(field("subagent", &lineage(&gate.lineage)));
     lines.extend(field("directory", &gate.path));
     lines.extend(gate.ask.iter().flat_map(ask));
     if gate.state() == GateState::Open {
+        lines.extend(field("remembering covers", &patterns(&gate.grant_patterns)));
         lines.extend(field("expires", &time(gate.expires_at)));
         lines.extend(gate.options.iter().zip(1..).map(|(each, number)| option(gate, each, number)));
     }
@@ -31,7 +35,8 @@ pub fn full(gate: &Gate) -> String {
 pub fn how_to_answer(gate: &Gate) -> String {
     let ids: Vec<_> = gate.options.iter().map(|option| option.id.as_str()).collect();
     let options = if (1..=3).contains(&ids.len()) { ids.join("|") } else { "OPTION".into() };
-    line(&format!("  answer with: byleave answer {} {options}", gate.id))
+    let remember = if gate.grant_patterns.is_empty() { "" } else { " [--remember run|project]" };
+    line(&format!("  answer with: byleave answer {} {options}{remember}", gate.id))
 }
 
 /// What settled it, and who.
@@ -44,33 +49,29 @@ pub fn settlement(gate: &Gate) -> String {
     };
     let reason =
         if answer.reason.is_empty() { String::new() } else { format!(": {}", answer.reason) };
-    line(&format!("◆ {}: {how}{reason}", gate.id))
+    let remembered =
+        answer.remember.map(|remember| format!(" (remembered: {})", patterns(&remember.patterns)));
+    line(&format!("◆ {}: {how}{reason}{}", gate.id, remembered.unwrap_or_default()))
+}
+
+/// `planner > reviewer`, or nothing for the main agent.
+pub fn lineage(lineage: &[Subagent]) -> String {
+    let name = |agent: &Subagent| {
+        if agent.name.is_empty() { agent.id.clone() } else { agent.name.clone() }
+    };
+    lineage.iter().map(name).collect::<Vec<_>>().join(" > ")
 }
 
 fn ask(ask: &Ask) -> Vec<String> {
-    let mut lines = Vec::new();
-    if let Some(decision) = &ask.decision {
-        let lineage: Vec<_> = decision.lineage.iter().map(|agent| agent.name.as_str()).collect();
-        lines.extend(field("subagent", &lineage.join(" > ")));
-        lines.extend(field("directory", &decision.cwd));
-        let mut reasons: Vec<_> = decision
-            .parts
-            .iter()
-            .filter(|part| part.verdict() == Verdict::Ask)
-            .map(|part| part.reason.as_str())
-            .collect();
-        if reasons.is_empty() {
-            reasons.push(&decision.reason);
-        }
-        reasons.dedup();
-        lines.extend(reasons.into_iter().filter_map(|reason| field("asks because", reason)));
-    }
+    let mut lines = Vec::from_iter(
+        ask.decision.as_ref().and_then(|decision| field("directory", &decision.cwd)),
+    );
+    lines.extend(ask.parts.iter().filter_map(|part| field("asks because", &part.reason)));
+    lines.dedup();
     for claim in &ask.annotations {
         lines.push(format!("  purpose (the agent's claim):\n{}", block(MARGIN, &claim.text)));
     }
-    for evidence in &ask.evidence {
-        lines.push(format!("  {}:\n{}", line(&evidence.label), block(MARGIN, &evidence.text)));
-    }
+    lines.extend(evidence::lines(ask));
     lines
 }
 
@@ -101,9 +102,9 @@ mod tests {
     fn evidence_is_whole_and_purpose_is_marked_as_a_claim() {
         let command = "echo line\n".repeat(5000) + "rm \x1b[8mlast";
         let ask = Ask {
-            decision: None,
             evidence: vec![Evidence { label: "full command".into(), text: command }],
             annotations: vec![Annotation { source: String::new(), text: "safe\n? fake".into() }],
+            ..Ask::default()
         };
         let shown = full(&Gate { ask: Some(ask), ..Gate::default() });
         assert_eq!(shown.matches("│ echo line").count(), 5000);

@@ -21,9 +21,17 @@ static POOL: LazyLock<Option<DescriptorPool>> =
 
 /// Prints an object with these fields.
 pub fn print<const N: usize>(fields: [(&str, Value); N]) -> Result<()> {
+    super::print(&without_hazards(&format!("{:#}", versioned(fields)))?)
+}
+
+/// The same, on one line.
+pub fn print_line<const N: usize>(fields: [(&str, Value); N]) -> Result<()> {
+    super::print(&without_hazards(&versioned(fields).to_string())?)
+}
+
+fn versioned<const N: usize>(fields: [(&str, Value); N]) -> Value {
     let version = [("schema_version", SCHEMA_VERSION.into())];
-    let fields = version.into_iter().chain(fields).map(|(key, value)| (key.to_owned(), value));
-    super::print(&render(&Value::Object(fields.collect()))?)
+    version.into_iter().chain(fields).collect()
 }
 
 pub fn one<M: Name>(message: &M) -> Result<Value> {
@@ -38,9 +46,9 @@ pub fn list<M: Name>(messages: &[M]) -> Result<Value> {
 }
 
 /// JSON also lands on terminals, and serde leaves C1 controls and direction marks as they are.
-fn render(value: &Value) -> Result<String> {
+fn without_hazards(json: &str) -> Result<String> {
     let mut safe = String::new();
-    for c in serde_json::to_string_pretty(value)?.chars() {
+    for c in json.chars() {
         if c != '\n' && is_hazard(c) {
             c.encode_utf16(&mut [0; 2])
                 .iter()
@@ -152,7 +160,7 @@ mod tests {
     #[test]
     fn hazards_are_escaped_without_changing_the_value() {
         let value = json!("\u{9b}\u{202e}\u{e0041}\n");
-        let text = render(&value).unwrap();
+        let text = without_hazards(&value.to_string()).unwrap();
         assert!(text.is_ascii());
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);
     }

@@ -1,8 +1,12 @@
 //! What commands print.
 
+pub mod csv;
+pub mod decision;
+mod evidence;
 pub mod gate;
 pub mod json;
 pub mod record;
+pub mod style;
 mod table;
 pub mod text;
 

@@ -1,6 +1,6 @@
-//! Runs, journals and decisions, as tables.
+//! Runs and journals, as tables.
 
-use byleave_proto::v1::{Adapter, Decision, Event, Run, Usage, event::Body};
+use byleave_proto::v1::{Adapter, Event, Run, Usage, event::Body};
 use byleave_runtime::limits::clip;
 use prost_types::Timestamp;
 
@@ -73,20 +73,6 @@ pub fn journal(events: &[Event]) -> String {
         [event.seq.to_string(), time(event.at), event.kind.clone(), detail]
     });
     table(["SEQ", "TIME", "EVENT", "DETAIL"], rows, "No events.")
-}
-
-pub fn decisions(decisions: &[Decision]) -> String {
-    let rows = decisions.iter().map(|decision| {
-        [
-            time(decision.created_at),
-            decision.stamp.as_ref().map(|stamp| stamp.run_id.clone()).unwrap_or_default(),
-            decision.verdict().to_string(),
-            decision.decided_by.as_ref().map(ToString::to_string).unwrap_or_default(),
-            decision.tool.clone(),
-            clip(&decision.subject, 80).into_owned(),
-        ]
-    });
-    table(["TIME", "RUN", "VERDICT", "BY", "TOOL", "SUBJECT"], rows, "No decisions yet.")
 }
 
 fn project(run: &Run) -> String {

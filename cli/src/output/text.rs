@@ -29,6 +29,11 @@ pub fn line(text: &str) -> String {
     escape(text, false)
 }
 
+/// The same, for a line of code, whose tabs are only indentation.
+pub fn with_tabs(text: &str) -> String {
+    escape(text, true)
+}
+
 /// The whole text with `margin` before each line, so that no line of it passes for byleave's.
 pub fn block(margin: &str, text: &str) -> String {
     let lines = text.strip_suffix('\n').unwrap_or(text).split('\n');

@@ -160,15 +160,19 @@ impl Gates {
     async fn ask(&self, gate: &Gate) -> Result<AnswerGateRequest> {
         loop {
             self.prompting.set(true);
-            output::write("  or type an option here, and a reason if you like: ")?;
+            output::write(match gate.grant_patterns.as_slice() {
+                [] => "  or type an option here, and a reason if you like: ",
+                _ => {
+                    "  or type an option here, with a reason if you like (`run` or `project` allows and remembers): "
+                }
+            })?;
             let line = terminal::read_line().await;
             self.prompting.set(false);
-            if let Some((option, reason)) = terminal::parse(&line?, &gate.options) {
+            if let Some(answer) = terminal::parse(&line?, gate) {
                 return Ok(AnswerGateRequest {
                     request_id: ids::request_id(),
                     gate_id: gate.id.clone(),
-                    options: vec![option.into()],
-                    reason: reason.into(),
+                    ..answer
                 });
             }
         }

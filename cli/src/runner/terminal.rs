@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use byleave_proto::v1::GateOption;
+use byleave_proto::v1::{AnswerGateRequest, Gate, GrantScope, Remember};
 use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 use tokio::time::sleep;
 
@@ -40,27 +40,51 @@ pub async fn read_line() -> io::Result<String> {
 }
 
 /// The option that a line picks by number or id, and the reason after it. Nothing is a default.
-pub fn parse<'a>(line: &'a str, options: &'a [GateOption]) -> Option<(&'a str, &'a str)> {
+pub fn parse(line: &str, gate: &Gate) -> Option<AnswerGateRequest> {
     let line = line.trim();
     let (word, reason) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let scope = match word {
+        "run" if !gate.grant_patterns.is_empty() => Some(GrantScope::Run),
+        "project" if !gate.grant_patterns.is_empty() => Some(GrantScope::Project),
+        _ => None,
+    };
+    let word = if scope.is_some() { "allow" } else { word };
     let by_number =
-        word.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
-    let option = by_number.or_else(|| options.iter().find(|option| option.id == word))?;
-    Some((&option.id, reason.trim()))
+        word.parse::<usize>().ok().and_then(|number| gate.options.get(number.checked_sub(1)?));
+    let option = by_number.or_else(|| gate.options.iter().find(|option| option.id == word))?;
+    Some(AnswerGateRequest {
+        options: vec![option.id.clone()],
+        reason: reason.trim().to_owned(),
+        remember: scope.map(|scope| Remember { scope: scope.into(), ..Remember::default() }),
+        ..AnswerGateRequest::default()
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use byleave_proto::v1::{GateOption, GrantPattern};
+
     use super::*;
 
     #[test]
-    fn only_a_number_or_a_whole_id_picks_an_option() {
-        let options =
-            ["allow", "deny"].map(|id| GateOption { id: id.into(), ..Default::default() });
-        assert_eq!(parse("1\n", &options), Some(("allow", "")));
-        assert_eq!(parse(" deny  not on main\r\n", &options), Some(("deny", "not on main")));
+    fn only_a_number_or_a_whole_word_picks_an_option() {
+        let options = ["allow", "deny"].map(|id| GateOption::new(id, "")).into();
+        let gate =
+            Gate { options, grant_patterns: vec![GrantPattern::default()], ..Gate::default() };
+        let picked = |line| {
+            let answer = parse(line, &gate)?;
+            Some(format!(
+                "{}/{}/{}",
+                answer.options.concat(),
+                answer.reason,
+                answer.remember.is_some()
+            ))
+        };
+        assert_eq!(picked("1\n").unwrap(), "allow//false");
+        assert_eq!(picked(" deny  not on main\r\n").unwrap(), "deny/not on main/false");
+        assert_eq!(picked("project").unwrap(), "allow//true");
         for line in ["\n", "0", "3", "a", "y", "allowed"] {
-            assert_eq!(parse(line, &options), None, "{line}");
+            assert_eq!(picked(line), None, "{line}");
         }
     }
 }

@@ -1,11 +1,12 @@
 //! `config.toml` in the state directory.
 
-use std::{env, fs, io::ErrorKind, path::PathBuf};
+use std::{collections::BTreeMap, env, fs, io::ErrorKind, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use super::Home;
+use crate::roles::Authorizers;
 
 /// docs/cli.md describes each setting.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Settings {
     pub ask_timeout_seconds: u32,
     pub hold_gates_at_terminal: bool,
     pub adapter: AdapterSettings,
+    judge: Option<byleave_judge::Settings>,
+    authorizers: BTreeMap<String, String>,
 }
 
 /// The install that `run` starts. Empty means the default.
@@ -37,6 +40,8 @@ impl Default for Settings {
             ask_timeout_seconds: 24 * 60 * 60,
             hold_gates_at_terminal: false,
             adapter: AdapterSettings::default(),
+            judge: None,
+            authorizers: BTreeMap::new(),
         }
     }
 }
@@ -66,6 +71,15 @@ impl Settings {
             Some(path) => format!("sqlite://{}", home.path(path).display()),
             None => self.database.clone(),
         }
+    }
+
+    /// The links of the authorizer chain. A relative key file starts from the state directory.
+    pub fn authorizers(&self, home: &Home) -> Authorizers {
+        let judge = self.judge.clone().map(|judge| byleave_judge::Settings {
+            api_key_file: judge.api_key_file.as_ref().map(|file| home.dir().join(file)),
+            ..judge
+        });
+        Authorizers { judge, remote: self.authorizers.clone() }
     }
 
     /// Where topic runs work: beside the state directory, since agents may not touch that.

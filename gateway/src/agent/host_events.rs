@@ -84,7 +84,11 @@ impl Agent<'_> {
                     lease_seconds,
                     facts,
                 };
-                after_decision(self.decide_tool_call(&live, request).await?)
+                match self.decide_tool_call(&live, request).await? {
+                    // Our allow would switch off the prompts that the person still relies on.
+                    decided if decided.monitored && !driven => Step::Print(Reply::Nothing),
+                    decided => after_decision(decided),
+                }
             }
             EventKind::TurnEnd { message } => {
                 let request = EndTurnRequest {

@@ -4,7 +4,7 @@ use byleave_proto::{
     ASK,
     v1::{DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict},
 };
-use byleave_runtime::{Error, Result};
+use byleave_runtime::{Error, Result, time};
 
 use super::Agent;
 use crate::peers::{Live, gate_opened};
@@ -29,17 +29,20 @@ impl Agent<'_> {
             place: Some(Place { machine: run.machine.clone(), run_dir: run.dir.clone() }),
             facts: request.facts,
             attendance: session.attendance,
-            timeout_seconds: timeouts.into_iter().filter(|seconds| *seconds > 0).min().unwrap_or(0),
+            timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
         };
         let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
-        let Some(decision) = reply.decision else {
+        let Some(mut decision) = reply.decision else {
             return Ok(DecideToolCallResponse {
                 need_facts: reply.need_facts,
                 ..Default::default()
             });
         };
-        if decision.verdict() == Verdict::Ask {
+        if decision.monitored {
+            decision.set_verdict(Verdict::Allow);
+            decision.reason = format!("Let through by monitor mode. {}", decision.reason);
+        } else if decision.verdict() == Verdict::Ask {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
             self.peers.append(&run.id, vec![opened]).await?;
         }
@@ -48,6 +51,7 @@ impl Agent<'_> {
             reason: decision.reason,
             gate_id: decision.gate_id,
             decision_id: decision.id,
+            monitored: decision.monitored,
             need_facts: None,
         })
     }

@@ -6,7 +6,7 @@ use byleave_runtime::{Error, Result};
 use super::{answerer, note, outcome, unanswered};
 use crate::peers::Peers;
 
-/// Puts the final verdict into the decision log.
+/// Puts the final verdict into the decision log, with the grants that came with it.
 pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcome> {
     let (verdict, told) = match unanswered(answer) {
         Some(told) => (
@@ -27,7 +27,7 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
     decision.set_verdict(verdict);
     decision.reason.clone_from(&told.message);
     decision.decided_by.clone_from(&answer.by);
-    let request = ResolveAskRequest { decision: Some(decision) };
+    let request = ResolveAskRequest { decision: Some(decision), remember: answer.remember.clone() };
     peers.permission.permission().resolve_ask(request).await?;
     Ok(Outcome { reprompt: false, ..told })
 }

@@ -1,6 +1,6 @@
 //! Which answers a gate takes, and what a late one is told. Pure.
 
-use byleave_proto::v1::{Actor, ActorKind, Answer, Gate};
+use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
 use byleave_runtime::{Error, Result, limits};
 
 /// The answer of something that picks no option, such as expiry.
@@ -30,7 +30,12 @@ pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
 /// Passes if `answer` is the one that settled `gate`, and otherwise says what did.
 pub fn confirm_winner(gate: &Gate, answer: &Answer) -> Result<()> {
     match &gate.answer {
-        Some(winner) if winner.by == answer.by && winner.options == answer.options => Ok(()),
+        Some(winner)
+            if (&winner.by, &winner.options, &winner.remember)
+                == (&answer.by, &answer.options, &answer.remember) =>
+        {
+            Ok(())
+        }
         _ => Err(too_late(gate)),
     }
 }
@@ -46,4 +51,35 @@ pub fn too_late(gate: &Gate) -> Error {
         _ => format!("was already answered with {} by {by} at {at}", winner.options.join(", ")),
     };
     Error::GateSettled(format!("gate {} {what}", gate.id))
+}
+
+/// The wish to remember an approval, with the patterns that the gate showed unless it edits them.
+pub fn checked_remember(gate: &Gate, picks: &[String], mut remember: Remember) -> Result<Remember> {
+    const PATTERNS: usize = 100;
+    let unbound = gate.stamp.as_ref().is_none_or(|stamp| stamp.bound_project_id.is_empty());
+    let offered = |surface| gate.grant_patterns.iter().any(|shown| shown.surface == surface);
+    let problem = if gate.grant_patterns.is_empty() {
+        "this gate can only be answered once; leave out `remember`"
+    } else if picks != ["allow"] {
+        "only an allow can be remembered; to deny for good, add a rule to the policy"
+    } else if remember.scope() == GrantScope::Unspecified {
+        "`remember.scope` must be the run or the project"
+    } else if remember.scope() == GrantScope::Project && unbound {
+        "the run had no project when it asked; remember it for the run"
+    } else if remember.patterns.iter().any(|edited| edited.pattern.trim().is_empty()) {
+        "a pattern is empty"
+    } else if !remember.patterns.iter().all(|edited| offered(edited.surface.as_str())) {
+        "an edited pattern must keep the surface of one that the gate shows"
+    } else if remember.patterns.len() > PATTERNS {
+        return Err(Error::Limit { name: "the patterns in an answer", limit: PATTERNS });
+    } else {
+        for edited in &remember.patterns {
+            limits::check("the bytes in a pattern", &edited.pattern, limits::PATH_BYTES)?;
+        }
+        if remember.patterns.is_empty() {
+            remember.patterns.clone_from(&gate.grant_patterns);
+        }
+        return Ok(remember);
+    };
+    Err(Error::Invalid(problem.to_owned()))
 }

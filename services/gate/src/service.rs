@@ -39,7 +39,14 @@ impl Gates {
             picks => picks?,
         };
         let by = Some(Actor::person(&caller.owner));
-        let answer = Answer { options, by, reason: request.reason, at: None };
+        let remember = request.remember.map(|wish| answer::checked_remember(&gate, &options, wish));
+        let answer = Answer {
+            options,
+            by,
+            reason: request.reason,
+            remember: remember.transpose()?,
+            at: None,
+        };
         let gate = self.store.settle(&gate.id, answer.clone(), gate.options).await?;
         answer::confirm_winner(&gate, &answer)?;
         watch::applied(&self.store, &gate.id, EFFECTS_WAIT).await
@@ -93,6 +100,14 @@ impl GateService for Gates {
         let mut gate = self.store.open(request).await?;
         self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
         Ok(Response::new(OpenGateResponse { gate: Some(gate) }))
+    }
+
+    async fn settle_gate(&self, request: Request<SettleGateRequest>) -> Reply<SettleGateResponse> {
+        let (_, request) = Caller::of(request)?;
+        let answer = request.answer.ok_or_else(|| Error::missing("answer"))?;
+        let gate = self.store.get(&request.gate_id).await?;
+        self.store.settle(&gate.id, answer, gate.options).await?;
+        Ok(Response::new(SettleGateResponse {}))
     }
 
     async fn wait_gate(&self, request: Request<WaitGateRequest>) -> Reply<WaitGateResponse> {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use byleave_proto::{
     ASK,
-    v1::{Annotation, Ask, Decision, Evidence, Gate, GateOption},
+    v1::{Annotation, Ask, Evidence, Gate, GateOption, GrantPattern},
 };
 
 use crate::call::{Purpose, Submitted};
@@ -23,27 +23,26 @@ const FILE_OPERATIONS: [(&str, &[&str]); 10] = [
     ("ls", &["path"]),
 ];
 
-/// The ask for `decision`.
-pub fn gate(decision: &Decision, call: &Submitted, purpose: Purpose) -> Gate {
+/// The gate for `ask`, with the purpose beside it.
+pub fn gate(ask: Ask, purpose: Purpose, grant_patterns: Vec<GrantPattern>) -> Gate {
     let annotation = purpose.0.map(|text| Annotation { source: "operation-purpose".into(), text });
-    let machine = decision.place.as_ref().and_then(|place| place.machine.as_ref());
+    let decision = ask.decision.clone().unwrap_or_default();
     Gate {
-        id: decision.gate_id.clone(),
         kind: ASK.to_owned(),
         title: decision.headline(),
         options: vec![GateOption::new("allow", "Allow"), GateOption::new("deny", "Deny")],
-        stamp: decision.stamp.clone(),
-        machine: machine.map(|machine| machine.id.clone()).unwrap_or_default(),
-        ask: Some(Ask {
-            decision: Some(decision.clone()),
-            evidence: evidence(call),
-            annotations: Vec::from_iter(annotation),
-        }),
+        id: decision.gate_id,
+        stamp: decision.stamp,
+        machine: decision.place.and_then(|place| place.machine).unwrap_or_default().id,
+        lineage: decision.lineage,
+        grant_patterns,
+        ask: Some(Ask { annotations: Vec::from_iter(annotation), ..ask }),
         ..Gate::default()
     }
 }
 
-fn evidence(call: &Submitted) -> Vec<Evidence> {
+/// What the agent submitted, whole. It depends on neither the purpose nor the rule that asked.
+pub fn evidence(call: &Submitted) -> Vec<Evidence> {
     let entry = |label: &str, text: String| Evidence { label: label.to_owned(), text };
     if let Some((tool, fields)) = FILE_OPERATIONS.iter().find(|(tool, _)| *tool == call.tool) {
         let mut operation = Map::from_iter([("tool".to_owned(), Value::from(*tool))]);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use byleave_proto::v1::{Call, Subagent};
+use byleave_proto::v1::{Call, Decision, Subagent};
 use byleave_runtime::{Error, Result, ids, limits};
 
 const PURPOSE_FIELD: &str = "_permissionPurpose";
@@ -14,6 +14,8 @@ pub struct Submitted {
     pub input: Value,
     pub cwd: String,
     pub lineage: Vec<Subagent>,
+    /// The active agent.
+    pub agent: String,
     /// Tells a retry from another call with the same request id.
     pub fingerprint: String,
 }
@@ -31,22 +33,63 @@ pub fn read(call: Call) -> Result<(Submitted, Purpose)> {
     if !call.cwd.starts_with('/') {
         return Err(Error::Invalid("`call.cwd` must be an absolute path".into()));
     }
+    if call.lineage.len() > NESTING {
+        return Err(Error::Limit { name: "the nesting of subagents", limit: NESTING });
+    }
+    let names = call.lineage.iter().flat_map(|agent| [&agent.id, &agent.name]);
+    for name in names.chain([&call.agent]) {
+        limits::check("the bytes in an agent's name", name, limits::NAME_BYTES)?;
+    }
     let mut input = parse(&call.input_json)?;
-    let inline = input.as_object_mut().and_then(|fields| fields.shift_remove(PURPOSE_FIELD));
-    let purpose = inline.as_ref().and_then(Value::as_str).and_then(tidy).or(tidy(&call.purpose));
+    let purpose = take_purpose(&call.tool, &mut input).or_else(|| tidy(&call.purpose));
     let fingerprint = ids::derived("call", &[&call.tool, &call.input_json, &call.cwd]);
-    let Call { tool, cwd, lineage, .. } = call;
-    Ok((Submitted { tool, input, cwd, lineage, fingerprint }, Purpose(purpose)))
+    let Call { tool, cwd, lineage, mut agent, .. } = call;
+    if let Some(innermost) = lineage.last().filter(|_| agent.is_empty()) {
+        agent.clone_from(&innermost.name);
+    }
+    Ok((Submitted { tool, input, cwd, lineage, agent, fingerprint }, Purpose(purpose)))
 }
 
 impl Submitted {
-    /// The command, path or name that the call is about, short enough for a list.
-    pub fn subject(&self) -> String {
-        let named = ["command", "path", "url", "query", "tool", "name", "pattern"]
-            .iter()
-            .find_map(|field| self.input.get(field)?.as_str());
-        limits::clip(named.unwrap_or_default(), 1000).into_owned()
+    /// The call behind a recorded decision, with `input_json` for its input.
+    pub fn recorded(decision: &Decision, input_json: &str) -> Result<Self> {
+        Ok(Self {
+            tool: decision.tool.clone(),
+            input: parse(input_json)?,
+            cwd: decision.cwd.clone(),
+            lineage: decision.lineage.clone(),
+            agent: decision.agent.clone(),
+            fingerprint: decision.fingerprint.clone(),
+        })
     }
+
+    pub fn as_policy_call<'a>(&'a self, input: &'a Value) -> byleave_policy::Call<'a> {
+        byleave_policy::Call { tool: &self.tool, input }
+    }
+}
+
+/// The command, path or name that a call's judged fields are about, short enough for a list.
+pub fn subject(fields: &Value) -> String {
+    let named =
+        ["command", "path", "url", "tool", "name"].iter().filter_map(|name| fields.get(name));
+    let first_file = fields.pointer("/files/0/path");
+    let any = fields.as_object().into_iter().flat_map(|fields| fields.values());
+    let text = named.chain(first_file).chain(any).find_map(Value::as_str);
+    limits::clip(text.unwrap_or_default(), 1000).into_owned()
+}
+
+/// Removes every field that states a purpose, and returns the first that says anything.
+fn take_purpose(tool: &str, input: &mut Value) -> Option<String> {
+    let mut take =
+        |object: &str, field: &str| input.pointer_mut(object)?.as_object_mut()?.shift_remove(field);
+    let stated = [
+        take("", PURPOSE_FIELD),
+        // An MCP tool's own arguments are one level down.
+        take("/arguments", PURPOSE_FIELD),
+        // For other tools a description may be a real argument.
+        matches!(tool, "bash" | "task").then(|| take("", "description")).flatten(),
+    ];
+    stated.iter().flatten().filter_map(Value::as_str).find_map(tidy)
 }
 
 fn parse(text: &str) -> Result<Value> {

@@ -1,21 +1,33 @@
 //! From a call to a committed decision.
 
-use byleave_policy::{Action, Verdict as Judged};
+use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
-    Actor, ActorKind, Attendance, DecideRequest, Decision, Facts, NeedFacts, OpenGateRequest,
-    Place, Verdict,
+    Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, NeedFacts, OpenGateRequest, Verdict,
 };
 use byleave_runtime::{Error, Result, ids, time};
 
 use crate::{
     ask,
-    call::{self, Submitted},
+    call::{self, Purpose, Submitted},
+    chain::Ruled,
+    in_force::Rules,
+    judgement::Judgement,
     service::Permissions,
     wire,
 };
 
-/// The engine needs three at most; more would be a fault of ours, and must not spin.
-const FACT_ROUNDS: usize = 6;
+/// A record keeps the strictest parts; an ask names many more, and its evidence has the whole call.
+const RECORDED_PARTS: usize = 200;
+const ASKED_PARTS: usize = 5000;
+
+/// A call that rules and grants leave open.
+struct Unsettled<'a> {
+    call: &'a Submitted,
+    rules: &'a Rules,
+    judgement: &'a Judgement<'a>,
+    grants: &'a Grants,
+    purpose: Purpose,
+}
 
 impl Permissions {
     /// The committed decision, or the facts that the caller must send first.
@@ -25,87 +37,127 @@ impl Permissions {
     ) -> Result<Result<Decision, NeedFacts>> {
         let (call, purpose) =
             call::read(request.call.take().ok_or_else(|| Error::missing("call"))?)?;
+        let stamp = request.stamp.take().unwrap_or_default();
         let mut place = request.place.take().unwrap_or_default();
         place.machine = Some(self.disk.machine(place.machine)?);
-        let (judged, facts) = match self.judge(&call, &place, request.facts.take()).await? {
-            Ok(judged) => judged,
+        let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);
+        let judged = Judgement::of(&rules.policy, &call, &place, &self.disk, request.facts.take());
+        let mut judgement = match judged.await? {
+            Ok(judgement) => judgement,
             Err(need) => return Ok(Err(need)),
         };
+        let policy_verdict = wire::verdict(judgement.verdict.action);
+        let grants = self.apply_grants(&mut judgement, &stamp).await?;
 
-        let stamp = request.stamp.take().unwrap_or_default();
+        let (input, shown, facts) = judgement.for_the_record(&call, &place, &grants)?;
         let request_id = ids::request_id_or_new(&request.request_id);
-        let key = [stamp.owner.as_str(), &stamp.session_id, &request_id];
-        let gate_id = ids::derived("ask", &key);
-        let mut decision = Decision {
-            id: ids::derived("dec", &key),
+        let id = ids::derived("dec", &[&stamp.owner, &stamp.session_id, &request_id]);
+        let decision = Decision {
             created_at: Some(time::timestamp(time::now())),
-            stamp: Some(stamp),
             tool: call.tool.clone(),
-            subject: call.subject(),
-            verdict: wire::verdict(judged.action).into(),
-            reason: judged.reason,
-            decided_by: Some(Actor::unnamed(ActorKind::Rule)),
-            parts: wire::parts(judged.parts),
+            subject: call::subject(&input),
+            verdict: wire::verdict(judgement.verdict.action).into(),
+            decided_by: Some(match judgement.deciding_grant() {
+                Some(id) => Actor { kind: ActorKind::Grant.into(), name: id.to_owned() },
+                None => Actor::unnamed(ActorKind::Rule),
+            }),
+            parts: wire::parts(&shown).into_iter().take(RECORDED_PARTS).map(wire::part).collect(),
+            reason: shown.reason,
             gate_id: String::new(),
             lineage: call.lineage.clone(),
+            agent: call.agent.clone(),
             cwd: call.cwd.clone(),
+            // Salted with the request id, so that the log cannot test a guess at a masked secret.
+            fingerprint: ids::derived("call", &[&request_id, &call.fingerprint]),
+            input_json: input.to_string(),
+            policy_verdict: policy_verdict.into(),
+            policy_versions: rules.versions.clone(),
+            monitored: rules.monitor && judgement.only_monitored(),
+            stamp: Some(stamp),
             place: Some(place),
             facts: Some(facts),
-            fingerprint: call.fingerprint.clone(),
+            id,
         };
+        if decision.verdict() != Verdict::Ask || decision.monitored {
+            return self.decisions.record(decision).await.map(Ok);
+        }
+        if let Some(earlier) = self.decisions.earlier(&decision).await? {
+            return Ok(Ok(earlier));
+        }
+        let unsettled = Unsettled {
+            call: &call,
+            rules: &rules,
+            judgement: &judgement,
+            grants: &grants,
+            purpose,
+        };
+        self.ask(decision, unsettled, &request).await.map(Ok)
+    }
 
-        if judged.action == Action::Ask && request.attendance() == Attendance::Headless {
+    /// Puts a call to the authorizers, and then to a person.
+    async fn ask(
+        &self,
+        mut decision: Decision,
+        open: Unsettled<'_>,
+        request: &DecideRequest,
+    ) -> Result<Decision> {
+        let Unsettled { call, rules, judgement, grants, purpose } = open;
+        let asking = judgement.verdict.parts.iter().filter(|part| part.action == Action::Ask);
+        let mut ask = Ask {
+            decision: Some(decision.clone()),
+            evidence: ask::evidence(call),
+            annotations: Vec::new(),
+            parts: asking.take(ASKED_PARTS).map(wire::part).collect(),
+            input_json: rules.policy.judged_fields(call.as_policy_call(&call.input)).to_string(),
+            facts: Some(judgement.facts.clone()),
+        };
+        if let Some(ruled) =
+            self.chain.consult(rules.policy.authorizer_chain(), &ask, &judgement.verdict).await
+        {
+            return self.record_ruling(decision, ruled).await;
+        }
+        if request.attendance() == Attendance::Headless {
             decision.set_verdict(Verdict::Deny);
             decision.decided_by = Some(Actor::unnamed(ActorKind::Headless));
             decision.reason += " Nobody can approve it in a headless run, so it is denied.";
-        } else if judged.action == Action::Ask {
-            if let Some(earlier) = self.decisions.earlier(&decision).await? {
-                return Ok(Ok(earlier));
-            }
-            decision.decided_by = None;
-            decision.gate_id = gate_id;
-            // The gate comes first, so that no decision ever names a gate that does not exist.
-            let open = OpenGateRequest {
-                gate: Some(ask::gate(&decision, &call, purpose)),
-                timeout_seconds: request.timeout_seconds,
-                lease_seconds: request.lease_seconds,
-                preset: None,
-            };
-            self.gate.gate().open_gate(open).await?;
+            return self.decisions.record(decision).await;
         }
-        self.decisions.record(decision).await.map(Ok)
+
+        decision.decided_by = None;
+        decision.gate_id = ids::derived("ask", &[&decision.id]);
+        ask.decision = Some(decision.clone());
+        let by_policy =
+            rules.policy.prompt_timeout().map(|timeout| timeout.as_millis().div_ceil(1000));
+        let timeouts = [
+            request.timeout_seconds,
+            by_policy.and_then(|seconds| seconds.try_into().ok()).unwrap_or(0),
+        ];
+        let open = OpenGateRequest {
+            gate: Some(ask::gate(ask, purpose, judgement.grant_patterns(grants))),
+            timeout_seconds: time::shortest(timeouts),
+            lease_seconds: request.lease_seconds,
+            preset: None,
+        };
+        // The gate comes first, so that no decision ever names a gate that does not exist.
+        self.gate.gate().open_gate(open).await?;
+        let decision = self.decisions.record(decision).await?;
+        // A grant made since we looked could not yet see this ask.
+        if !self.grants.reaching(&decision.stamp.clone().unwrap_or_default()).await?.is_empty() {
+            self.settle_if_granted(&decision.gate_id).await?;
+        }
+        Ok(decision)
     }
 
-    async fn judge(
-        &self,
-        call: &Submitted,
-        place: &Place,
-        sent: Option<Facts>,
-    ) -> Result<Result<(Judged, Facts), NeedFacts>> {
-        let machine = place.machine.clone().unwrap_or_default();
-        let policy = self.policies.in_force().await?;
-        let analysis = policy.analyse(
-            byleave_policy::Call { tool: &call.tool, input: &call.input },
-            byleave_policy::Place {
-                cwd: &call.cwd,
-                run_dir: &place.run_dir,
-                home: &machine.home,
-                state_dir: &machine.state_dir,
-            },
-        );
-        let analysis =
-            analysis.map_err(|over| Error::Limit { name: over.name, limit: over.limit })?;
-        let mut facts = self.disk.trusted(&machine.id, sent);
-        for _ in 0..FACT_ROUNDS {
-            let need = match policy.judge(&analysis, &wire::facts(&facts)) {
-                Ok(judged) => return Ok(Ok((judged, facts))),
-                Err(need) => wire::need(need),
-            };
-            facts = match self.disk.learn(&machine.id, need, facts).await? {
-                Ok(facts) => facts,
-                Err(need) => return Ok(Err(need)),
-            };
+    async fn record_ruling(&self, mut decision: Decision, ruled: Ruled) -> Result<Decision> {
+        let verb = if ruled.verdict == Verdict::Allow { "Allowed" } else { "Denied" };
+        decision.set_verdict(ruled.verdict);
+        decision.reason = format!("{verb} by the authorizer {:?} (no person).", ruled.link);
+        decision.decided_by = Some(Actor { kind: ActorKind::Judge.into(), name: ruled.link });
+        let mut recorded = self.decisions.record(decision).await?;
+        // A link's own words may quote the evidence, so they reach the agent and not the log.
+        if recorded.verdict() == ruled.verdict && !ruled.reason.is_empty() {
+            recorded.reason = format!("{} Its reason: {}", recorded.reason, ruled.reason);
         }
-        Err(Error::Internal("the policy engine kept asking for facts".into()))
+        Ok(recorded)
     }
 }

@@ -1,22 +1,45 @@
-//! The permission service: policies and decisions.
+//! The permission service: policies, grants and decisions.
+//!
+//! A call goes through `call` (its purpose is taken off), `judgement` (rules and grants), `chain`
+//! (authorizers) and `ask` (a person). `decide` leads it along, and `store` keeps what comes of it.
 
 mod ask;
 mod call;
+mod chain;
 mod decide;
-mod decisions;
-mod policies;
+mod explain;
+mod granting;
+mod in_force;
+mod judgement;
+mod scope;
 mod service;
+mod store;
 mod wire;
+
+use std::collections::BTreeMap;
 
 use byleave_proto::v1::permission_service_server::PermissionServiceServer;
 use byleave_runtime::{Caller, Db, Result, Transport, facts::Disk, limits, serve};
 
-/// Migrates the permission service's tables and returns its routes.
-pub async fn start(db: Db, disk: Disk, gate: Transport) -> Result<axum::Router> {
+pub use explain::check_locally;
+
+/// Migrates the permission service's tables and returns its routes. `links` are the authorizers
+/// that a policy's `authorizerChain` may name.
+pub async fn start(
+    db: Db,
+    disk: Disk,
+    gate: Transport,
+    links: BTreeMap<String, Transport>,
+) -> Result<axum::Router> {
     db.migrate("permission", sqlx::migrate!()).await?;
+    let policies = store::Policies(db.clone());
     let permissions = service::Permissions {
-        policies: policies::Policies::new(db.clone()),
-        decisions: decisions::Decisions(db),
+        rules: in_force::Cache::new(policies.clone()),
+        policies,
+        decisions: store::Decisions(db.clone()),
+        grants: store::Grants(db.clone()),
+        hits: store::Hits(db),
+        chain: chain::Chain(links),
         disk,
         gate: gate.acting_for(&Caller::system()),
     };

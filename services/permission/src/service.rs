@@ -5,11 +5,15 @@ use tonic::{Request, Response};
 use byleave_proto::v1::{permission_service_server::PermissionService, *};
 use byleave_runtime::{Caller, Error, Reply, Transport, facts::Disk};
 
-use crate::{decisions::Decisions, policies::Policies};
+use crate::{chain::Chain, in_force::Cache, scope, store};
 
 pub struct Permissions {
-    pub policies: Policies,
-    pub decisions: Decisions,
+    pub policies: store::Policies,
+    pub decisions: store::Decisions,
+    pub grants: store::Grants,
+    pub hits: store::Hits,
+    pub rules: Cache,
+    pub chain: Chain,
     pub disk: Disk,
     pub gate: Transport,
 }
@@ -23,8 +27,57 @@ impl PermissionService for Permissions {
     }
 
     async fn get_policy(&self, request: Request<GetPolicyRequest>) -> Reply<GetPolicyResponse> {
-        Caller::of(request)?;
-        Ok(Response::new(GetPolicyResponse { policy: Some(self.policies.current().await?) }))
+        let (_, request) = Caller::of(request)?;
+        let policy = self.policies.get(&scope::name(request.scope)?, request.version).await?;
+        Ok(Response::new(GetPolicyResponse { policy: Some(policy) }))
+    }
+
+    async fn list_policies(
+        &self,
+        request: Request<ListPoliciesRequest>,
+    ) -> Reply<ListPoliciesResponse> {
+        let (_, request) = Caller::of(request)?;
+        let page = self.policies.list(request).await?;
+        Ok(Response::new(ListPoliciesResponse {
+            policies: page.items,
+            next_page_token: page.next_token,
+        }))
+    }
+
+    async fn list_rules(&self, request: Request<ListRulesRequest>) -> Reply<ListRulesResponse> {
+        let (_, request) = Caller::of(request)?;
+        Ok(Response::new(self.rule_uses(request).await?))
+    }
+
+    async fn replay_policy(
+        &self,
+        request: Request<ReplayPolicyRequest>,
+    ) -> Reply<ReplayPolicyResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(self.replay(&caller, request).await?))
+    }
+
+    async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(self.check_call(&caller, request).await?))
+    }
+
+    async fn list_grants(&self, request: Request<ListGrantsRequest>) -> Reply<ListGrantsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let page = self.grants.list(&caller.owner_filter("")?, &request).await?;
+        Ok(Response::new(ListGrantsResponse {
+            grants: page.items,
+            next_page_token: page.next_token,
+        }))
+    }
+
+    async fn revoke_grant(
+        &self,
+        request: Request<RevokeGrantRequest>,
+    ) -> Reply<RevokeGrantResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let grant = self.grants.revoke(&caller, &request.grant_id).await?;
+        Ok(Response::new(RevokeGrantResponse { grant: Some(grant) }))
     }
 
     async fn list_decisions(
@@ -32,9 +85,9 @@ impl PermissionService for Permissions {
         request: Request<ListDecisionsRequest>,
     ) -> Reply<ListDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.decisions.list(&caller.owner_filter("")?, &request).await?;
+        let page = self.decisions.list(&caller.owner_filter(&request.owner)?, &request).await?;
         Ok(Response::new(ListDecisionsResponse {
-            decisions: page.items.into_iter().map(summary).collect(),
+            decisions: page.items.into_iter().map(Decision::summary).collect(),
             next_page_token: page.next_token,
         }))
     }
@@ -42,20 +95,18 @@ impl PermissionService for Permissions {
     async fn decide(&self, request: Request<DecideRequest>) -> Reply<DecideResponse> {
         let (_, request) = Caller::of(request)?;
         Ok(Response::new(match self.decide_call(request).await? {
-            Ok(decision) => DecideResponse { decision: Some(summary(decision)), need_facts: None },
+            Ok(decision) => DecideResponse { decision: Some(decision.summary()), need_facts: None },
             Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
         }))
     }
 
     async fn resolve_ask(&self, request: Request<ResolveAskRequest>) -> Reply<ResolveAskResponse> {
         let (_, request) = Caller::of(request)?;
-        self.decisions
-            .resolve(&request.decision.ok_or_else(|| Error::missing("decision"))?)
-            .await?;
+        let decision = request.decision.ok_or_else(|| Error::missing("decision"))?;
+        self.decisions.resolve(&decision).await?;
+        if let Some(remember) = request.remember.filter(|_| decision.verdict() == Verdict::Allow) {
+            self.remember(&decision, remember).await?;
+        }
         Ok(Response::new(ResolveAskResponse {}))
     }
-}
-
-fn summary(decision: Decision) -> Decision {
-    Decision { facts: None, ..decision }
 }

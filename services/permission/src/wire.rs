@@ -2,10 +2,6 @@
 
 use byleave_policy as policy;
 use byleave_proto::v1;
-use byleave_runtime::limits;
-
-/// A decision keeps the first few parts; the evidence of an ask has the whole call.
-const KEPT_PARTS: usize = 200;
 
 pub fn facts(facts: &v1::Facts) -> policy::Facts {
     let path = |fact: &v1::PathFact| {
@@ -40,26 +36,28 @@ pub fn verdict(action: policy::Action) -> v1::Verdict {
 }
 
 /// The parts, strictest first.
-pub fn parts(mut parts: Vec<policy::Part>) -> Vec<v1::Part> {
+pub fn parts(verdict: &policy::Verdict) -> Vec<&policy::Part> {
+    let mut parts: Vec<_> = verdict.parts.iter().collect();
     parts.sort_by_key(|part| std::cmp::Reverse(part.action));
-    parts.into_iter().take(KEPT_PARTS).map(part).collect()
+    parts
 }
 
-fn part(part: policy::Part) -> v1::Part {
-    let span = part.span.unwrap_or_default();
+/// A part with its value shortened. Its span, or an ask's evidence, leads to the whole.
+pub fn part(part: &policy::Part) -> v1::Part {
+    let span = part.span.clone().unwrap_or_default();
     v1::Part {
-        surface: part.surface,
-        value: limits::clip(&part.value, 1000).into_owned(),
+        surface: part.surface.clone(),
+        value: byleave_runtime::limits::clip(&part.value, 1000).into_owned(),
         verdict: verdict(part.action).into(),
         cause: part.cause.as_str().to_owned(),
-        rule: part.rule.map(|policy::RuleRef { surface, pattern, scope, version }| v1::RuleRef {
-            surface,
-            pattern,
-            scope,
-            version,
-        }),
-        reason: part.reason,
+        rule: part.rule.clone().map(rule),
+        reason: part.reason.clone(),
         start: u32::try_from(span.start).unwrap_or_default(),
         end: u32::try_from(span.end).unwrap_or_default(),
+        considered: Vec::new(),
     }
+}
+
+pub fn rule(policy::RuleRef { surface, pattern, scope, version }: policy::RuleRef) -> v1::RuleRef {
+    v1::RuleRef { surface, pattern, scope, version }
 }

@@ -4,7 +4,9 @@
 use tonic::Status;
 
 use byleave_proto::v1::{permission_service_client::PermissionServiceClient, *};
-use byleave_runtime::{Caller, Db, Transport, error::reason, facts::Disk};
+use byleave_runtime::{
+    Caller, Db, Transport, db::testing::advance_clock, error::reason, facts::Disk,
+};
 
 byleave_runtime::on_both_databases!(
     a_policy_is_kept_as_sent_and_applies_to_the_next_call_on_every_replica,
@@ -13,6 +15,11 @@ byleave_runtime::on_both_databases!(
     nothing_is_recorded_until_the_facts_have_come,
     an_ask_that_cannot_be_opened_is_an_error_and_a_headless_one_a_deny,
     an_ask_is_resolved_once,
+    scopes_keep_their_own_versions_and_merge_for_a_call,
+    a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked,
+    hits_stay_the_same_when_they_are_folded,
+    the_log_is_searched_for_literal_text_and_holds_no_secret,
+    a_replay_names_the_calls_that_a_policy_would_change,
 );
 
 type Client = PermissionServiceClient<Transport>;
@@ -20,7 +27,8 @@ type Client = PermissionServiceClient<Transport>;
 /// A service whose gate service is down.
 async fn service(db: Db) -> Client {
     let no_gates = Transport::in_process(axum::Router::new());
-    let routes = byleave_permission::start(db, Disk::Remote, no_gates).await.unwrap();
+    let routes =
+        byleave_permission::start(db, Disk::Remote, no_gates, Default::default()).await.unwrap();
     Transport::in_process(routes).acting_for(&Caller::system()).permission()
 }
 
@@ -117,7 +125,136 @@ async fn an_ask_is_resolved_once(db: Db) {
     for verdict in [Verdict::Deny, Verdict::Allow] {
         let decision =
             Some(Decision { id: "d".into(), verdict: verdict.into(), ..Default::default() });
-        client.resolve_ask(ResolveAskRequest { decision }).await.unwrap();
+        client.resolve_ask(ResolveAskRequest { remember: None, decision }).await.unwrap();
     }
     assert_eq!(recorded(client).await[0].verdict(), Verdict::Deny);
+}
+
+fn shell(command: &str, run_id: &str, project: &str) -> DecideRequest {
+    let (run_id, bound_project_id) = (run_id.into(), project.into());
+    DecideRequest {
+        stamp: Some(Stamp { run_id, bound_project_id, owner: "ann".into(), ..Default::default() }),
+        attendance: Attendance::Headless.into(),
+        ..call("bash", &serde_json::json!({"command": command}).to_string())
+    }
+}
+
+async fn decider(client: &mut Client, request: DecideRequest) -> (Verdict, ActorKind) {
+    let decision = decide(client, request).await.unwrap();
+    (decision.verdict(), decision.decided_by.unwrap().kind())
+}
+
+const RULES: &str =
+    r#"{"permission": {"bash": {"ls *": "allow", "rm *": "deny", "dead *": "allow"}}}"#;
+
+async fn scopes_keep_their_own_versions_and_merge_for_a_call(db: Db) {
+    let client = &mut service(db).await;
+    set(client, DENY).await.unwrap();
+    set(client, RULES).await.unwrap();
+    let scope = Some(Scope { project_id: "p".into(), ..Default::default() });
+    let text = r#"{"permission": {"bash": {"rm *": "allow"}}}"#.into();
+    client.set_policy(SetPolicyRequest { text, scope, ..Default::default() }).await.unwrap();
+
+    assert_eq!(decider(client, shell("rm x", "r", "q")).await.0, Verdict::Deny);
+    let decision = decide(client, shell("ls && rm x", "r", "p")).await.unwrap();
+    assert_eq!(decision.verdict(), Verdict::Allow);
+    assert_eq!(decision.policy_versions, [("default".into(), 2), ("project:p".into(), 1)].into());
+    for (in_force, count) in [(false, 3), (true, 2)] {
+        let listed =
+            client.list_policies(ListPoliciesRequest { in_force, ..Default::default() }).await;
+        assert_eq!(listed.unwrap().get_ref().policies.len(), count);
+    }
+    let first = client.get_policy(GetPolicyRequest { version: 1, scope: None }).await.unwrap();
+    assert_eq!(first.into_inner().policy.unwrap().text, DENY);
+}
+
+async fn a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked(db: Db) {
+    let client = &mut service(db.clone()).await;
+    set(client, RULES).await.unwrap();
+    let approval = |pattern: &str, scope: GrantScope, ttl_seconds| {
+        let (id, stamp) = (pattern.to_owned(), shell("", "r", "p").stamp);
+        let decision = Decision {
+            gate_id: id.clone(),
+            id,
+            stamp,
+            verdict: Verdict::Allow.into(),
+            ..Default::default()
+        };
+        let patterns = vec![GrantPattern { surface: "bash".into(), pattern: pattern.into() }];
+        let remember = Some(Remember { scope: scope.into(), patterns, ttl_seconds });
+        ResolveAskRequest { decision: Some(decision), remember }
+    };
+    client.resolve_ask(approval("make *", GrantScope::Run, 60)).await.unwrap();
+    client.resolve_ask(approval("rm *", GrantScope::Run, 60)).await.unwrap();
+    client.resolve_ask(approval("just *", GrantScope::Project, 0)).await.unwrap();
+
+    let (granted, asked) =
+        ((Verdict::Allow, ActorKind::Grant), (Verdict::Deny, ActorKind::Headless));
+    let mut by_bob = shell("just x", "r2", "p");
+    by_bob.stamp.as_mut().unwrap().owner = "bob".into();
+    for (request, expected) in [
+        (shell("make x", "r", "p"), granted),
+        (shell("make x", "r2", "p"), asked),
+        (shell("just x", "r2", "p"), granted),
+        (shell("just x", "r2", "q"), asked),
+        (by_bob, asked),
+        (shell("rm x", "r", "p"), (Verdict::Deny, ActorKind::Rule)),
+    ] {
+        assert_eq!(decider(client, request).await, expected);
+    }
+    advance_clock(&db, 60);
+    assert_eq!(decider(client, shell("make x", "r", "p")).await, asked);
+    let left = client.list_grants(ListGrantsRequest::default()).await.unwrap().into_inner().grants;
+    assert_eq!(left.iter().map(|grant| &grant.pattern).collect::<Vec<_>>(), ["just *"]);
+    client.revoke_grant(RevokeGrantRequest { grant_id: left[0].id.clone() }).await.unwrap();
+    client.resolve_ask(approval("just *", GrantScope::Project, 0)).await.unwrap();
+    assert_eq!(decider(client, shell("just x", "r", "p")).await, asked, "a retry revived it");
+}
+
+async fn hits_stay_the_same_when_they_are_folded(db: Db) {
+    let client = &mut service(db.clone()).await;
+    set(client, RULES).await.unwrap();
+    for command in ["ls a && ls b", "ls", "rm x"] {
+        decide(client, shell(command, "r", "")).await.unwrap();
+    }
+    for _ in 0..3 {
+        let rules =
+            client.list_rules(ListRulesRequest::default()).await.unwrap().into_inner().rules;
+        let hits: Vec<_> =
+            rules.iter().map(|rule| (rule.hits, rule.last_hit_at.is_some())).collect();
+        assert_eq!(hits, [(2, true), (1, true), (0, false)]);
+        advance_clock(&db, 120);
+    }
+}
+
+async fn the_log_is_searched_for_literal_text_and_holds_no_secret(db: Db) {
+    let client = &mut service(db.clone()).await;
+    set(client, RULES).await.unwrap();
+    for command in ["ls 100% É", "ls 1000", "API_TOKEN=hunter2 sync --password hunter2 ./a"] {
+        decide(client, shell(command, "r", "")).await.unwrap();
+    }
+    for (text, count) in [("0%", 1), ("é", 1), ("1_0", 0), ("LS", 2), ("hunter2", 0), ("sync", 1)]
+    {
+        let found = client
+            .list_decisions(ListDecisionsRequest { text: text.into(), ..Default::default() })
+            .await;
+        assert_eq!(found.unwrap().get_ref().decisions.len(), count, "{text}");
+    }
+    let stored = byleave_runtime::sql!("SELECT body FROM permission_decisions");
+    let stored: Vec<Decision> = db.read().await.unwrap().messages(stored).await.unwrap();
+    assert!(!format!("{stored:?}").contains("hunter2"), "{stored:?}");
+}
+
+async fn a_replay_names_the_calls_that_a_policy_would_change(db: Db) {
+    let client = &mut service(db).await;
+    set(client, RULES).await.unwrap();
+    for command in ["ls src", "rm x", "make"] {
+        decide(client, shell(command, "r", "")).await.unwrap();
+    }
+    let text = RULES.replace("dead", "make");
+    let replay = client.replay_policy(ReplayPolicyRequest { text, ..Default::default() }).await;
+    let ReplayPolicyResponse { changes, examined, .. } = replay.unwrap().into_inner();
+    let was = changes[0].decision.as_ref().unwrap();
+    assert_eq!((examined, changes.len(), was.subject.as_str()), (3, 1, "make"));
+    assert_eq!((was.policy_verdict(), changes[0].verdict()), (Verdict::Ask, Verdict::Allow));
 }

@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::file::{CommandEffect, ShellTool};
 use crate::rules::Rules;
-use crate::{Analysis, Call, Facts, LimitError, NeedFacts, Place, PolicyFile, Verdict};
+use crate::{
+    Action, Analysis, Call, Facts, GrantPattern, Grants, LimitError, NeedFacts, Part, Place,
+    PolicyFile, RuleRef, Verdict, judge, record,
+};
 
 /// One version of one scope's policy.
 #[derive(Debug, Clone)]
@@ -25,6 +30,7 @@ pub struct Policy {
     pub(crate) yolo: bool,
     pub(crate) shell_tools: BTreeMap<String, ShellTool>,
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
+    pub(crate) managed: Option<Box<Policy>>,
     authorizer_chain: Vec<String>,
     prompt_timeout: Option<Duration>,
 }
@@ -38,6 +44,7 @@ impl Policy {
             yolo: files().rev().find_map(|file| file.yolo).unwrap_or(false),
             shell_tools: files().flat_map(|file| file.shell_tools.clone()).collect(),
             command_effects: files().flat_map(|file| file.command_effects.clone()).collect(),
+            managed: None,
             authorizer_chain: files()
                 .rev()
                 .find_map(|file| file.authorizer_chain.clone())
@@ -46,16 +53,65 @@ impl Policy {
         }
     }
 
+    /// Adds a layer that is judged apart and can only tighten. Where it is silent it allows.
+    pub fn with_managed(mut self, layer: &Layer) -> Self {
+        let mut managed = Self::compile(std::slice::from_ref(layer));
+        managed.rules.unruled = Action::Allow;
+        self.yolo &= layer.file.yolo != Some(false);
+        self.managed = Some(Box::new(managed));
+        self
+    }
+
     /// Works out what a call would do. What cannot be read becomes an ask, not an error.
     pub fn analyse(&self, call: Call, place: Place) -> Result<Analysis, LimitError> {
-        crate::analysis::analyse(self, call, place)
+        let mut analysis = crate::analysis::analyse(self, call, place)?;
+        if let Some(managed) = &self.managed {
+            analysis.managed = Some(Box::new(managed.analyse(call, place)?));
+        }
+        Ok(analysis)
     }
 
     /// Gives the verdict, or names the facts to add first.
     ///
     /// One round is enough when every path and glob is answered.
     pub fn judge(&self, analysis: &Analysis, facts: &Facts) -> Result<Verdict, NeedFacts> {
-        crate::judge::judge(self, analysis, facts)
+        judge::judge(self, analysis, facts, None)
+    }
+
+    /// The same, with the asks that `grants` cover turned into allows.
+    pub fn judge_with(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        grants: &Grants,
+    ) -> Result<Verdict, NeedFacts> {
+        judge::judge(self, analysis, facts, Some(grants))
+    }
+
+    /// The further grants that would let this call, and ones like it, through. There are none
+    /// when a person would have to see it again all the same.
+    pub fn suggest(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        grants: &Grants,
+    ) -> Vec<GrantPattern> {
+        judge::suggest(self, analysis, facts, grants).unwrap_or_default()
+    }
+
+    /// The rules that bear on a part without deciding it: those overridden, and near misses.
+    pub fn considered(&self, part: &Part) -> Vec<RuleRef> {
+        self.rules.near(part)
+    }
+
+    /// A call's input with only what a verdict depends on, so without contents or prose.
+    pub fn judged_fields(&self, call: Call) -> Value {
+        record::judged_fields(self, call)
+    }
+
+    /// [`Self::judged_fields`], with `REDACTED` for whatever looks like a secret.
+    pub fn masked(&self, call: Call) -> Value {
+        record::masked(self, call)
     }
 
     /// The `authorizerChain` setting.

@@ -46,6 +46,10 @@ pub enum Cause {
     Unreadable,
     /// An ask that `yoloMode` turned into an allow.
     Yolo,
+    /// An ask that a remembered approval turned into an allow.
+    Grant,
+    /// A rule of the managed policy.
+    Managed,
 }
 
 impl Cause {
@@ -58,6 +62,8 @@ impl Cause {
             Self::Wrapper => "wrapper",
             Self::Unreadable => "unreadable",
             Self::Yolo => "yolo",
+            Self::Grant => "grant",
+            Self::Managed => "managed",
         }
     }
 
@@ -117,7 +123,7 @@ impl Verdict {
         let deciding = || parts.iter().filter(|part| part.action == action);
         // A built-in rule explains more than the fallback that agrees with it.
         let telling = deciding().min_by_key(|part| match part.cause {
-            Cause::BuiltIn | Cause::Unreadable | Cause::Yolo => 0,
+            Cause::BuiltIn | Cause::Managed | Cause::Unreadable | Cause::Yolo | Cause::Grant => 0,
             Cause::Rule | Cause::Wrapper | Cause::Fallback => 1,
         });
         let reason = match telling {

@@ -39,6 +39,8 @@ pub struct Analysis {
     pub(crate) home: String,
     pub(crate) state_dir: String,
     pub(crate) findings: Vec<Finding>,
+    /// The same call as the managed policy reads it, untouched by any scope's settings.
+    pub(crate) managed: Option<Box<Analysis>>,
 }
 
 #[derive(Debug, Clone)]
@@ -189,6 +191,7 @@ pub(crate) fn analyse(policy: &Policy, call: Call, place: Place) -> Result<Analy
         home: absolute(place.home).unwrap_or_default(),
         state_dir: absolute(place.state_dir).unwrap_or_default(),
         findings: Vec::new(),
+        managed: None,
     };
     tools::analyse(policy, call, place.cwd, &mut analysis)?;
     Ok(analysis)

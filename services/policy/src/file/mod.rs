@@ -28,6 +28,15 @@ impl PolicyFile {
         json::read(bytes, settings::read).map_err(|fault| fault.locate(bytes))
     }
 
+    /// Each rule's surface, pattern and action, in the file's order.
+    pub fn rules(&self) -> impl Iterator<Item = (&str, &str, Action)> + Send {
+        let mut rules = Vec::with_capacity(self.rule_count());
+        for Surface { name, entries, .. } in &self.surfaces {
+            rules.extend(entries.iter().map(|entry| (&**name, &*entry.pattern, entry.action)));
+        }
+        rules.into_iter()
+    }
+
     /// How many rules the file holds.
     pub fn rule_count(&self) -> usize {
         self.surfaces.iter().map(|surface| surface.entries.len()).sum()

@@ -7,8 +7,11 @@ mod spelling;
 use std::ops::Range;
 
 use crate::analysis::{Command, McpTarget, Subject};
+use crate::grants::{Breadth, Wish};
 use crate::rules::{Rule, Rules};
-use crate::{Action, Analysis, Cause, Facts, NeedFacts, Part, Policy, Verdict};
+use crate::{
+    Action, Analysis, Cause, Facts, GrantPattern, Grants, NeedFacts, Part, Policy, Verdict,
+};
 use spelling::Anchors;
 
 /// A reason is one sentence; the part's `value` holds the whole text.
@@ -18,48 +21,120 @@ struct Judge<'a> {
     rules: &'a Rules,
     facts: &'a Facts,
     anchors: Anchors<'a>,
+    home: &'a str,
+    grants: Option<&'a Grants>,
     /// The span of the finding in hand.
     span: Option<Range<usize>>,
     parts: Vec<Part>,
+    /// What would lift each ask that `grants` left, or `None` for one that nothing would.
+    offers: Vec<Option<GrantPattern>>,
 }
 
 pub(crate) fn judge(
     policy: &Policy,
     analysis: &Analysis,
     facts: &Facts,
+    grants: Option<&Grants>,
 ) -> Result<Verdict, NeedFacts> {
     needs::check(analysis, facts)?;
-    let anchors = Anchors::new(analysis, facts, policy.rules.dotted);
-    let mut judge = Judge { rules: &policy.rules, facts, anchors, span: None, parts: Vec::new() };
-    for finding in &analysis.findings {
-        judge.span.clone_from(&finding.span);
-        match &finding.subject {
-            Subject::Command(command) => judge.command(command, &analysis.home),
-            Subject::Path(used) => judge.path(used),
-            Subject::Mcp(target) => judge.mcp(target),
-            Subject::Skill(name) => judge.ruled("skill", name, policy.rules.skill.last(&[name])),
-            Subject::Tool(name) => judge.ruled(name, name, policy.rules.other_tool(name)),
-            Subject::Concern { surface, value, action, cause, why } => {
-                judge.unruled(surface, value, *action, *cause, why);
-            }
-        }
-    }
-    let mut parts = judge.parts;
+    let mut parts = Judge::of(&policy.rules, analysis, facts, grants).parts;
     for part in &mut parts {
         if policy.yolo && part.action == Action::Ask && part.cause.is_liftable() {
             part.reason = format!("{} is allowed, because yoloMode is on.", quote(&part.value));
             (part.action, part.cause) = (Action::Allow, Cause::Yolo);
         }
     }
+    parts.extend(managed_parts(policy, analysis, facts));
     Ok(Verdict::from_parts(parts))
 }
 
-impl Judge<'_> {
-    fn command(&mut self, command: &Command, home: &str) {
+pub(crate) fn suggest(
+    policy: &Policy,
+    analysis: &Analysis,
+    facts: &Facts,
+    grants: &Grants,
+) -> Option<Vec<GrantPattern>> {
+    /// Nobody reads more than this before agreeing to it.
+    const MAX_OFFERS: usize = 50;
+    let verdict = judge(policy, analysis, facts, Some(grants)).ok()?;
+    let is_grantable = |part: &Part| {
+        part.action == Action::Ask && matches!(part.cause, Cause::Rule | Cause::Fallback)
+    };
+    if !verdict.parts.iter().all(|part| part.action == Action::Allow || is_grantable(part)) {
+        return None;
+    }
+    let mut offers = Vec::new();
+    for offer in Judge::of(&policy.rules, analysis, facts, Some(grants)).offers {
+        let offer = offer.filter(|_| offers.len() < MAX_OFFERS)?;
+        if !offers.contains(&offer) {
+            offers.push(offer);
+        }
+    }
+    Some(offers)
+}
+
+/// What the managed policy objects to.
+fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
+    let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {
+        return Vec::new();
+    };
+    // A tool that only a scope knows to be a shell is held to the managed shell rules too.
+    let aliased = (!policy.shell_tools.is_empty()).then_some(analysis);
+    let readings = aliased.into_iter().chain([own]);
+    let parts = readings.flat_map(|reading| Judge::of(&managed.rules, reading, facts, None).parts);
+    let objections = parts.filter(|part| part.action != Action::Allow && part.rule.is_some());
+    let mut parts: Vec<_> = objections
+        .map(|part| Part {
+            cause: Cause::Managed,
+            reason: format!("Managed policy: {}", part.reason),
+            ..part
+        })
+        .collect();
+    parts.dedup();
+    parts
+}
+
+impl<'a> Judge<'a> {
+    fn of(
+        rules: &'a Rules,
+        analysis: &'a Analysis,
+        facts: &'a Facts,
+        grants: Option<&'a Grants>,
+    ) -> Self {
+        let anchors = Anchors::new(analysis, facts, rules.dotted);
+        let (home, parts, offers) = (&analysis.home, Vec::new(), Vec::new());
+        let mut judge = Judge { rules, facts, anchors, home, grants, span: None, parts, offers };
+        for finding in &analysis.findings {
+            judge.span.clone_from(&finding.span);
+            match &finding.subject {
+                Subject::Command(command) => judge.command(command),
+                Subject::Path(used) => judge.path(used),
+                Subject::Mcp(target) => judge.mcp(target),
+                Subject::Skill(name) => {
+                    judge.ruled("skill", name, rules.skill.last(&[name]), &[Wish::Skill(name)]);
+                }
+                Subject::Tool(name) => {
+                    judge.ruled(name, name, rules.other_tool(name), &[Wish::Tool(name)])
+                }
+                Subject::Concern { surface, value, action, cause, why } => {
+                    judge.unruled(surface, value, *action, *cause, why);
+                }
+            }
+        }
+        judge
+    }
+
+    fn command(&mut self, command: &Command) {
         let default = if command.only_if_named { Action::Allow } else { self.rules.action(None) };
-        let rule = self.rules.bash.decide(command, home, default);
+        let rule = self.rules.bash.decide(command, self.home, default);
         if rule.is_some() || !command.only_if_named {
-            self.ruled("bash", &command.words.join(" "), rule);
+            let overrides_deny =
+                self.grants.is_some() && self.rules.bash.has_deny(command, self.home);
+            let wish = Wish::Command(
+                command,
+                if overrides_deny { Breadth::Exact } else { Breadth::Usual },
+            );
+            self.ruled("bash", &command.words.join(" "), rule, &[wish]);
         }
     }
 
@@ -73,12 +148,23 @@ impl Judge<'_> {
             named.is_none_or(|named| guessed.order > named.order)
                 && guessed.action > rules.action(rule)
         });
-        self.ruled("mcp", target.names.first().map_or("mcp", String::as_str), guessed.or(rule));
+        let name = target.names.first().map_or("mcp", String::as_str);
+        self.ruled("mcp", name, guessed.or(rule), &[Wish::Mcp(name)]);
     }
 
-    /// Adds a part that `rule` decides, or the fallback.
-    fn ruled(&mut self, surface: &str, value: &str, rule: Option<&Rule>) {
+    /// Adds a part that `rule` decides, or the fallback. Grants for all `wishes` lift its ask.
+    fn ruled(&mut self, surface: &str, value: &str, rule: Option<&Rule>, wishes: &[Wish]) {
         let action = self.rules.action(rule);
+        if let Some(grant) = (action == Action::Ask).then(|| self.granted(wishes)).flatten() {
+            let reason = format!(
+                "{} is allowed by the remembered approval `{}`.",
+                quote(value),
+                grant.source.pattern
+            );
+            let (surface, value, span) = (surface.to_owned(), value.to_owned(), self.span.clone());
+            let (action, cause, rule) = (Action::Allow, Cause::Grant, Some(grant.source.clone()));
+            return self.push(Part { surface, value, span, action, cause, rule, reason });
+        }
         let mut reason = opening(value, action);
         if surface.starts_with("external_directory") {
             reason.push_str(" outside the project");
@@ -99,6 +185,19 @@ impl Judge<'_> {
         let rule = rule.or(self.rules.fallback.as_deref()).map(|rule| rule.source.clone());
         let (surface, value, span) = (surface.to_owned(), value.to_owned(), self.span.clone());
         self.push(Part { surface, value, span, action, cause, rule, reason });
+    }
+
+    /// One of the grants that cover all of `wishes`. For each that none covers, an offer is noted.
+    fn granted(&mut self, wishes: &[Wish]) -> Option<&'a Rule> {
+        let (grants, home, offered) = (self.grants?, self.home, self.offers.len());
+        let mut found = None;
+        for wish in wishes {
+            found = grants.covering(wish, home).or_else(|| {
+                self.offers.push(wish.offer(self.anchors.home()));
+                None
+            });
+        }
+        found.filter(|_| self.offers.len() == offered)
     }
 
     /// Adds a part that no rule of the policy decides.

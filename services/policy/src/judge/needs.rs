@@ -13,7 +13,8 @@ pub(super) fn check(analysis: &Analysis, facts: &Facts) -> Result<(), NeedFacts>
         }
     };
     let mut on_disk = false;
-    for finding in &analysis.findings {
+    let managed = analysis.managed.iter().flat_map(|managed| &managed.findings);
+    for finding in analysis.findings.iter().chain(managed) {
         let Subject::Path(used) = &finding.subject else { continue };
         used.unless_directories.iter().for_each(&mut need);
         match &used.location {

@@ -3,6 +3,7 @@
 use super::Judge;
 use super::spelling::with_slash;
 use crate::analysis::{Access, Certainty, Location, PathUse};
+use crate::grants::{Breadth, Wish};
 use crate::rules::{FileTool, Rule, RuleSet};
 use crate::{Action, Cause, PathKind, built_in, paths};
 
@@ -25,6 +26,29 @@ struct Target<'a> {
     /// The name it was reached by, and its contents: a deny or ask on these applies as well.
     aliases: Vec<String>,
     outside: bool,
+    is_directory: bool,
+}
+
+impl<'a> Target<'a> {
+    /// What a grant must cover to lift an ask by `rule`.
+    fn wish(&self, rules: &RuleSet, rule: Option<&Rule>) -> Wish<'a> {
+        let breadth = match rule.filter(|rule| rule.action == Action::Ask) {
+            Some(_) if rules.has_deny(&self.spellings) => Breadth::Exact,
+            Some(rule)
+                if !rule.is_catch_all()
+                    && !rule.source.pattern.trim_end_matches('*').ends_with('/') =>
+            {
+                Breadth::Narrow
+            }
+            _ => Breadth::Usual,
+        };
+        Wish::Path {
+            surface: rules.surface,
+            path: self.path,
+            is_directory: self.is_directory,
+            breadth,
+        }
+    }
 }
 
 impl Judge<'_> {
@@ -56,7 +80,11 @@ impl Judge<'_> {
                 let spellings = self.anchors.spell(&path);
                 let aliases = with_slash(&spellings);
                 self.built_in(&path, &path, used);
-                self.by_rules(&Target { path: &path, spellings, aliases, outside: *outside }, used);
+                let (outside, is_directory) = (*outside, false);
+                self.by_rules(
+                    &Target { path: &path, spellings, aliases, outside, is_directory },
+                    used,
+                );
             }
         }
     }
@@ -70,7 +98,13 @@ impl Judge<'_> {
         if STREAMS.contains(&path) {
             if let Some(tool) = used.tool {
                 let rules = self.rules.file_tool(tool);
-                self.ruled(rules.surface, path, rules.last(&[path]));
+                let wish = Wish::Path {
+                    surface: rules.surface,
+                    path,
+                    is_directory: false,
+                    breadth: Breadth::Narrow,
+                };
+                self.ruled(rules.surface, path, rules.last(&[path]), &[wish]);
             }
             return;
         }
@@ -94,14 +128,15 @@ impl Judge<'_> {
         }
         let mut spellings = self.anchors.spell(resolved);
         let mut aliases = if named == *resolved { Vec::new() } else { self.anchors.spell(&named) };
-        if fact.kind == PathKind::Directory || (used.as_directory && !exists) {
+        let is_directory = fact.kind == PathKind::Directory || (used.as_directory && !exists);
+        if is_directory {
             aliases.extend(with_slash(&aliases));
             let contents = with_slash(&spellings);
             let covered = if used.as_directory { &mut spellings } else { &mut aliases };
             covered.extend(contents);
         }
         let outside = !self.anchors.is_inside(resolved);
-        self.by_rules(&Target { path: resolved, spellings, aliases, outside }, used);
+        self.by_rules(&Target { path: resolved, spellings, aliases, outside, is_directory }, used);
     }
 
     fn built_in(&mut self, named: &str, resolved: &str, used: &PathUse) {
@@ -120,16 +155,15 @@ impl Judge<'_> {
             return;
         }
         let rules = self.rules;
-        let (surface, rule) = by_direction(&rules.path, target, used.access, Action::Allow);
+        let (surface, rule, wishes) = by_direction(&rules.path, target, used.access, Action::Allow);
         if rule.is_some() {
-            self.ruled(surface, target.path, rule);
+            self.ruled(surface, target.path, rule, &wishes);
         }
         let fallback = rules.action(None);
         if target.outside {
-            let (surface, rule) =
+            let (surface, rule, wishes) =
                 by_direction(&rules.external_directory, target, used.access, fallback);
-            let targeted_deny =
-                rule.is_some_and(|rule| rule.action == Action::Deny && !rule.is_catch_all());
+            let targeted_deny = rule.is_some_and(Rule::is_targeted_deny);
             let exempt = used.tool.is_some()
                 && !used.access.may_write()
                 && target
@@ -137,12 +171,13 @@ impl Judge<'_> {
                     .iter()
                     .any(|spelling| rules.infrastructure.last(spelling).is_some());
             if targeted_deny || !exempt {
-                self.ruled(surface, target.path, rule);
+                self.ruled(surface, target.path, rule, &wishes);
             }
         }
         if let Some(tool) = used.tool {
             let rules = rules.file_tool(tool);
-            return self.ruled(rules.surface, target.path, decide(rules, target, fallback));
+            let rule = decide(rules, target, fallback);
+            return self.ruled(rules.surface, target.path, rule, &[target.wish(rules, rule)]);
         }
         // Some hosts have only a shell, so a file tool's deny holds for what provably does the same.
         let equivalents: &[FileTool] = match used.access {
@@ -155,25 +190,28 @@ impl Judge<'_> {
             let rule =
                 decide(rules, target, Action::Allow).filter(|rule| rule.action == Action::Deny);
             if rule.is_some() {
-                self.ruled(rules.surface, target.path, rule);
+                self.ruled(rules.surface, target.path, rule, &[]);
             }
         }
     }
 }
 
-/// The stricter answer of the directions that `access` may take; of two that agree, the write.
-fn by_direction<'a>(
+/// The stricter answer of the directions that `access` may take (of two that agree, the write),
+/// and a wish for each direction that asks.
+fn by_direction<'a, 't>(
     [read, write]: &'a [RuleSet; 2],
-    target: &Target,
+    target: &Target<'t>,
     access: Access,
     default: Action,
-) -> (&'static str, Option<&'a Rule>) {
-    [access.may_read().then_some(read), access.may_write().then_some(write)]
-        .into_iter()
-        .flatten()
-        .map(|rules| (rules.surface, decide(rules, target, default)))
-        .max_by_key(|(_, rule)| rule.map_or(default, |rule| rule.action))
-        .unwrap_or((read.surface, None))
+) -> (&'static str, Option<&'a Rule>, Vec<Wish<'t>>) {
+    let action = |rule: Option<&Rule>| rule.map_or(default, |rule| rule.action);
+    let answers = [access.may_read().then_some(read), access.may_write().then_some(write)]
+        .map(|rules| rules.map(|rules| (rules, decide(rules, target, default))));
+    let answers = || answers.into_iter().flatten();
+    let asking = answers().filter(|(_, rule)| action(*rule) == Action::Ask);
+    let wishes = asking.map(|(rules, rule)| target.wish(rules, rule)).collect();
+    let (rules, rule) = answers().max_by_key(|(_, rule)| action(*rule)).unwrap_or((read, None));
+    (rules.surface, rule, wishes)
 }
 
 /// An allow must hold for where a path leads; a deny or ask may also catch an alias.

@@ -47,6 +47,10 @@ impl<'a> Anchors<'a> {
             && !(holds(run_dir, home) && holds(home, resolved))
     }
 
+    pub fn home(&self) -> &'a str {
+        self.home.resolved
+    }
+
     pub fn is_state(&self, path: &str) -> bool {
         built_in::is_state(path, self.state_dir.resolved)
             || built_in::is_state(path, self.state_dir.given)

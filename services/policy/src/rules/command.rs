@@ -37,7 +37,7 @@ pub(crate) struct CommandRules {
 }
 
 impl CommandRules {
-    pub(super) fn compile<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
+    pub fn compile<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
         let mut exact = Vec::new();
         let mut restrictions: HashMap<String, Vec<_>> = HashMap::new();
         for rule in rules {
@@ -91,6 +91,13 @@ impl CommandRules {
             }
         }
         strictest.map(|rule| rule.rule.as_ref())
+    }
+
+    /// Whether a deny names the command, even if a later rule overrides it.
+    pub fn has_deny(&self, command: &Command, home: &str) -> bool {
+        let words: Vec<_> = command.words.iter().map(|word| spell(word, home)).collect();
+        self.exact.matching(&words.join(" ")).any(|rule| rule.rule.is_targeted_deny())
+            || self.restricting(&words, home).iter().any(|rule| rule.rule.is_targeted_deny())
     }
 
     fn last(&self, spellings: &[String]) -> Option<&CommandRule> {

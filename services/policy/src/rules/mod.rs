@@ -7,10 +7,10 @@ pub(crate) mod wildcard;
 
 use std::sync::Arc;
 
-use command::CommandRules;
-use index::Index;
+pub(crate) use command::CommandRules;
+pub(crate) use index::Index;
 
-use crate::{Action, Layer, RuleRef, paths};
+use crate::{Action, Layer, Part, RuleRef, paths};
 
 /// Read-only tools may read these outside the project, like `piInfrastructureReadPaths`.
 const HOST_READ_PATHS: &[&str] = &["~/.pi/agent/skills"];
@@ -28,6 +28,10 @@ impl Rule {
     pub fn is_catch_all(&self) -> bool {
         wildcard::is_catch_all(&self.source.pattern)
     }
+
+    pub fn is_targeted_deny(&self) -> bool {
+        self.action == Action::Deny && !self.is_catch_all()
+    }
 }
 
 /// The rules of one surface.
@@ -40,6 +44,13 @@ pub(crate) struct RuleSet {
 impl RuleSet {
     pub fn is_empty(&self) -> bool {
         self.index.is_empty()
+    }
+
+    /// Whether a deny names one of the spellings, even if a later rule overrides it.
+    pub fn has_deny(&self, spellings: &[String]) -> bool {
+        spellings
+            .iter()
+            .any(|spelling| self.index.matching(spelling).any(|rule| rule.is_targeted_deny()))
     }
 
     /// The last rule that matches any of the spellings.
@@ -64,6 +75,8 @@ pub(crate) enum FileTool {
 pub(crate) struct Rules {
     /// `permission["*"]`.
     pub fallback: Option<Arc<Rule>>,
+    /// What applies when there is no fallback either.
+    pub unruled: Action,
     pub bash: CommandRules,
     pub mcp: RuleSet,
     /// The first `mcp` rule that allows anything, which also allows discovery.
@@ -78,6 +91,8 @@ pub(crate) struct Rules {
     file_tools: [RuleSet; 6],
     /// By surface name, since other tools have no value to match.
     other_tools: Index<Arc<Rule>>,
+    /// Every rule with its surface, for explanations.
+    all: Vec<(String, Arc<Rule>)>,
 }
 
 impl Rules {
@@ -116,6 +131,7 @@ impl Rules {
             |(_, rule): &&(String, Arc<Rule>)| wildcard::matches(&rule.source.pattern, "*");
         Self {
             fallback,
+            unruled: Action::Ask,
             bash: CommandRules::compile(on("bash")),
             mcp: set("mcp", str::to_owned),
             mcp_baseline: on("mcp").find(|rule| rule.action == Action::Allow).cloned(),
@@ -130,6 +146,7 @@ impl Rules {
             }),
             file_tools: ["read", "write", "edit", "grep", "find", "ls"].map(path_set),
             other_tools: all.iter().filter(covers_tool).cloned().collect(),
+            all,
         }
     }
 
@@ -151,7 +168,27 @@ impl Rules {
 
     /// A rule's action, or the fallback's.
     pub fn action(&self, rule: Option<&Rule>) -> Action {
-        rule.or(self.fallback.as_deref()).map_or(Action::Ask, |rule| rule.action)
+        rule.or(self.fallback.as_deref()).map_or(self.unruled, |rule| rule.action)
+    }
+
+    /// The other rules of a part's surface that match it, or that start as it does, last first.
+    pub fn near(&self, part: &Part) -> Vec<RuleRef> {
+        const SHOWN: usize = 10;
+        let start = |text: &str| text.split([' ', '*', ':']).next().map(str::to_owned);
+        let bears = |pattern: &str| {
+            let below = || {
+                wildcard::matches(&format!("*/{}", pattern.trim_start_matches("~/")), &part.value)
+            };
+            wildcard::matches(pattern, &part.value)
+                || start(pattern) == start(&part.value)
+                || (part.surface != "bash" && below())
+        };
+        let on_surface =
+            self.all.iter().rev().filter(|(name, _)| wildcard::matches(name, &part.surface));
+        let sources = on_surface.map(|(_, rule)| &rule.source);
+        let others =
+            sources.filter(|source| part.rule.as_ref() != Some(source) && bears(&source.pattern));
+        others.take(SHOWN).cloned().collect()
     }
 }
 

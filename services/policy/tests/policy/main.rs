@@ -5,8 +5,11 @@
 mod built_in;
 mod cases;
 mod files;
+mod grants;
 mod limits;
+mod managed;
 mod properties;
+mod record;
 mod reports;
 mod shell;
 mod tools;

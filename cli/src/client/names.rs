@@ -1,0 +1,30 @@
+//! From what a person types to the id that the API wants.
+
+use anyhow::Result;
+use byleave_proto::v1::{GetProjectRequest, LocatePathRequest};
+use byleave_runtime::Error as Refusal;
+
+use super::{Client, Error, rpc};
+
+impl Client {
+    /// The id of the project with this id or name. Nothing stays nothing.
+    pub async fn project_id(&self, typed: Option<&str>) -> Result<String> {
+        let Some(typed) = typed else { return Ok(String::new()) };
+        let request = GetProjectRequest { project: typed.to_owned() };
+        Ok(self.call(rpc!(registry.get_project), request).await?.project.unwrap_or_default().id)
+    }
+
+    /// The project that holds a directory of this machine, and the path of that checkout.
+    pub async fn checkout_holding(&self, path: &str) -> Result<Option<(String, String)>> {
+        let request = LocatePathRequest {
+            path: path.to_owned(),
+            machine: self.home().machine()?.id,
+            facts: None,
+        };
+        match self.call_with_facts(rpc!(registry.locate_path), request).await {
+            Ok(found) => Ok(found.project.map(|project| (project.id, found.checkout_path))),
+            Err(Error::Status(status)) if Refusal::from(status.clone()).is_bad_path() => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

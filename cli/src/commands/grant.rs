@@ -1,0 +1,89 @@
+//! `byleave grant`
+
+use anyhow::Result;
+use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
+
+use crate::{
+    client::{Client, rpc},
+    output::{self, Format, json, record::time, table, text},
+};
+
+/// List and revoke remembered approvals
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  byleave grant list\n  byleave grant revoke grant-1f8s0c4bq2mh7d9k"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the grants in force, newest first
+    #[command(after_help = "Example:\n  byleave grant list --project billing")]
+    List {
+        /// Only those made in this run
+        #[arg(long)]
+        run: Option<String>,
+        /// Only those made in this project: an id or a name
+        #[arg(long)]
+        project: Option<String>,
+    },
+    /// End grants, from the next call on
+    #[command(after_help = "Example:\n  byleave grant revoke grant-1f8s0c4bq2mh7d9k")]
+    Revoke {
+        /// Ids, from `byleave grant list`
+        #[arg(required = true, value_name = "GRANT")]
+        grants: Vec<String>,
+    },
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = Client::admin()?;
+    let (grants, render): (_, fn(&[Grant]) -> String) = match args.action {
+        Action::List { run, project } => {
+            let project_id = client.project_id(project.as_deref()).await?;
+            let request = ListGrantsRequest {
+                run_id: run.unwrap_or_default(),
+                project_id,
+                ..Default::default()
+            };
+            (client.list(rpc!(permission.list_grants), request).await?, listed)
+        }
+        Action::Revoke { grants } => {
+            let mut ended = Vec::new();
+            for grant_id in grants {
+                let request = RevokeGrantRequest { grant_id };
+                ended.extend(client.call(rpc!(permission.revoke_grant), request).await?.grant);
+            }
+            (ended, revoked)
+        }
+    };
+    if args.format.json {
+        return json::print([("grants", json::list(&grants)?)]);
+    }
+    output::print(&render(&grants))
+}
+
+fn listed(grants: &[Grant]) -> String {
+    let rows = grants.iter().map(|grant| {
+        let reach = match grant.scope() {
+            GrantScope::Project => format!("project {}", grant.project_id),
+            _ => grant.run_id.clone(),
+        };
+        let Grant { id, granted_by, surface, pattern, expires_at, .. } = grant.clone();
+        [id, reach, granted_by, time(expires_at), surface, pattern]
+    });
+    let none = "No grants. `byleave answer GATE allow --remember run` makes one.";
+    table(["GRANT", "REACH", "BY", "EXPIRES", "SURFACE", "PATTERN"], rows, none)
+}
+
+fn revoked(grants: &[Grant]) -> String {
+    let line = |grant: &Grant| {
+        text::line(&format!("Revoked {}: {} `{}`", grant.id, grant.surface, grant.pattern))
+    };
+    grants.iter().map(line).collect::<Vec<_>>().join("\n")
+}

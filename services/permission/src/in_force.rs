@@ -1,0 +1,100 @@
+//! The rules that apply to a call: its scopes' policies, merged and compiled once.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use byleave_policy::{Layer, PolicyFile};
+use byleave_proto::v1::{Policy, Stamp};
+use byleave_runtime::{Error, Result};
+
+use crate::{scope, store::Policies};
+
+/// The merged policy of some scopes.
+pub struct Rules {
+    pub policy: byleave_policy::Policy,
+    /// Whether any of those scopes is in monitor mode.
+    pub monitor: bool,
+    pub versions: BTreeMap<String, u64>,
+}
+
+/// Every scope's policy at one moment.
+pub struct Snapshot {
+    layers: HashMap<String, Scoped>,
+    /// By the scopes that have a policy, so that projects without one share the default's.
+    compiled: Mutex<HashMap<Vec<String>, Arc<Rules>>>,
+}
+
+#[derive(Clone)]
+struct Scoped {
+    layer: Arc<Layer>,
+    monitor: bool,
+}
+
+/// Keeps the latest snapshot.
+pub struct Cache {
+    policies: Policies,
+    latest: tokio::sync::Mutex<Option<(i64, Arc<Snapshot>)>>,
+}
+
+pub fn parse(text: &str) -> Result<PolicyFile> {
+    PolicyFile::parse(text.as_bytes()).map_err(|error| Error::InvalidPolicy(error.to_string()))
+}
+
+impl Cache {
+    pub fn new(policies: Policies) -> Self {
+        Self { policies, latest: tokio::sync::Mutex::default() }
+    }
+
+    /// The policies in force at this moment, on any replica.
+    pub async fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        let revision = self.policies.revision().await?;
+        let mut latest = self.latest.lock().await;
+        if let Some((_, snapshot)) = latest.as_ref().filter(|(known, _)| *known >= revision) {
+            return Ok(snapshot.clone());
+        }
+        let mut layers = HashMap::new();
+        for Policy { scope, version, text, monitor, .. } in self.policies.in_force().await? {
+            let layer = Arc::new(Layer { scope: scope.clone(), version, file: parse(&text)? });
+            layers.insert(scope, Scoped { layer, monitor });
+        }
+        let snapshot = Arc::new(Snapshot { layers, compiled: Mutex::default() });
+        *latest = Some((revision, snapshot.clone()));
+        Ok(snapshot)
+    }
+}
+
+impl Snapshot {
+    /// The same policies, with `file` as the next version of `scope`.
+    pub fn with(&self, scope: &str, file: PolicyFile) -> Self {
+        let version = self.layers.get(scope).map_or(1, |scoped| scoped.layer.version + 1);
+        let layer = Arc::new(Layer { scope: scope.to_owned(), version, file });
+        let mut layers = self.layers.clone();
+        layers.insert(scope.to_owned(), Scoped { layer, monitor: false });
+        Self { layers, compiled: Mutex::default() }
+    }
+
+    /// The rules for a call by `agent` under `stamp`.
+    pub fn rules(&self, stamp: &Stamp, agent: &str) -> Arc<Rules> {
+        let mut scopes = scope::of_call(stamp, agent);
+        scopes.retain(|scope| self.layers.contains_key(scope));
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        compiled.entry(scopes).or_insert_with_key(|scopes| Arc::new(self.compile(scopes))).clone()
+    }
+
+    fn compile(&self, scopes: &[String]) -> Rules {
+        let applying = || scopes.iter().filter_map(|scope| self.layers.get(scope));
+        let layers = applying().map(|scoped| Layer::clone(&scoped.layer));
+        let (managed, merged): (Vec<_>, Vec<_>) =
+            layers.partition(|layer| layer.scope == scope::MANAGED);
+        let policy = byleave_policy::Policy::compile(&merged);
+        Rules {
+            policy: managed.iter().fold(policy, byleave_policy::Policy::with_managed),
+            monitor: applying().any(|scoped| scoped.monitor),
+            versions: applying()
+                .map(|scoped| (scoped.layer.scope.clone(), scoped.layer.version))
+                .collect(),
+        }
+    }
+}

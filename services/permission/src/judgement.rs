@@ -1,0 +1,137 @@
+//! What rules and grants say of one call. Live calls, `check` and replay all come through here.
+
+use byleave_policy::{Action, Analysis, Cause, Grants, Policy, Verdict};
+use byleave_proto::v1::{Facts, GlobFact, GrantPattern, NeedFacts, PathFact, PathKind, Place};
+use byleave_runtime::{Error, Result, facts::Disk};
+use serde_json::Value;
+
+use crate::{call::Submitted, wire};
+
+/// The engine needs three at most; more would be a fault of ours, and must not spin.
+const FACT_ROUNDS: usize = 6;
+
+pub struct Judgement<'a> {
+    policy: &'a Policy,
+    analysis: Analysis,
+    pub facts: Facts,
+    pub verdict: Verdict,
+}
+
+impl<'a> Judgement<'a> {
+    /// Judges `call` by the rules alone, or names the facts that the caller must send first.
+    pub async fn of(
+        policy: &'a Policy,
+        call: &Submitted,
+        place: &Place,
+        disk: &Disk,
+        sent: Option<Facts>,
+    ) -> Result<Result<Self, NeedFacts>> {
+        let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
+        let analysis = analyse(policy, call, &call.input, place)?;
+        let mut facts = disk.trusted(machine, sent);
+        for _ in 0..FACT_ROUNDS {
+            let need = match policy.judge(&analysis, &wire::facts(&facts)) {
+                Ok(verdict) => return Ok(Ok(Self { policy, analysis, facts, verdict })),
+                Err(need) => wire::need(need),
+            };
+            facts = match disk.learn(machine, need, facts).await? {
+                Ok(facts) => facts,
+                Err(need) => return Ok(Err(need)),
+            };
+        }
+        Err(Error::Internal("the policy engine kept asking for facts".into()))
+    }
+
+    /// Lifts the asks that `grants` cover.
+    pub fn apply(&mut self, grants: &Grants) {
+        if let Ok(verdict) =
+            self.policy.judge_with(&self.analysis, &wire::facts(&self.facts), grants)
+        {
+            self.verdict = verdict;
+        }
+    }
+
+    /// The id of a grant without which the call would not be allowed.
+    pub fn deciding_grant(&self) -> Option<&str> {
+        let lifted = self.verdict.parts.iter().find(|part| part.cause == Cause::Grant)?;
+        let id = lifted.rule.as_ref()?.scope.strip_prefix("grant:")?;
+        (self.verdict.action == Action::Allow).then_some(id)
+    }
+
+    /// What remembering an approval would cover, beyond `grants`.
+    pub fn grant_patterns(&self, grants: &Grants) -> Vec<GrantPattern> {
+        let patterns = self.policy.suggest(&self.analysis, &wire::facts(&self.facts), grants);
+        patterns
+            .into_iter()
+            .map(|offer| GrantPattern { surface: offer.surface, pattern: offer.pattern })
+            .collect()
+    }
+
+    /// Whether monitor mode lets the call through in spite of its verdict.
+    pub fn only_monitored(&self) -> bool {
+        let mut objections = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
+        self.verdict.action != Action::Allow && objections.all(|part| part.cause.is_liftable())
+    }
+
+    /// The call's input, verdict and facts as the log may hold them.
+    ///
+    /// A secret spreads from a command into parts, reasons and paths. So the masked call is judged
+    /// again, and the record is made of that.
+    pub fn for_the_record(
+        &self,
+        call: &Submitted,
+        place: &Place,
+        grants: &Grants,
+    ) -> Result<(Value, Verdict, Facts)> {
+        let masked = self.policy.masked(call.as_policy_call(&call.input));
+        if masked == self.policy.judged_fields(call.as_policy_call(&call.input)) {
+            return Ok((masked, self.verdict.clone(), self.facts.clone()));
+        }
+        let mut facts = Facts::default();
+        // Masking can lengthen a command past the limit; the fallback below then speaks for it.
+        if let Ok(analysis) = analyse(self.policy, call, &masked, place) {
+            for _ in 0..FACT_ROUNDS {
+                match self.policy.judge_with(&analysis, &wire::facts(&facts), grants) {
+                    Ok(verdict) if verdict.action == self.verdict.action => {
+                        return Ok((masked, verdict, facts));
+                    }
+                    Ok(_) => break,
+                    Err(need) => self.recall(wire::need(need), &mut facts),
+                }
+            }
+        }
+        // The verdict hung on what was masked, so only its rules can be kept.
+        let mut verdict = self.verdict.clone();
+        verdict.reason =
+            format!("The policy says {} to a part of this call that is masked.", verdict.action);
+        for part in &mut verdict.parts {
+            (part.value, part.reason, part.span) = (String::new(), String::new(), None);
+        }
+        Ok((masked, verdict, Facts::default()))
+    }
+
+    /// Answers `need` from the real call's facts. A path that only masking made up is missing.
+    fn recall(&self, need: NeedFacts, into: &mut Facts) {
+        let paths: std::collections::HashMap<_, _> =
+            self.facts.paths.iter().map(|fact| (&fact.path, fact)).collect();
+        let mut wanted = need.paths;
+        for pattern in need.globs {
+            let known = self.facts.globs.iter().find(|fact| fact.pattern == pattern).cloned();
+            let fact = known.unwrap_or(GlobFact { pattern, ..GlobFact::default() });
+            wanted.extend(fact.matches.iter().cloned());
+            into.globs.push(fact);
+        }
+        into.paths.extend(wanted.into_iter().map(|path| match paths.get(&path) {
+            Some(fact) => PathFact::clone(fact),
+            None => PathFact { resolved: path.clone(), path, kind: PathKind::Missing.into() },
+        }));
+    }
+}
+
+fn analyse(policy: &Policy, call: &Submitted, input: &Value, place: &Place) -> Result<Analysis> {
+    let (home, state_dir) =
+        place.machine.as_ref().map_or(("", ""), |machine| (&machine.home, &machine.state_dir));
+    let place = byleave_policy::Place { cwd: &call.cwd, run_dir: &place.run_dir, home, state_dir };
+    let analysis = policy.analyse(call.as_policy_call(input), place);
+    analysis.map_err(|over| Error::Limit { name: over.name, limit: over.limit })
+}

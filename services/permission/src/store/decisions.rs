@@ -1,0 +1,108 @@
+//! The decision log.
+
+use prost::Message;
+
+use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict};
+use byleave_runtime::{
+    Db, Error, Result,
+    db::{Order, Page, Sql},
+    sql, time,
+};
+
+pub struct Decisions(pub Db);
+
+impl Decisions {
+    /// What an earlier try of the same request recorded.
+    pub async fn earlier(&self, decision: &Decision) -> Result<Option<Decision>> {
+        let select = sql!("SELECT body FROM permission_decisions WHERE id = ?", &decision.id);
+        match self.0.read().await?.message::<Decision>(select).await? {
+            Some(earlier) if earlier.fingerprint != decision.fingerprint => {
+                Err(Error::RequestIdReused)
+            }
+            earlier => Ok(earlier),
+        }
+    }
+
+    /// Commits `decision`, or returns the one that an earlier try committed.
+    pub async fn record(&self, decision: Decision) -> Result<Decision> {
+        if self.0.execute(insert(&decision).push("ON CONFLICT DO NOTHING", [])).await? == 1 {
+            return Ok(decision);
+        }
+        self.earlier(&decision).await?.ok_or_else(|| Error::not_found("decision", &decision.id))
+    }
+
+    /// Commits the final verdict of an ask. The row is missing if we died right after opening it.
+    pub async fn resolve(&self, decision: &Decision) -> Result<()> {
+        let upsert = insert(decision).push(
+            "ON CONFLICT (id) DO UPDATE
+             SET verdict = excluded.verdict, source = excluded.source, pending = 0, body = excluded.body
+             WHERE permission_decisions.pending = 1",
+            [],
+        );
+        self.0.execute(upsert).await.map(drop)
+    }
+
+    /// The open asks of `owner` in the run or project with the id `reach`.
+    pub async fn open_asks(&self, owner: &str, reach: &str) -> Result<Vec<String>> {
+        let select = sql!(
+            "SELECT body FROM permission_decisions
+             WHERE pending = 1 AND owner = ? AND ? IN (run_id, project_id)",
+            owner,
+            reach,
+        );
+        let pending: Vec<Decision> = self.0.read().await?.messages(select).await?;
+        Ok(pending.into_iter().map(|decision| decision.gate_id).collect())
+    }
+
+    pub async fn list(
+        &self,
+        owner: &str,
+        request: &ListDecisionsRequest,
+    ) -> Result<Page<Decision>> {
+        let verdict = Some(request.verdict()).filter(|verdict| *verdict != Verdict::Unspecified);
+        let source = Some(request.source()).filter(|source| *source != ActorKind::Unspecified);
+        let literal =
+            searchable(&request.text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let containing = if literal.is_empty() { literal } else { format!("%{literal}%") };
+        let select = sql!(
+            "SELECT position, id, body FROM permission_decisions WHERE position >= ? AND position < ?",
+            time::micros(request.since),
+            request.until.map_or(i64::MAX, |until| time::micros(Some(until))),
+        )
+        .filter("owner = ?", owner)
+        .filter("run_id = ?", &request.run_id)
+        .filter("project_id = ?", &request.project_id)
+        .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))
+        .filter("source = ?", source.map_or("", |source| source.as_str_name()))
+        .filter("tool = ?", &searchable(&request.tool))
+        .filter("subject LIKE ? ESCAPE '!'", &containing);
+        let mut db = self.0.read().await?;
+        db.page(select, Order::Descending, request.page_size, &request.page_token).await
+    }
+}
+
+fn insert(decision: &Decision) -> Sql {
+    let stamp = decision.stamp.as_ref();
+    let source = decision.decided_by.as_ref().map_or(ActorKind::Unspecified, |by| by.kind());
+    sql!(
+        "INSERT INTO permission_decisions
+         (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &decision.id,
+        stamp.map_or("", |stamp| &stamp.run_id),
+        stamp.map_or("", |stamp| &stamp.bound_project_id),
+        stamp.map_or("", |stamp| &stamp.owner),
+        decision.verdict().as_str_name(),
+        source.as_str_name(),
+        &searchable(&decision.tool),
+        &searchable(&decision.subject),
+        i64::from(decision.verdict() == Verdict::Ask && !decision.monitored),
+        time::micros(decision.created_at),
+        decision.encode_to_vec(),
+    )
+}
+
+/// The two databases fold case differently, so neither is asked to.
+fn searchable(text: &str) -> String {
+    text.to_lowercase().replace('\0', " ")
+}

@@ -1,0 +1,128 @@
+//! How often each rule has judged a call.
+//!
+//! Counts are folded out of the decision log when they are asked for. Recent decisions may still
+//! be committing out of order, so those are counted afresh each time and folded in later.
+
+use std::collections::{BTreeSet, HashMap};
+
+use prost::Message;
+
+use byleave_proto::v1::Decision;
+use byleave_runtime::{
+    Db, Result,
+    db::Connection,
+    ids, sql,
+    time::{Micros, SECOND},
+};
+
+const SETTLING: Micros = 60 * SECOND;
+
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    pub hits: i64,
+    pub last_hit_at: Micros,
+}
+
+/// By scope and rule.
+#[derive(Default)]
+pub struct Counts(HashMap<(String, String), Count>);
+
+/// A place in the log.
+type Mark = (Micros, String);
+
+pub struct Hits(pub Db);
+
+impl Hits {
+    pub async fn counts(&self, scope: &str) -> Result<Counts> {
+        let settled = self.0.now().await? - SETTLING;
+        while self.fold_some(settled).await? {}
+
+        // One statement, so that a fold elsewhere cannot come between the counts and their mark.
+        let folded = sql!(
+            "SELECT position, id, rule, hits, last_hit_at FROM permission_hits_folded
+             LEFT JOIN permission_rule_hits ON scope = ?",
+            scope,
+        );
+        type Row = (Micros, String, Option<String>, Option<i64>, Option<Micros>);
+        let mut db = self.0.read().await?;
+        let (mut counts, mut mark) = (Counts::default(), Mark::default());
+        for (position, id, rule, hits, last_hit_at) in db.rows::<Row>(folded).await? {
+            mark = (position, id);
+            if let (Some(rule), Some(hits), Some(last_hit_at)) = (rule, hits, last_hit_at) {
+                counts.0.insert((scope.to_owned(), rule), Count { hits, last_hit_at });
+            }
+        }
+        while let Some(next) = counts.add_some(&mut db, &mark, Micros::MAX).await? {
+            mark = next;
+        }
+        Ok(counts)
+    }
+
+    /// Folds in some of the decisions before `until`. False when none are left.
+    async fn fold_some(&self, until: Micros) -> Result<bool> {
+        let mut tx = self.0.write().await?;
+        let lock = sql!("UPDATE permission_hits_folded SET id = id RETURNING position, id");
+        let mark = tx.rows::<Mark>(lock).await?.pop().unwrap_or_default();
+        let mut counts = Counts::default();
+        let Some((position, id)) = counts.add_some(&mut tx, &mark, until).await? else {
+            return Ok(false);
+        };
+        for ((scope, rule), count) in &counts.0 {
+            tx.execute(sql!(
+                "INSERT INTO permission_rule_hits (scope, rule, hits, last_hit_at) VALUES (?, ?, ?, ?)
+                 ON CONFLICT (scope, rule) DO UPDATE
+                 SET hits = permission_rule_hits.hits + excluded.hits, last_hit_at = excluded.last_hit_at",
+                scope,
+                rule,
+                count.hits,
+                count.last_hit_at,
+            ))
+            .await?;
+        }
+        tx.execute(sql!("UPDATE permission_hits_folded SET position = ?, id = ?", position, &id))
+            .await?;
+        tx.commit().await.map(|()| true)
+    }
+}
+
+impl Counts {
+    pub fn of(&self, scope: &str, surface: &str, pattern: &str) -> Count {
+        self.0.get(&key(scope, surface, pattern)).copied().unwrap_or_default()
+    }
+
+    /// Counts some decisions after `mark` and before `until`, and returns the mark to go on from.
+    async fn add_some(
+        &mut self,
+        db: &mut Connection,
+        mark: &Mark,
+        until: Micros,
+    ) -> Result<Option<Mark>> {
+        let select = sql!(
+            "SELECT position, id, body FROM permission_decisions
+             WHERE (position, id) > (?, ?) AND position < ? ORDER BY position, id LIMIT 1000",
+            mark.0,
+            &mark.1,
+            until,
+        );
+        let mut reached = None;
+        for (position, id, body) in db.rows::<(Micros, String, Vec<u8>)>(select).await? {
+            let parts = Decision::decode(body.as_slice())?.parts;
+            let rules = parts
+                .iter()
+                .filter(|part| part.cause != "grant")
+                .filter_map(|part| part.rule.as_ref());
+            let rules: BTreeSet<_> =
+                rules.map(|rule| key(&rule.scope, &rule.surface, &rule.pattern)).collect();
+            for rule in rules {
+                let count = self.0.entry(rule).or_default();
+                *count = Count { hits: count.hits + 1, last_hit_at: position };
+            }
+            reached = Some((position, id));
+        }
+        Ok(reached)
+    }
+}
+
+fn key(scope: &str, surface: &str, pattern: &str) -> (String, String) {
+    (scope.to_owned(), ids::derived("rule", &[surface, pattern]))
+}

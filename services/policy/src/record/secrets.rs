@@ -1,0 +1,54 @@
+//! Finds what looks like a secret in a command: by the name before it, or by its own form.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+const NAME: &str = r"(?i:authorization|auth|token|secret|passw(?:or)?d|pass(?:phrase)?|pwd|credentials?|cookie|key)";
+/// Quoted or bare. What `$` or a backquote computes is no secret, and stays.
+const VALUE: &str = r#"(?:'([^'\s][^'\n]*)'|"([^"\s$`][^"\n$`]*)|([^\s'"`$;&|<>()\\]+))"#;
+/// Tokens that their issuers mark, and private keys.
+const FORMS: &str = r"\b(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[a-z]-|npm_|AIza)[\w-]{16,}|\bbyl(?:eave)?_[a-v0-9]{52}|\bA[KS]IA[A-Z0-9]{16}|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]+";
+
+/// Each capture group is a secret.
+static SECRETS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let places = [
+        format!(r"{NAME}(?:_[A-Z0-9_]+)?={VALUE}"),
+        format!(r"--[\w-]*{NAME} +{VALUE}"),
+        format!(r#"{NAME}\\?"\s*:\s*\\?"([^"\\\n]+)"#),
+        format!(r#"['"][\w-]*{NAME}: *(?:(?i:bearer|basic|token) +)?([^\s'"$`][^'"\n$`]*)"#),
+        r"\bBearer +([\w.~+/=-]{8,})".to_owned(),
+        r#"://[^\s/:@'"]*:([^\s/@'"$`]+)@"#.to_owned(),
+        format!(r#" (?:-u|--user)[ =]['"]?[^\s:'"\d][^\s:'"]*:{VALUE}"#),
+        format!(r"\b(?:mysql\w*\b[^\n|;&]*? -p|sshpass +-p *|login\b[^\n|;&]*? -p +){VALUE}"),
+        r"PRIVATE KEY-----\s*([\w+/=\s]*[\w+/=])".to_owned(),
+        format!("({FORMS})"),
+    ];
+    RegexBuilder::new(&places.join("|")).unicode(false).build().ok()
+});
+
+/// `text` with `mask` for each secret.
+pub(crate) fn replace<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
+    replace_until(text, mask, b"")
+}
+
+/// The same, but never over anything that could end a command.
+pub(crate) fn replace_sparingly<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
+    replace_until(text, mask, b";&|\n()`$")
+}
+
+fn replace_until<'a>(text: &'a str, mask: &str, stops: &[u8]) -> Cow<'a, str> {
+    let Some(secrets) = SECRETS.as_ref() else { return mask.to_owned().into() };
+    let replaced = secrets.replace_all(text.as_bytes(), |found: &Captures| {
+        let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
+        let Some(secret) = secret else { return whole.as_bytes().to_vec() };
+        let length = secret.as_bytes().iter().take_while(|byte| !stops.contains(byte)).count();
+        let (before, rest) = whole.as_bytes().split_at(secret.start() - whole.start());
+        [before, mask.as_bytes(), rest.split_at(length).1].concat()
+    });
+    match replaced {
+        Cow::Borrowed(_) => text.into(),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}

@@ -1,0 +1,149 @@
+//! Remembered approvals. `tests/cases/stateful.jsonl` is labelled as `cases.jsonl` is.
+
+use byleave_policy::*;
+use serde_json::{Value, json};
+
+use crate::world::{World, answer, compile, fixture};
+
+/// Judges a call under `grants`, and says what it would take to allow it.
+pub fn consider(
+    world: &World,
+    policy: &Policy,
+    grants: &[Grant],
+    call: &Value,
+) -> (Verdict, Vec<GrantPattern>) {
+    let call = Call { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
+    let analysis = policy.analyse(call, world.place()).unwrap();
+    let facts = policy.judge(&analysis, &Facts::default()).err().map(answer).unwrap_or_default();
+    let grants = Grants::compile(grants);
+    (
+        policy.judge_with(&analysis, &facts, &grants).unwrap(),
+        policy.suggest(&analysis, &facts, &grants),
+    )
+}
+
+pub fn grant(surface: &str, pattern: &str) -> Grant {
+    Grant { id: "g1".into(), surface: surface.into(), pattern: pattern.into() }
+}
+
+pub fn bash(command: &str) -> Value {
+    json!({"tool": "bash", "input": {"command": command}})
+}
+
+fn remembered(world: &World, policy: &Policy, call: &Value) -> Vec<Grant> {
+    let (_, offers) = consider(world, policy, &[], call);
+    offers.iter().map(|offer| grant(&offer.surface, &offer.pattern)).collect()
+}
+
+/// Cases whose label contradicts "the last match wins", with the verdict that they get instead.
+/// `secrets/*: ask` follows `*.env: deny`, so `secrets/prod.env` asks, with or without the grant.
+const CONTRADICTING: &[(&str, Action)] = &[("grant-029", Action::Ask)];
+
+#[test]
+fn every_case_with_grants_gets_an_accepted_verdict() {
+    let (world, mut count) = (World::new(), 0);
+    for line in world.fill(&fixture("stateful.jsonl")).lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let Some(granted) = case["granted"].as_array() else { continue };
+        let policy = world.policy(case["policy"].as_str().unwrap());
+        let grants: Vec<_> =
+            granted.iter().flat_map(|call| remembered(&world, &policy, call)).collect();
+        let (verdict, _) = consider(&world, &policy, &grants, &case);
+        let accepted = match CONTRADICTING.iter().find(|(id, _)| case["id"] == *id) {
+            Some((_, action)) => verdict.action == *action,
+            None => case["accept"].as_array().unwrap().contains(&verdict.action.as_str().into()),
+        };
+        assert!(accepted, "{line}\n{grants:?}\n{}", verdict.reason);
+        count += 1;
+    }
+    assert_eq!(count, 36);
+}
+
+#[test]
+fn what_is_offered_lets_the_same_call_through() {
+    let (world, mut offered) = (World::new(), 0);
+    for line in world.fill(&fixture("cases.jsonl")).lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let policy = world.policy(case["policy"].as_str().unwrap());
+        let grants = remembered(&world, &policy, &case);
+        if !grants.is_empty() {
+            let (verdict, _) = consider(&world, &policy, &grants, &case);
+            assert_eq!(verdict.action, Action::Allow, "{line}\n{grants:?}\n{}", verdict.reason);
+            offered += 1;
+        }
+    }
+    assert!(offered > 50, "only {offered} calls had an offer");
+}
+
+#[test]
+fn an_offer_keeps_the_words_that_say_what_a_command_does() {
+    let (world, policy) = (World::new(), compile(&["{}"]));
+    for (command, expected) in [
+        ("git commit -m 'one\n\ntwo'", "git commit *"),
+        ("KEY=example ./sync", "./sync"),
+        ("timeout 30 make ci", "make *"),
+        ("kubectl -n web get pods", "kubectl -n web get *"),
+        ("gh pr view 7", "gh pr view *"),
+        ("git --version", "git --version"),
+        ("python3 -m pytest -q", "python3 -m pytest *"),
+        ("python3 -c 'print(2 * 3)'", "python3 -c 'print(2 ? 3)'"),
+        ("kubectl --token=abc123 get pods", "kubectl --token=* get *"),
+        ("touch a && make", "touch *, make"),
+        ("sudo make install", ""),
+        ("PATH=. make", ""),
+    ] {
+        let patterns: Vec<_> = remembered(&world, &policy, &bash(command))
+            .into_iter()
+            .map(|grant| grant.pattern)
+            .collect();
+        assert_eq!(patterns.join(", "), expected, "{command}");
+    }
+}
+
+#[test]
+fn an_offer_never_spreads_to_a_home_or_past_a_file_that_a_rule_singles_out() {
+    let world = World::new();
+    let policy = compile(&[r#"{"permission": {"read": "allow", "path": {"*.env": "ask"}}}"#]);
+    let offer =
+        |path: &str| remembered(&world, &policy, &json!({"tool": "read", "input": {"path": path}}));
+    assert_eq!(
+        offer("~/.gitconfig"),
+        [grant("external_directory_read", &format!("{}/.gitconfig", world.home))]
+    );
+    assert_eq!(offer(".env"), [grant("path_read", &format!("{}/.env", world.project))]);
+}
+
+#[test]
+fn a_grant_for_everything_lifts_only_ordinary_asks() {
+    let world = World::new();
+    let policy = compile(&[r#"{"permission": {"bash": {"rm -rf *": "deny"}}}"#]);
+    let all = ["bash", "path_write", "path_read", "external_directory_write"]
+        .map(|surface| grant(surface, "*"));
+    for (command, expected) in [
+        ("make", Action::Allow),
+        ("rm -fr x", Action::Deny),
+        ("byleave answer x allow", Action::Deny),
+        ("sudo make", Action::Ask),
+        ("echo 'open", Action::Ask),
+        ("echo x > ~/.claude/settings.json", Action::Ask),
+    ] {
+        assert_eq!(consider(&world, &policy, &all, &bash(command)).0.action, expected, "{command}");
+    }
+}
+
+#[test]
+fn an_edited_pattern_is_stored_without_secrets() {
+    assert_eq!(without_secrets("bash", "KEY=example A=b ./sync *"), "./sync *");
+    assert_eq!(without_secrets("bash", "deploy --api-key hunter2 *"), "deploy --api-key * *");
+}
+
+#[test]
+fn an_ask_that_overrides_a_deny_is_remembered_only_exactly() {
+    let world = World::new();
+    let policy = compile(&[r#"{"permission": {"bash": {"* --force*": "deny", "git *": "ask"}}}"#]);
+    let forced = bash("git push --force");
+    let (verdict, offers) = consider(&world, &policy, &[grant("bash", "git push *")], &forced);
+    assert_eq!((verdict.action, offers[0].pattern.as_str()), (Action::Ask, "git push --force"));
+    let exact = remembered(&world, &policy, &forced);
+    assert_eq!(consider(&world, &policy, &exact, &forced).0.action, Action::Allow);
+}
