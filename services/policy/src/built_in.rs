@@ -26,7 +26,7 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("hook", &[]),
     ("install", &[]),
     ("login", &[]),
-    ("policy", &["set", "import"]),
+    ("policy", &["set", "import", "monitor"]),
     ("project", &["add", "move", "attach", "remove", "import"]),
     ("restore", &[]),
     ("run", &[]),

@@ -24,8 +24,10 @@ mod built_in;
 mod facts;
 mod file;
 mod grants;
+pub mod import;
 mod judge;
 mod limits;
+mod lint;
 mod paths;
 mod policy;
 mod programs;
@@ -39,8 +41,12 @@ pub use facts::{Facts, NeedFacts, PathFact, PathKind};
 pub use file::{ParseError, PolicyFile};
 pub use grants::{Grant, GrantPattern, Grants, without_secrets};
 pub use limits::{LimitError, MAX_COMMAND_BYTES, MAX_NESTING, MAX_RULES};
+pub use lint::{Warning, lint};
 pub use policy::{Layer, Policy};
 pub use verdict::{Action, Cause, Part, RuleRef, Verdict};
 
 /// The policy that applies until one is set, as a commented file.
 pub const STARTER: &str = include_str!("starter.jsonc");
+
+/// The JSON Schema of a policy file.
+pub const SCHEMA: &str = include_str!("../../../docs/policy.schema.json");

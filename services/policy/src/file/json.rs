@@ -23,8 +23,8 @@ const STRICT: ParseOptions = ParseOptions {
 };
 
 /// A [`ParseError`] whose place is still a byte offset.
-pub(super) struct Fault {
-    offset: usize,
+pub(crate) struct Fault {
+    pub offset: usize,
     message: String,
     hint: String,
 }
@@ -33,24 +33,34 @@ impl Fault {
     pub fn new(offset: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { offset, message: message.into(), hint: hint.into() }
     }
+}
 
-    pub fn locate(self, bytes: &[u8]) -> ParseError {
-        let before = String::from_utf8_lossy(bytes.get(..self.offset).unwrap_or(bytes));
-        let last_line = before.rsplit('\n').next().unwrap_or_default();
-        ParseError {
-            line: before.matches('\n').count() + 1,
-            column: last_line.chars().count() + 1,
-            message: self.message,
-            hint: self.hint,
+/// Gives faults their line and column in one pass, so they must come in the file's order.
+pub(crate) fn locator(bytes: &[u8]) -> impl FnMut(Fault) -> ParseError {
+    let bytes = without_mark(bytes);
+    let (mut line, mut column, mut passed) = (1, 1, 0);
+    move |Fault { offset, message, hint }| {
+        for character in String::from_utf8_lossy(bytes.get(passed..offset).unwrap_or(&[])).chars() {
+            (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
         }
+        passed = offset;
+        ParseError { line, column, message, hint }
     }
 }
 
+fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
+}
+
 /// Parses `bytes` and hands the top value to `interpret`.
-pub(super) fn read<T>(
+pub(crate) fn read<T>(
     bytes: &[u8],
     interpret: impl FnOnce(Field) -> Result<T, Fault>,
-) -> Result<T, Fault> {
+) -> Result<T, ParseError> {
+    parse(without_mark(bytes), interpret).map_err(locator(bytes))
+}
+
+fn parse<T>(bytes: &[u8], interpret: impl FnOnce(Field) -> Result<T, Fault>) -> Result<T, Fault> {
     let text = str::from_utf8(bytes).map_err(|error| {
         Fault::new(error.valid_up_to(), "the file is not UTF-8", "save it as UTF-8")
     })?;
@@ -69,7 +79,7 @@ pub(super) fn read<T>(
 
 /// A value, with the key that names it in messages.
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     pub key: &'a str,
     pub key_offset: usize,
     pub value: &'a Value<'a>,
@@ -88,7 +98,8 @@ impl<'a> Field<'a> {
         let typed = self.key.to_lowercase();
         let near = known.iter().find(|key| {
             let key = key.to_lowercase();
-            typed.len() > 2 && (key.starts_with(&typed) || typed.starts_with(&key))
+            let cut = key.starts_with(&typed) || typed.starts_with(&key);
+            typed.len() > 2 && (cut || strsim::osa_distance(&key, &typed) <= 2)
         });
         let hint = match near {
             Some(key) => format!("did you mean `{key}`?"),

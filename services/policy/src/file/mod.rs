@@ -1,6 +1,6 @@
 //! The policy file: JSON with comments, in pi-permission-system's format.
 
-mod json;
+pub(crate) mod json;
 mod permission;
 mod settings;
 
@@ -24,8 +24,7 @@ pub struct PolicyFile {
 impl PolicyFile {
     /// Reads a file. One fault refuses all of it, so that a broken deny cannot vanish.
     pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
-        let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-        json::read(bytes, settings::read).map_err(|fault| fault.locate(bytes))
+        json::read(bytes, settings::read)
     }
 
     /// Each rule's surface, pattern and action, in the file's order.

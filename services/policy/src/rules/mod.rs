@@ -1,7 +1,7 @@
 //! Rules, merged from layers and indexed by surface.
 
 mod command;
-mod index;
+pub(crate) mod index;
 mod merge;
 pub(crate) mod wildcard;
 

@@ -4,6 +4,14 @@ use byleave_policy::PolicyFile;
 
 use crate::world::{World, compile, fixture};
 
+pub const EVERY_KEY: &str = r#"{"$schema": "x", "debugLog": true, "yoloMode": false, /* a comment */
+    "permissionReviewLog": true, "doublePressToConfirm": false, "piInfrastructureReadPaths": ["~/x"],
+    "shellTools": {"run": {"commandArgument": "c"}}, "toolInputPreviewMaxLength": 1,
+    "toolTextSummaryMaxLength": 2, "authorizerChain": ["judge"], "forwardingTimeoutMs": 6e5,
+    "commandEffects": {"x": {"subcommands": {"y": {"effects": ["read", "write"]}}}},
+    "promptTimeoutMs": 1500, "promptMaxRows": 3, "promptFieldMaxWidth": 4, "reviewLogFieldMaxWidth": 5,
+    "promptNotifications": ["bell"], "permissionDialogKeys": {"approve": "y"}}"#;
+
 #[test]
 fn a_fault_is_reported_with_its_place_and_a_hint() {
     for (text, line, column, message, hint) in [
@@ -13,6 +21,7 @@ fn a_fault_is_reported_with_its_place_and_a_hint() {
         ("{\"permission\": {\"path_exec\": \"deny\"}}", 1, 17, "not a direction", "path_read"),
         ("{\"promptTimeoutMs\": 0}", 1, 21, "wrong type", "positive integer"),
         ("{\"shellTools\": {\"x\": {}}}", 1, 22, "commandArgument", "input field"),
+        ("{\"premission\": {}}", 1, 2, "unknown key", "did you mean `permission`"),
         ("", 1, 1, "empty", "{}"),
     ] {
         let error = PolicyFile::parse(text.as_bytes()).unwrap_err();
@@ -28,15 +37,7 @@ fn a_fault_is_reported_with_its_place_and_a_hint() {
 
 #[test]
 fn every_key_is_accepted() {
-    let policy = compile(&[
-        r#"{"$schema": "x", "debugLog": true, "yoloMode": false, /* a comment */
-        "permissionReviewLog": true, "doublePressToConfirm": false, "piInfrastructureReadPaths": ["~/x"],
-        "shellTools": {"run": {"commandArgument": "c"}}, "toolInputPreviewMaxLength": 1,
-        "toolTextSummaryMaxLength": 2, "authorizerChain": ["judge"], "forwardingTimeoutMs": 6e5,
-        "commandEffects": {"x": {"subcommands": {"y": {"effects": ["read", "write"]}}}},
-        "promptTimeoutMs": 1500, "promptMaxRows": 3, "promptFieldMaxWidth": 4, "reviewLogFieldMaxWidth": 5,
-        "promptNotifications": ["bell"], "permissionDialogKeys": {"approve": "y"}}"#,
-    ]);
+    let policy = compile(&[EVERY_KEY]);
     assert_eq!(policy.authorizer_chain(), ["judge"]);
     assert_eq!(policy.prompt_timeout().unwrap().as_millis(), 1500);
 }

@@ -1,0 +1,86 @@
+//! Rules that never decide, because a later one matches all that they do.
+
+use std::collections::HashMap;
+
+use super::Written;
+use crate::file::json::Fault;
+use crate::paths;
+use crate::rules::{index::Index, wildcard};
+
+const FAMILIES: [&str; 2] = ["path", "external_directory"];
+
+/// The rules in order, with their patterns as the engine reads them.
+struct Table<'a> {
+    rules: &'a [Written<'a>],
+    by_surface: HashMap<&'a str, Index<(usize, String)>>,
+    /// The surface names that have wildcards.
+    wide: Index<&'a str>,
+}
+
+pub(super) fn find(rules: &[Written]) -> Vec<Fault> {
+    let mut grouped: HashMap<&str, Vec<_>> = HashMap::new();
+    for (order, rule) in rules.iter().enumerate().filter(|(_, rule)| !is_fallback(rule)) {
+        grouped.entry(rule.surface).or_default().push((spelt(rule), (order, spelt(rule))));
+    }
+    let wide = grouped.keys().filter(|name| name.contains(['*', '?']));
+    let table = Table {
+        rules,
+        wide: wide.map(|name| ((*name).to_owned(), *name)).collect(),
+        by_surface: grouped
+            .into_iter()
+            .map(|(name, list)| (name, Index::from_iter(list)))
+            .collect(),
+    };
+    let shadowed = |(order, rule)| Some(fault(rule, table.shadow(order, rule)?));
+    rules.iter().enumerate().filter(|(_, rule)| !is_fallback(rule)).filter_map(shadowed).collect()
+}
+
+impl Table<'_> {
+    fn shadow(&self, order: usize, rule: &Written) -> Option<&Written<'_>> {
+        let pattern = spelt(rule);
+        let on = |surface: &str, from: usize| {
+            let later = self.by_surface.get(surface)?.matching(&pattern);
+            let mut later = later.take_while(|(other, _)| *other >= from);
+            self.rules.get(later.find(|(_, wider)| includes(wider, &pattern))?.0)
+        };
+        let own = on(rule.surface, order + 1);
+        if FAMILIES.contains(&rule.surface) {
+            // A direction's rules follow those for both, wherever they are written.
+            let direction = |name| on(&format!("{}_{name}", rule.surface), 0);
+            return own.or_else(|| direction("write").and(direction("read")));
+        }
+        let wider = self.wide.matching(rule.surface).filter(|name| includes(name, rule.surface));
+        own.or_else(|| wider.into_iter().find_map(|name| on(name, order + 1)))
+    }
+}
+
+fn is_fallback(rule: &Written) -> bool {
+    rule.surface == "*" && wildcard::is_catch_all(rule.pattern)
+}
+
+fn spelt(rule: &Written) -> String {
+    match rule.surface {
+        "bash" => rule.pattern.split_whitespace().collect::<Vec<_>>().join(" "),
+        _ => paths::expand_home(rule.pattern, ""),
+    }
+}
+
+/// Whether `wider` surely matches every value that `pattern` does.
+fn includes(wider: &str, pattern: &str) -> bool {
+    // Read as a value, the pattern's `*` is one character, which a `?` must not be taken to cover.
+    let comparable = !(wider.contains('?') && pattern.contains('*'));
+    let mut forms = [pattern].into_iter().chain(pattern.strip_suffix(" *"));
+    wider == pattern || (comparable && forms.all(|form| wildcard::matches(wider, form)))
+}
+
+fn fault(rule: &Written, later: &Written) -> Fault {
+    let message = format!(
+        "the {} rule `{}` is overridden by the later {} rule `{}`, which matches all that it does",
+        rule.surface, rule.pattern, later.surface, later.pattern
+    );
+    let hint = match rule.action == later.action {
+        true => "remove it, since both say the same".to_owned(),
+        false => format!("the last match wins, so move this {} after it", rule.action),
+    };
+    Fault::new(rule.offset, message, hint)
+}
