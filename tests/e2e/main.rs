@@ -23,5 +23,6 @@ mod hooks;
 mod local_server;
 mod main_job;
 mod policies;
+mod policy_commands;
 mod protocols;
 mod retries;

@@ -55,7 +55,9 @@ paged! { by_token:
     ListDecisionsRequest => ListDecisionsResponse.decisions: Decision,
     ListGatesRequest => ListGatesResponse.gates: Gate,
     ListGrantsRequest => ListGrantsResponse.grants: Grant,
+    ListPoliciesRequest => ListPoliciesResponse.policies: Policy,
     ListProjectsRequest => ListProjectsResponse.projects: Project,
+    ListRulesRequest => ListRulesResponse.rules: RuleUse,
     ListRunsRequest => ListRunsResponse.runs: Run,
     ListTokensRequest => ListTokensResponse.tokens: Token
 }

@@ -38,7 +38,9 @@ fn convert(permissions: Value) -> Converted {
 
 #[test]
 fn an_allowed_command_that_may_write_asks_until_edits_are_allowed() {
-    for (allow, notes, verdict) in [(json!(["Bash(echo:*)"]), 1, "ask"), (json!(["Bash(echo:*)", "Edit"]), 0, "allow")] {
+    for (allow, notes, verdict) in
+        [(json!(["Bash(echo:*)"]), 1, "ask"), (json!(["Bash(echo:*)", "Edit"]), 0, "allow")]
+    {
         let converted = claude_code(&[settings(json!({"allow": allow}))], Destination::Default);
         assert_eq!(converted.notes.len(), notes);
         World::new().expect(&compile(&[&converted.text]), &format!("{verdict} echo x > notes"));

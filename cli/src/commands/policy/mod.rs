@@ -1,0 +1,103 @@
+//! `byleave policy`
+
+mod discover;
+mod file;
+mod import;
+mod lint;
+mod replay;
+mod scope;
+mod stored;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::output::{self, Format};
+use scope::ScopeArgs;
+
+/// Set, inspect and try out the rules for tool calls
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  byleave policy show > policy.jsonc\n  byleave policy set policy.jsonc"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Replace a scope's policy from the next call on; after an invalid file the old one stays
+    #[command(after_help = "Example:\n  byleave policy set policy.jsonc --project billing")]
+    Set {
+        /// JSON with comments, or `-` for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
+    /// Print a scope's policy, as it was set
+    #[command(after_help = "Example:\n  byleave policy show --version 3 | byleave policy set -")]
+    Show {
+        /// An earlier version [default: the one in force]
+        #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
+        version: Option<u64>,
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
+    /// List the versions of every scope, or of one, newest first
+    #[command(after_help = "Example:\n  byleave policy history --in-force")]
+    History {
+        /// Only the versions in force
+        #[arg(long)]
+        in_force: bool,
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
+    /// List a scope's rules, with how often each has judged a call
+    #[command(after_help = "Example:\n  byleave policy rules --unused")]
+    Rules {
+        /// Only the rules that never have
+        #[arg(long)]
+        unused: bool,
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
+    /// Record a scope's verdicts without enforcing them; built-in and managed rules still hold
+    #[command(after_help = "Example:\n  byleave policy monitor on --project billing")]
+    Monitor {
+        /// Without it, prints the current mode
+        state: Option<Switch>,
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
+    /// Print the JSON Schema of a policy file
+    #[command(after_help = "Example:\n  byleave policy schema > policy.schema.json")]
+    Schema,
+    Replay(replay::Args),
+    Lint(lint::Args),
+    Import(import::Args),
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+pub async fn run(Args { action, format }: Args) -> Result<()> {
+    match action {
+        Action::Set { file, scope } => stored::set(&file, &scope, format).await,
+        Action::Show { version, scope } => stored::show(version, &scope, format).await,
+        Action::History { in_force, scope } => stored::history(in_force, &scope, format).await,
+        Action::Rules { unused, scope } => stored::rules(unused, &scope, format).await,
+        Action::Monitor { state, scope } => {
+            stored::monitor(state.map(|state| state == Switch::On), &scope, format).await
+        }
+        Action::Schema => output::write(byleave_policy::SCHEMA),
+        Action::Replay(args) => replay::run(args, format).await,
+        Action::Lint(args) => lint::run(&args, format),
+        Action::Import(args) => import::run(args, format).await,
+    }
+}
