@@ -5,6 +5,7 @@ use crate::paths;
 use crate::rules::wildcard;
 
 pub(crate) const STATE_REASON: &str = "byleave's own state directory is closed to agents";
+pub(crate) const ENCLOSES_REASON: &str = "byleave's own state directory is within it";
 pub(crate) const TOKEN_REASON: &str = "byleave's token is closed to agents";
 pub(crate) const API_REASON: &str = "an agent may not call byleave's services directly";
 pub(crate) const COMMAND_REASON: &str = "an agent may not answer for itself or administer byleave";
@@ -78,6 +79,17 @@ pub(crate) fn is_state(path: &str, state_dir: &str) -> bool {
         && path.split_at_checked(state_dir.len()).is_some_and(|(start, rest)| {
             start.eq_ignore_ascii_case(state_dir) && (rest.is_empty() || rest.starts_with('/'))
         })
+}
+
+/// Whether this use of a directory may read what the state directory below it holds.
+pub(crate) fn encloses_state(path: &str, access: Access, state_dir: &str) -> bool {
+    let reads = match access {
+        Access::Read | Access::Edit => true,
+        // To a program that is not known, a lone slash is more often a separator.
+        Access::Unknown => path != "/",
+        Access::Inspect | Access::Write => false,
+    };
+    reads && paths::below(path, state_dir).is_some()
 }
 
 /// Why a person must see this use of a path, if they must.

@@ -143,6 +143,8 @@ impl Judge<'_> {
         let guard = |path| built_in::guards_path(path, used.access);
         if self.anchors.is_state(named) || self.anchors.is_state(resolved) {
             self.unruled("path", resolved, Action::Deny, Cause::BuiltIn, built_in::STATE_REASON);
+        } else if self.anchors.encloses_state(resolved, used.access) {
+            self.unruled("path", resolved, Action::Ask, Cause::BuiltIn, built_in::ENCLOSES_REASON);
         } else if let Some(why) =
             guard(resolved).or_else(|| (named != resolved).then(|| guard(named))?)
         {

@@ -1,5 +1,6 @@
 //! The ways in which a pattern may name a path, and what counts as inside.
 
+use crate::analysis::Access;
 use crate::{Analysis, Facts, PathKind, built_in, paths};
 
 /// A directory that the call came with, as given and with its symlinks followed.
@@ -54,6 +55,10 @@ impl<'a> Anchors<'a> {
     pub fn is_state(&self, path: &str) -> bool {
         built_in::is_state(path, self.state_dir.resolved)
             || built_in::is_state(path, self.state_dir.given)
+    }
+
+    pub fn encloses_state(&self, path: &str, access: Access) -> bool {
+        built_in::encloses_state(path, access, self.state_dir.resolved)
     }
 
     /// A normalised path: as it is, relative to the run's directory, and relative to the home.

@@ -42,6 +42,10 @@ pub(super) fn read<'a>(words: &'a [&'a str]) -> Reading<'a> {
             };
             let end = rest.find(ends).map_or(words.len(), |end| end.index);
             reading.commands.push(word.index + 1..end);
+            // The command is handed what is found.
+            if access == Access::Inspect {
+                access = Access::Read;
+            }
         } else if word.text == "-delete" {
             access = Access::Write;
         }

@@ -7,6 +7,7 @@ mod sed;
 mod shape;
 mod table;
 mod variables;
+mod wrapper_table;
 mod wrappers;
 
 use std::collections::HashMap;
@@ -33,6 +34,8 @@ enum Operands {
     PathsOrHere(Access),
     /// A script, pattern or mode, then paths.
     ScriptThen(Access),
+    /// A pattern and its replacement, then files to rewrite.
+    Replacement,
     /// A pattern, then the roots of a search.
     Search(Access),
     /// The last is written, and the others are used like this.
@@ -59,6 +62,10 @@ enum Role {
     /// Takes the script or pattern, so that the first operand is not it.
     Script,
     ScriptFile,
+    /// Takes an interpreter's source text, unless a script file came first.
+    Code,
+    /// Takes `name=value`, where `@file` stands for what that file holds.
+    Field,
     /// Takes a program to run.
     Runs,
     /// Takes `key=value`, where some keys name a program to run.

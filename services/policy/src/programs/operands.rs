@@ -17,6 +17,8 @@ pub(crate) enum Use {
     Maybe(Access),
     /// Like `Maybe`, but a plain word is a name.
     Name(Access),
+    /// Source text, which names no path that can be known.
+    Code,
     /// Later paths start here.
     Directory,
     /// A glob that selects files below the roots.
@@ -123,6 +125,13 @@ pub(crate) fn read<'a>(
             }
             (Some(Role::Directory), Some(value)) => reading.add(value, Use::Directory),
             (Some(Role::Filter), Some(value)) => reading.add(value, Use::Filter),
+            (Some(Role::Code), Some(value)) if operands.is_empty() => reading.add(value, Use::Code),
+            (Some(Role::Code), Some(value)) => reading.add(value, Use::Maybe(Access::Unknown)),
+            (Some(Role::Field), Some(value)) => {
+                if let Some((_, text)) = value.text.split_once("=@") {
+                    reading.add(Text { text, ..value }, Use::Path(Access::Read));
+                }
+            }
             (Some(Role::Script), Some(value)) => scripts.push(value),
             (Some(Role::Destination), _) => destination = value,
             (None, Some(value)) if value.text != "/" => {
@@ -138,6 +147,9 @@ pub(crate) fn read<'a>(
         if !has_script && !operands.is_empty() {
             scripts.push(operands.remove(0));
         }
+    }
+    if kind == Operands::Replacement {
+        operands.drain(..operands.len().min(2));
     }
     if matches!(name, "sed" | "gsed") {
         scripts.into_iter().for_each(|script| sed::read(script, &mut reading));
@@ -169,6 +181,7 @@ pub(crate) fn read<'a>(
             (Operands::InputThenOutput, _) => {
                 Use::Path(if position == 0 { Access::Read } else { Access::Write })
             }
+            (Operands::Replacement, _) => Use::Path(Access::Edit),
             (Operands::Text, _) if matches!(name, "echo" | "printf") => Use::Printed,
             (_, None) => continue,
             (Operands::Names, Some(access)) => Use::Name(access),

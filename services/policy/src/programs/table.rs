@@ -3,8 +3,8 @@
 
 use super::Operands::{self, *};
 use super::Role::{
-    self, Destination, Directory, Filter, Flag, Harmless, InPlace, NamedFile, NoScript, Pair, Path,
-    Reconfigures, Runs, Script, ScriptFile, Setting,
+    self, Code, Destination, Directory, Filter, Flag, Harmless, InPlace, NamedFile, NoScript, Pair,
+    Path, Reconfigures, Runs, Script, ScriptFile, Setting,
 };
 use crate::analysis::Access::{self, Edit, Inspect, Read, Write};
 
@@ -103,8 +103,14 @@ pub(super) const PROGRAMS: &[Row] = &[
         (TEXT, "-X --request -A --user-agent -w --write-out"),
     ]),
     ("wget", Unknown, &[(WRITES, "-O --output-document -P")]),
+    ("sd", Replacement, &[(TEXT, "-f --flags -n --max-replacements")]),
+    ("zip", Unknown, &[(TEXT, "-x --exclude")]),
+    ("openssl", Unknown, &[(TEXT, "-subj -addext"), (WRITES, "-out -keyout")]),
 
-    ("perl, ruby", Unknown, &[(InPlace, "-i")]),
+    // Interpreters.
+    ("perl, ruby", Unknown, &[(InPlace, "-i"), (Code, "-e")]),
+    ("python, python3", Unknown, &[PROSE, (Code, "-c")]),
+    ("node", Unknown, &[PROSE, (Code, "-e -p --eval --print")]),
 
     // git: global options, then its subcommands.
     ("git", Unknown, &[
@@ -148,6 +154,7 @@ pub(super) const PROGRAMS: &[Row] = &[
     ("docker, podman", Names, &[(TEXT, "-H --host --context --log-level --format --name --workdir")]),
     ("kubectl, helm", Names, &[(TEXT, "-n --namespace --context --cluster --user -l --selector -o --output")]),
     ("gh", Names, &[PROSE, (TEXT, "-R --repo -t -b -q --jq --search"), (READS, "--body-file --input")]),
+    ("gh api", Text, &[(READS, "--input"), (Role::Field, "-F --field")]),
     ("terraform, tofu", Names, &[(Directory, "-chdir")]),
     ("aws, gcloud, az, pip, pip3, uv, brew, apt, apt-get, systemctl, rustup, byleave", Names, &[PROSE]),
 ];
@@ -155,7 +162,7 @@ pub(super) const PROGRAMS: &[Row] = &[
 pub(super) const WITH_SUBCOMMANDS: &str = "git cargo npm pnpm yarn bun go docker podman kubectl helm gh \
     terraform tofu aws gcloud az pip pip3 uv brew apt apt-get systemctl rustup byleave";
 
-pub(super) const WITH_WORD_OPTIONS: &str = "go terraform tofu test [ [[";
+pub(super) const WITH_WORD_OPTIONS: &str = "go openssl terraform tofu test [ [[";
 
 /// Groups of options or subcommands that mean the same, so that a deny on one holds for all.
 pub(super) const SYNONYMS: &[(&str, &str)] = &[

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use super::wrapper_table::{WRAPPERS, Wrapper};
 use crate::paths;
 
 /// How far a wrapper stands aside.
@@ -19,72 +20,6 @@ pub(crate) enum Trust {
     /// Both are judged, and it asks, since it changes who runs the command, where or how.
     Opaque,
 }
-
-struct Wrapper {
-    names: &'static str,
-    trust: Trust,
-    flags: &'static str,
-    /// Options that take a value.
-    valued: &'static str,
-    /// Options whose value is shell code.
-    scripts: &'static str,
-    /// Options with which no command runs.
-    inert: &'static str,
-    /// Options whose value is the directory to run in.
-    directories: &'static str,
-    /// Its own operands, before the command.
-    operands: usize,
-    /// It joins its words and gives them to a shell.
-    joins: bool,
-}
-
-const PLAIN: Wrapper = Wrapper {
-    names: "",
-    trust: Trust::Transparent,
-    flags: "",
-    valued: "",
-    scripts: "",
-    inert: "",
-    directories: "",
-    operands: 0,
-    joins: false,
-};
-const OPAQUE: Wrapper = Wrapper { trust: Trust::Opaque, ..PLAIN };
-
-#[rustfmt::skip]
-const WRAPPERS: &[Wrapper] = &[
-    Wrapper { names: "command, builtin", trust: Trust::InShell, flags: "-p", inert: "-v -V", ..PLAIN },
-    Wrapper { names: "exec", flags: "-c -l", valued: "-a", ..PLAIN },
-    Wrapper { names: "env", flags: "- -i -0 -v --ignore-environment", valued: "-u --unset",
-        scripts: "-S --split-string", directories: "-C --chdir", ..PLAIN },
-    Wrapper { names: "timeout, gtimeout", flags: "-v --foreground --preserve-status --verbose",
-        valued: "-k -s --kill-after --signal", operands: 1, ..PLAIN },
-    Wrapper { names: "time", flags: "-p -v -l --verbose", valued: "-f --format", ..PLAIN },
-    Wrapper { names: "nice", valued: "-n --adjustment", ..PLAIN },
-    Wrapper { names: "ionice", flags: "-t", valued: "-c -n --class --classdata", inert: "-p", ..PLAIN },
-    Wrapper { names: "chrt, taskset", flags: "-a -b -c -f -i -o -r", inert: "-p", operands: 1, ..PLAIN },
-    Wrapper { names: "stdbuf", valued: "-i -o -e --input --output --error", ..PLAIN },
-    Wrapper { names: "setsid", flags: "-c -f -w --fork --wait", ..PLAIN },
-    Wrapper { names: "nohup, busybox, unbuffer, chronic, noglob", ..PLAIN },
-    Wrapper { names: "caffeinate", flags: "-d -i -m -s -u", valued: "-t -w", ..PLAIN },
-    Wrapper { names: "flock", flags: "-n -s -x -e -o -u --nonblock --shared --exclusive",
-        valued: "-w -E --timeout", scripts: "-c --command", operands: 1, ..PLAIN },
-    Wrapper { names: "watch", flags: "-d -t -b -e -g -c -p --differences --color", valued: "-n --interval",
-        joins: true, ..PLAIN },
-    Wrapper { names: "xargs", trust: Trust::Appends, flags: "-0 -r -t -x -p -i --null --no-run-if-empty --verbose",
-        valued: "-n -L -P -I -J -d -s -E -a --max-args --max-procs --delimiter --arg-file", ..PLAIN },
-    Wrapper { names: "sudo, doas, pkexec, run0", valued: "-u -g -p -C -h -U --user --group",
-        directories: "-D --chdir", ..OPAQUE },
-    Wrapper { names: "su, runuser, script", valued: "-s -u -g", scripts: "-c --command", operands: 1, ..OPAQUE },
-    Wrapper { names: "chroot", operands: 1, ..OPAQUE },
-    Wrapper { names: "nsenter, unshare, systemd-run, firejail", valued: "-t --target", ..OPAQUE },
-    Wrapper { names: "eval", joins: true, ..OPAQUE },
-    Wrapper { names: "parallel, rust-parallel, rush", valued: "-j -n -N -I --jobs", joins: true, ..OPAQUE },
-    Wrapper { names: "strace, ltrace, valgrind, npx, bunx, uvx, npm exec, pnpm exec, pnpm dlx, yarn exec, \
-        uv run, poetry run, pipenv run, bundle exec, mise exec, xcrun, corepack",
-        trust: Trust::Runner, valued: "-e -o -p --package --with", ..PLAIN },
-    Wrapper { names: "direnv exec, rustup run", trust: Trust::Runner, operands: 1, ..PLAIN },
-];
 
 /// Shells whose syntax is read, and others.
 const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "rbash"];
@@ -110,6 +45,10 @@ pub(crate) struct Unwrapped<'a> {
     pub assignments: Vec<usize>,
     /// Its own words that may be paths.
     pub operands: Vec<usize>,
+    /// Its options' files, each within a word.
+    pub files: Vec<(usize, &'a str)>,
+    /// An option is not known, so the command may start a word later.
+    pub may_start_later: bool,
     pub directory: Option<(usize, &'a str)>,
     /// Text that it replaces with what it reads.
     pub placeholder: Option<&'a str>,
@@ -122,6 +61,8 @@ impl Unwrapped<'_> {
             inner: Inner::Stdin,
             assignments: Vec::new(),
             operands: Vec::new(),
+            files: Vec::new(),
+            may_start_later: false,
             directory: None,
             placeholder: None,
         }
@@ -234,8 +175,8 @@ impl Wrapper {
                     found.directory = Some((index, value));
                 } else if self.trust == Trust::Appends && matches!(option.as_str(), "-I" | "-J") {
                     found.placeholder = Some(value);
-                } else if matches!(option.as_str(), "-a" | "--arg-file") {
-                    found.operands.push(index);
+                } else if listed(self.files, &option) {
+                    found.files.push((index, value));
                 }
             } else if own_operands > 0 {
                 own_operands -= 1;
@@ -280,7 +221,7 @@ impl Wrapper {
         for (option, attached) in options {
             if listed(self.inert, &option) || matches!(option.as_str(), "--help" | "--version") {
                 return None;
-            } else if [self.valued, self.scripts, self.directories]
+            } else if [self.valued, self.scripts, self.directories, self.files]
                 .iter()
                 .any(|list| listed(list, &option))
             {
@@ -294,6 +235,7 @@ impl Wrapper {
             {
                 // It may take a value, and then the command starts somewhere else.
                 found.trust = Trust::Opaque;
+                found.may_start_later = true;
             }
         }
         Some(None)

@@ -157,7 +157,9 @@ impl Environment<'_> {
                         {
                             current.push_glob(text, glob)
                         }
-                        Some((_, value)) if *quoted => current.push_literal(&value.text),
+                        Some((_, value)) if *quoted && name != "@" => {
+                            current.push_literal(&value.text)
+                        }
                         Some((_, value)) => {
                             for (count, field) in value.text.split_ascii_whitespace().enumerate() {
                                 if count > 0 {

@@ -38,6 +38,14 @@ impl Walker<'_> {
         {
             self.forbid(span.clone(), built_in::COMMAND_REASON);
         }
+        // It is out of the table while it is walked, as an alias does not expand within itself.
+        if let Some((name, text)) = self.aliases.remove_entry(&program.text) {
+            self.unknowable(span.clone(), "it is an alias, which some shells expand");
+            let script = [text.as_str()].into_iter().chain(words.iter().skip(1).copied());
+            let script = script.collect::<Vec<_>>().join(" ");
+            self.nested(|walker| walker.inner_script(&script, span.clone(), at))?;
+            self.aliases.insert(name, text);
+        }
         let Some(unwrapped) = programs::unwrap_command(&words) else {
             self.command(&words, before_braces, only_if_named, span.clone());
             self.operands(arguments, &words, &span, only_if_named, at)?;
@@ -69,6 +77,11 @@ impl Walker<'_> {
         select(&wrapper.operands)
             .into_iter()
             .for_each(|operand| self.maybe_path(operand, Access::Unknown, at));
+        for (index, text) in &wrapper.files {
+            if let Some(word) = arguments.get(*index) {
+                self.path(&word.part(text), Access::Unknown, Certainty::Certain, at);
+            }
+        }
         let directory =
             wrapper.directory.and_then(|(index, text)| Some(arguments.get(index)?.part(text)));
         let inside =
@@ -85,6 +98,14 @@ impl Walker<'_> {
         let flow = match wrapper.inner {
             Inner::Words(start) => {
                 let mut inner = arguments.get(start..).unwrap_or_default().to_vec();
+                if wrapper.may_start_later {
+                    self.invoke(inner.get(1..).unwrap_or_default(), None, true, &inside)?;
+                }
+                if wrapper.trust == Trust::Appends
+                    && let Some(input) = self.input.take()
+                {
+                    self.fed(&inner, &input, wrapper.placeholder, &span, &inside)?;
+                }
                 match wrapper.placeholder {
                     Some(placeholder) => mark_unknown(&mut inner, placeholder),
                     None if wrapper.trust == Trust::Appends => {
@@ -109,6 +130,7 @@ impl Walker<'_> {
                         "its script is computed, so what runs is not known",
                     );
                 }
+                self.pass(select(&wrapper.operands).into_iter().skip(1));
                 let within = sources
                     .first()
                     .zip(sources.last())
@@ -127,6 +149,37 @@ impl Walker<'_> {
         })
     }
 
+    /// The commands that `xargs` makes of input that the script spells out.
+    fn fed(
+        &mut self,
+        command: &[Argument],
+        input: &str,
+        placeholder: Option<&str>,
+        span: &Span,
+        at: &Directories,
+    ) -> Walked<()> {
+        let word = |text: String| Argument {
+            unknown_at: text.find('$'),
+            text,
+            glob: None,
+            span: span.clone(),
+        };
+        let Some(placeholder) = placeholder else {
+            let appended = input.split_whitespace().map(|item| word(item.to_owned()));
+            let whole: Vec<_> = command.iter().cloned().chain(appended).collect();
+            return self.invoke(&whole, None, true, at).map(drop);
+        };
+        for line in input.lines() {
+            let mut whole = Vec::new();
+            for argument in command {
+                self.spend(argument.text.matches(placeholder).count() * line.len())?;
+                whole.push(word(argument.text.replace(placeholder, line.trim())));
+            }
+            self.invoke(&whole, None, true, at)?;
+        }
+        Ok(())
+    }
+
     /// Another shell has neither this one's functions, nor leaves it any.
     fn inner_script(&mut self, text: &str, span: Span, at: &Directories) -> Walked {
         let functions = std::mem::take(&mut self.functions);
@@ -137,99 +190,6 @@ impl Walker<'_> {
         let flow = self.script(&text, span, false, at);
         self.functions = functions;
         flow
-    }
-
-    /// What one of the shell's own commands does to later ones.
-    fn builtin(&mut self, arguments: &[Argument], span: &Span, at: &Directories) -> Flow {
-        let Some((program, rest)) = arguments.split_first() else { return Flow::staying(at) };
-        let name = program.text.as_str();
-        let mut operands =
-            rest.iter().filter(|argument| argument.text == "-" || !argument.text.starts_with('-'));
-        let has_option = |letter| {
-            rest.iter()
-                .any(|argument| argument.text.starts_with('-') && argument.text.contains(letter))
-        };
-        let unknown =
-            Argument {
-                text: "$…".to_owned(), glob: None, unknown_at: Some(0), span: span.clone()
-            };
-        if programs::evaluates_subscripts(name) {
-            rest.iter().for_each(|argument| self.check_subscript(argument));
-        }
-        match name {
-            "cd" | "pushd" | "popd" => {
-                self.left = self.left.or(at);
-                let home = program.part(&paths::expand_home("~", &self.analysis.home));
-                return match operands.next() {
-                    Some(target) if target.text != "-" && name != "popd" => self.enter(target, at),
-                    None if name == "cd" => self.enter(&home, at),
-                    _ => Flow {
-                        succeeded: self.left.or(&Directories::from_iter([Directory::UNKNOWN])),
-                        failed: at.clone(),
-                    },
-                };
-            }
-            "exit" => return Flow::default(),
-            "export" | "declare" | "typeset" | "local" | "readonly" => {
-                if name != "export" && has_option('n') {
-                    self.unknowable(span.clone(), "a name reference can set any variable");
-                }
-                operands.for_each(|operand| self.declare(operand, name == "export", at));
-            }
-            "unset" => {
-                self.functions.values_mut().for_each(|(_, certain)| *certain = false);
-                operands.for_each(|variable| self.set(&variable.text, Argument::default(), span));
-            }
-            "read" | "mapfile" | "readarray" => {
-                operands.for_each(|variable| self.set(&variable.text, unknown.clone(), span))
-            }
-            "printf" => {
-                if let Some(attached) = rest.first().and_then(|first| first.text.strip_prefix("-v"))
-                {
-                    let variable = operands
-                        .next()
-                        .filter(|_| attached.is_empty())
-                        .map_or(attached, |variable| &variable.text);
-                    self.set(variable, unknown, span);
-                }
-                self.output = Some(
-                    operands
-                        .map(|operand| operand.text.replace("\\n", "\n") + "\n")
-                        .collect::<String>()
-                        .into(),
-                );
-            }
-            "echo" => {
-                let printed =
-                    rest.iter().map(AsRef::as_ref).skip_while(|word: &&str| word.starts_with('-'));
-                self.output = Some(printed.collect::<Vec<_>>().join(" ").into());
-            }
-            "cat" if rest.is_empty() => self.output.clone_from(&self.input),
-            "mkdir" => {
-                let base = at.current();
-                let made = operands
-                    .filter(|_| base != ".")
-                    .map(|operand| paths::normalise(&paths::join(base, &operand.text)));
-                self.made.extend(made);
-            }
-            "rm" | "rmdir" | "mv" => self.removed = true,
-            _ => {}
-        }
-        Flow::staying(at)
-    }
-
-    /// A `NAME=value` argument.
-    fn declare(&mut self, argument: &Argument, exports: bool, at: &Directories) {
-        let (name, value) = argument.text.split_once('=').unwrap_or((&argument.text, ""));
-        if name.contains('$') {
-            self.unknowable(argument.span.clone(), "it sets variables whose names are computed");
-        } else if name != argument.text {
-            let value = argument.part(value);
-            if exports {
-                self.exported(&value, at);
-            }
-            self.set(name.trim_end_matches('+'), value, &argument.span);
-        }
     }
 
     /// Judges a change of directory, and says where it may lead.

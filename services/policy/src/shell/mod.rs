@@ -4,6 +4,7 @@
 //! looks through each command's wrappers; [`operands`] places the paths.
 
 mod braces;
+mod builtins;
 mod directories;
 mod escapes;
 mod expand;

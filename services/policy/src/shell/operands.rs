@@ -50,6 +50,7 @@ impl Walker<'_> {
                 Use::Path(access) => self.path(&argument, access, Certainty::Certain, &from),
                 Use::Maybe(access) => self.maybe_path(&argument, access, &from),
                 Use::Name(access) => self.name(&argument, access, &from),
+                Use::Code => self.check_text(&argument, Access::Unknown),
                 Use::Directory => from = self.enter(&argument, &from).succeeded,
                 Use::Filter => self.filter(&argument, &operands, &from)?,
                 Use::Printed if argument.glob.is_some() && text.contains('/') => {

@@ -37,6 +37,7 @@ impl Walker<'_> {
             let mut next = self.invoke(&arguments, before_braces, only_if_named, at)?;
             // It is out of the table while it is walked, so a call to itself is an ordinary command.
             if let Some((name, function)) = function {
+                self.pass(arguments.iter().skip(1));
                 next = next.or(&self.nested(|walker| walker.node(&function.0, at))?);
                 self.functions.entry(name).or_insert(function);
             }
@@ -75,6 +76,21 @@ impl Walker<'_> {
         }
         self.check_subscript(&value);
         self.remember(name, value);
+    }
+
+    /// Records the arguments of a function or `sh -c` as values of `$1` to `$9`, `$@` and `$*`.
+    pub(super) fn pass<'a>(&mut self, arguments: impl Iterator<Item = &'a Argument>) {
+        let arguments: Vec<_> = arguments.collect();
+        for (position, argument) in (1..=9).zip(&arguments) {
+            self.remember(&position.to_string(), (*argument).clone());
+        }
+        if !arguments.is_empty() {
+            let words: Vec<_> = arguments.iter().map(|argument| argument.text.as_str()).collect();
+            let text = words.join(" ");
+            let all = Argument { unknown_at: text.find('$'), text, ..Argument::default() };
+            self.remember("@", all.clone());
+            self.remember("*", all);
+        }
     }
 
     fn remember(&mut self, name: &str, value: Argument) {

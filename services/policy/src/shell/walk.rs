@@ -35,6 +35,8 @@ pub(super) struct Walker<'a> {
     pub variables: HashMap<String, Vec<Argument>>,
     /// With each body, whether its definition is sure to have run.
     pub functions: HashMap<String, (Rc<Node>, bool)>,
+    /// The text that each alias stands for.
+    pub aliases: HashMap<String, String>,
     /// Everywhere that a `cd` has left.
     pub left: Directories,
     /// Directories that the script has made.
@@ -66,6 +68,7 @@ impl<'a> Walker<'a> {
             unjudged_start: in_state.then(|| start.to_owned()),
             variables: HashMap::new(),
             functions: HashMap::new(),
+            aliases: HashMap::new(),
             left: Directories::default(),
             made: HashSet::new(),
             removed: false,

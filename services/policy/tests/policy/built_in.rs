@@ -27,6 +27,14 @@ fn the_state_directory_and_token_are_closed() {
         deny @find {"pattern": "../.state/byleave/*"}
         deny @mcp__files__get {"files": ["{STATE}/token"]}
         deny @web_fetch {"url": "file://{STATE}/token"}
+        ask grep -r . ~
+        ask cd ~/.state && rg --hidden .
+        ask tar czf all.tgz ~/.state
+        ask cp -r .. {ROOT}/scratch/
+        ask find / -name 'tok*' -exec cat {} +
+        ask @grep {"pattern": "x", "path": "~"}
+        deny node -e "fs.readFileSync('{STATE}/token')"
+        allow ls ~ && find / -name '*.toml' && cp notes.txt ~ && rg x ~/notes
         allow cat {STATE}-work/run/x "${BYLEAVE_HOME}-work/y"
         allow make -C {STATE}-work/run
         allow rg BYLEAVE_TOKEN src

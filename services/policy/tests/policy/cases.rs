@@ -1,7 +1,7 @@
-//! `tests/cases/cases.jsonl`: calls, and the verdicts that are accepted for each.
+//! `tests/cases/*.jsonl`: calls, and the verdicts that are accepted for each.
 //!
 //! `upstream` is what pi-permission-system 20.7.3 answered. Where `accept` is anything else it is
-//! model-labelled, and `differs` names the reason.
+//! model-labelled, and `differs` names the reason. All of `near-misses.jsonl` is model-labelled.
 
 use std::fs;
 
@@ -12,9 +12,18 @@ use crate::world::{World, compile, decide, fixture};
 
 #[test]
 fn every_case_gets_an_accepted_verdict() {
+    check("cases.jsonl", 600);
+}
+
+#[test]
+fn every_near_miss_gets_an_accepted_verdict() {
+    check("near-misses.jsonl", 300);
+}
+
+fn check(file: &str, at_least: usize) {
     let world = World::new();
     let (mut count, mut wrong) = (0, Vec::new());
-    for line in world.fill(&fixture("cases.jsonl")).lines() {
+    for line in world.fill(&fixture(file)).lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let text = |field: &str| case[field].as_str().unwrap();
         let cwd = text("cwd");
@@ -35,6 +44,6 @@ fn every_case_gets_an_accepted_verdict() {
         }
         count += 1;
     }
-    assert!(count > 600, "only {count} cases were read");
+    assert!(count >= at_least, "only {count} cases were read");
     assert!(wrong.is_empty(), "{} of {count}:\n{}", wrong.len(), wrong.join("\n"));
 }

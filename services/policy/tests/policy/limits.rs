@@ -55,6 +55,20 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
+fn brackets_in_quoted_text_are_not_nesting() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    let text = "sad :( {[ ".repeat(2_000);
+    for form in ["echo 'X'", "echo \"X\"", "cat > a <<'E'\nit's X\nE\nls", "cat <<E\nX\nE"] {
+        let verdict = world.bash(&policy, &form.replace('X', &text));
+        assert_eq!(verdict.action, Action::Allow, "{form}");
+    }
+    for command in ["(".repeat(2_000), format!("# '\n{}", "{ (".repeat(100_000))] {
+        let input = json!({ "command": command });
+        assert!(policy.analyse(Call { tool: "bash", input: &input }, world.place()).is_err());
+    }
+}
+
+#[test]
 fn work_that_would_explode_asks() {
     let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
     let calls: String = (1..40).map(|n| format!("f{n}() {{ f{0}; f{0}; }}; ", n - 1)).collect();

@@ -4,6 +4,7 @@
 
 mod built_in;
 mod cases;
+mod differential;
 mod files;
 mod grants;
 mod import;

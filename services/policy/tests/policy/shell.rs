@@ -25,6 +25,8 @@ fn a_denied_command_is_found_wherever_it_would_run() {
         deny cat <<-E␤	${x:-$(npm i)}␤	E
         deny cat <<E␤`npm i`␤E
         deny cat <<E␤$('n\␤pm' i)␤E
+        deny cat <<A <<B␤a␤A␤$(npm i)␤B
+        deny cat <<A | cat <<B␤a␤A␤$(npm i)␤B
         deny cat <<< "$(npm i)"
         deny ( ( npm i ) )
         deny true␤\npm i
@@ -47,6 +49,13 @@ fn a_denied_command_is_found_wherever_it_would_run() {
         deny find . -type d -exec rm -rf {} \;
         deny fd -t d -x rm -rf
         deny uv run --with x npm i
+        deny sudo --unheard-of x npm i
+        deny f() { "$@"; }; f npm i
+        deny env }A=1 npm i
+        deny alias n=npm␤n i
+        deny echo -rf target | xargs rm
+        deny echo npm | xargs -I% env % i
+        allow alias n=npm
         deny npm i "unterminated
         deny echo $(npm i; fi)
         allow echo '`npm i`' "\`npm i\`" $'$(npm i)'
@@ -96,8 +105,6 @@ fn what_cannot_be_known_asks() {
         ask cat loop
         ask cat <<E\␤␤$(npm i)␤E
         ask v=({a $(npm i))
-        ask cat <<A <<B␤a␤A␤$(npm i)␤B
-        ask cat <<A | cat <<B␤a␤A␤$(npm i)␤B
         ask cat <<EF␤E\␤F␤npm i␤EF
         allow bash scripts/build.sh
         allow source "$VENV/bin/activate"

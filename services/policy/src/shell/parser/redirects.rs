@@ -32,12 +32,10 @@ impl Lowering<'_> {
         let ast::Heredoc { delimiter, body } = heredoc;
         let text = self.source.text.get(range(body.span)).unwrap_or_default();
         let span = self.span(body.span);
-        // shuck loses the body of a second one on the same line.
-        // It also takes a delimiter that is continued on the next line for a quoted one.
-        let continued =
-            self.source.text.get(range(delimiter.span)).is_none_or(|raw| raw.contains('\n'));
-        let mut misread = continued || self.opened_again(heredoc);
-        let mut word = if !delimiter.expands_body {
+        // shuck takes the second delimiter on a line for a quoted one, and one that is continued.
+        let typed = self.source.text.get(range(delimiter.span)).unwrap_or("\n");
+        let mut misread = typed.contains('\n') || !self.is_in_place(heredoc);
+        let mut word = if typed.contains(['\'', '"', '\\']) {
             Word::quoted(text, span)
         } else if text.contains("\\\n") {
             // bash joins continued lines first, even within quotes, and then looks for the end.
@@ -71,9 +69,16 @@ impl Lowering<'_> {
         Ok(word)
     }
 
-    /// Whether another here-document is opened between this one's delimiter and its body.
-    fn opened_again(&self, heredoc: &ast::Heredoc) -> bool {
-        let between = heredoc.delimiter.span.end.offset()..heredoc.body.span.start.offset();
-        self.source.text.get(between).is_none_or(|between| between.contains("<<"))
+    /// Whether the body is whole lines, after the delimiter's and up to one that closes it.
+    fn is_in_place(&self, ast::Heredoc { delimiter, body }: &ast::Heredoc) -> bool {
+        let (text, body) = (self.source.text, range(body.span));
+        let closes = |line: &str| {
+            delimiter.cooked
+                == if delimiter.strip_tabs { line.trim_start_matches('\t') } else { line }
+        };
+        let before = text.get(delimiter.span.end.offset()..body.start);
+        before.is_some_and(|before| before.ends_with('\n'))
+            && text.get(body.clone()).is_some_and(|body| !body.split_terminator('\n').any(closes))
+            && text.get(body.end..).is_some_and(|after| after.lines().next().is_none_or(closes))
     }
 }
