@@ -34,6 +34,12 @@ pin() {
 for tool in "$@"; do
   case $tool in
     claude) pin claude from_npm @anthropic-ai/claude-code 2.1.358 ;;
+    codex) pin codex from_npm @openai/codex 0.177.3 ;;
+    gemini) pin gemini from_npm @google/gemini-cli 0.72.0 ;;
+    pi) pin pi from_npm @earendil-works/pi-coding-agent 1.10.0 ;;
+    opencode) pin opencode from_npm opencode-ai 1.19.5 ;;
+    node) pin node from_conda nodejs 26.8.2 ;;
+    rg) pin rg from_conda ripgrep 15.1.0 ;;
     grpcurl) pin grpcurl from_conda grpcurl 1.9.3 ;;
     buf) pin buf from_conda buf 1.66.0 ;;
     curl) pin curl from_conda curl 8.23.0 ;;

@@ -2,12 +2,14 @@
 
 mod client;
 mod commands;
+mod host_life;
 mod output;
 mod roles;
 mod runner;
 mod server;
 mod signals;
 mod state;
+mod worktree;
 
 use std::process::ExitCode;
 

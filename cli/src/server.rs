@@ -41,10 +41,7 @@ impl Server {
     /// Returns once the server is ready. It ends when `shutdown` is cancelled.
     pub async fn start(home: &Home, options: Options, shutdown: CancellationToken) -> Result<Self> {
         let has = |role: &Role| options.roles.is_empty() || options.roles.contains(role);
-        let mut gateway = byleave_gateway::Settings {
-            ask_timeout_seconds: options.settings.ask_timeout_seconds,
-            ..Default::default()
-        };
+        let mut gateway = options.settings.gateway();
         let mut claim = None;
         if has(&Role::Gateway) {
             claim = Some(Claim::take(home, Role::value_variants().iter().all(has)).await?);

@@ -4,7 +4,10 @@
 mod blocks;
 mod context;
 mod host_events;
+mod mail;
+mod moves;
 mod sessions;
+mod signals;
 mod tool_calls;
 mod turns;
 mod waiting;

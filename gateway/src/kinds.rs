@@ -4,20 +4,35 @@
 mod ask;
 mod bind_project;
 mod binding;
+mod browser;
+mod choices;
+mod confirmation;
 mod create_project;
+mod document;
 
 use serde::de::DeserializeOwned;
 
 use byleave_proto::{
     ASK,
-    v1::{ActorKind, Answer, Event, Facts, Gate, NeedFacts, Outcome, OutcomeKind, Run},
+    v1::{ActorKind, Answer, Event, Facts, Gate, GateOption, NeedFacts, Outcome, OutcomeKind, Run},
 };
-use byleave_runtime::{Error, Result, limits};
+use byleave_runtime::{Error, Result, facts::Disk, limits};
 
-use crate::{agent::quoted, peers::Peers};
+use crate::{Settings, agent::quoted, peers::Peers};
 
-static BLOCKS: &[&dyn BlockKind] = &[&bind_project::BindProject, &create_project::CreateProject];
+pub use binding::{after_a_bind, checkout_on};
 
+static BLOCKS: &[&dyn BlockKind] = &[
+    &choices::CHOICES,
+    &choices::MULTISELECT,
+    &confirmation::Confirmation,
+    &browser::Browser,
+    &bind_project::BindProject,
+    &create_project::CreateProject,
+];
+
+const APPROVE: &str = "approve";
+const DECLINE: &str = "decline";
 const BODY_BYTES: usize = 256 << 10;
 
 /// A kind of gate that an agent opens by ending its turn on a block.
@@ -36,6 +51,8 @@ trait BlockKind: Sync {
 /// The turn that ended on a block.
 pub struct Turn<'a> {
     pub peers: &'a Peers,
+    pub disk: &'a Disk,
+    pub settings: &'a Settings,
     pub run: &'a Run,
     /// What the caller sent in answer to an earlier [`Plan::NeedFacts`].
     pub facts: Option<Facts>,
@@ -43,14 +60,28 @@ pub struct Turn<'a> {
 
 /// What a block leads to.
 pub enum Plan {
-    /// A gate, and the options to pick when nobody attends.
     Open {
         gate: Box<Gate>,
-        unattended: Vec<String>,
+        unattended: Unattended,
     },
     /// No gate: the agent is told this at once.
     Tell(Outcome),
     NeedFacts(NeedFacts),
+}
+
+/// What becomes of a gate in a session that nobody attends.
+pub enum Unattended {
+    /// These options are picked.
+    Pick(Vec<String>),
+    /// Autopilot waits for a person. A headless session cannot, and picks these.
+    NeedsPerson { otherwise: Vec<String> },
+}
+
+impl Plan {
+    /// A gate whose recommendation is safe to take.
+    fn recommending(gate: Gate) -> Self {
+        Self::Open { unattended: Unattended::Pick(gate.recommended.clone()), gate: Box::new(gate) }
+    }
 }
 
 /// Why a block leads to no plan.
@@ -92,7 +123,10 @@ impl Body<'_> {
         if !text.trim_start().starts_with('{') {
             return Err(malformed("its body must be one JSON object".into()));
         }
-        serde_json::from_str(text).map_err(|error| malformed(format!("its JSON is wrong: {error}")))
+        serde_json::from_str(text).map_err(|error| {
+            // The parser's message repeats the agent's text.
+            malformed(format!("its JSON is wrong: {}", error.to_string().replace('@', "")))
+        })
     }
 }
 
@@ -100,7 +134,10 @@ impl Body<'_> {
 pub async fn plan(turn: Turn<'_>, tag: &str, body: &str) -> Result<Plan> {
     let planned = match BLOCKS.iter().find(|kind| kind.tag() == tag) {
         Some(kind) => kind.plan(turn, &Body(body)).await,
-        None => Err(Refusal::Malformed("there is no block with that tag".into())),
+        None => {
+            let tags: Vec<_> = BLOCKS.iter().map(|kind| kind.tag()).collect();
+            Err(Refusal::Malformed(format!("the only such blocks are {}", tags.join(", "))))
+        }
     };
     match planned {
         Ok(Plan::Open { mut gate, unattended }) => {
@@ -177,6 +214,14 @@ fn note(answer: &Answer) -> String {
 
 /// The agent's title for its question, or else `default`.
 fn title(given: Option<String>, default: &str) -> String {
-    let given = given.as_deref().map(str::trim).filter(|title| !title.is_empty());
-    limits::clip(given.unwrap_or(default), 2000).into_owned()
+    limits::clip(&present(given).unwrap_or_else(|| default.to_owned()), 2000).into_owned()
+}
+
+/// A field's text without the space around it, unless it is blank.
+fn present(given: Option<String>) -> Option<String> {
+    given.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+fn approve_or_decline() -> Vec<GateOption> {
+    vec![GateOption::new(APPROVE, "Approve"), GateOption::new(DECLINE, "Decline")]
 }

@@ -2,12 +2,14 @@
 //!
 //! - `access` lets a request in and names its caller.
 //! - `agent` is what an agent does: start a session, call a tool, end a turn.
+//! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
 //! - `background` carries out answers and ends the sessions that went silent.
 
 mod access;
 mod agent;
 mod background;
+mod control;
 mod kinds;
 mod peers;
 mod service;
@@ -34,12 +36,12 @@ pub struct Settings {
     pub ask_timeout_seconds: u32,
     /// How many turns in a row may end on a block.
     pub max_rounds: u32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { local_tokens: Vec::new(), ask_timeout_seconds: 0, max_rounds: 5 }
-    }
+    /// Seconds until a question at the end of a turn expires. Zero means never.
+    pub gate_timeout_seconds: u32,
+    /// How long autopilot leaves a person to answer first.
+    pub autopilot_seconds: u32,
+    /// If there are any, a directory outside them needs a person. `~/` is the agent's home.
+    pub project_roots: Vec<String>,
 }
 
 /// A token whose secret is kept in a file beside the server.

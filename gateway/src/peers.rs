@@ -1,7 +1,7 @@
 //! The gateway's calls to the four services.
 
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Caller, Error, Result, Transport};
+use byleave_runtime::{Caller, Error, Result, Transport, limits};
 
 /// A way to each service.
 #[derive(Clone)]
@@ -110,6 +110,16 @@ impl Peers {
         reply.gate.ok_or_else(|| Error::missing("gate"))
     }
 
+    /// Cancels the questions that a run's turns ended on, so that its mail gets through.
+    pub(crate) async fn supersede_questions(&self, run: &Run) -> Result<()> {
+        for session in run.running_sessions().filter(|session| !session.turn_gate_id.is_empty()) {
+            if run.has_mail() {
+                self.cancel_gate(&session.turn_gate_id, "the user wrote to you instead").await?;
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) async fn cancel_gate(&self, id: &str, reason: &str) -> Result<()> {
         let request = CancelGatesRequest {
             gate_id: id.to_owned(),
@@ -158,4 +168,11 @@ pub(crate) fn gate_opened(session_id: &str, gate_id: &str, kind: &str, title: &s
     let open =
         GateOpen { gate_id: gate_id.to_owned(), kind: kind.to_owned(), title: title.to_owned() };
     event(format!("gate-open:{gate_id}"), session_id, Body::GateOpen(open))
+}
+
+/// The event of a session's end, of which the first stands.
+pub(crate) fn session_ended(session: &Session, status: RunStatus, reason: &str) -> Event {
+    let end = SessionEnd { status: status.into(), reason: limits::clip(reason, 1000).into_owned() };
+    let key = format!("session-end:{}:{}", session.id, session.start_seq);
+    event(key, &session.id, Body::SessionEnd(end))
 }

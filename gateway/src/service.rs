@@ -9,6 +9,7 @@ use byleave_runtime::{Caller, Reply, Result};
 use crate::{
     access::Tokens,
     agent::{Agent, Agents},
+    control::Control,
 };
 
 pub struct Gateway {
@@ -21,6 +22,11 @@ impl Gateway {
     fn agent<T>(&self, request: Request<T>) -> Result<(Agent<'_>, T)> {
         let (caller, request) = Caller::of(request)?;
         Ok((self.agents.of(caller), request))
+    }
+
+    fn control<T>(&self, request: Request<T>) -> Result<(Control, T)> {
+        let (caller, request) = Caller::of(request)?;
+        Ok((Control::new(&self.agents.peers, &caller), request))
     }
 }
 
@@ -82,6 +88,30 @@ impl GatewayService for Gateway {
         let live = agent.session(&request.session_id).await?;
         let run = agent.peers.end_session(live, request.status(), &request.reason).await?;
         Ok(Response::new(EndSessionResponse { run: Some(run) }))
+    }
+
+    async fn record_move(&self, request: Request<RecordMoveRequest>) -> Reply<RecordMoveResponse> {
+        let (agent, request) = self.agent(request)?;
+        let live = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.record_move(&live, request).await?))
+    }
+
+    async fn stop_run(&self, request: Request<StopRunRequest>) -> Reply<StopRunResponse> {
+        let (control, request) = self.control(request)?;
+        Ok(Response::new(StopRunResponse { run: Some(control.stop(request).await?) }))
+    }
+
+    async fn send_message(
+        &self,
+        request: Request<SendMessageRequest>,
+    ) -> Reply<SendMessageResponse> {
+        let (control, request) = self.control(request)?;
+        Ok(Response::new(SendMessageResponse { run: Some(control.send(request).await?) }))
+    }
+
+    async fn bind_run(&self, request: Request<BindRunRequest>) -> Reply<BindRunResponse> {
+        let (control, request) = self.control(request)?;
+        Ok(Response::new(BindRunResponse { run: Some(control.bind(request).await?) }))
     }
 
     async fn handle_host_event(

@@ -1,6 +1,6 @@
 //! Shortcuts into nested messages.
 
-use crate::v1::{Decision, Gate, GateOption, Project, Run, Session};
+use crate::v1::{Decision, Gate, GateOption, Project, Run, RunStatus, Session, Usage};
 
 impl Gate {
     /// The id of the run that raised it.
@@ -16,6 +16,30 @@ impl Gate {
     /// The owner of that run.
     pub fn owner(&self) -> &str {
         self.stamp.as_ref().map_or("", |stamp| &stamp.owner)
+    }
+
+    /// The ids of the options that a person means by `typed`: a number, an id or a label or, where
+    /// several may be picked, a list of them with commas or "none".
+    pub fn picks(&self, typed: &str) -> Option<Vec<String>> {
+        let pick = |word: &str| {
+            let word = word.trim();
+            let named = |name: fn(&GateOption) -> &String| {
+                let mut found =
+                    self.options.iter().filter(|option| name(option).eq_ignore_ascii_case(word));
+                found.next().filter(|_| found.next().is_none())
+            };
+            let numbered = || self.options.get(word.parse::<usize>().ok()?.checked_sub(1)?);
+            let option = named(|option| &option.id)
+                .or_else(numbered)
+                .or_else(|| named(|option| &option.label));
+            option.filter(|_| !word.is_empty()).map(|option| option.id.clone())
+        };
+        match pick(typed) {
+            Some(only) => Some(vec![only]),
+            None if !self.multi => None,
+            None if typed.trim().eq_ignore_ascii_case("none") => Some(Vec::new()),
+            None => typed.split(',').map(pick).collect(),
+        }
     }
 }
 
@@ -37,12 +61,27 @@ impl Run {
     pub fn session(&self, id: &str) -> Option<&Session> {
         self.sessions.iter().find(|session| session.id == id)
     }
+
+    /// Its sessions that have not ended.
+    pub fn running_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.iter().filter(|session| session.status() == RunStatus::Running)
+    }
+
+    /// Whether a runner will move it after a bind.
+    pub fn rehomes(&self) -> bool {
+        self.sessions.last().is_some_and(|session| session.rehomes)
+    }
+
+    /// Whether a message waits for its agent.
+    pub fn has_mail(&self) -> bool {
+        self.mail_seq > self.heard_seq
+    }
 }
 
 impl GateOption {
     /// An option without detail.
     pub fn new(id: &str, label: &str) -> Self {
-        Self { id: id.to_owned(), label: label.to_owned(), detail: String::new() }
+        Self { id: id.to_owned(), label: label.to_owned(), ..Self::default() }
     }
 }
 
@@ -61,5 +100,24 @@ impl Decision {
             kept if kept < self.subject.trim_end().len() => format!("{}: {start}…", self.tool),
             _ => format!("{}: {start}", self.tool),
         }
+    }
+}
+
+impl Usage {
+    /// All four counts together.
+    pub fn total(self) -> u64 {
+        [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_creation_tokens]
+            .into_iter()
+            .fold(0, u64::saturating_add)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
+        self.cache_creation_tokens =
+            self.cache_creation_tokens.saturating_add(more.cache_creation_tokens);
     }
 }

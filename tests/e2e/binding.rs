@@ -12,9 +12,7 @@ fn option_ids(gate: &Gate) -> Vec<&str> {
 }
 
 async fn headless(client: &Client) -> Agent {
-    let attendance = Attendance::Headless.into();
-    Agent::start(client, StartSessionRequest { topic: true, attendance, ..Default::default() })
-        .await
+    Agent::unattended(client, Attendance::Headless).await
 }
 
 #[tokio::test]

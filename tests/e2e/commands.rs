@@ -36,8 +36,9 @@ async fn a_directory_is_one_project_by_any_of_its_names() {
     let listed = sandbox.json(&["project", "list"]).await;
     assert!(listed["schema_version"].is_number());
     assert_eq!(listed["projects"], json!([first["project"]]));
-    let checkout = json!({"machine": sandbox.state("machine-id"), "path": shop});
-    assert_eq!(listed["projects"][0]["checkouts"], json!([checkout]));
+    let checkouts = listed["projects"][0]["checkouts"].as_array().unwrap();
+    let places = Vec::from_iter(checkouts.iter().map(|one| json!([one["machine"], one["path"]])));
+    assert_eq!(places, [json!([sandbox.state("machine-id"), shop])]);
     assert_eq!(listed["projects"][0]["name"], "shop");
 }
 

@@ -63,27 +63,35 @@ async fn answers_binds_and_decisions_survive() {
 }
 
 #[tokio::test]
-async fn an_answer_is_carried_out_after_a_crash_with_nobody_waiting() {
-    crash_between_answer_and_bind(Cluster::start(None).await).await;
+async fn a_kill_between_any_two_effects_ends_in_one_project_and_one_bind() {
+    for first_to_die in ["registry", "session"] {
+        crash_after_an_answer(Cluster::start(None).await, first_to_die).await;
+    }
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/full.sh"]
-async fn an_answer_is_carried_out_after_a_crash_on_postgres() {
-    crash_between_answer_and_bind(Cluster::start(Some(&postgres_database().await)).await).await;
+async fn a_kill_between_any_two_effects_on_postgres() {
+    for first_to_die in ["registry", "session"] {
+        crash_after_an_answer(Cluster::start(Some(&postgres_database().await)).await, first_to_die)
+            .await;
+    }
 }
 
-/// With the session service down the answer commits and the bind cannot. Then everything dies.
-async fn crash_between_answer_and_bind(mut cluster: Cluster) {
+/// The answer commits, and its effects get as far as the service that is down. Then all die.
+async fn crash_after_an_answer(mut cluster: Cluster, first_to_die: &str) {
     let (laptop, admin) = (Sandbox::new(), cluster.admin.clone());
     let machine = Some(laptop.remote_machine());
     let start = StartSessionRequest { topic: true, machine, ..Default::default() };
     let mut agent = Agent::start(&admin, start).await;
     let gate = agent.open_gate(&create_block(&laptop.dir("shop"))).await;
 
-    cluster.servers.get_mut("session").unwrap().process.kill().await;
+    cluster.servers.get_mut(first_to_die).unwrap().process.kill().await;
     let answered = admin.answer(&gate.id, "approve").await.unwrap();
     assert_eq!((answered.state(), answered.outcome), (GateState::Settled, None));
+    if first_to_die == "session" {
+        assert_eq!(admin.projects().await.len(), 1, "it is registered, and not yet bound");
+    }
     for server in cluster.servers.values_mut() {
         server.process.kill().await;
     }

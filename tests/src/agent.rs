@@ -6,6 +6,11 @@ use serde_json::{Value, json};
 
 use crate::{Client, eventually};
 
+/// A final message that ends on a block.
+pub fn block(tag: &str, body: Value) -> String {
+    format!("One question.\n\n```{tag}\n{body}\n```\n")
+}
+
 /// A final message that asks for a registered project.
 pub fn bind_block() -> String {
     "I need a project.\n\n```await-bind-project\n{\"title\": \"Which one?\"}\n```\n".to_owned()
@@ -49,6 +54,18 @@ impl Agent {
     /// Starts a topic run on the server's own machine.
     pub async fn topic(client: &Client) -> Self {
         Self::start(client, StartSessionRequest { topic: true, ..Default::default() }).await
+    }
+
+    /// Starts a topic run that nobody attends.
+    pub async fn unattended(client: &Client, attendance: Attendance) -> Self {
+        let attendance = attendance.into();
+        Self::start(client, StartSessionRequest { topic: true, attendance, ..Default::default() })
+            .await
+    }
+
+    /// Starts a run whose directory decides its project.
+    pub async fn in_dir(client: &Client, cwd: &str) -> Self {
+        Self::start(client, StartSessionRequest { cwd: cwd.into(), ..Default::default() }).await
     }
 
     /// Starts a run that is bound to `project`, in its checkout.

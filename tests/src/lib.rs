@@ -22,7 +22,7 @@ pub mod tools;
 mod wait;
 pub mod web;
 
-pub use agent::{Agent, bind_block, create_block};
+pub use agent::{Agent, bind_block, block, create_block};
 pub use client::{Client, reason};
 pub use cluster::{Cluster, postgres_database};
 pub use hook::{HostSession, permission};

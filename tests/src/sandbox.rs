@@ -80,6 +80,28 @@ impl Sandbox {
         self.path(relative)
     }
 
+    /// Adds lines to `config.toml`.
+    pub fn configure(&self, lines: &str) {
+        self.write("state/config.toml", format!("{}\n{lines}\n", self.state("config.toml")));
+    }
+
+    /// Runs git in a directory, and returns what it prints.
+    pub async fn git(&self, dir: &str, args: &[&str]) -> String {
+        let mut git = self.command(self.path("bin/git"));
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com", "-C", dir]);
+        git.args(args).run().await.success().trim().to_owned()
+    }
+
+    /// Makes a repository with one commit and returns its path.
+    pub async fn repository(&self, relative: &str) -> String {
+        self.write(&format!("{relative}/README.md"), "Sells kites\n");
+        let dir = self.path(relative);
+        for args in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "Start"]] {
+            self.git(&dir, args).await;
+        }
+        dir
+    }
+
     /// A one-line file of `BYLEAVE_HOME`, such as `address`.
     pub fn state(&self, name: &str) -> String {
         let path = self.path(&format!("state/{name}"));

@@ -33,11 +33,14 @@ macro_rules! takes_facts {
 }
 
 takes_facts! {
+    AttachCheckoutRequest => AttachCheckoutResponse,
     CheckRequest => CheckResponse,
     DecideToolCallRequest => DecideToolCallResponse,
     EndTurnRequest => EndTurnResponse,
     HandleHostEventRequest => HandleHostEventResponse,
     LocatePathRequest => LocatePathResponse,
+    MoveCheckoutRequest => MoveCheckoutResponse,
+    RecordMoveRequest => RecordMoveResponse,
     RegisterProjectRequest => RegisterProjectResponse,
     StartSessionRequest => StartSessionResponse,
 }

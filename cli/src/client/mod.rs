@@ -54,6 +54,18 @@ pub enum Error {
     Local(anyhow::Error),
 }
 
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Status(status) if is_transient(status))
+    }
+
+    /// Whether the registry turned a path down.
+    pub fn is_bad_path(&self) -> bool {
+        matches!(self, Self::Status(status) if byleave_runtime::Error::from(status.clone()).is_bad_path())
+    }
+}
+
 fn advice(status: &Status) -> &'static str {
     match status.code() {
         Code::Unauthenticated => "; check BYLEAVE_TOKEN",
@@ -110,6 +122,14 @@ impl Client {
         let may_start_at = Cell::new(Some(Instant::now()));
         let link = Link { home, target, transport: RefCell::default(), may_start_at };
         Self { link: Rc::new(link), patient: false }
+    }
+
+    /// The same client for work in the background, which must not undo a `shutdown`.
+    pub fn never_starting(self) -> anyhow::Result<Self> {
+        match self.link.target {
+            Target::Local(token) => Self::of_running(self.home(), token),
+            Target::Named { .. } => Ok(self),
+        }
     }
 
     /// The same client, reconnecting for as long as its call is awaited.

@@ -1,10 +1,9 @@
 //! From what a person types to the id that the API wants.
 
 use anyhow::Result;
-use byleave_proto::v1::{GetProjectRequest, LocatePathRequest};
-use byleave_runtime::Error as Refusal;
+use byleave_proto::v1::{GetProjectRequest, GetRunRequest, LocatePathRequest, Run};
 
-use super::{Client, Error, rpc};
+use super::{Client, rpc};
 
 impl Client {
     /// The id of the project with this id or name. Nothing stays nothing.
@@ -12,6 +11,11 @@ impl Client {
         let Some(typed) = typed else { return Ok(String::new()) };
         let request = GetProjectRequest { project: typed.to_owned() };
         Ok(self.call(rpc!(registry.get_project), request).await?.project.unwrap_or_default().id)
+    }
+
+    pub async fn run(&self, typed: &str) -> Result<Run> {
+        let request = GetRunRequest { run_id: typed.to_owned(), ..Default::default() };
+        Ok(self.call(rpc!(session.get_run), request).await?.run.unwrap_or_default())
     }
 
     /// The project that holds a directory of this machine, and the path of that checkout.
@@ -23,7 +27,7 @@ impl Client {
         };
         match self.call_with_facts(rpc!(registry.locate_path), request).await {
             Ok(found) => Ok(found.project.map(|project| (project.id, found.checkout_path))),
-            Err(Error::Status(status)) if Refusal::from(status.clone()).is_bad_path() => Ok(None),
+            Err(error) if error.is_bad_path() => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

@@ -1,7 +1,9 @@
 //! `byleave answer`
 
-use anyhow::{Result, bail};
-use byleave_proto::v1::{AnswerGateRequest, GetGateRequest, GrantPattern, GrantScope, Remember};
+use anyhow::{Result, bail, ensure};
+use byleave_proto::v1::{
+    AnswerGateRequest, Gate, GetGateRequest, GrantPattern, GrantScope, Remember,
+};
 use byleave_runtime::ids;
 
 use super::values;
@@ -10,18 +12,22 @@ use crate::{
     output::{self, Format, gate, json, text},
 };
 
-/// Answer a gate
+/// Answer one gate, or several alike
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   byleave answer gate-1f8s0c4bq2mh7d9k approve
+  byleave answer ask-1f8s0c4bq2mh7d9k,ask-0c4bq2mh7d9k1f8s allow
   byleave answer ask-1f8s0c4bq2mh7d9k deny --reason \"Use the staging database\"
   byleave answer ask-1f8s0c4bq2mh7d9k allow --remember project --pattern \"make test *\" --for 8h")]
 pub struct Args {
-    /// The gate's id, from `byleave inbox`
+    /// The gate's id, from `byleave inbox`, or several with commas between them
     gate: String,
     /// `allow` or `deny` for an ask, `approve` or `decline` for a confirmation, else an option's id
-    #[arg(required = true, value_name = "OPTION")]
+    #[arg(required_unless_present = "none", value_name = "OPTION")]
     options: Vec<String>,
+    /// Pick nothing, where several options may be picked
+    #[arg(long, conflicts_with = "options")]
+    none: bool,
     /// A reason or note, which reaches the agent
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
@@ -46,31 +52,50 @@ enum Reach {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
+    let (mut answered, mut failures) = (Vec::new(), Vec::new());
+    // Each gate stands alone, so one that is gone does not keep the others waiting.
+    for gate_id in args.gate.split(',').map(str::trim) {
+        match answer(&client, &args, gate_id).await {
+            Ok(gate) => answered.push(gate),
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
+    match answered.first() {
+        Some(first) if args.format.json => {
+            json::print([("gate", json::one(first)?), ("gates", json::list(&answered)?)])?
+        }
+        _ => answered.iter().try_for_each(report)?,
+    }
+    ensure!(failures.is_empty(), failures.join("; "));
+    Ok(())
+}
+
+async fn answer(client: &Client, args: &Args, gate_id: &str) -> Result<Gate> {
     let request = AnswerGateRequest {
         request_id: ids::request_id(),
-        remember: remember(&client, &args).await?,
-        gate_id: args.gate,
-        options: args.options,
-        reason: args.reason.unwrap_or_default(),
+        remember: remember(client, args, gate_id).await?,
+        gate_id: gate_id.to_owned(),
+        options: args.options.clone(),
+        reason: args.reason.clone().unwrap_or_default(),
     };
-    let answered = client.call(rpc!(gate.answer_gate), request).await?.gate.unwrap_or_default();
-    if args.format.json {
-        return json::print([("gate", json::one(&answered)?)]);
-    }
-    output::print(&gate::settlement(&answered))?;
-    match answered.outcome {
+    Ok(client.call(rpc!(gate.answer_gate), request).await?.gate.unwrap_or_default())
+}
+
+fn report(answered: &Gate) -> Result<()> {
+    output::print(&gate::settlement(answered))?;
+    match &answered.outcome {
         Some(outcome) => output::print(&text::block("> ", &outcome.message)),
         None => output::print("The answer is recorded; its effects are still under way."),
     }
 }
 
-async fn remember(client: &Client, args: &Args) -> Result<Option<Remember>> {
+async fn remember(client: &Client, args: &Args, gate_id: &str) -> Result<Option<Remember>> {
     let scope = match args.remember {
         None => return Ok(None),
         Some(Reach::Run) => GrantScope::Run,
         Some(Reach::Project) => GrantScope::Project,
     };
-    let request = GetGateRequest { gate_id: args.gate.clone() };
+    let request = GetGateRequest { gate_id: gate_id.to_owned() };
     let offered =
         client.call(rpc!(gate.get_gate), request).await?.gate.unwrap_or_default().grant_patterns;
     let patterns =

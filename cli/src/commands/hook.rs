@@ -1,27 +1,23 @@
 //! `byleave hook`. Hosts run a tool when its hook fails, so every failure here becomes a reply.
 
 use std::{
-    env, future,
+    env,
     panic::{AssertUnwindSafe, catch_unwind},
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use byleave_hosts::{EventKind, Host, HostProcess, Reply};
+use byleave_hosts::{EventKind, Host, Reply};
 use byleave_proto::v1::{Adapter, HandleHostEventRequest, WithdrawRequest};
 use byleave_runtime::{ids, limits::MESSAGE_BYTES};
-use rustix::{
-    io::Errno,
-    process::{Pid, getppid, test_kill_process},
-};
 use tokio::{
     io::{self, AsyncReadExt},
-    time::{Instant, sleep, sleep_until, timeout, timeout_at},
+    time::{Instant, sleep_until, timeout, timeout_at},
 };
 
 use crate::{
     client::{Client, LEASE_SECONDS, rpc},
-    output,
+    host_life, output,
     signals::Stop,
     state::{self, Home, LocalToken, Settings},
 };
@@ -117,7 +113,8 @@ async fn read_payload() -> Result<Vec<u8>> {
 
 async fn relay(args: &Args, mut event: Event, deadline: Instant) -> Result<String> {
     let process = args.host.process(&state::env);
-    let host_died = host_death(process);
+    let host_pid = host_life::living(process.pid);
+    let host_died = host_life::death(host_pid);
     let home = Home::from_env()?;
     let settings = Settings::load(&home)?;
     let request = HandleHostEventRequest {
@@ -130,12 +127,28 @@ async fn relay(args: &Args, mut event: Event, deadline: Instant) -> Result<Strin
         timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
         lease_seconds: LEASE_SECONDS,
         facts: None,
+        can_keep: host_pid.is_some(),
+        can_answer: process.interactive && !event.is_tool_call,
     };
     let client = Client::from_env(home, LocalToken::Agent)?;
-    let contact = client.call_with_facts(rpc!(gateway.handle_host_event), request);
+    let contact = async {
+        let again = request.can_answer.then(|| request.clone());
+        let first = client.call_with_facts(rpc!(gateway.handle_host_event), request).await?;
+        let Some((answer, again)) = first.typed_answer.clone().zip(again) else {
+            return anyhow::Ok(first);
+        };
+        // If this is refused, as it is with only an agent's token, the prompt supersedes the gate.
+        let _ = Client::admin()?.call(rpc!(gate.answer_gate), answer).await;
+        let again = HandleHostEventRequest { can_answer: false, ..again };
+        Ok(client.call_with_facts(rpc!(gateway.handle_host_event), again).await?)
+    };
     let first = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), contact).await;
     let first =
         first.ok().context("the server did not answer in time; check that it is running")??;
+
+    if let Some(pid) = host_pid.filter(|_| !first.keep_session_id.is_empty()) {
+        super::keep::leave_behind(&first.keep_session_id, pid)?;
+    }
 
     let person_answers_by_prompt =
         !event.is_tool_call && process.interactive && !settings.hold_gates_at_terminal;
@@ -167,22 +180,6 @@ fn expiry_seconds(hook_timeout: u32, ask_timeout: u32) -> u32 {
     let margin = EXPIRY_MARGIN_SECONDS.min(hook_timeout.div_ceil(4));
     // Zero would mean the server's setting.
     hook_timeout.saturating_sub(margin).min(ask_timeout).max(1)
-}
-
-/// Completes when the host is gone. One that is killed outright sends its hooks no signal.
-fn host_death(process: HostProcess) -> impl Future<Output = ()> {
-    let exists = |pid| test_kill_process(pid) != Err(Errno::SRCH);
-    let parent = getppid();
-    // From inside a sandbox the host's own id may name no process.
-    let named = process.pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-    let host = named.filter(|pid| exists(*pid)).or(parent);
-    async move {
-        let Some(host) = host else { return future::pending().await };
-        // A dead parent exists until it is reaped, but its children are handed on at once.
-        while exists(host) && (parent != Some(host) || getppid() == parent) {
-            sleep(Duration::from_millis(250)).await;
-        }
-    }
 }
 
 #[cfg(test)]

@@ -2,12 +2,17 @@
 
 mod answer;
 mod check;
+mod clean;
+mod control;
 mod decisions;
 mod demo;
 mod detach;
+mod file;
 mod grant;
+mod hold;
 pub mod hook;
 mod inbox;
+mod keep;
 mod log;
 mod policy;
 mod project;
@@ -29,8 +34,13 @@ pub enum Command {
     Inbox(inbox::Args),
     Show(show::Args),
     Answer(answer::Args),
+    Hold(hold::Args),
     Status(status::Args),
     Log(log::Args),
+    Send(control::Send),
+    Stop(control::Stop),
+    Bind(control::Bind),
+    Clean(clean::Args),
     Decisions(decisions::Args),
     Project(project::Args),
     Policy(policy::Args),
@@ -42,6 +52,8 @@ pub enum Command {
     Hook(hook::Args),
     #[command(hide = true)]
     Detach,
+    #[command(hide = true)]
+    Keep(keep::Args),
 }
 
 impl Command {
@@ -54,6 +66,12 @@ impl Command {
             Self::Answer(args) => on_this_thread(answer::run(args)),
             Self::Status(args) => on_this_thread(status::run(args)),
             Self::Log(args) => on_this_thread(log::run(args)),
+            Self::Hold(args) => on_this_thread(hold::run(args)),
+            Self::Send(args) => on_this_thread(control::send(args)),
+            Self::Stop(args) => on_this_thread(control::stop(args)),
+            Self::Bind(args) => on_this_thread(control::bind(args)),
+            Self::Clean(args) => on_this_thread(clean::run(args)),
+            Self::Keep(args) => on_this_thread(keep::run(args)),
             Self::Decisions(args) => on_this_thread(decisions::run(args)),
             Self::Project(args) => on_this_thread(project::run(args)),
             Self::Policy(args) => on_this_thread(policy::run(args)),

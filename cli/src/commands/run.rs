@@ -20,17 +20,23 @@ use crate::{
   byleave run --project billing --cli-binary cc-work --model opus \"Add a test for refunds\"")]
 pub struct Args {
     /// What the agent is to do
-    #[arg(value_parser = not_blank)]
-    prompt: String,
+    #[arg(value_parser = not_blank, required_unless_present = "resume")]
+    prompt: Option<String>,
+    /// Go on with this run, in its directory and with its conversation
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["topic", "project"])]
+    resume: Option<String>,
+    /// With --resume: start a new conversation
+    #[arg(long, requires = "resume")]
+    new_conversation: bool,
     /// Start with no project, in a scratch directory
     #[arg(long, conflicts_with = "project")]
     topic: bool,
     /// Start in this project: an id or a name
     #[arg(long, value_parser = not_blank)]
     project: Option<String>,
-    /// The stage that the session is recorded under
-    #[arg(long, default_value = "dev", value_parser = not_blank)]
-    stage: String,
+    /// The stage that the session is recorded under [default: dev, or that of the resumed run]
+    #[arg(long, value_parser = not_blank)]
+    stage: Option<String>,
     /// The host's profile, such as claude
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     cli: Option<String>,
@@ -43,6 +49,12 @@ pub struct Args {
     /// Wait for nobody: gates take their recommendation, and asks are denied
     #[arg(long)]
     headless: bool,
+    /// Gates take their recommendation after a countdown; asks still wait for a person
+    #[arg(long, conflicts_with = "headless")]
+    autopilot: bool,
+    /// Let a question expire after this long, such as 30m [default: never]
+    #[arg(long, value_name = "SPAN", value_parser = super::values::seconds)]
+    deadline: Option<u32>,
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {
@@ -52,19 +64,50 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let settings = Settings::load(client.home())?;
-    let (host, adapter) = adapter(&args, &settings.adapter)?;
+    let resumed = match &args.resume {
+        Some(run_id) => Some(client.run(run_id).await?),
+        None => None,
+    };
+    let sessions = || resumed.iter().flat_map(|run| run.sessions.iter().rev());
+    let stage = args
+        .stage
+        .clone()
+        .or_else(|| Some(sessions().next()?.stage.clone()))
+        .unwrap_or("dev".into());
+    let earlier = sessions().find(|session| session.stage == stage).cloned();
+    let set = match earlier.clone().and_then(|session| session.adapter) {
+        Some(Adapter { name, binary, model }) => AdapterSettings { name, binary, model },
+        None => settings.adapter.clone(),
+    };
+    let (host, adapter) = adapter(&args, &set)?;
+    let earlier = earlier.filter(|session| session.host == host.name() && !args.new_conversation);
+    let conversation = earlier.map(|session| session.host_session_id).unwrap_or_default();
+    let prompt = match (args.prompt, &resumed) {
+        (Some(prompt), _) => prompt,
+        (None, Some(run)) if conversation.is_empty() => {
+            format!("Take up this work at its {stage} stage: {}", run.title)
+        }
+        (None, _) => "Go on where you left off.".to_owned(),
+    };
     let plan = Plan {
         host,
         adapter,
-        start: match args.project {
-            Some(project) => Start::Project(project),
-            None if args.topic => Start::Topic { under: settings.work_dir(client.home()) },
-            None => Start::Here,
+        start: match (resumed, args.project) {
+            (Some(run), _) => Start::Resume { run: Box::new(run), conversation },
+            (None, Some(project)) => Start::Project(project),
+            (None, None) if args.topic => Start::Topic,
+            (None, None) => Start::Here,
         },
-        stage: args.stage,
-        attendance: if args.headless { Attendance::Headless } else { Attendance::Attended },
-        prompt: args.prompt,
+        stage,
+        attendance: match (args.headless, args.autopilot) {
+            (true, _) => Attendance::Headless,
+            (_, true) => Attendance::Autopilot,
+            _ => Attendance::Attended,
+        },
+        prompt,
         ask_timeout_seconds: settings.ask_timeout_seconds,
+        deadline_seconds: args.deadline.unwrap_or(0),
+        work_dir: settings.work_dir(client.home()),
     };
     runner::run(&client, &plan).await
 }

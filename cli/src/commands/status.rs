@@ -1,7 +1,7 @@
 //! `byleave status`
 
 use anyhow::Result;
-use byleave_proto::v1::{GetRunRequest, ListRunsRequest};
+use byleave_proto::v1::ListRunsRequest;
 
 use crate::{
     client::{Client, rpc},
@@ -21,10 +21,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let runs = match args.run.clone() {
-        Some(run_id) => {
-            let request = GetRunRequest { run_id, ..Default::default() };
-            client.call(rpc!(session.get_run), request).await?.run.into_iter().collect()
-        }
+        Some(run_id) => vec![client.run(&run_id).await?],
         None => client.list(rpc!(session.list_runs), ListRunsRequest::default()).await?,
     };
     match runs.as_slice() {

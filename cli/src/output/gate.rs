@@ -1,6 +1,6 @@
 //! A gate, as the person who answers it reads it.
 
-use byleave_proto::v1::{Ask, Gate, GateOption, GateState, Subagent};
+use byleave_proto::v1::{ActorKind, Ask, Gate, GateOption, GateState, Subagent};
 
 use super::{
     decision::patterns,
@@ -22,10 +22,20 @@ pub fn full(gate: &Gate) -> String {
     lines.extend(field("project", &stamp.bound_project_id));
     lines.extend(field("subagent", &lineage(&gate.lineage)));
     lines.extend(field("directory", &gate.path));
+    lines.extend(field("page", &gate.url));
+    lines.extend(field("file", &gate.file));
+    lines.extend(
+        (!gate.document.is_empty()).then(|| block(MARGIN, &gate.document.replace("\r\n", "\n"))),
+    );
     lines.extend(gate.ask.iter().flat_map(ask));
     if gate.state() == GateState::Open {
         lines.extend(field("remembering covers", &patterns(&gate.grant_patterns)));
         lines.extend(field("expires", &time(gate.expires_at)));
+        if gate.auto_at.is_some() {
+            let hold = format!("{}, unless you run `byleave hold {}`", time(gate.auto_at), gate.id);
+            lines.extend(field("autopilot answers at", &hold));
+        }
+        lines.extend(field("autopilot held by", &gate.held_by));
         lines.extend(gate.options.iter().zip(1..).map(|(each, number)| option(gate, each, number)));
     }
     lines.join("\n")
@@ -34,7 +44,13 @@ pub fn full(gate: &Gate) -> String {
 /// The command that answers it.
 pub fn how_to_answer(gate: &Gate) -> String {
     let ids: Vec<_> = gate.options.iter().map(|option| option.id.as_str()).collect();
-    let options = if (1..=3).contains(&ids.len()) { ids.join("|") } else { "OPTION".into() };
+    // The line is meant to be pasted, and an option's id is the agent's text.
+    let plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "-_:.".contains(c));
+    let options = match ids.len() {
+        _ if gate.multi => "OPTION… (or --none)".into(),
+        1..=3 if ids.iter().all(plain) => ids.join("|"),
+        _ => "OPTION".into(),
+    };
     let remember = if gate.grant_patterns.is_empty() { "" } else { " [--remember run|project]" };
     line(&format!("  answer with: byleave answer {} {options}{remember}", gate.id))
 }
@@ -44,7 +60,10 @@ pub fn settlement(gate: &Gate) -> String {
     let answer = gate.answer.clone().unwrap_or_default();
     let by = answer.by.unwrap_or_default();
     let how = match answer.options.as_slice() {
-        [] => format!("closed by {by}"),
+        [] if matches!(by.kind(), ActorKind::Expiry | ActorKind::Cancellation) => {
+            format!("closed by {by}")
+        }
+        [] => format!("none picked, answered by {by}"),
         options => format!("{}, answered by {by}", options.join(", ")),
     };
     let reason =
@@ -85,6 +104,9 @@ fn option(gate: &Gate, option: &GateOption, number: usize) -> String {
         if !more.is_empty() && !more.eq_ignore_ascii_case(&option.id) {
             text = format!("{text}  {more}");
         }
+    }
+    if option.stop {
+        text.push_str("  (ends the work)");
     }
     if gate.recommended.contains(&option.id) {
         text.push_str("  (recommended)");

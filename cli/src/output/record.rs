@@ -4,7 +4,10 @@ use byleave_proto::v1::{Adapter, Event, Run, Usage, event::Body};
 use byleave_runtime::limits::clip;
 use prost_types::Timestamp;
 
-use super::{table, text::line};
+use super::{
+    table,
+    text::{block, line},
+};
 
 /// RFC 3339 to the second, or nothing.
 pub fn time(time: Option<Timestamp>) -> String {
@@ -17,21 +20,18 @@ pub fn label(adapter: Option<&Adapter>) -> String {
 }
 
 pub fn tokens(usage: Option<Usage>) -> u64 {
-    let usage = usage.unwrap_or_default();
-    [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_creation_tokens]
-        .into_iter()
-        .fold(0, u64::saturating_add)
+    usage.unwrap_or_default().total()
 }
 
 pub fn runs(runs: &[Run]) -> String {
     let rows = runs.iter().map(|run| {
         [
             run.id.clone(),
-            run.status().to_string(),
+            status(run),
             project(run),
             label(run.sessions.last().and_then(|session| session.adapter.as_ref())),
             tokens(run.tokens).to_string(),
-            clip(&run.title, 60).into_owned(),
+            clip(if run.name.is_empty() { &run.title } else { &run.name }, 60).into_owned(),
         ]
     });
     let header = ["RUN", "STATUS", "PROJECT", "AGENT", "TOKENS", "TITLE"];
@@ -43,10 +43,12 @@ pub fn run(run: &Run) -> String {
     let fields = [
         ("run", run.id.clone()),
         ("title", run.title.clone()),
-        ("status", run.status().to_string()),
+        ("name", run.name.clone()),
+        ("status", status(run)),
         ("waits on", run.open_gate_ids.join(", ")),
         ("project", project(run)),
         ("directory", run.dir.clone()),
+        ("branch", run.worktrees.last().map(|made| made.branch.clone()).unwrap_or_default()),
         ("owner", run.owner.clone()),
         ("tokens", tokens(run.tokens).to_string()),
     ];
@@ -68,11 +70,21 @@ pub fn run(run: &Run) -> String {
 }
 
 pub fn journal(events: &[Event]) -> String {
-    let rows = events.iter().map(|event| {
-        let detail = event.body.as_ref().map(detail).unwrap_or_default();
-        [event.seq.to_string(), time(event.at), event.kind.clone(), detail]
-    });
-    table(["SEQ", "TIME", "EVENT", "DETAIL"], rows, "No events.")
+    events.iter().map(entry).collect::<Vec<_>>().join("\n")
+}
+
+/// One event. A view is shown whole.
+pub fn entry(event: &Event) -> String {
+    let detail = event.body.as_ref().map(detail).unwrap_or_default();
+    let entry = line(&format!("{:<4} {}  {:<15}  {detail}", event.seq, time(event.at), event.kind));
+    match &event.body {
+        Some(Body::View(view)) => format!("{entry}\n{}", block("    │ ", &view.markdown)),
+        _ => entry.trim_end().to_owned(),
+    }
+}
+
+fn status(run: &Run) -> String {
+    format!("{}{}", run.status(), if run.ready_for_merge { ", ready for merge" } else { "" })
 }
 
 fn project(run: &Run) -> String {
@@ -98,5 +110,16 @@ fn detail(body: &Body) -> String {
             format!("{}: {how} by {}", gate.gate_id, gate.by.clone().unwrap_or_default())
         }
         Body::Bind(bind) => format!("project {} at {}", bind.project_id, bind.path),
+        Body::Moved(moved) => format!("{} {}", moved.path, moved.branch),
+        Body::MoveFailed(failed) => failed.reason.clone(),
+        Body::Message(message) => {
+            format!("{}: {}", message.by.clone().unwrap_or_default(), message.text)
+        }
+        Body::Stop(stop) => format!("by {} {}", stop.by.clone().unwrap_or_default(), stop.reason),
+        Body::Heard(heard) => format!("messages up to event {}", heard.last_seq),
+        Body::View(view) => view.title.clone(),
+        Body::SessionName(named) => named.name.clone(),
+        Body::ReadyForMerge(_) => String::new(),
+        Body::Conversation(named) => named.host_session_id.clone(),
     }
 }

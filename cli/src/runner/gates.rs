@@ -9,7 +9,9 @@ use std::{
 };
 
 use anyhow::Result;
-use byleave_proto::v1::{AnswerGateRequest, Gate, GateState, GetGateRequest, WatchGatesRequest};
+use byleave_proto::v1::{
+    AnswerGateRequest, Gate, GateState, GetGateRequest, HoldGateRequest, WatchGatesRequest,
+};
 use byleave_runtime::ids;
 use tokio::{sync::watch, time::sleep};
 
@@ -161,6 +163,7 @@ impl Gates {
         loop {
             self.prompting.set(true);
             output::write(match gate.grant_patterns.as_slice() {
+                [] if gate.multi => "  or type options here, with commas between them, or `none`: ",
                 [] => "  or type an option here, and a reason if you like: ",
                 _ => {
                     "  or type an option here, with a reason if you like (`run` or `project` allows and remembers): "
@@ -168,7 +171,16 @@ impl Gates {
             })?;
             let line = terminal::read_line().await;
             self.prompting.set(false);
-            if let Some(answer) = terminal::parse(&line?, gate) {
+            let line = line?;
+            let answer = terminal::parse(&line, gate);
+            // Whoever types anything is there, and wants time to answer.
+            if answer.is_none() && gate.auto_at.is_some() {
+                self.client
+                    .call(rpc!(gate.hold_gate), HoldGateRequest { gate_id: gate.id.clone() })
+                    .await?;
+                say("  autopilot is held");
+            }
+            if let Some(answer) = answer {
                 return Ok(AnswerGateRequest {
                     request_id: ids::request_id(),
                     gate_id: gate.id.clone(),

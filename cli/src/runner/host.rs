@@ -1,21 +1,27 @@
-//! The host's process.
+//! The host's process, which lasts for one turn.
 
-use std::{collections::VecDeque, env, path::PathBuf, process::Stdio, time::Duration};
+use std::{
+    collections::VecDeque,
+    env,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use anyhow::{Context, Error, Result, anyhow};
 use byleave_hosts::{Host, Launch, StreamEvent};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split},
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    process::{Child, ChildStderr, ChildStdout, Command},
     task::JoinHandle,
     time::timeout,
 };
 
 use super::{Plan, progress, session::Session, token::HostToken};
-use crate::{commands::hook::EXPIRY_MARGIN_SECONDS, state::Home};
+use crate::commands::hook::EXPIRY_MARGIN_SECONDS;
 
-/// How long a host has to exit by itself, and again after SIGTERM.
+/// How long a host has to exit after SIGTERM.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// How much longer than its hook the host waits.
@@ -24,11 +30,21 @@ const HOST_MARGIN_SECONDS: u64 = 30;
 /// What would let an agent act as more than an agent.
 const WITHHELD: [&str; 3] = ["BYLEAVE_TOKEN", "BYLEAVE_SERVICE_KEY", "BYLEAVE_DATABASE"];
 
+/// One message for the agent, and where it is to work on it.
+pub struct Turn<'a> {
+    pub plan: &'a Plan,
+    pub session: &'a Session,
+    pub token: &'a HostToken,
+    pub dir: &'a Path,
+    /// The conversation to go on with. Empty starts one.
+    pub resume: &'a str,
+    pub message: &'a str,
+}
+
 pub struct HostProcess {
     host: &'static dyn Host,
     binary: String,
     child: Child,
-    stdin: Option<ChildStdin>,
     stdout: Split<BufReader<ChildStdout>>,
     /// Ends with the last line of standard error.
     stderr: JoinHandle<String>,
@@ -36,14 +52,15 @@ pub struct HostProcess {
 }
 
 impl HostProcess {
-    pub fn start(plan: &Plan, session: &Session, token: &HostToken, home: &Home) -> Result<Self> {
+    pub fn start(turn: &Turn<'_>) -> Result<Self> {
+        let Turn { plan, session, token, dir, resume, message } = *turn;
         let binary = match plan.adapter.binary.as_str() {
             "" => plan.host.binary(),
             binary => binary,
         };
         let hook_timeout = plan.ask_timeout_seconds.saturating_add(EXPIRY_MARGIN_SECONDS);
         let args = plan.host.launch_args(&Launch {
-            host_session_id: &session.host_session_id,
+            resume,
             model: &plan.adapter.model,
             context: &session.context,
             hook_program: env::current_exe()?
@@ -62,9 +79,9 @@ impl HostProcess {
         }
         command
             .args(args)
-            .current_dir(&session.dir)
-            .env("PWD", &session.dir)
-            .env("BYLEAVE_HOME", home.dir())
+            .current_dir(dir)
+            .env("PWD", dir)
+            .env("BYLEAVE_HOME", session.client.home().dir())
             .env("BYLEAVE_SESSION_ID", &session.id)
             .envs(token.secret.iter().map(|secret| ("BYLEAVE_TOKEN", secret)))
             .stdin(Stdio::piped())
@@ -73,17 +90,20 @@ impl HostProcess {
             // Ctrl-C reaches the runner alone, which then ends things in order.
             .process_group(0)
             .kill_on_drop(true);
-        let mut child = command.spawn().map_err(|error| match session.dir.is_dir() {
+        let mut child = command.spawn().map_err(|error| match dir.is_dir() {
             true => anyhow!(
                 "cannot start {binary}: {error}; install it, or name another with --cli-binary"
             ),
-            false => anyhow!("{} is not a directory; restore it", session.dir.display()),
+            false => anyhow!("{} is not a directory; restore it", dir.display()),
         })?;
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
+        let (mut stdin, input) =
+            (child.stdin.take().context("no pipes")?, plan.host.user_message(message));
+        // A host that dies before it reads this says why on its other streams.
+        tokio::spawn(async move { stdin.write_all((input + "\n").as_bytes()).await });
         Ok(Self {
             host: plan.host,
             binary: binary.to_owned(),
-            stdin: child.stdin.take(),
             stdout: BufReader::new(stdout).split(b'\n'),
             stderr: tokio::spawn(relay_errors(stderr)),
             unread: VecDeque::new(),
@@ -91,21 +111,11 @@ impl HostProcess {
         })
     }
 
-    /// Gives the agent a message from the user.
-    pub async fn send(&mut self, text: &str) -> Result<()> {
-        let line = self.host.user_message(text) + "\n";
-        let stdin = self.stdin.as_mut().context("the host's input is closed")?;
-        match stdin.write_all(line.as_bytes()).await {
-            Ok(()) => Ok(()),
-            Err(_) => Err(self.death().await),
-        }
-    }
-
-    /// The next thing that the host reports. Its exit is an error.
-    pub async fn next(&mut self) -> Result<StreamEvent> {
+    /// The next thing that the host reports, until it exits.
+    pub async fn next(&mut self) -> Result<Option<StreamEvent>> {
         loop {
             if let Some(event) = self.unread.pop_front() {
-                return Ok(event);
+                return Ok(Some(event));
             }
             // A process that the host left behind can keep the pipe open, so its exit counts too.
             let line = tokio::select! {
@@ -119,12 +129,13 @@ impl HostProcess {
                 Some(line) => {
                     self.unread.extend(self.host.parse_stream(&String::from_utf8_lossy(&line)))
                 }
-                None => return Err(self.death().await),
+                // The next turn must find the conversation written.
+                None => return Ok(self.child.wait().await.map(|_| None)?),
             }
         }
     }
 
-    /// Waits for an exit that nobody asked for, and describes it.
+    /// Describes an exit that came before the end of the turn.
     pub async fn death(&mut self) -> Error {
         let status = match self.child.wait().await {
             Ok(status) => status,
@@ -135,14 +146,6 @@ impl HostProcess {
             _ => "check that it runs by itself".into(),
         };
         anyhow!("{} ended before its work was done ({status}): {said}", self.binary)
-    }
-
-    /// Tells the host that no more messages will come, and lets it exit.
-    pub async fn finish(mut self) {
-        self.stdin = None;
-        if timeout(GRACE, self.child.wait()).await.is_err() {
-            self.terminate().await;
-        }
     }
 
     /// Ends the host now, with its hooks and tools.

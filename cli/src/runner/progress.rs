@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use byleave_proto::v1::{Adapter, Call, Run};
+use byleave_proto::v1::{Call, Moved, Run, UserMessage};
 use byleave_runtime::limits::clip;
 use serde_json::Value;
 
+use super::{Plan, Start};
 use crate::output::{
     record::tokens,
     say,
@@ -14,12 +15,46 @@ use crate::output::{
 
 const SUMMARY_CHARS: usize = 200;
 
-pub fn started(run: &Run, adapter: &Adapter, dir: &Path) {
+pub fn started(run: &Run, plan: &Plan, dir: &Path) {
+    let verb = if matches!(plan.start, Start::Resume { .. }) { "resumed" } else { "started" };
     let place = match run.bound_project_id.as_str() {
         "" => "as a topic".to_owned(),
         id => format!("for project {id}"),
     };
-    say(&line(&format!("◆ {} started {place}: {adapter} in {}", run.id, dir.display())));
+    say(&line(&format!("◆ {} {verb} {place}: {} in {}", run.id, plan.adapter, dir.display())));
+}
+
+pub fn moved(moved: &Moved) {
+    let branch = if moved.branch.is_empty() {
+        String::new()
+    } else {
+        format!(", on branch {}", moved.branch)
+    };
+    say(&line(&format!("◆ moved to {}{branch}", moved.path)));
+}
+
+pub fn not_moved(run: &Run, error: &anyhow::Error) {
+    let Run { id, bound_project_id, .. } = run;
+    say(&line(&format!(
+        "◆ not moved: {error:#}; `byleave bind {id} {bound_project_id}` tries again"
+    )));
+}
+
+pub fn mail(message: &UserMessage) {
+    say(&line(&format!(
+        "◆ a message from {} waits for the agent",
+        message.by.clone().unwrap_or_default()
+    )));
+}
+
+/// What the agent's signals have changed in a run.
+pub fn signals(before: &Run, after: &Run) {
+    if before.name != after.name {
+        say(&line(&format!("◆ named {}", after.name)));
+    }
+    if after.ready_for_merge && !before.ready_for_merge {
+        say("◆ ready for merge");
+    }
 }
 
 pub fn bound(project_id: &str) {

@@ -1,21 +1,17 @@
 //! The runner's session on the server.
 
 use std::{
-    cell::Cell,
-    convert::Infallible,
+    cell::{Cell, RefCell},
     env,
     fs::{self, DirBuilder},
     os::unix::fs::DirBuilderExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use byleave_hosts::TurnResult;
-use byleave_proto::v1::{
-    EndSessionRequest, EndTurnRequest, EndTurnResponse, HeartbeatRequest, Outcome, Run, RunStatus,
-    StartSessionRequest, control_entry::Body,
-};
+use byleave_proto::v1::{control_entry::Body, *};
 use byleave_runtime::{ids, limits::clip};
 use tokio::time::{sleep, timeout};
 
@@ -24,72 +20,95 @@ use crate::client::{Client, LEASE_SECONDS, LONG_POLL_SECONDS, rpc};
 
 pub struct Session {
     pub id: String,
-    /// The run as it started.
-    pub run: Run,
-    pub host_session_id: String,
-    /// Where the host works.
-    pub dir: PathBuf,
+    pub run_id: String,
+    /// Where the host works until it is moved.
+    pub first_dir: PathBuf,
+    /// Where the project of a resumed run is now.
+    pub checkout: String,
     /// Text for the host's system prompt.
     pub context: String,
-    client: Client,
+    pub client: Client,
+    /// The run as it was last seen.
+    run: RefCell<Run>,
     /// The last control entry that was acted on.
     control_seq: Cell<u64>,
 }
 
+/// Makes a directory that only this user can enter, and returns its canonical path.
+pub fn private_dir(dir: &Path) -> Result<PathBuf> {
+    let made =
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).and_then(|()| dir.canonicalize());
+    made.with_context(|| format!("cannot create {}; change the `work_dir` setting", dir.display()))
+}
+
+/// Where an earlier run's host last worked, unless the run has been bound elsewhere since.
+fn last_dir(run: &Run) -> Result<PathBuf> {
+    let last = Path::new(run.sessions.last().map_or("", |session| &session.cwd));
+    if run.bound_project_id.is_empty() || !run.move_to.is_empty() {
+        // `clean` removes a scratch directory that is empty.
+        return private_dir(last);
+    }
+    Ok(if last.starts_with(&run.dir) { last.into() } else { run.dir.clone().into() })
+}
+
 impl Session {
     pub async fn start(client: &Client, plan: &Plan) -> Result<Self> {
-        let (dir, project) = match &plan.start {
-            Start::Project(project) => (None, project.clone()),
-            Start::Here => (
-                Some(env::current_dir().context("cannot read the current directory")?),
-                String::new(),
-            ),
-            Start::Topic { under } => {
-                let dir = under.join(ids::random("topic"));
-                DirBuilder::new().recursive(true).mode(0o700).create(&dir).with_context(|| {
-                    format!("cannot create {}; change the `work_dir` setting", dir.display())
-                })?;
-                (Some(dir), String::new())
-            }
-        };
-        let topic = matches!(plan.start, Start::Topic { .. });
-        let host_session_id = uuid::Uuid::new_v4().to_string();
-        let request = StartSessionRequest {
+        let mut request = StartSessionRequest {
             request_id: ids::request_id(),
-            cwd: dir.as_ref().map(|dir| dir.to_string_lossy().into_owned()).unwrap_or_default(),
-            topic,
-            project,
+            topic: matches!(plan.start, Start::Topic),
             stage: plan.stage.clone(),
             adapter: Some(plan.adapter.clone()),
             host: plan.host.name().into(),
-            host_session_id: host_session_id.clone(),
             machine: Some(client.home().machine()?),
             attendance: plan.attendance.into(),
             prompt: plan.prompt.clone(),
             lease_seconds: LEASE_SECONDS,
+            rehomes: true,
+            deadline_seconds: plan.deadline_seconds,
             ..Default::default()
         };
+        let dir = match &plan.start {
+            Start::Project(project) => {
+                request.project.clone_from(project);
+                PathBuf::new()
+            }
+            Start::Here => env::current_dir().context("cannot read the current directory")?,
+            Start::Topic => private_dir(&plan.work_dir.join(ids::random("topic")))?,
+            Start::Resume { run, conversation } => {
+                (request.run_id, request.host_session_id) = (run.id.clone(), conversation.clone());
+                last_dir(run)?
+            }
+        };
+        request.cwd = dir.to_string_lossy().into_owned();
         let started = client.call_with_facts(rpc!(gateway.start_session), request).await;
-        if let (Err(_), true, Some(scratch)) = (&started, topic, &dir) {
-            let _ = fs::remove_dir(scratch);
+        if let (Err(_), Start::Topic) = (&started, &plan.start) {
+            let _ = fs::remove_dir(&dir);
         }
         let started = started?;
         let run = started.run.unwrap_or_default();
+        let record = run.session(&started.session_id).context("the run lacks its new session")?;
         Ok(Self {
             id: started.session_id,
-            host_session_id,
-            dir: dir.unwrap_or_else(|| run.dir.clone().into()),
+            run_id: run.id.clone(),
+            first_dir: record.cwd.clone().into(),
+            checkout: started.checkout,
             context: started.context,
             client: client.patient(),
-            control_seq: Cell::new(0),
-            run,
+            control_seq: Cell::new(record.start_seq),
+            run: RefCell::new(run),
         })
     }
 
-    /// Holds the lease and acts on control entries, until the server ends the session.
-    pub async fn keep_alive(&self) -> Result<Infallible> {
+    pub fn run(&self) -> Run {
+        self.run.borrow().clone()
+    }
+
+    /// Holds the lease and acts on control entries. Returns why the session is over.
+    pub async fn keep_alive(&self) -> Error {
         loop {
-            self.heartbeat(LONG_POLL_SECONDS).await?;
+            if let Err(error) = self.heartbeat(LONG_POLL_SECONDS, "").await {
+                return error;
+            }
             // A server that is shutting down returns early.
             sleep(Duration::from_millis(200)).await;
         }
@@ -97,25 +116,67 @@ impl Session {
 
     /// Acts on the control entries that are already there.
     pub async fn catch_up(&self) -> Result<()> {
-        self.heartbeat(0).await
+        self.heartbeat(0, "").await
     }
 
-    async fn heartbeat(&self, wait_seconds: u32) -> Result<()> {
+    /// Records the host's id at once, so that a run can be resumed however it ends.
+    pub async fn name_conversation(&self, id: &str) -> Result<()> {
+        self.heartbeat(0, id).await
+    }
+
+    async fn heartbeat(&self, wait_seconds: u32, host_session_id: &str) -> Result<()> {
         let request = HeartbeatRequest {
             session_id: self.id.clone(),
             after_seq: self.control_seq.get(),
             wait_seconds,
+            host_session_id: host_session_id.to_owned(),
         };
-        for entry in self.client.call(rpc!(gateway.heartbeat), request).await?.entries {
-            // Two heartbeats can be under way and bring the same entry.
-            if entry.seq > self.control_seq.get() {
-                self.control_seq.set(entry.seq);
-                if let Some(Body::Bind(bind)) = entry.body {
-                    progress::bound(&bind.project_id);
+        let news = self.client.call(rpc!(gateway.heartbeat), request).await?;
+        self.note(news.run);
+        // Two heartbeats can be under way and bring the same entry.
+        for entry in news.entries.into_iter().filter(|entry| entry.seq > self.control_seq.get()) {
+            self.control_seq.set(entry.seq);
+            match entry.body {
+                Some(Body::Bind(bind)) => progress::bound(&bind.project_id),
+                Some(Body::Message(message)) => progress::mail(&message),
+                Some(Body::Stop(stop)) => {
+                    return Err(anyhow!("{} stopped the run", stop.by.unwrap_or_default()));
                 }
+                None => {}
             }
         }
         Ok(())
+    }
+
+    fn note(&self, run: Option<Run>) {
+        if let Some(run) = run.filter(|run| run.last_seq > self.run.borrow().last_seq) {
+            progress::signals(&self.run.borrow(), &run);
+            self.run.replace(run);
+        }
+    }
+
+    /// Reports the prompt that resumes the run, and returns the messages that waited for it.
+    pub async fn start_turn(&self, prompt: &str) -> Result<Option<Outcome>> {
+        let request = StartTurnRequest {
+            request_id: ids::request_id(),
+            session_id: self.id.clone(),
+            prompt: prompt.to_owned(),
+        };
+        Ok(self.client.call(rpc!(gateway.start_turn), request).await?.outcome)
+    }
+
+    /// Reports a move or why it failed, and returns what to tell the agent.
+    pub async fn record_move(&self, moved: Result<Moved, String>) -> Result<String> {
+        let request = RecordMoveRequest {
+            request_id: ids::request_id(),
+            session_id: self.id.clone(),
+            failure: moved.clone().err().unwrap_or_default(),
+            moved: moved.ok(),
+            facts: None,
+        };
+        let recorded = self.client.call_with_facts(rpc!(gateway.record_move), request).await?;
+        self.note(recorded.run);
+        Ok(recorded.message)
     }
 
     pub async fn end_turn(&self, turn: &TurnResult, model: &str) -> Result<EndTurnResponse> {
@@ -146,14 +207,18 @@ impl Session {
         };
         // Someone who pressed Ctrl-C will not wait for a server to come back.
         let patience = Duration::from_secs(if status == RunStatus::Stopped { 3 } else { 30 });
-        let recorded = async {
-            let ended =
-                timeout(patience, self.client.call(rpc!(gateway.end_session), request)).await;
-            let ended =
-                ended.ok().context("the server is gone, so the run will show as lost")??;
-            progress::ended(&ended.run.unwrap_or_default());
-            Ok(())
+        let ended = timeout(patience, self.client.call(rpc!(gateway.end_session), request)).await;
+        let ended = ended.ok().context("the server is gone, so the run will show as lost");
+        let run = match ended.and_then(|ended| Ok(ended?.run.unwrap_or_default())) {
+            Ok(run) => run,
+            Err(error) => return result.and(Err(error)),
         };
-        result.and(recorded.await)
+        progress::ended(&run);
+        // Any call can be the one that finds the run stopped, and its error would not say so.
+        let result = match run.status() == RunStatus::Stopped && status != RunStatus::Stopped {
+            true => Err(anyhow!("the run was stopped")),
+            false => result,
+        };
+        result.map_err(|error| anyhow!("{error:#}; go on with `byleave run --resume {}`", run.id))
     }
 }

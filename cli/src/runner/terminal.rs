@@ -39,21 +39,19 @@ pub async fn read_line() -> io::Result<String> {
     Ok(String::from_utf8_lossy(&line).into_owned())
 }
 
-/// The option that a line picks by number or id, and the reason after it. Nothing is a default.
+/// The options that a line picks, and the reason after them. Nothing is a default.
 pub fn parse(line: &str, gate: &Gate) -> Option<AnswerGateRequest> {
     let line = line.trim();
-    let (word, reason) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let first_word = line.split_once(char::is_whitespace).filter(|_| gate.picks(line).is_none());
+    let (word, reason) = first_word.unwrap_or((line, ""));
     let scope = match word {
         "run" if !gate.grant_patterns.is_empty() => Some(GrantScope::Run),
         "project" if !gate.grant_patterns.is_empty() => Some(GrantScope::Project),
         _ => None,
     };
     let word = if scope.is_some() { "allow" } else { word };
-    let by_number =
-        word.parse::<usize>().ok().and_then(|number| gate.options.get(number.checked_sub(1)?));
-    let option = by_number.or_else(|| gate.options.iter().find(|option| option.id == word))?;
     Some(AnswerGateRequest {
-        options: vec![option.id.clone()],
+        options: gate.picks(word)?,
         reason: reason.trim().to_owned(),
         remember: scope.map(|scope| Remember { scope: scope.into(), ..Remember::default() }),
         ..AnswerGateRequest::default()

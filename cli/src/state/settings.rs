@@ -1,6 +1,11 @@
 //! `config.toml` in the state directory.
 
-use std::{collections::BTreeMap, env, fs, io::ErrorKind, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
@@ -16,6 +21,10 @@ pub struct Settings {
     database: String,
     work_dir: Option<PathBuf>,
     pub ask_timeout_seconds: u32,
+    gate_timeout_seconds: u32,
+    autopilot_seconds: u32,
+    max_rounds: u32,
+    project_roots: Vec<String>,
     pub hold_gates_at_terminal: bool,
     pub adapter: AdapterSettings,
     judge: Option<byleave_judge::Settings>,
@@ -23,7 +32,7 @@ pub struct Settings {
 }
 
 /// The install that `run` starts. Empty means the default.
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AdapterSettings {
     pub name: String,
@@ -38,6 +47,10 @@ impl Default for Settings {
             database: "sqlite://byleave.db".into(),
             work_dir: None,
             ask_timeout_seconds: 24 * 60 * 60,
+            gate_timeout_seconds: 0,
+            autopilot_seconds: 10,
+            max_rounds: 5,
+            project_roots: Vec::new(),
             hold_gates_at_terminal: false,
             adapter: AdapterSettings::default(),
             judge: None,
@@ -62,7 +75,36 @@ impl Settings {
             anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
         })?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
+        ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
+        ensure!(
+            settings
+                .project_roots
+                .iter()
+                .all(|root| root.starts_with('/') || root.starts_with("~/")),
+            "each of `project_roots` must start with / or ~/"
+        );
         Ok(settings)
+    }
+
+    /// What the gateway takes from them.
+    pub fn gateway(&self) -> byleave_gateway::Settings {
+        // Paths are compared with their links followed.
+        let resolved = |root: &String| {
+            Some(fs::canonicalize(expand_home(root.as_ref())).ok()?.to_str()?.to_owned())
+        };
+        byleave_gateway::Settings {
+            local_tokens: Vec::new(),
+            ask_timeout_seconds: self.ask_timeout_seconds,
+            max_rounds: self.max_rounds,
+            gate_timeout_seconds: self.gate_timeout_seconds,
+            autopilot_seconds: self.autopilot_seconds,
+            project_roots: self
+                .project_roots
+                .iter()
+                .filter_map(resolved)
+                .chain(self.project_roots.clone())
+                .collect(),
+        }
     }
 
     /// The database's URL. A relative SQLite path starts from the state directory.
@@ -82,17 +124,22 @@ impl Settings {
         Authorizers { judge, remote: self.authorizers.clone() }
     }
 
-    /// Where topic runs work: beside the state directory, since agents may not touch that.
+    /// Where scratch directories and worktrees go: beside the state directory, since agents may not touch that.
     pub fn work_dir(&self, home: &Home) -> PathBuf {
         let Some(dir) = &self.work_dir else {
             let mut sibling = home.dir().as_os_str().to_owned();
             sibling.push("-work");
             return sibling.into();
         };
-        match (dir.strip_prefix("~"), env::home_dir()) {
-            (Ok(rest), Some(user)) => user.join(rest),
-            _ => home.dir().join(dir),
-        }
+        home.dir().join(expand_home(dir))
+    }
+}
+
+/// `path` with the user's home directory for a leading `~`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(user)) => user.join(rest),
+        _ => path.to_owned(),
     }
 }
 

@@ -5,8 +5,8 @@ use byleave_proto::v1::{Call, Usage};
 /// How to start a host.
 #[derive(Debug, Clone, Copy)]
 pub struct Launch<'a> {
-    /// A fresh UUID, to be the host's own id for the conversation.
-    pub host_session_id: &'a str,
+    /// The host's id for the conversation to go on with. Empty starts one.
+    pub resume: &'a str,
     /// The model. Empty means the host's default.
     pub model: &'a str,
     /// Text to append to the host's own system prompt.
@@ -22,6 +22,8 @@ pub struct Launch<'a> {
 /// Something that a launched host reported.
 #[derive(Debug, Clone, PartialEq)]
 pub enum StreamEvent {
+    /// The host's id for the conversation.
+    Conversation(String),
     /// The model that is at work.
     Model(String),
     /// The main agent said this.

@@ -122,7 +122,7 @@ fn replies_are_in_the_hosts_dialect() {
 #[test]
 fn a_launch_appends_the_context_and_fails_closed() {
     let args = host().launch_args(&Launch {
-        host_session_id: "id",
+        resume: "id",
         model: "",
         context: "context",
         hook_program: "/a b/byleave",

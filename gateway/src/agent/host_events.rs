@@ -1,13 +1,13 @@
 //! Turns a known host's hook event into the host-neutral steps, and their result into its dialect.
 
-use tonic::Code;
-
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
 use byleave_runtime::{Error, Result, ids, limits};
 
-use super::{Agent, sessions::Origin};
+use super::{Agent, quoted, sessions::Origin};
 use crate::peers::Live;
+
+const STOPPED: &str = "The user has stopped this run. End your turn.";
 
 /// What a hook does next.
 enum Step {
@@ -15,6 +15,8 @@ enum Step {
     /// Wait on the gate, and print this if it gives up.
     Wait(String, Reply),
     Learn(NeedFacts),
+    /// Give this answer in the person's name, and come again.
+    Answer(AnswerGateRequest),
 }
 
 pub fn host(name: &str) -> Result<&'static dyn Host> {
@@ -36,17 +38,24 @@ impl Agent<'_> {
         let event = host.decode(&std::mem::take(&mut request.payload));
         let event = event.map_err(|error| Error::Invalid(error.to_string()))?;
         let mut response = HandleHostEventResponse::default();
-        match self.step(request, event).await? {
+        match self.step(request, event, &mut response.keep_session_id).await? {
             Step::Print(reply) => response.host_reply = host.encode(&reply),
             Step::Wait(gate_id, reply) => {
                 (response.gate_id, response.host_reply) = (gate_id, host.encode(&reply));
             }
             Step::Learn(need) => response.need_facts = Some(need),
+            Step::Answer(answer) => response.typed_answer = Some(answer),
         }
         Ok(response)
     }
 
-    async fn step(&self, request: HandleHostEventRequest, event: HostEvent) -> Result<Step> {
+    /// `keep` gets the id of a session that now needs heartbeats.
+    async fn step(
+        &self,
+        request: HandleHostEventRequest,
+        event: HostEvent,
+        keep: &mut String,
+    ) -> Result<Step> {
         // A runner reports its session's turns and end itself, and leaves only tool calls to hooks.
         let driven = !request.session_id.is_empty();
         let live = match &event.kind {
@@ -55,11 +64,23 @@ impl Agent<'_> {
             }
             EventKind::Other => return Ok(Step::Print(Reply::Nothing)),
             _ if driven => return Ok(Step::Print(Reply::Nothing)),
-            _ => match self.started_by_person(&request, &event).await? {
+            _ => match self.started_by_person(&request, &event, keep).await? {
                 Ok(live) => live,
                 Err(need) => return Ok(Step::Learn(need)),
             },
         };
+        if live.has_ended() {
+            return Ok(Step::Print(match event.kind {
+                EventKind::ToolCall(_) => Reply::Deny { reason: STOPPED.to_owned() },
+                _ => Reply::Nothing,
+            }));
+        }
+        if let EventKind::Prompt { text } = &event.kind
+            && request.can_answer
+            && let Some(answer) = self.typed_answer(&live, text).await?
+        {
+            return Ok(Step::Answer(answer));
+        }
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
         let session_id = live.session.id.clone();
@@ -109,11 +130,31 @@ impl Agent<'_> {
         })
     }
 
+    /// A prompt that is nothing but an option of the open gate, or one with a note after a colon.
+    async fn typed_answer(&self, live: &Live, prompt: &str) -> Result<Option<AnswerGateRequest>> {
+        if live.session.turn_gate_id.is_empty() {
+            return Ok(None);
+        }
+        let gate = self.peers.wait_gate(&live.session.turn_gate_id, 0).await?;
+        let readings = [(prompt, "")].into_iter().chain(prompt.split_once(':'));
+        let mut answers =
+            readings.filter_map(|(picks, note)| Some((gate.picks(picks)?, note.trim())));
+        Ok(answers.next().filter(|_| gate.state() == GateState::Open).map(|(options, note)| {
+            AnswerGateRequest {
+                gate_id: gate.id.clone(),
+                options,
+                reason: note.to_owned(),
+                ..Default::default()
+            }
+        }))
+    }
+
     /// The session of a conversation that no runner drives, started or resumed if need be.
     async fn started_by_person(
         &self,
         request: &HandleHostEventRequest,
         event: &HostEvent,
+        keep: &mut String,
     ) -> Result<Result<Live, NeedFacts>> {
         let machine = self.disk.machine(request.machine.clone())?;
         // Derived, so that the first few hooks of a session agree on it even when they race.
@@ -122,15 +163,25 @@ impl Agent<'_> {
             &[&self.caller.owner, &machine.id, &request.host, &event.host_session_id],
         );
         let model = limits::clip(&event.model, limits::NAME_BYTES / 4).into_owned();
-        let mut live = match self.session(&id).await {
-            Ok(live) if live.has_ended() && !matches!(event.kind, EventKind::SessionEnd { .. }) => {
-                self.restart(live, &event.cwd).await?
+        let by_person = matches!(event.kind, EventKind::SessionStart | EventKind::Prompt { .. });
+        let known = match self.session(&id).await {
+            Err(error) if error.is_not_found() => None,
+            found => Some(found?),
+        };
+        let mut live = match known {
+            // After a stop, only the person starts it again.
+            Some(live)
+                if !live.has_ended()
+                    || matches!(event.kind, EventKind::SessionEnd { .. })
+                    || (live.session.status() == RunStatus::Stopped && !by_person) =>
+            {
+                live
             }
-            Ok(live) => live,
-            Err(Error::Upstream(status)) if status.code() == Code::NotFound => {
+            ended => {
+                let kept = request.can_keep && by_person;
                 let mut adapter = request.adapter.clone().unwrap_or_default();
                 if !model.is_empty() {
-                    adapter.model = model;
+                    adapter.model.clone_from(&model);
                 }
                 let start = StartSessionRequest {
                     cwd: event.cwd.clone(),
@@ -139,11 +190,19 @@ impl Agent<'_> {
                     host_session_id: event.host_session_id.clone(),
                     machine: Some(machine),
                     facts: request.facts.clone(),
+                    lease_seconds: if kept { request.lease_seconds } else { 0 },
                     ..Default::default()
                 };
-                return self.start(&id, Origin::Hook, start).await;
+                let started = match ended {
+                    Some(live) => self.restart(live, start).await?,
+                    None => self.start(&id, Origin::Hook, start).await?,
+                };
+                let Ok(live) = started else { return Ok(started) };
+                if kept {
+                    *keep = id;
+                }
+                live
             }
-            Err(error) => return Err(error),
         };
         // A person can switch models mid-session; the stamp names the one behind this event.
         if !model.is_empty() {
@@ -170,12 +229,19 @@ fn after_decision(decided: DecideToolCallResponse) -> Step {
 fn after_turn_end(ended: EndTurnResponse) -> Step {
     match ended {
         EndTurnResponse { need_facts: Some(need), .. } => Step::Learn(need),
-        EndTurnResponse { gate: Some(Gate { id, .. }), .. } => {
+        EndTurnResponse { gate: Some(gate), .. } => {
+            let label = |(option, number): (&GateOption, u32)| {
+                format!("{number}) {}", quoted(&limits::clip(&option.label, 60)))
+            };
+            let options: Vec<_> = gate.options.iter().take(20).zip(1..).map(label).collect();
             let notice = format!(
-                "byleave: the agent's question is open. See it with `byleave show {id}`, answer \
-                 with `byleave answer`, then send any prompt to go on."
+                "byleave: {} {}. Type a number as your next prompt, or answer with `byleave answer {}` \
+                 and then send any prompt.",
+                quoted(&gate.title),
+                options.join(" "),
+                gate.id,
             );
-            Step::Wait(id, Reply::Notice(notice))
+            Step::Wait(gate.id, Reply::Notice(notice))
         }
         EndTurnResponse { outcome, .. } => {
             Step::Print(outcome.as_ref().map_or(Reply::Nothing, after_turn))

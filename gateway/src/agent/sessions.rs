@@ -4,7 +4,10 @@ use byleave_proto::v1::{event::Body, *};
 use byleave_runtime::{Error, Result, ids, limits};
 
 use super::Agent;
-use crate::peers::{Live, Peers, event};
+use crate::{
+    kinds,
+    peers::{Live, Peers, event, session_ended},
+};
 
 /// Who started a session.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,15 +30,25 @@ impl Agent<'_> {
     ) -> Result<StartSessionResponse> {
         let request_id = ids::request_id_or_new(&request.request_id);
         let id = ids::derived("ses", &[&self.caller.owner, &request.run_id, &request_id]);
+        let joins = !request.run_id.is_empty();
         Ok(match self.start(&id, Origin::Runner, request).await? {
             Ok(live) => StartSessionResponse {
                 session_id: id,
                 context: self.context(&live.run).await?,
+                checkout: if joins { self.checkout(&live.run).await? } else { String::new() },
                 run: Some(live.run),
                 need_facts: None,
             },
             Err(need) => StartSessionResponse { need_facts: Some(need), ..Default::default() },
         })
+    }
+
+    async fn checkout(&self, run: &Run) -> Result<String> {
+        if run.bound_project_id.is_empty() {
+            return Ok(String::new());
+        }
+        let project = self.peers.project(&run.bound_project_id).await?;
+        Ok(project.path_on(run.machine_id()).unwrap_or_default().to_owned())
     }
 
     /// Starts session `id`, once however often it is called.
@@ -57,6 +70,9 @@ impl Agent<'_> {
             (ids::derived("run", &[id]), dir)
         } else {
             let run = self.peers.run(&request.run_id).await?;
+            if request.rehomes {
+                check_resumable(&run, id, &self.disk.machine(request.machine.take())?)?;
+            }
             (run.id, run.dir)
         };
 
@@ -77,6 +93,8 @@ impl Agent<'_> {
             attendance: request.attendance.max(Attendance::Attended.into()),
             driven: origin == Origin::Runner,
             lease_seconds: request.lease_seconds,
+            rehomes: request.rehomes,
+            deadline_seconds: request.deadline_seconds,
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
@@ -89,18 +107,31 @@ impl Agent<'_> {
         request: &mut StartSessionRequest,
     ) -> Result<Result<RunStart, NeedFacts>> {
         let machine = self.disk.machine(request.machine.take())?;
+        let mut repository = String::new();
         let (project, dir) = if !request.project.is_empty() {
             let project = self.peers.project(&request.project).await?;
-            let dir = project.path_on(&machine.id).map(str::to_owned).ok_or_else(|| {
-                Error::Invalid(format!("project {} has no checkout on this machine", project.id))
-            })?;
+            let dir = kinds::checkout_on(&project, &machine.id)?.to_owned();
             (Some(project), dir)
         } else if request.topic && request.cwd.is_empty() {
             (None, String::new())
         } else {
             match self.peers.locate(&machine.id, &request.cwd, request.facts.take()).await {
                 Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
-                Ok(found) if request.topic || found.project.is_none() => (None, found.path),
+                Ok(found) if request.topic => (None, found.path),
+                Ok(found) if found.project.is_none() => {
+                    repository = found.repository;
+                    (None, found.path)
+                }
+                Ok(found) if found.by_remote => {
+                    let attach = RegisterProjectRequest {
+                        path: found.checkout_path.clone(),
+                        machine: machine.id.clone(),
+                        facts: found.facts,
+                        ..Default::default()
+                    };
+                    let attached = self.peers.registry.registry().register_project(attach).await?;
+                    (attached.into_inner().project, found.checkout_path)
+                }
                 Ok(found) => (found.project, found.checkout_path),
                 // The host is already running, so its directory is no reason to refuse it.
                 Err(error) if origin == Origin::Hook && error.is_bad_path() => {
@@ -119,28 +150,53 @@ impl Agent<'_> {
             machine: Some(machine),
             dir,
             title: title(&request.prompt),
+            repository,
         }))
     }
 
     /// Starts an ended session again, as when a person resumes a conversation.
-    pub(super) async fn restart(&self, live: Live, cwd: &str) -> Result<Live> {
+    pub(super) async fn restart(
+        &self,
+        live: Live,
+        request: StartSessionRequest,
+    ) -> Result<Result<Live, NeedFacts>> {
         let Live { run, session } = live;
+        let found = match self.peers.locate(run.machine_id(), &request.cwd, request.facts).await {
+            Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
+            Err(error) if error.is_bad_path() => LocatePathResponse::default(),
+            found => found?,
+        };
         let key = format!("session-start:{}:{}", session.id, session.start_seq);
         let start = SessionStart {
             stage: session.stage,
             adapter: session.adapter,
             host: session.host,
             host_session_id: session.host_session_id,
-            cwd: cwd.to_owned(),
+            cwd: request.cwd,
             attendance: session.attendance,
+            lease_seconds: request.lease_seconds,
             ..SessionStart::default()
         };
-        let events = vec![event(key, &session.id, Body::SessionStart(start))];
-        Live::of(self.peers.append(&run.id, events).await?, &session.id)
+        let mut events = vec![event(key.clone(), &session.id, Body::SessionStart(start))];
+        // The project's folder has moved, or the person went on in another of its checkouts.
+        if found.project.is_some_and(|project| project.id == run.bound_project_id)
+            && found.checkout_path != run.dir
+        {
+            let moved = Moved { path: found.checkout_path, ..Moved::default() };
+            events.push(event(format!("moved:{key}"), &session.id, Body::Moved(moved)));
+        }
+        Live::of(self.peers.append(&run.id, events).await?, &session.id).map(Ok)
     }
 
     pub async fn heartbeat(&self, request: HeartbeatRequest) -> Result<HeartbeatResponse> {
         let Live { run, session } = self.session(&request.session_id).await?.running()?;
+        let host_session_id = request.host_session_id;
+        if !host_session_id.is_empty() && host_session_id != session.host_session_id {
+            limits::check("the bytes in a name", &host_session_id, limits::NAME_BYTES)?;
+            let key = ids::derived("conversation", &[&session.id, &host_session_id]);
+            let named = Body::Conversation(Conversation { host_session_id });
+            self.peers.append(&run.id, vec![event(key, &session.id, named)]).await?;
+        }
         let mut sessions = self.peers.session.session();
         sessions.renew_lease(RenewLeaseRequest { session_id: session.id }).await?;
         let news = ListControlEntriesRequest {
@@ -177,11 +233,22 @@ impl Peers {
             ..Default::default()
         };
         self.gate.gate().cancel_gates(cancel).await?;
-        let end =
-            SessionEnd { status: status.into(), reason: limits::clip(reason, 1000).into_owned() };
-        let key = format!("session-end:{}:{}", session.id, session.start_seq);
-        self.append(&run.id, vec![event(key, &session.id, Body::SessionEnd(end))]).await
+        self.append(&run.id, vec![session_ended(&session, status, reason)]).await
     }
+}
+
+/// Two runners would work in one directory, and another machine has no such directory.
+fn check_resumable(run: &Run, session_id: &str, machine: &Machine) -> Result<()> {
+    let id = &run.id;
+    if run.running_sessions().any(|session| session.id != session_id) {
+        return Err(Error::Conflict(format!(
+            "run {id} is still running; write to it with `byleave send`, or stop it first"
+        )));
+    }
+    if run.machine_id() != machine.id {
+        return Err(Error::Conflict(format!("run {id} is on another machine; resume it there")));
+    }
+    Ok(())
 }
 
 /// A run is read on every tool call, so what a caller can put into it stays small.

@@ -1,11 +1,15 @@
 //! The start and end of a turn, and the gate that a turn may end on.
 
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Result, ids, limits};
+use byleave_runtime::{Result, ids, limits, time};
 
-use super::{Agent, blocks, sessions};
+use super::{
+    Agent,
+    blocks::{self, Block},
+    sessions, signals,
+};
 use crate::{
-    kinds::{self, Plan, Turn},
+    kinds::{self, Plan, Turn, Unattended},
     peers::{Live, event, gate_opened},
 };
 
@@ -35,8 +39,10 @@ impl Agent<'_> {
             outcome = self.peers.wait_gate(&gate_id, EFFECTS_SECONDS).await?.outcome;
         }
         let start = TurnStart { title: sessions::title(&request.prompt), gate_id };
-        self.peers.append(&run.id, vec![event(key, &session.id, Body::TurnStart(start))]).await?;
-        Ok(StartTurnResponse { outcome })
+        self.peers
+            .append(&run.id, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
+            .await?;
+        Ok(StartTurnResponse { outcome: self.with_mail(live, &key, outcome).await? })
     }
 
     pub async fn end_turn(&self, live: &Live, request: EndTurnRequest) -> Result<EndTurnResponse> {
@@ -52,7 +58,8 @@ impl Agent<'_> {
         }
 
         let mut reply = EndTurnResponse::default();
-        match self.plan(live, &request.message, request.facts).await? {
+        let blocks = blocks::top_level(&request.message);
+        match self.plan(live, &blocks, request.facts).await? {
             None => {}
             Some(Plan::Tell(outcome)) => reply.outcome = Some(outcome),
             Some(Plan::NeedFacts(need)) => {
@@ -62,6 +69,9 @@ impl Agent<'_> {
                 let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
                 reply.gate = self.open(live, gate, unattended).await?;
             }
+        }
+        if reply.gate.is_none() {
+            reply.outcome = self.with_mail(live, &key, reply.outcome).await?;
         }
         let gate_id = reply.gate.as_ref().map(|gate| gate.id.clone()).unwrap_or_default();
         if !session.turn_gate_id.is_empty() && session.turn_gate_id != gate_id {
@@ -73,19 +83,32 @@ impl Agent<'_> {
             outcome: reply.outcome.clone(),
             model: limits::clip(&request.model, limits::NAME_BYTES).into_owned(),
         };
-        let mut events = vec![event(key, &session.id, Body::TurnEnd(end))];
+        let signals = signals::events(&blocks, run).into_iter().enumerate();
+        let mut events: Vec<_> = signals
+            .map(|(index, body)| event(format!("{key}:{index}"), &session.id, body))
+            .collect();
+        events.push(event(key, &session.id, Body::TurnEnd(end)));
         events.extend(
             reply
                 .gate
                 .iter()
                 .map(|gate| gate_opened(&session.id, &gate.id, &gate.kind, &gate.title)),
         );
-        self.peers.append(&run.id, events).await?;
+        let run = self.peers.append(&run.id, events).await?;
+        self.peers.supersede_questions(&run).await?;
         Ok(reply)
     }
 
-    async fn plan(&self, live: &Live, message: &str, facts: Option<Facts>) -> Result<Option<Plan>> {
-        let Some(block) = blocks::last_question(message) else { return Ok(None) };
+    async fn plan(
+        &self,
+        live: &Live,
+        blocks: &[Block],
+        facts: Option<Facts>,
+    ) -> Result<Option<Plan>> {
+        let (question, refusal) = (blocks::question(blocks), signals::refusal(blocks));
+        if question.is_none() && refusal.is_none() {
+            return Ok(None);
+        }
         let most = self.settings.max_rounds;
         if live.session.rounds >= most {
             let message = format!(
@@ -95,19 +118,46 @@ impl Agent<'_> {
             let outcome = kinds::outcome(OutcomeKind::RoundLimit, message);
             return Ok(Some(Plan::Tell(Outcome { reprompt: false, ..outcome })));
         }
-        let turn = Turn { peers: &self.peers, run: &live.run, facts };
+        let Some(block) = question else {
+            return Ok(
+                refusal.map(|message| Plan::Tell(kinds::outcome(OutcomeKind::Malformed, message)))
+            );
+        };
+        let turn = Turn {
+            peers: &self.peers,
+            disk: self.disk,
+            settings: self.settings,
+            run: &live.run,
+            facts,
+        };
         kinds::plan(turn, &block.tag, &block.body).await.map(Some)
     }
 
-    async fn open(&self, live: &Live, gate: Gate, unattended: Vec<String>) -> Result<Option<Gate>> {
-        let preset = (live.session.attendance() == Attendance::Headless).then(|| Answer {
-            options: unattended,
-            by: Some(Actor::unnamed(ActorKind::Headless)),
-            ..Answer::default()
-        });
+    async fn open(
+        &self,
+        live: &Live,
+        mut gate: Gate,
+        unattended: Unattended,
+    ) -> Result<Option<Gate>> {
+        let timeouts = [live.session.deadline_seconds, self.settings.gate_timeout_seconds];
+        let mut request =
+            OpenGateRequest { timeout_seconds: time::shortest(timeouts), ..Default::default() };
+        match (live.session.attendance(), unattended) {
+            (
+                Attendance::Headless,
+                Unattended::Pick(options) | Unattended::NeedsPerson { otherwise: options },
+            ) => {
+                let by = Some(Actor::unnamed(ActorKind::Headless));
+                request.preset = Some(Answer { options, by, ..Answer::default() });
+            }
+            (Attendance::Autopilot, Unattended::Pick(options)) => {
+                gate.auto_options = options;
+                request.countdown_seconds = self.settings.autopilot_seconds.max(1);
+            }
+            _ => {}
+        }
         let machine = live.run.machine_id().to_owned();
-        let gate = Some(Gate { stamp: Some(live.stamp()), machine, ..gate });
-        let request = OpenGateRequest { gate, preset, ..Default::default() };
+        request.gate = Some(Gate { stamp: Some(live.stamp()), machine, ..gate });
         Ok(self.peers.gate.gate().open_gate(request).await?.into_inner().gate)
     }
 }

@@ -16,7 +16,12 @@ impl Agent<'_> {
         let seconds =
             if request.timeout_seconds == 0 { 60 } else { request.timeout_seconds.min(3600) };
         let gate = self.peers.wait_gate(&request.gate_id, seconds).await?;
-        let Some(outcome) = gate.outcome else { return Ok(WaitResponse::default()) };
+        let mut outcome = gate.outcome.clone();
+        if outcome.is_some() && gate.kind != ASK {
+            let live = self.session(gate.session_id()).await?;
+            outcome = self.with_mail(&live, &gate.id, outcome).await?;
+        }
+        let Some(outcome) = outcome else { return Ok(WaitResponse::default()) };
 
         let reason = outcome.message.clone();
         let (verdict, reply) = match (gate.kind == ASK, outcome.kind()) {

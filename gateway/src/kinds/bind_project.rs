@@ -1,17 +1,18 @@
 //! `await-bind-project`: someone picks one of the registered projects.
 
 use serde::Deserialize;
-use tonic::Code;
 
-use byleave_proto::v1::{Answer, Gate, GateOption, OutcomeKind};
-use byleave_runtime::{Error, Result};
+use byleave_proto::v1::{ActorKind, Answer, Gate, GateOption, LocatePathResponse, OutcomeKind};
+use byleave_runtime::Result;
 
 use super::{
-    BlockKind, Body, Effects, Plan, Refusal, Turn, answerer,
-    binding::{self, DECLINE},
-    outcome, title,
+    BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended, answerer, binding, outcome,
+    title,
 };
 use crate::peers::Peers;
+
+/// The option for the unregistered repository that the run started in.
+const THIS_REPOSITORY: &str = "this-repository";
 
 pub struct BindProject;
 
@@ -34,8 +35,33 @@ impl BlockKind for BindProject {
         if let Some(plan) = binding::already_bound(turn.run) {
             return Ok(plan);
         }
-        let candidates = turn.peers.projects_on(turn.run.machine_id(), 2).await?.projects;
-        let unattended = match candidates.as_slice() {
+        let machine = turn.run.machine_id();
+        let mut gate = Gate {
+            title: title(fields.title, "Which project is this for?"),
+            offers_projects: true,
+            ..Gate::default()
+        };
+        if !turn.run.repository.is_empty() {
+            match turn.peers.locate(machine, &turn.run.repository, turn.facts.clone()).await {
+                Ok(LocatePathResponse { need_facts: Some(need), .. }) => {
+                    return Ok(Plan::NeedFacts(need));
+                }
+                Ok(found) if found.project.is_none() => {
+                    let option = GateOption::new(THIS_REPOSITORY, "Register this repository");
+                    gate.options.push(GateOption { detail: found.path.clone(), ..option });
+                    (gate.path, gate.facts) = (found.path, found.facts);
+                }
+                Err(error) if !error.is_bad_path() => return Err(error.into()),
+                _ => {}
+            }
+        }
+        let projects = turn.peers.projects_on(machine, 2).await?.projects;
+        let offered =
+            gate.options.iter().map(|option| (option.id.as_str(), option.detail.as_str()));
+        let registered = projects
+            .iter()
+            .filter_map(|project| Some((project.id.as_str(), project.path_on(machine)?)));
+        let unattended = match offered.chain(registered).collect::<Vec<_>>()[..] {
             [] => {
                 let message = format!(
                     "There is nothing to bind to: no project is registered on this machine. Either \
@@ -43,24 +69,25 @@ impl BlockKind for BindProject {
                 );
                 return Ok(Plan::Tell(outcome(OutcomeKind::NothingToBindTo, message)));
             }
-            [only] => vec![only.id.clone()],
+            [(_, path)] if binding::needs_a_person(&turn, path) => {
+                Unattended::NeedsPerson { otherwise: vec![DECLINE.to_owned()] }
+            }
+            [(only, _)] => {
+                gate.recommended = vec![only.to_owned()];
+                Unattended::Pick(gate.recommended.clone())
+            }
             // Nobody is bound by accident.
-            _ => Vec::new(),
+            _ => Unattended::Pick(Vec::new()),
         };
-        let gate = Gate {
-            title: title(fields.title, "Which project is this for?"),
-            options: vec![GateOption::new(DECLINE, "None of these")],
-            offers_projects: true,
-            ..Gate::default()
-        };
+        gate.options.push(GateOption::new(DECLINE, "None of these"));
         Ok(Plan::Open { gate: Box::new(gate), unattended })
     }
 
     async fn apply(&self, peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
         let picked = match answer.options.first().map(String::as_str) {
             Some(DECLINE) => return Ok(binding::declined(answer)),
-            Some(picked) => picked,
-            None => {
+            Some(picked) if may_take(peers, gate, answer, picked).await? => picked,
+            _ => {
                 let message = format!(
                     "Several projects are registered and nobody is here to choose, so this run was \
                      not bound. Name a path: {NAME_A_PATH}"
@@ -68,8 +95,11 @@ impl BlockKind for BindProject {
                 return Ok(outcome(OutcomeKind::NameAPath, message).into());
             }
         };
+        if picked == THIS_REPOSITORY {
+            return binding::register(peers, gate, answer).await;
+        }
         let project = match peers.project(picked).await {
-            Err(Error::Upstream(status)) if status.code() == Code::NotFound => None,
+            Err(error) if error.is_not_found() => None,
             found => Some(found?),
         };
         match project.as_ref().and_then(|project| Some((project, project.path_on(&gate.machine)?)))
@@ -84,4 +114,15 @@ impl BlockKind for BindProject {
             }
         }
     }
+}
+
+/// A project that was registered during the countdown makes autopilot's pick a guess.
+async fn may_take(peers: &Peers, gate: &Gate, answer: &Answer, picked: &str) -> Result<bool> {
+    if answer.by.as_ref().is_none_or(|by| by.kind() != ActorKind::Autopilot) {
+        return Ok(true);
+    }
+    let projects = peers.projects_on(&gate.machine, 2).await?.projects;
+    Ok(projects
+        .iter()
+        .all(|project| project.id == picked || project.path_on(&gate.machine) == Some(&gate.path)))
 }

@@ -1,15 +1,15 @@
 //! What the two bind blocks share.
 
-use byleave_proto::v1::{Answer, Bind, Gate, Outcome, OutcomeKind, Project, Run, event::Body};
-use byleave_runtime::Result;
+use std::path::Path;
 
-use super::{Effects, Plan, answerer, outcome};
+use byleave_proto::v1::{event::Body, *};
+use byleave_runtime::{Caller, Error, Result};
+
+use super::{Effects, Plan, Turn, answerer, outcome};
 use crate::{
     agent::quoted,
     peers::{Peers, event},
 };
-
-pub const DECLINE: &str = "decline";
 
 /// What to tell a run that has a project and asks for one.
 pub fn already_bound(run: &Run) -> Option<Plan> {
@@ -42,16 +42,87 @@ pub async fn bind(
 ) -> Result<Effects> {
     peers.touch_project(&project.id).await?;
     let message = format!(
-        "{how} This run is now bound to the project {} (id {}) at {}. Its rules apply from here \
-         on; go on with the work in that directory.",
+        "{how} This run is now bound to the project {} (id {}) at {}. {}",
         quoted(&project.name),
         project.id,
-        quoted(path)
+        quoted(path),
+        after_a_bind(peers.run(gate.run_id()).await?.rehomes()),
     );
     let by = gate.answer.as_ref().and_then(|answer| answer.by.clone());
-    let bind = Bind { project_id: project.id.clone(), path: path.to_owned(), by };
+    let bind = Bind { project_id: project.id.clone(), path: path.to_owned(), by, by_hand: false };
     Ok(Effects {
         outcome: Outcome { project_id: project.id.clone(), ..outcome(kind, message) },
         events: vec![event(format!("bind:{}", gate.id), gate.session_id(), Body::Bind(bind))],
     })
+}
+
+/// What a bind means for the agent. A runner adds where it works once the move has happened.
+pub fn after_a_bind(rehomes: bool) -> &'static str {
+    match rehomes {
+        true => "Its rules apply from here on.",
+        false => "Its rules apply from here on; go on with the work in that directory.",
+    }
+}
+
+/// The checkout that a run on `machine` would work in.
+pub fn checkout_on<'a>(project: &'a Project, machine: &str) -> Result<&'a str> {
+    project.path_on(machine).ok_or_else(|| {
+        Error::Conflict(match project.removed_at {
+            Some(at) => format!("project {} was removed at {at}", project.id),
+            None => {
+                format!("project {} has no checkout on the run's machine; attach one", project.id)
+            }
+        })
+    })
+}
+
+/// Registers the gate's directory, and binds its run there.
+pub async fn register(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
+    let owner = answer.by.as_ref().map(ToString::to_string).unwrap_or_default();
+    let registry = peers.registry.acting_for(&Caller { owner, role: Role::Member });
+    let request = RegisterProjectRequest {
+        request_id: gate.id.clone(),
+        path: gate.path.clone(),
+        machine: gate.machine.clone(),
+        facts: gate.facts.clone(),
+        must_be_canonical: true,
+        ..Default::default()
+    };
+    let registered = match registry.registry().register_project(request).await.map_err(Error::from)
+    {
+        Err(error) if error.is_bad_path() => return Ok(bad_path(&error).into()),
+        registered => registered?.into_inner(),
+    };
+    let project = registered.project.ok_or_else(|| Error::missing("project"))?;
+    let (kind, what) = if registered.already_existed {
+        (OutcomeKind::AlreadyRegisteredAndBound, "was already registered")
+    } else {
+        (OutcomeKind::RegisteredAndBound, "is now registered as a new project")
+    };
+    let how = format!("Approved by {}. The directory {what}.", answerer(answer));
+    bind(peers, gate, (&project, &gate.path), kind, how).await
+}
+
+pub fn bad_path(error: &Error) -> Outcome {
+    let why = quoted(&error.to_string().replace('"', "'"));
+    let message = format!(
+        "That path could not be registered, and this run still has no project. The reason: {why}. \
+         Ask again with the absolute path of an existing directory, or go on without a project."
+    );
+    outcome(OutcomeKind::BadPath, message)
+}
+
+/// Binding to `/` or a home directory would make nearly every file count as inside.
+pub fn needs_a_person(turn: &Turn<'_>, path: &str) -> bool {
+    let home = Path::new(turn.run.machine.as_ref().map_or("", |machine| &machine.home));
+    let parent = Path::new(path).parent().and_then(Path::to_str);
+    let roots = &turn.settings.project_roots;
+    let holds = |root: &String| match Path::new(root).strip_prefix("~") {
+        Ok(rest) => home.is_absolute() && Path::new(path).starts_with(home.join(rest)),
+        Err(_) => Path::new(path).starts_with(root),
+    };
+    home.starts_with(path)
+        || matches!(path, "/" | "/root" | "/home" | "/Users")
+        || matches!(parent, Some("/home" | "/Users"))
+        || !(roots.is_empty() || roots.iter().any(holds))
 }

@@ -23,7 +23,8 @@ CREATE INDEX gate_gates_by_timer ON gate_gates (due_at) WHERE due_at IS NOT NULL
 CREATE INDEX gate_gates_by_lease ON gate_gates (lease_until) WHERE lease_until IS NOT NULL;
 
 -- Evidence can be megabytes, so it stays out of the rows that lists read and answers rewrite.
-CREATE TABLE gate_asks (
+-- The body is a gate with only its ask and its document.
+CREATE TABLE gate_details (
     gate_id TEXT PRIMARY KEY REFERENCES gate_gates (id),
     body BYTEA NOT NULL
 );

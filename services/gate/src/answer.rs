@@ -1,12 +1,24 @@
 //! Which answers a gate takes, and what a late one is told. Pure.
 
 use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
-use byleave_runtime::{Error, Result, limits};
+use byleave_runtime::{
+    Error, Result, limits,
+    time::{self, Micros},
+};
 
 /// The answer of something that picks no option, such as expiry.
 pub fn without_pick(kind: ActorKind, reason: &str) -> Answer {
     let reason = limits::clip(reason, 500).into_owned();
     Answer { by: Some(Actor::unnamed(kind)), reason, ..Answer::default() }
+}
+
+/// The answer of whichever of a gate's timers is due.
+pub fn of_timer(gate: &Gate, now: Micros) -> Answer {
+    if gate.auto_at.is_some() && time::micros(gate.auto_at) <= now {
+        Answer { options: gate.auto_options.clone(), ..without_pick(ActorKind::Autopilot, "") }
+    } else {
+        without_pick(ActorKind::Expiry, "")
+    }
 }
 
 /// The picked options of `gate`, each once and in the gate's order.
@@ -21,7 +33,7 @@ pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
     }
     let picked = offered.iter().filter(|id| picks.iter().any(|pick| pick == *id));
     let picked: Vec<_> = picked.map(|id| (*id).to_owned()).collect();
-    if picked.len() != 1 {
+    if picked.len() != 1 && !gate.multi {
         return Err(refusal(format!("gate {} takes exactly one option", gate.id)));
     }
     Ok(picked)
@@ -48,6 +60,7 @@ pub fn too_late(gate: &Gate) -> Error {
     let what = match by.kind() {
         ActorKind::Expiry => format!("expired at {}", gate.expires_at.unwrap_or(at)),
         ActorKind::Cancellation => format!("was cancelled at {at}: {}", winner.reason),
+        _ if winner.options.is_empty() => format!("was already answered by {by} at {at}"),
         _ => format!("was already answered with {} by {by} at {at}", winner.options.join(", ")),
     };
     Error::GateSettled(format!("gate {} {what}", gate.id))

@@ -24,7 +24,7 @@ impl Projects {
         Self { registry: registry.acting_for(&Caller::system()) }
     }
 
-    /// Puts today's projects before the fixed options of each open gate that offers them.
+    /// Puts today's projects before the last fixed option, the way out, of each open gate that offers them.
     pub async fn offer(&self, gates: &mut [Gate], most: u32) -> Result<()> {
         let mut by_machine = HashMap::new();
         for gate in gates {
@@ -33,7 +33,8 @@ impl Projects {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(slot) => slot.insert(self.options(&gate.machine, most).await?),
                 };
-                gate.options.splice(0..0, options.iter().cloned());
+                let last = gate.options.len().saturating_sub(1);
+                gate.options.splice(last..last, options.iter().cloned());
             }
         }
         Ok(())
@@ -80,5 +81,5 @@ impl Projects {
 
 fn option(project: Project, machine: &str) -> Option<GateOption> {
     let detail = project.path_on(machine)?.to_owned();
-    Some(GateOption { id: project.id, label: project.name, detail })
+    Some(GateOption { id: project.id, label: project.name, detail, stop: false })
 }

@@ -70,8 +70,8 @@ impl GateService for Gates {
 
     async fn get_gate(&self, request: Request<GetGateRequest>) -> Reply<GetGateResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut gate = self.visible(&caller, &request.gate_id).await?;
-        gate.ask = self.store.ask(&gate.id).await?;
+        let mut gate =
+            self.store.with_details(self.visible(&caller, &request.gate_id).await?).await?;
         self.projects.offer(slice::from_mut(&mut gate), projects::SHOWN).await?;
         Ok(Response::new(GetGateResponse { gate: Some(gate) }))
     }
@@ -79,6 +79,16 @@ impl GateService for Gates {
     async fn answer_gate(&self, request: Request<AnswerGateRequest>) -> Reply<AnswerGateResponse> {
         let (caller, request) = Caller::of(request)?;
         Ok(Response::new(AnswerGateResponse { gate: Some(self.answer(&caller, request).await?) }))
+    }
+
+    async fn hold_gate(&self, request: Request<HoldGateRequest>) -> Reply<HoldGateResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.visible(&caller, &request.gate_id).await?;
+        let gate = self.store.hold(&request.gate_id, &caller.owner).await?;
+        if gate.state() != GateState::Open {
+            return Err(answer::too_late(&gate).into());
+        }
+        Ok(Response::new(HoldGateResponse { gate: Some(gate) }))
     }
 
     async fn watch_gates(
@@ -117,7 +127,9 @@ impl GateService for Gates {
             // The timers would miss a waiter that comes and goes between two sweeps.
             self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
         }
-        if gate.state() != GateState::Applied {
+        if request.timeout_seconds == 0 {
+            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
+        } else if gate.state() != GateState::Applied {
             let timeout = Duration::from_secs(request.timeout_seconds.into());
             gate = watch::applied(&self.store, &gate.id, timeout).await?;
         }

@@ -1,18 +1,20 @@
 //! The gate service's tables, and the moves from open to settled to applied.
 
+mod write;
+
 use prost::Message;
 
 use byleave_proto::v1::{
-    ActorKind, Answer, Ask, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest,
-    Outcome,
+    ActorKind, Answer, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest, Outcome,
 };
 use byleave_runtime::{
     Db, Error, Result,
-    db::{Connection, Order, Page, Sql, Transaction},
+    db::{Connection, Order, Page, Sql},
     limits, sql,
     time::{self, Micros, SECOND},
 };
 
+use self::write::Write;
 use crate::answer;
 
 /// What subscribers listen for.
@@ -61,9 +63,11 @@ impl Store {
         load(&mut self.0.read().await?, id).await?.ok_or_else(|| Error::not_found("gate", id))
     }
 
-    pub async fn ask(&self, gate_id: &str) -> Result<Option<Ask>> {
-        let select = sql!("SELECT body FROM gate_asks WHERE gate_id = ?", gate_id);
-        self.0.read().await?.message(select).await
+    /// `gate` with its evidence and its document.
+    pub async fn with_details(&self, gate: Gate) -> Result<Gate> {
+        let select = sql!("SELECT body FROM gate_details WHERE gate_id = ?", &gate.id);
+        let details: Gate = self.0.read().await?.message(select).await?.unwrap_or_default();
+        Ok(Gate { ask: details.ask, document: details.document, ..gate })
     }
 
     /// Gates in `state` (in any, if it is empty), oldest first.
@@ -115,10 +119,12 @@ impl Store {
             return Err(Error::Limit { name: "a run's open gates", limit: limits::OPEN_GATES });
         }
 
-        let ask = gate.ask.take();
+        let document = std::mem::take(&mut gate.document);
+        let details = Gate { ask: gate.ask.take(), document, ..Gate::default() }.encode_to_vec();
         gate.set_state(GateState::Open);
         gate.created_at = Some(time::timestamp(write.now));
         gate.expires_at = time::after(write.now, request.timeout_seconds).map(time::timestamp);
+        gate.auto_at = time::after(write.now, request.countdown_seconds).map(time::timestamp);
         let insert = sql!(
             "INSERT INTO gate_gates (id, run_id, session_id, owner, state, position, revision,
              lease_seconds, lease_until, body) VALUES (?, ?, ?, ?, 'open', ?, 0, ?, ?, ?)",
@@ -132,12 +138,9 @@ impl Store {
             Vec::new(),
         );
         write.tx.execute(insert).await?;
-        if let Some(ask) = ask {
-            let insert = sql!(
-                "INSERT INTO gate_asks (gate_id, body) VALUES (?, ?)",
-                &gate.id,
-                ask.encode_to_vec()
-            );
+        if !details.is_empty() {
+            let insert =
+                sql!("INSERT INTO gate_details (gate_id, body) VALUES (?, ?)", &gate.id, details);
             write.tx.execute(insert).await?;
         }
         match request.preset {
@@ -170,15 +173,28 @@ impl Store {
             .filter("id = ?", &request.gate_id)
             .filter("session_id = ?", &request.session_id)
             .filter("run_id = ?", &request.run_id);
-        self.settle_all(select, answer::without_pick(ActorKind::Cancellation, &request.reason))
+        self.settle_all(select, |_| answer::without_pick(ActorKind::Cancellation, &request.reason))
             .await
     }
 
-    /// Expires the gates whose deadline is at or before `now`.
-    pub async fn expire_due(&self, now: Micros) -> Result<()> {
+    /// Stops the countdown of a gate that is still open, and returns the gate either way.
+    pub async fn hold(&self, id: &str, by: &str) -> Result<Gate> {
+        let mut write = self.write().await?;
+        let mut gate =
+            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        if gate.auto_at.take().is_some() {
+            by.clone_into(&mut gate.held_by);
+            write.save(&gate).await?;
+            write.commit().await?;
+        }
+        Ok(gate)
+    }
+
+    /// Settles the gates whose deadline or countdown ends at or before `now`.
+    pub async fn fire_due(&self, now: Micros) -> Result<()> {
         let due = || sql!("SELECT body FROM gate_gates WHERE due_at <= ? LIMIT 500", now);
         while self.0.read().await?.message::<Gate>(due()).await?.is_some() {
-            self.settle_all(due(), answer::without_pick(ActorKind::Expiry, "")).await?;
+            self.settle_all(due(), |gate| answer::of_timer(gate, now)).await?;
         }
         Ok(())
     }
@@ -187,14 +203,19 @@ impl Store {
     pub async fn cancel_lapsed(&self, id: &str, now: Micros) -> Result<()> {
         let lapsed = sql!("SELECT body FROM gate_gates WHERE id = ? AND lease_until < ?", id, now);
         let answer = answer::without_pick(ActorKind::Cancellation, "nobody waits for it any more");
-        self.settle_all(lapsed, answer).await.map(drop)
+        self.settle_all(lapsed, |_| answer.clone()).await.map(drop)
     }
 
-    async fn settle_all(&self, select: Sql, answer: Answer) -> Result<Vec<String>> {
+    async fn settle_all(
+        &self,
+        select: Sql,
+        answer: impl Fn(&Gate) -> Answer,
+    ) -> Result<Vec<String>> {
         let mut write = self.write().await?;
         let mut settled = Vec::new();
         for mut gate in write.tx.messages::<Gate>(select).await? {
-            write.settle(&mut gate, answer.clone()).await?;
+            let answer = answer(&gate);
+            write.settle(&mut gate, answer).await?;
             settled.push(gate.id);
         }
         if !settled.is_empty() {
@@ -250,61 +271,10 @@ impl Store {
     }
 
     async fn write(&self) -> Result<Write> {
-        let now = self.0.now().await?;
-        let mut tx = self.0.write().await?;
-        let lock = sql!("UPDATE gate_revision SET revision = revision RETURNING revision");
-        let revision = tx.number(lock).await?;
-        Ok(Write { tx, now, revision })
+        Write::begin(&self.0).await
     }
 }
 
 async fn load(db: &mut Connection, id: &str) -> Result<Option<Gate>> {
     db.message(sql!("SELECT body FROM gate_gates WHERE id = ?", id)).await
-}
-
-/// A transaction that holds the lock on all gates, so that one answer wins.
-struct Write {
-    tx: Transaction,
-    now: Micros,
-    revision: i64,
-}
-
-impl Write {
-    async fn settle(&mut self, gate: &mut Gate, answer: Answer) -> Result<()> {
-        // The deadline decides, not whether the timer has come round to it yet.
-        let expired = gate.expires_at.is_some() && time::micros(gate.expires_at) <= self.now;
-        let answer = if expired { answer::without_pick(ActorKind::Expiry, "") } else { answer };
-        gate.answer = Some(Answer { at: Some(time::timestamp(self.now)), ..answer });
-        gate.set_state(GateState::Settled);
-        self.tx.wake(topic::SETTLED);
-        self.save(gate).await
-    }
-
-    async fn save(&mut self, gate: &Gate) -> Result<()> {
-        self.revision += 1;
-        let update = sql!(
-            "UPDATE gate_gates SET revision = ?, body = ?,",
-            self.revision,
-            gate.encode_to_vec()
-        );
-        let update = match gate.state() {
-            GateState::Settled => {
-                update.push("state = 'settled', due_at = NULL, lease_until = NULL", [])
-            }
-            GateState::Applied => update.push("state = 'applied'", []),
-            _ => {
-                let due_at = gate.expires_at.map(|at| time::micros(Some(at)));
-                update.push("due_at = ?", [due_at.into()])
-            }
-        };
-        self.tx.execute(update.push("WHERE id = ?", [(&gate.id).into()])).await?;
-        self.tx.wake(&topic::run(gate.run_id()));
-        Ok(())
-    }
-
-    async fn commit(mut self) -> Result<()> {
-        self.tx.execute(sql!("UPDATE gate_revision SET revision = ?", self.revision)).await?;
-        self.tx.wake(topic::ALL);
-        self.tx.commit().await
-    }
 }

@@ -1,4 +1,4 @@
-//! Deadlines and leases. Both live in the database, so they survive a restart.
+//! Deadlines, countdowns and leases. They live in the database, so they survive a restart.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -6,7 +6,7 @@ use byleave_runtime::{Result, time::Vigil};
 
 use crate::store::{Store, topic};
 
-/// Expires gates, and cancels those that nobody waits for any more.
+/// Expires gates, answers for autopilot, and cancels those that nobody waits for any more.
 pub struct Timers {
     store: Store,
     vigil: Vigil,
@@ -32,7 +32,7 @@ impl Timers {
     pub async fn sweep(&mut self) -> Result<()> {
         let now = self.store.0.now().await?;
         let watched_seconds = self.vigil.tick(now);
-        self.store.expire_due(now).await?;
+        self.store.fire_due(now).await?;
 
         let waning = self.store.waning_leases(now).await?;
         if waning.is_empty() {

@@ -77,11 +77,12 @@ pub fn unapplied(store: Store) -> Stream<WatchUnappliedResponse> {
             while let Some(token) = next_page {
                 let page = store.list(&all, "settled", 0, &token).await?;
                 next_page = Some(page.next_token).filter(|token| !token.is_empty());
-                for mut gate in page.items {
+                for gate in page.items {
                     pending.insert(gate.id.clone());
                     if !sent.contains(&gate.id) {
-                        let ask = store.ask(&gate.id).await?;
-                        gate.ask = ask.map(|ask| Ask { decision: ask.decision, ..Ask::default() });
+                        let mut gate = store.with_details(gate).await?;
+                        gate.ask = gate.ask.map(|ask| Ask { decision: ask.decision, ..Ask::default() });
+                        gate.document.clear();
                         yield WatchUnappliedResponse { gate: Some(gate) };
                     }
                 }

@@ -18,6 +18,7 @@ byleave_runtime::on_both_databases!(
     a_wrong_answer_leaves_the_gate_open_and_a_repeated_one_gets_the_same_reply,
     a_waiter_wakes_only_once_the_gate_is_applied,
     a_gate_without_a_deadline_waits_and_one_with_it_expires,
+    a_countdown_survives_a_restart_unless_a_person_answers_or_holds,
     an_ask_lapses_without_a_waiter_but_not_across_a_sleep,
     evidence_is_kept_whole_and_stays_out_of_lists,
     a_watch_starts_with_a_snapshot_and_resumes_from_its_cursor,
@@ -233,4 +234,29 @@ async fn a_run_has_at_most_a_thousand_open_gates(db: Db) {
     gates.open(question("g0")).await;
     let refused = gates.0.gate().open_gate(question("one-more")).await.unwrap_err();
     assert_eq!(refused.message(), "over the limit on a run's open gates, which is 1000");
+}
+
+async fn a_countdown_survives_a_restart_unless_a_person_answers_or_holds(db: Db) {
+    let (gates, _) = service(db.clone()).await;
+    for id in ["left", "held", "answered"] {
+        let mut request = OpenGateRequest { countdown_seconds: 600, ..question(id) };
+        request.gate.as_mut().unwrap().auto_options = vec!["deny".into()];
+        gates.open(request).await;
+    }
+    let (gates, mut timers) = service(db.clone()).await;
+    gates.apply_from_now_on();
+    let hold =
+        async |id: &str| gates.0.gate().hold_gate(HoldGateRequest { gate_id: id.into() }).await;
+    hold("held").await.unwrap();
+    gates.answer(&member("ann"), "answered", &["allow"]).await.unwrap();
+    timers.sweep().await.unwrap();
+    assert_eq!(gates.settled_by("left").await, None);
+
+    advance_clock(&db, 600);
+    timers.sweep().await.unwrap();
+    assert_eq!(gates.settled_by("left").await, Some(ActorKind::Autopilot));
+    assert_eq!(gates.get("left").await.answer.unwrap().options, ["deny"]);
+    assert_eq!(gates.settled_by("held").await, None);
+    assert_eq!(gates.settled_by("answered").await, Some(ActorKind::Person));
+    assert_eq!(reason(&hold("left").await.unwrap_err()).unwrap(), "GATE_SETTLED");
 }

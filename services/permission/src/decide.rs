@@ -136,7 +136,7 @@ impl Permissions {
             gate: Some(ask::gate(ask, purpose, judgement.grant_patterns(grants))),
             timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
-            preset: None,
+            ..Default::default()
         };
         // The gate comes first, so that no decision ever names a gate that does not exist.
         self.gate.gate().open_gate(open).await?;

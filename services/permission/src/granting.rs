@@ -9,7 +9,7 @@ use byleave_proto::v1::{
 };
 use byleave_runtime::{Result, facts::Disk, ids, time};
 
-use crate::{call::Submitted, judgement::Judgement, service::Permissions};
+use crate::{anchor, call::Submitted, judgement::Judgement, service::Permissions};
 
 impl Permissions {
     /// Lets the grants under `stamp` lift what they cover, and returns them. Only an ask needs any.
@@ -21,7 +21,10 @@ impl Permissions {
         if judgement.verdict.action != Action::Ask {
             return Ok(Grants::default());
         }
-        let grants = Grants::compile(&self.grants.reaching(stamp).await?);
+        let reaching = self.grants.reaching(stamp).await?.into_iter();
+        let anchored =
+            reaching.filter_map(|grant| anchor::absolute(grant, stamp, &judgement.run_dir));
+        let grants = Grants::compile(&anchored.collect::<Vec<_>>());
         judgement.apply(&grants);
         Ok(grants)
     }

@@ -5,7 +5,7 @@ use byleave_proto::v1::{Facts, GlobFact, GrantPattern, NeedFacts, PathFact, Path
 use byleave_runtime::{Error, Result, facts::Disk};
 use serde_json::Value;
 
-use crate::{call::Submitted, wire};
+use crate::{anchor, call::Submitted, wire};
 
 /// The engine needs three at most; more would be a fault of ours, and must not spin.
 const FACT_ROUNDS: usize = 6;
@@ -13,6 +13,7 @@ const FACT_ROUNDS: usize = 6;
 pub struct Judgement<'a> {
     policy: &'a Policy,
     analysis: Analysis,
+    pub run_dir: String,
     pub facts: Facts,
     pub verdict: Verdict,
 }
@@ -31,7 +32,10 @@ impl<'a> Judgement<'a> {
         let mut facts = disk.trusted(machine, sent);
         for _ in 0..FACT_ROUNDS {
             let need = match policy.judge(&analysis, &wire::facts(&facts)) {
-                Ok(verdict) => return Ok(Ok(Self { policy, analysis, facts, verdict })),
+                Ok(verdict) => {
+                    let run_dir = place.run_dir.clone();
+                    return Ok(Ok(Self { policy, analysis, run_dir, facts, verdict }));
+                }
                 Err(need) => wire::need(need),
             };
             facts = match disk.learn(machine, need, facts).await? {
@@ -61,10 +65,7 @@ impl<'a> Judgement<'a> {
     /// What remembering an approval would cover, beyond `grants`.
     pub fn grant_patterns(&self, grants: &Grants) -> Vec<GrantPattern> {
         let patterns = self.policy.suggest(&self.analysis, &wire::facts(&self.facts), grants);
-        patterns
-            .into_iter()
-            .map(|offer| GrantPattern { surface: offer.surface, pattern: offer.pattern })
-            .collect()
+        patterns.into_iter().map(|offer| anchor::relative(offer, &self.run_dir)).collect()
     }
 
     /// Whether monitor mode lets the call through in spite of its verdict.

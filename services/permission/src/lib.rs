@@ -3,6 +3,7 @@
 //! A call goes through `call` (its purpose is taken off), `judgement` (rules and grants), `chain`
 //! (authorizers) and `ask` (a person). `decide` leads it along, and `store` keeps what comes of it.
 
+mod anchor;
 mod ask;
 mod call;
 mod chain;

@@ -24,7 +24,7 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
 }
 
 pub fn need(need: policy::NeedFacts) -> v1::NeedFacts {
-    v1::NeedFacts { paths: need.paths, globs: need.globs }
+    v1::NeedFacts { paths: need.paths, globs: need.globs, ..Default::default() }
 }
 
 pub fn verdict(action: policy::Action) -> v1::Verdict {

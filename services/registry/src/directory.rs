@@ -1,6 +1,8 @@
 //! Turns a path that someone gave into a canonical directory, or says why it is none.
 
-use byleave_proto::v1::{Facts, NeedFacts, PathFact, PathKind};
+use std::path::Path;
+
+use byleave_proto::v1::{Facts, NeedFacts, PathFact, PathKind, RepositoryFact};
 use byleave_runtime::{Error, Result, facts::Disk, limits};
 
 /// An existing directory on some machine.
@@ -8,8 +10,8 @@ pub struct Directory {
     pub machine: String,
     /// With every link followed.
     pub path: String,
-    /// What showed it to be one.
-    pub facts: Facts,
+    /// The git repository that it is in.
+    pub repository: Option<RepositoryFact>,
 }
 
 impl Directory {
@@ -25,20 +27,62 @@ impl Directory {
         limits::check("the bytes in a machine id", &machine, limits::NAME_BYTES)?;
         let mut facts = disk.trusted(&machine, sent);
         if !facts.paths.iter().any(|fact| fact.path == path) {
-            let need = NeedFacts { paths: vec![path.to_owned()], ..NeedFacts::default() };
+            let asked = vec![path.to_owned()];
+            let need =
+                NeedFacts { paths: asked.clone(), repositories: asked, ..NeedFacts::default() };
             facts = match disk.learn(&machine, need, facts).await? {
                 Ok(facts) => facts,
                 Err(need) => return Ok(Err(need)),
             };
         }
         let fact = facts.paths.iter().find(|fact| fact.path == path).cloned().unwrap_or_default();
+        let repository = facts.repositories.into_iter().find(|fact| fact.path == path);
         let path = canonical(path, fact)?;
-        // Whoever keeps the facts will come back with the canonical path.
-        let kind = PathKind::Directory.into();
-        facts.paths.retain(|fact| fact.path != path);
-        facts.paths.push(PathFact { path: path.clone(), resolved: path.clone(), kind });
-        Ok(Ok(Self { machine, path, facts }))
+        let repository = repository
+            .filter(|found| is_canonical(&found.main) && is_canonical(&found.root))
+            .filter(|found| Path::new(&path).starts_with(&found.root))
+            .map(|found| RepositoryFact { path: path.clone(), ..found });
+        Ok(Ok(Self { machine, path, repository }))
     }
+
+    /// Facts that show it by its canonical path, and the top of its repository too.
+    pub fn facts(&self) -> Facts {
+        let root = self.repository.iter().map(|repository| &repository.root);
+        let mut facts = Facts::default();
+        for path in std::iter::once(&self.path).chain(root.filter(|root| **root != self.path)) {
+            let kind = PathKind::Directory.into();
+            facts.paths.push(PathFact { path: path.clone(), resolved: path.clone(), kind });
+            let repository = self.repository.clone();
+            facts
+                .repositories
+                .extend(repository.map(|found| RepositoryFact { path: path.clone(), ..found }));
+        }
+        facts
+    }
+
+    /// The path that stands for it in the registry. A linked worktree is its main work tree.
+    pub fn identity(&self) -> String {
+        let in_main = |found: &RepositoryFact| transplant(&self.path, &found.root, &found.main);
+        self.repository.as_ref().and_then(in_main).unwrap_or_else(|| self.path.clone())
+    }
+
+    /// The directory that is to this one what `checkout` is to its identity.
+    pub fn counterpart(&self, checkout: String) -> String {
+        let Some(RepositoryFact { root, main, .. }) = &self.repository else { return checkout };
+        transplant(&checkout, main, root).unwrap_or_else(|| {
+            if Path::new(&self.path).starts_with(&checkout) { checkout } else { root.clone() }
+        })
+    }
+
+    pub fn remotes(&self) -> &[String] {
+        self.repository.as_ref().map_or(&[], |repository| &repository.remotes)
+    }
+}
+
+/// `path`, which is under `from`, at the same place under `to`.
+fn transplant(path: &str, from: &str, to: &str) -> Option<String> {
+    let rest = Path::new(path).strip_prefix(from).ok()?;
+    Some(Path::new(to).iter().chain(rest).collect::<std::path::PathBuf>().to_str()?.to_owned())
 }
 
 fn check_spelling(path: &str) -> Result<()> {

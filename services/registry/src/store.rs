@@ -1,13 +1,13 @@
 //! The registry's tables.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use prost::Message;
 
 use byleave_proto::v1::{ListProjectsRequest, Project};
 use byleave_runtime::{
     Db, Error, Result,
-    db::{Order, Page},
+    db::{Order, Page, Sql, Transaction},
     sql, time,
 };
 
@@ -32,14 +32,7 @@ impl Store {
             project.encode_to_vec(),
         ))
         .await?;
-        let claim = sql!(
-            "INSERT INTO registry_checkouts (machine, path, project_id) VALUES (?, ?, ?)
-             ON CONFLICT DO NOTHING",
-            &checkout.machine,
-            &checkout.path,
-            &project.id,
-        );
-        if tx.execute(claim).await? == 1 {
+        if tx.execute(claim(&checkout.machine, &checkout.path, &project.id)).await? == 1 {
             tx.commit().await?;
             return Ok((project, false));
         }
@@ -54,6 +47,51 @@ impl Store {
         Ok((Project::decode(body.as_slice())?, key != request_key))
     }
 
+    /// Makes a change to a project that has not been removed, and returns the result.
+    pub async fn change(
+        &self,
+        id_or_name: &str,
+        change: impl FnOnce(&mut Project) -> Result<()>,
+    ) -> Result<Project> {
+        let id = self.find(id_or_name).await?.id;
+        let mut tx = self.0.write().await?;
+        let lock = sql!(
+            "UPDATE registry_projects SET name = name WHERE id = ? AND removed = 0 RETURNING body",
+            &id
+        );
+        let before: Option<Project> = tx.message(lock).await?;
+        let before =
+            before.ok_or_else(|| Error::Conflict(format!("project {id} has been removed")))?;
+        let mut project = before.clone();
+        change(&mut project)?;
+        reindex(&mut tx, &before, &project).await?;
+        let removed = i64::from(project.removed_at.is_some());
+        tx.execute(sql!(
+            "UPDATE registry_projects SET body = ?, removed = ? WHERE id = ?",
+            project.encode_to_vec(),
+            removed,
+            &id
+        ))
+        .await?;
+        tx.commit().await.map(|()| project)
+    }
+
+    /// The project that declares the first of `remotes` that any does.
+    pub async fn declaring(&self, remotes: &[String]) -> Result<Option<Project>> {
+        let mut db = self.0.read().await?;
+        for remote in remotes.iter().take(20) {
+            let select = sql!(
+                "SELECT body FROM registry_remotes JOIN registry_projects ON id = project_id
+                 WHERE remote = ?",
+                remote,
+            );
+            if let Some(project) = db.message(select).await? {
+                return Ok(Some(project));
+            }
+        }
+        Ok(None)
+    }
+
     /// The project with this id, or the only one with this name.
     pub async fn find(&self, id_or_name: &str) -> Result<Project> {
         let mut db = self.0.read().await?;
@@ -61,8 +99,10 @@ impl Store {
         if let Some(project) = db.message(by_id).await? {
             return Ok(project);
         }
-        let by_name =
-            sql!("SELECT body FROM registry_projects WHERE name = ? LIMIT 10", id_or_name);
+        let by_name = sql!(
+            "SELECT body FROM registry_projects WHERE name = ? AND removed = 0 LIMIT 10",
+            id_or_name
+        );
         let mut named: Vec<Project> = db.messages(by_name).await?;
         if named.len() > 1 {
             let ids: Vec<_> = named.into_iter().map(|project| project.id).collect();
@@ -93,11 +133,11 @@ impl Store {
     /// One page, and the number of projects on all pages.
     pub async fn list(&self, request: &ListProjectsRequest) -> Result<(Page<Project>, i64)> {
         let mut db = self.0.read().await?;
-        let select = sql!("SELECT position, id, body FROM registry_projects WHERE TRUE")
+        let select = sql!("SELECT position, id, body FROM registry_projects WHERE removed = 0")
             .filter(ON_MACHINE, &request.machine);
         let page =
             db.page(select, Order::Descending, request.page_size, &request.page_token).await?;
-        let count = sql!("SELECT COUNT(*) FROM registry_projects WHERE TRUE")
+        let count = sql!("SELECT COUNT(*) FROM registry_projects WHERE removed = 0")
             .filter(ON_MACHINE, &request.machine);
         Ok((page, db.number(count).await?))
     }
@@ -106,4 +146,50 @@ impl Store {
         let touch = sql!("UPDATE registry_projects SET position = ? WHERE id = ?", time::now(), id);
         self.0.execute(touch).await.map(drop)
     }
+}
+
+/// Brings the rows by which a project is found into line with a change to it.
+async fn reindex(tx: &mut Transaction, before: &Project, after: &Project) -> Result<()> {
+    let places = |project: &Project| -> BTreeSet<_> {
+        project.checkouts.iter().map(|one| (one.machine.clone(), one.path.clone())).collect()
+    };
+    let (old, new) = (places(before), places(after));
+    for (machine, path) in old.difference(&new) {
+        tx.execute(sql!(
+            "DELETE FROM registry_checkouts WHERE machine = ? AND path = ?",
+            machine,
+            path
+        ))
+        .await?;
+    }
+    let taken = |what: &str| {
+        Error::Conflict(format!("{what} belongs to another project; remove it there first"))
+    };
+    for (machine, path) in new.difference(&old) {
+        if tx.execute(claim(machine, path, &after.id)).await? == 0 {
+            return Err(taken(path));
+        }
+    }
+    tx.execute(sql!("DELETE FROM registry_remotes WHERE project_id = ?", &after.id)).await?;
+    for remote in &after.remotes {
+        let insert = sql!(
+            "INSERT INTO registry_remotes (remote, project_id) VALUES (?, ?) ON CONFLICT DO NOTHING",
+            remote,
+            &after.id
+        );
+        if tx.execute(insert).await? == 0 {
+            return Err(taken(remote));
+        }
+    }
+    Ok(())
+}
+
+fn claim(machine: &str, path: &str, project_id: &str) -> Sql {
+    sql!(
+        "INSERT INTO registry_checkouts (machine, path, project_id) VALUES (?, ?, ?)
+         ON CONFLICT DO NOTHING",
+        machine,
+        path,
+        project_id,
+    )
 }

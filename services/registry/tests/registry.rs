@@ -13,6 +13,7 @@ byleave_runtime::on_both_databases!(
     another_machine_sends_facts_and_nothing_is_recorded_before,
     the_innermost_checkout_holds_a_path,
     lists_page_by_recent_use,
+    checkouts_move_attach_and_go_without_leaving_rows_behind,
 );
 
 type Client = RegistryServiceClient<Transport>;
@@ -144,4 +145,39 @@ async fn lists_page_by_recent_use(db: Db) {
 
     let elsewhere = ListProjectsRequest { machine: "there".into(), ..Default::default() };
     assert_eq!(client.list_projects(elsewhere).await.unwrap().get_ref().total, 0);
+}
+
+async fn checkouts_move_attach_and_go_without_leaving_rows_behind(db: Db) {
+    let (mut client, (_dir, root)) = (registry(db).await, tree(&["a", "b", "c"]));
+    let [a, b, c] = ["a", "b", "c"].map(|name| format!("{root}/{name}"));
+    let project = register(&mut client, at(&a)).await.0.id;
+    let moving = MoveCheckoutRequest {
+        project: project.clone(),
+        from_path: a.clone(),
+        path: b.clone(),
+        ..Default::default()
+    };
+    for _retry in 0..2 {
+        client.move_checkout(moving.clone()).await.unwrap();
+    }
+    assert!(!register(&mut client, at(&a)).await.1, "the old path is free");
+    let attach = |path: &str| AttachCheckoutRequest {
+        project: project.clone(),
+        path: path.into(),
+        ..Default::default()
+    };
+    assert_eq!(reason(&client.attach_checkout(attach(&a)).await.unwrap_err()).unwrap(), "CONFLICT");
+    client.attach_checkout(attach(&c)).await.unwrap();
+    assert_eq!(register(&mut client, at(&c)).await.0.id, project);
+
+    client
+        .remove_project(RemoveProjectRequest { project: project.clone(), checkout: None })
+        .await
+        .unwrap();
+    assert_eq!(
+        client.list_projects(ListProjectsRequest::default()).await.unwrap().get_ref().total,
+        1
+    );
+    assert!(!register(&mut client, at(&b)).await.1);
+    assert_eq!(reason(&client.attach_checkout(attach(&c)).await.unwrap_err()).unwrap(), "CONFLICT");
 }

@@ -31,7 +31,7 @@ use crate::{
 };
 
 pub use connection::{Connection, Transaction};
-pub use page::{Order, Page, page_size};
+pub use page::{Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
 pub use sql::{Param, Sql};
 

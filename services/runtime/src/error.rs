@@ -33,6 +33,8 @@ pub enum Error {
     UnknownOption(String),
     #[error("{0}")]
     GateSettled(String),
+    #[error("{0}")]
+    Conflict(String),
     #[error("session {0} has ended; start a new one")]
     SessionEnded(String),
     #[error("this request id was used for a different call; send a new one")]
@@ -65,6 +67,11 @@ impl Error {
         matches!(self, Self::Upstream(status) if reason(status).as_deref() == Some(BAD_PATH))
     }
 
+    /// Whether another service found no such thing.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Upstream(status) if status.code() == Code::NotFound)
+    }
+
     /// A required field of a request or reply that was left out.
     pub fn missing(field: &str) -> Self {
         Self::Invalid(format!("`{field}` is required"))
@@ -83,6 +90,7 @@ impl From<Error> for Status {
             Error::InvalidPolicy(_) => (Code::InvalidArgument, "INVALID_POLICY"),
             Error::UnknownOption(_) => (Code::InvalidArgument, "UNKNOWN_OPTION"),
             Error::GateSettled(_) => (Code::FailedPrecondition, "GATE_SETTLED"),
+            Error::Conflict(_) => (Code::FailedPrecondition, "CONFLICT"),
             Error::SessionEnded(_) => (Code::FailedPrecondition, "SESSION_ENDED"),
             Error::RequestIdReused => (Code::AlreadyExists, "REQUEST_ID_REUSED"),
             Error::Limit { .. } => (Code::ResourceExhausted, "LIMIT_EXCEEDED"),

@@ -1,6 +1,7 @@
 //! The one seam to an agent's disk, which may be on another machine.
 
 mod gather;
+pub mod git;
 
 use byleave_proto::v1::{Facts, Machine, NeedFacts};
 

@@ -1,8 +1,8 @@
 //! What events mean: a run is the fold of its journal. Pure.
 
 use byleave_proto::v1::{
-    ControlEntry, Event, Run, RunStatus, Session, SessionStart, TurnEnd, Usage, control_entry,
-    event::Body,
+    ControlEntry, Event, OutcomeKind, Run, RunStatus, Session, SessionStart, TurnEnd, Usage,
+    control_entry, event::Body,
 };
 
 /// The name that an event goes by.
@@ -16,6 +16,15 @@ pub fn kind(body: &Body) -> &'static str {
         Body::GateOpen(_) => "gate-open",
         Body::GateSettle(_) => "gate-settle",
         Body::Bind(_) => "bind",
+        Body::Moved(_) => "moved",
+        Body::MoveFailed(_) => "move-failed",
+        Body::Message(_) => "message",
+        Body::Stop(_) => "stop",
+        Body::Heard(_) => "heard",
+        Body::View(_) => "view",
+        Body::SessionName(_) => "session-name",
+        Body::ReadyForMerge(_) => "ready-for-merge",
+        Body::Conversation(_) => "conversation",
     }
 }
 
@@ -23,6 +32,8 @@ pub fn kind(body: &Body) -> &'static str {
 pub fn control_entry(event: &Event) -> Option<ControlEntry> {
     let body = match event.body.as_ref()? {
         Body::Bind(bind) => control_entry::Body::Bind(bind.clone()),
+        Body::Message(message) => control_entry::Body::Message(message.clone()),
+        Body::Stop(stop) => control_entry::Body::Stop(stop.clone()),
         _ => return None,
     };
     Some(ControlEntry { seq: event.seq, at: event.at, kind: event.kind.clone(), body: Some(body) })
@@ -32,46 +43,93 @@ pub fn control_entry(event: &Event) -> Option<ControlEntry> {
 pub fn apply(run: &mut Run, event: &Event) {
     run.last_seq = event.seq;
     run.updated_at = event.at;
-    let session = run.sessions.iter_mut().find(|session| session.id == event.session_id);
-    match (&event.body, session) {
-        (Some(Body::RunStart(start)), _) => {
+    if let Some(body) = &event.body {
+        if let Some(session) =
+            run.sessions.iter_mut().find(|session| session.id == event.session_id)
+        {
+            apply_to_session(session, event, body);
+        }
+        apply_to_run(run, event, body);
+    }
+    run.tokens.get_or_insert_default();
+    run.set_status(status(run));
+}
+
+fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
+    match body {
+        Body::SessionEnd(end) => {
+            session.status = end.status;
+            session.ended_at = event.at;
+            session.turn_gate_id.clear();
+        }
+        Body::TurnStart(_) => {
+            session.rounds = 0;
+            session.turn_gate_id.clear();
+        }
+        Body::TurnEnd(end) => end_turn(session, end),
+        Body::Heard(_) => session.rounds = 0,
+        Body::Moved(moved) => session.cwd.clone_from(&moved.path),
+        Body::Conversation(named) => session.host_session_id.clone_from(&named.host_session_id),
+        _ => {}
+    }
+}
+
+fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
+    match body {
+        Body::RunStart(start) => {
             run.owner.clone_from(&start.owner);
             run.topic = start.topic;
             run.bound_project_id.clone_from(&start.bound_project_id);
             run.machine.clone_from(&start.machine);
             run.dir.clone_from(&start.dir);
+            run.first_dir.clone_from(&start.dir);
             run.title.clone_from(&start.title);
+            run.repository.clone_from(&start.repository);
             run.created_at = event.at;
         }
-        (Some(Body::SessionStart(start)), _) => start_session(run, event, start),
-        (Some(Body::SessionEnd(end)), Some(session)) => {
-            session.status = end.status;
-            session.ended_at = event.at;
-            session.turn_gate_id.clear();
-        }
-        (Some(Body::TurnStart(start)), Some(session)) => {
-            session.rounds = 0;
-            session.turn_gate_id.clear();
+        Body::SessionStart(start) => start_session(run, event, start),
+        Body::TurnStart(start) => {
+            run.ready_for_merge = false;
             if run.title.is_empty() {
                 run.title.clone_from(&start.title);
             }
         }
-        (Some(Body::TurnEnd(end)), Some(session)) => {
-            end_turn(session, end);
+        Body::TurnEnd(end) => {
             add(&mut run.tokens, end.usage);
-            run.adapters_used
-                .extend(session.adapter.clone().map(|used| (session.stage.clone(), used)));
+            let session = run.session(&event.session_id);
+            let used =
+                session.and_then(|session| Some((session.stage.clone(), session.adapter.clone()?)));
+            run.adapters_used.extend(used);
         }
-        (Some(Body::GateOpen(open)), _) => run.open_gate_ids.push(open.gate_id.clone()),
-        (Some(Body::GateSettle(settle)), _) => run.open_gate_ids.retain(|id| *id != settle.gate_id),
-        (Some(Body::Bind(bind)), _) => {
+        Body::GateOpen(open) => run.open_gate_ids.push(open.gate_id.clone()),
+        Body::GateSettle(settle) => run.open_gate_ids.retain(|id| *id != settle.gate_id),
+        Body::Bind(bind) => {
             run.bound_project_id.clone_from(&bind.project_id);
             run.dir.clone_from(&bind.path);
+            run.move_to = if run.rehomes() { bind.path.clone() } else { String::new() };
+            if bind.by_hand {
+                run.mail_seq = event.seq;
+            }
         }
-        (Some(Body::SessionEnd(_) | Body::TurnStart(_) | Body::TurnEnd(_)), None) | (None, _) => {}
+        Body::Moved(moved) => {
+            run.dir.clone_from(&moved.path);
+            run.move_to.clear();
+            run.worktrees.retain(|known| known.worktree != moved.worktree);
+            run.worktrees.extend(Some(moved.clone()).filter(|moved| !moved.worktree.is_empty()));
+        }
+        // A run that could not get its worktree must not fall back on the main checkout.
+        Body::MoveFailed(_) => {
+            run.dir = run
+                .session(&event.session_id)
+                .map(|session| session.cwd.clone())
+                .unwrap_or_default();
+        }
+        Body::Message(_) => (run.mail_seq, run.ready_for_merge) = (event.seq, false),
+        Body::Heard(heard) => run.heard_seq = run.heard_seq.max(heard.last_seq),
+        Body::SessionName(named) => run.name.clone_from(&named.name),
+        Body::ReadyForMerge(_) => run.ready_for_merge = true,
+        Body::SessionEnd(_) | Body::Stop(_) | Body::View(_) | Body::Conversation(_) => {}
     }
-    run.tokens.get_or_insert_default();
-    run.set_status(status(run));
 }
 
 fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
@@ -89,6 +147,8 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
         cwd: start.cwd.clone(),
         attendance: start.attendance,
         driven: start.driven,
+        rehomes: start.rehomes,
+        deadline_seconds: start.deadline_seconds,
         tokens: Some(earlier.tokens.unwrap_or_default()),
         started_at: event.at,
         start_seq: event.seq,
@@ -98,7 +158,11 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
 
 fn end_turn(session: &mut Session, end: &TurnEnd) {
     add(&mut session.tokens, end.usage);
-    let goes_on = !end.gate_id.is_empty() || end.outcome.as_ref().is_some_and(|told| told.reprompt);
+    let goes_on = !end.gate_id.is_empty()
+        || end
+            .outcome
+            .as_ref()
+            .is_some_and(|told| told.reprompt && told.kind() != OutcomeKind::Message);
     session.rounds = if goes_on { session.rounds.saturating_add(1) } else { 0 };
     session.turn_gate_id.clone_from(&end.gate_id);
     if !end.model.is_empty() {
@@ -121,13 +185,5 @@ fn status(run: &Run) -> RunStatus {
 }
 
 fn add(total: &mut Option<Usage>, turn: Option<Usage>) {
-    let (total, turn) = (total.get_or_insert_default(), turn.unwrap_or_default());
-    for (sum, more) in [
-        (&mut total.input_tokens, turn.input_tokens),
-        (&mut total.output_tokens, turn.output_tokens),
-        (&mut total.cache_read_tokens, turn.cache_read_tokens),
-        (&mut total.cache_creation_tokens, turn.cache_creation_tokens),
-    ] {
-        *sum = sum.saturating_add(more);
-    }
+    *total.get_or_insert_default() += turn.unwrap_or_default();
 }

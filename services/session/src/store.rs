@@ -11,7 +11,7 @@ use byleave_proto::v1::{
 };
 use byleave_runtime::{
     Db, Error, Result,
-    db::{Order, Page, Sql, Transaction, page_size},
+    db::{Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
     sql,
     time::{self, Micros, SECOND},
 };
@@ -120,7 +120,13 @@ impl Store {
         let deadline = Instant::now() + wait;
         let mut appends = self.0.subscribe(&topic(run_id));
         loop {
-            let found = self.0.read().await?.messages(select()).await?;
+            let mut found: Vec<M> = self.0.read().await?.messages(select()).await?;
+            let mut bytes = 0;
+            found.retain(|message| {
+                let fits = bytes < PAGE_BYTES;
+                bytes += message.encoded_len();
+                fits
+            });
             if !found.is_empty() || !appends.woken_before(deadline).await {
                 return Ok(found);
             }

@@ -49,7 +49,7 @@ fn turn() -> Body {
 }
 
 fn bind() -> Body {
-    Body::Bind(Bind { project_id: "app".into(), path: "/srv/app".into(), by: None })
+    Body::Bind(Bind { project_id: "app".into(), path: "/srv/app".into(), by: None, by_hand: false })
 }
 
 async fn a_run_is_the_fold_of_its_journal(db: Db) {

@@ -1,7 +1,6 @@
 //! `byleave policy`
 
 mod discover;
-mod file;
 mod import;
 mod lint;
 mod replay;
@@ -12,6 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::file;
 use crate::output::{self, Format};
 use scope::ScopeArgs;
 

@@ -60,7 +60,7 @@ impl Host for ClaudeCode {
             ("--output-format", "stream-json"),
             // Should the hook stay silent, the host denies whatever it would have asked about.
             ("--permission-mode", "dontAsk"),
-            ("--session-id", launch.host_session_id),
+            ("--resume", launch.resume),
             ("--settings", &settings),
             ("--append-system-prompt", launch.context),
             ("--model", launch.model),

@@ -10,7 +10,10 @@ pub(super) fn parse(line: &str) -> Vec<StreamEvent> {
     let Ok(line) = serde_json::from_str::<Value>(line) else { return Vec::new() };
     match text(&line, "type") {
         "system" if text(&line, "subtype") == "init" => {
-            vec![StreamEvent::Model(text(&line, "model").to_owned())]
+            vec![
+                StreamEvent::Conversation(text(&line, "session_id").to_owned()),
+                StreamEvent::Model(text(&line, "model").to_owned()),
+            ]
         }
         "assistant" | "user" => {
             let main_agent =

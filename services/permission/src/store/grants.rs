@@ -39,7 +39,7 @@ impl Grants {
     }
 
     /// The grants that apply to a call under `stamp` at this moment.
-    pub async fn reaching(&self, stamp: &Stamp) -> Result<Vec<byleave_policy::Grant>> {
+    pub async fn reaching(&self, stamp: &Stamp) -> Result<Vec<Grant>> {
         let select = sql!(
             "SELECT body FROM permission_grants WHERE owner = ? AND reach IN (?, ?) AND ends_at > ?
              ORDER BY position, id",
@@ -48,14 +48,7 @@ impl Grants {
             &stamp.bound_project_id,
             self.0.now().await?,
         );
-        let grants = self.0.read().await?.messages::<Grant>(select).await?.into_iter();
-        Ok(grants
-            .map(|Grant { id, surface, pattern, .. }| byleave_policy::Grant {
-                id,
-                surface,
-                pattern,
-            })
-            .collect())
+        self.0.read().await?.messages(select).await
     }
 
     pub async fn list(&self, owner: &str, request: &ListGrantsRequest) -> Result<Page<Grant>> {

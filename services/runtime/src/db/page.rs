@@ -6,7 +6,7 @@ use super::{Connection, Sql};
 use crate::{Error, Result};
 
 /// gRPC clients refuse replies over 4 MiB by default.
-const PAGE_BYTES: usize = 3 << 20;
+pub const PAGE_BYTES: usize = 3 << 20;
 
 /// The direction of a list over a table's `position` and `id` columns.
 #[derive(Clone, Copy, Debug)]

@@ -7,15 +7,20 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use byleave_proto::v1::{Facts, GlobFact, NeedFacts, PathFact, PathKind};
+use byleave_proto::v1::{Facts, FileFact, GlobFact, NeedFacts, PathFact, PathKind};
 
 /// Linux gives up on a path after as many links.
 const MAX_LINKS: usize = 40;
 const MAX_MATCHES: usize = 2000;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Adds the answers to `need` to `facts`. It blocks.
 pub fn gather(need: &NeedFacts, facts: &mut Facts) {
     facts.paths.extend(need.paths.iter().map(|path| path_fact(path)));
+    facts
+        .repositories
+        .extend(need.repositories.iter().filter_map(|dir| super::git::repository(dir)));
+    facts.files.extend(need.files.iter().filter_map(|path| file_fact(path)));
     for pattern in &need.globs {
         let matches = expand(pattern);
         let incomplete = matches.is_none();
@@ -30,6 +35,12 @@ fn path_fact(path: &str) -> PathFact {
         .and_then(|(resolved, kind)| Some((resolved.into_os_string().into_string().ok()?, kind)))
         .unwrap_or_default();
     PathFact { path: path.to_owned(), resolved, kind: kind.into() }
+}
+
+fn file_fact(path: &str) -> Option<FileFact> {
+    let resolved = path_fact(path).resolved;
+    fs::metadata(&resolved).ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
+    Some(FileFact { path: path.to_owned(), text: fs::read_to_string(&resolved).ok()?, resolved })
 }
 
 /// Follows links as the kernel does. Unlike `canonicalize` it also says where a write to a

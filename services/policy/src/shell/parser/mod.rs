@@ -41,7 +41,9 @@ pub(super) struct Source<'a> {
 impl Source<'_> {
     pub fn locate(&self, range: Span) -> Span {
         if self.verbatim {
-            self.span.start + range.start..self.span.start + range.end
+            // In broken syntax, shuck's bounds can lie past the text or inside a character.
+            let at = |offset: usize| self.span.start + self.text.floor_char_boundary(offset);
+            at(range.start.min(range.end))..at(range.end)
         } else {
             self.span.clone()
         }

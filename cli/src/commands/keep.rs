@@ -1,0 +1,68 @@
+//! The process that a hook leaves behind for a session that a person started. It holds the
+//! session's lease while the host lives, so that a host that is killed shows as lost.
+
+use std::{
+    env,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use byleave_proto::v1::{EndSessionRequest, HeartbeatRequest, RunStatus};
+use rustix::process::Pid;
+use tokio::time::sleep;
+
+use crate::{
+    client::{Client, LONG_POLL_SECONDS, rpc},
+    host_life,
+    state::{Home, LocalToken},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    session_id: String,
+    host_pid: u32,
+}
+
+pub fn leave_behind(session_id: &str, host: Pid) -> Result<()> {
+    // The host waits for every copy of its hook's pipes to close.
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut keeper = Command::new(env::current_exe()?);
+    keeper.args(["keep", session_id, &host.as_raw_nonzero().to_string()]).current_dir("/");
+    keeper.env("BYLEAVE_HOME", Home::from_env()?.dir());
+    keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    keeper.spawn().map(drop).context("cannot start the session's keeper")
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    rustix::process::setsid()?;
+    let client = Client::from_env(Home::from_env()?, LocalToken::Agent)?.never_starting()?;
+    if let Some(host) = host_life::living(Some(args.host_pid)) {
+        tokio::select! {
+            ended = beat(&client, &args.session_id) => return ended,
+            () = host_life::death(Some(host)) => {}
+        }
+    }
+    let request = EndSessionRequest {
+        session_id: args.session_id,
+        status: RunStatus::Lost.into(),
+        reason: "its host has gone".to_owned(),
+        ..Default::default()
+    };
+    Ok(client.call(rpc!(gateway.end_session), request).await.map(drop)?)
+}
+
+/// Returns once the session has ended.
+async fn beat(client: &Client, session_id: &str) -> Result<()> {
+    let request = HeartbeatRequest {
+        session_id: session_id.to_owned(),
+        after_seq: u64::MAX,
+        ..Default::default()
+    };
+    loop {
+        match client.call(rpc!(gateway.heartbeat), request.clone()).await {
+            Err(error) if !error.is_transient() => return Err(error.into()),
+            _ => sleep(Duration::from_secs((LONG_POLL_SECONDS / 2).into())).await,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a person does to a run from outside: stop it, write to its agent, or bind it.
+
+use byleave_proto::v1::{event::Body, *};
+use byleave_runtime::{Caller, Error, Result, ids, limits};
+
+use crate::{
+    kinds,
+    peers::{Peers, event, session_ended},
+};
+
+const MESSAGE_BYTES: usize = 64 << 10;
+
+/// One request's view, in which the services act for the person.
+pub struct Control {
+    peers: Peers,
+    by: Actor,
+}
+
+impl Control {
+    pub fn new(peers: &Peers, caller: &Caller) -> Self {
+        Self { peers: peers.acting_for(caller), by: Actor::person(&caller.owner) }
+    }
+
+    pub async fn stop(&self, request: StopRunRequest) -> Result<Run> {
+        let mut run = self.peers.run(&request.run_id).await?;
+        let reason = limits::clip(request.reason.trim(), 500).into_owned();
+        let why =
+            format!("stopped by {}{}{reason}", self.by, if reason.is_empty() { "" } else { ": " });
+        // Sessions end first, so that no agent takes its cancelled gate for leave to go on.
+        if let Some(latest) = run.running_sessions().last() {
+            let stop = Body::Stop(Stop { by: Some(self.by.clone()), reason });
+            let mut events = vec![event(format!("stop:{}", latest.start_seq), "", stop)];
+            events.extend(
+                run.running_sessions()
+                    .map(|session| session_ended(session, RunStatus::Stopped, &why)),
+            );
+            run = self.peers.append(&run.id, events).await?;
+        }
+        let cancel = CancelGatesRequest {
+            run_id: run.id.clone(),
+            reason: format!("the run was {why}"),
+            ..Default::default()
+        };
+        self.peers.gate.gate().cancel_gates(cancel).await?;
+        Ok(run)
+    }
+
+    pub async fn send(&self, request: SendMessageRequest) -> Result<Run> {
+        limits::check("the bytes in a message to an agent", &request.text, MESSAGE_BYTES)?;
+        if request.text.trim().is_empty() {
+            return Err(Error::missing("text"));
+        }
+        let run = self.peers.run(&request.run_id).await?;
+        let message = Body::Message(UserMessage { text: request.text, by: Some(self.by.clone()) });
+        let run = self.record(&run, "message", &request.request_id, message).await?;
+        self.peers.supersede_questions(&run).await?;
+        Ok(run)
+    }
+
+    pub async fn bind(&self, request: BindRunRequest) -> Result<Run> {
+        let run = self.peers.run(&request.run_id).await?;
+        let project = self.peers.project(&request.project).await?;
+        let path = kinds::checkout_on(&project, run.machine_id())?.to_owned();
+        if run.bound_project_id == project.id && run.move_to.is_empty() {
+            return Ok(run);
+        }
+        self.peers.touch_project(&project.id).await?;
+        let bind = Bind { project_id: project.id, path, by: Some(self.by.clone()), by_hand: true };
+        let run = self.record(&run, "bind", &request.request_id, Body::Bind(bind)).await?;
+        self.peers.supersede_questions(&run).await?;
+        Ok(run)
+    }
+
+    async fn record(&self, run: &Run, what: &str, request_id: &str, body: Body) -> Result<Run> {
+        let key = ids::derived(what, &[&self.by.name, &ids::request_id_or_new(request_id)]);
+        self.peers.append(&run.id, vec![event(key, "", body)]).await
+    }
+}
