@@ -60,7 +60,8 @@ impl Control {
     pub async fn bind(&self, request: BindRunRequest) -> Result<Run> {
         let run = self.peers.run(&request.run_id).await?;
         let project = self.peers.project(&request.project).await?;
-        let path = kinds::checkout_on(&project, run.machine_id())?.to_owned();
+        let checkout = kinds::checkout_on(&project, run.machine_id())?;
+        let path = kinds::place_in(&self.peers, &run, &project, checkout).await;
         if run.bound_project_id == project.id && run.move_to.is_empty() {
             return Ok(run);
         }

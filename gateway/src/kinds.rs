@@ -20,7 +20,7 @@ use byleave_runtime::{Error, Result, facts::Disk, limits};
 
 use crate::{Settings, agent::quoted, peers::Peers};
 
-pub use binding::{after_a_bind, checkout_on};
+pub use binding::{after_a_bind, checkout_on, place_in};
 
 static BLOCKS: &[&dyn BlockKind] = &[
     &choices::CHOICES,

@@ -202,3 +202,14 @@ async fn import_reads_the_upstream_file_and_never_writes_it() {
     );
     assert_eq!(fs::read_to_string(torn).unwrap(), "{\"projects\": [");
 }
+
+#[tokio::test]
+async fn a_bind_leaves_a_session_in_the_worktree_that_it_works_in() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let (shop, linked) = (sandbox.repository("shop").await, sandbox.path("linked"));
+    sandbox.git(&shop, &["worktree", "add", "-q", &linked]).await;
+    let agent = Agent::in_dir(&admin, &linked).await;
+    let project = admin.register(&shop).await;
+    assert_eq!(sandbox.json(&["bind", &agent.run.id, &project.id]).await["run"]["dir"], linked);
+}

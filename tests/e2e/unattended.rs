@@ -86,3 +86,13 @@ async fn a_deadline_is_an_outcome_of_its_own_and_a_late_answer_is_told_when() {
     let late = admin.answer(&gate.id, "pg").await.unwrap_err();
     assert!(late.message().ends_with(&format!("expired at {}", gate.expires_at.unwrap())));
 }
+
+#[tokio::test]
+async fn no_run_leaves_a_projects_rules_by_registering_a_directory_within_it() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let shop = admin.register(&sandbox.dir("shop")).await;
+    let mut agent = Agent::unattended(&admin, Attendance::Headless).await;
+    assert_eq!(agent.hear(&create_block(&sandbox.dir("shop/src"))).await.project_id, shop.id);
+    assert_eq!(admin.projects().await.len(), 1);
+}

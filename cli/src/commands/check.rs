@@ -22,9 +22,9 @@ use crate::{
   byleave check --tool edit --input '{\"path\": \"a.rs\", \"oldText\": \"a\", \"newText\": \"b\"}'
   byleave check --policy team.json --policy project.json --batch < calls.jsonl")]
 pub struct Args {
-    /// The shell command, or with --tool the path, name or URL
+    /// The shell command, quoted or after `--`; with --tool, the path, name or URL
     #[arg(required_unless_present_any = ["batch", "input"], conflicts_with_all = ["batch", "input"])]
-    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(value_name = "COMMAND")]
     subject: Vec<String>,
     /// The tool
     #[arg(long, default_value = "bash", conflicts_with = "batch")]

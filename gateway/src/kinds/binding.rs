@@ -41,12 +41,14 @@ pub async fn bind(
     how: String,
 ) -> Result<Effects> {
     peers.touch_project(&project.id).await?;
+    let run = peers.run(gate.run_id()).await?;
+    let path = &place_in(peers, &run, project, path).await;
     let message = format!(
         "{how} This run is now bound to the project {} (id {}) at {}. {}",
         quoted(&project.name),
         project.id,
         quoted(path),
-        after_a_bind(peers.run(gate.run_id()).await?.rehomes()),
+        after_a_bind(run.rehomes()),
     );
     let by = gate.answer.as_ref().and_then(|answer| answer.by.clone());
     let bind = Bind { project_id: project.id.clone(), path: path.to_owned(), by, by_hand: false };
@@ -54,6 +56,13 @@ pub async fn bind(
         outcome: Outcome { project_id: project.id.clone(), ..outcome(kind, message) },
         events: vec![event(format!("bind:{}", gate.id), gate.session_id(), Body::Bind(bind))],
     })
+}
+
+/// `checkout`, unless the run stays where it is and that is already a worktree of the project.
+pub async fn place_in(peers: &Peers, run: &Run, project: &Project, checkout: &str) -> String {
+    let here = peers.locate(run.machine_id(), &run.dir, None).await.ok().filter(|_| !run.rehomes());
+    here.filter(|here| here.project.as_ref().is_some_and(|holder| holder.id == project.id))
+        .map_or_else(|| checkout.to_owned(), |here| here.checkout_path)
 }
 
 /// What a bind means for the agent. A runner adds where it works once the move has happened.
@@ -121,7 +130,9 @@ pub fn needs_a_person(turn: &Turn<'_>, path: &str) -> bool {
         Ok(rest) => home.is_absolute() && Path::new(path).starts_with(home.join(rest)),
         Err(_) => Path::new(path).starts_with(root),
     };
+    let state_dir = turn.run.machine.as_ref().map_or("", |machine| &machine.state_dir);
     home.starts_with(path)
+        || (!state_dir.is_empty() && Path::new(path).starts_with(state_dir))
         || matches!(path, "/" | "/root" | "/home" | "/Users")
         || matches!(parent, Some("/home" | "/Users"))
         || !(roots.is_empty() || roots.iter().any(holds))

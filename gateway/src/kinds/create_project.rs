@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use byleave_proto::v1::{Answer, Gate};
+use byleave_proto::v1::{ActorKind, Answer, Gate, LocatePathResponse, OutcomeKind, Project};
 use byleave_runtime::Result;
 
 use super::{
-    APPROVE, BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended,
+    APPROVE, BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended, answerer,
     approve_or_decline, binding, title,
 };
 use crate::peers::Peers;
@@ -42,12 +42,18 @@ impl BlockKind for CreateProject {
         if let Some(need) = found.need_facts {
             return Ok(Plan::NeedFacts(need));
         }
-        let risky = [&found.path, &found.registers_as]
+        let risky = [&found.path, &found.registers_as, &found.checkout_path]
             .iter()
-            .any(|path| binding::needs_a_person(&turn, path));
+            .any(|path| !path.is_empty() && binding::needs_a_person(&turn, path));
+        let place = match enclosing(&found) {
+            Some(project) => {
+                format!("{}, apart from project {} and its rules", found.path, project.id)
+            }
+            None => found.path.clone(),
+        };
         let gate = Gate {
             // The agent's words come first, so the path that is approved must always follow them.
-            title: format!("{} ({})", title(fields.title, "Register this directory?"), found.path),
+            title: format!("{} ({place})", title(fields.title, "Register this directory?")),
             options: approve_or_decline(),
             recommended: vec![if risky { DECLINE } else { APPROVE }.to_owned()],
             path: found.path,
@@ -65,6 +71,23 @@ impl BlockKind for CreateProject {
         if answer.options != [APPROVE] {
             return Ok(binding::declined(answer));
         }
+        // Only a person takes a directory from under the rules of the project that holds it.
+        if answer.by.as_ref().is_none_or(|by| by.kind() != ActorKind::Person)
+            && let Ok(found) = peers.locate(&gate.machine, &gate.path, gate.facts.clone()).await
+            && let Some(project) = enclosing(&found)
+        {
+            let how = format!(
+                "Approved by {}. The directory is within a registered project.",
+                answerer(answer)
+            );
+            let kind = OutcomeKind::AlreadyRegisteredAndBound;
+            return binding::bind(peers, gate, (project, &found.checkout_path), kind, how).await;
+        }
         binding::register(peers, gate, answer).await
     }
+}
+
+/// The project that holds a directory below its top.
+fn enclosing(found: &LocatePathResponse) -> Option<&Project> {
+    found.project.as_ref().filter(|_| found.checkout_path != found.path && !found.by_remote)
 }

@@ -46,7 +46,7 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
 /// By configuration directory: the policy files and hook settings within it.
 /// A sibling such as `.claude-work`, for a second account, counts as the same.
 const HOST_SETTINGS: &[(&str, &[&str])] = &[
-    (".claude", &["settings*.json", "hooks", "plugins"]),
+    (".claude", &["settings*.json", "agents", "hooks", "plugins"]),
     (".codex", &["hooks.json", "config.toml", "*.config.toml", "hooks", "plugins"]),
     (".gemini", &["settings.json", "trustedfolders.json", "extensions", "hooks", "policies"]),
     (".opencode", &["opencode.json*", "plugin", "plugins"]),

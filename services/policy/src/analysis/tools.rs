@@ -195,9 +195,15 @@ impl Reader<'_> {
             return Err(Problem::Field("glob".to_owned()));
         }
         let root = paths::join(self.cwd, &self.clean(root));
-        for filter in shell::expand_braces(filter) {
+        // Some hosts take a list of globs.
+        let filters = shell::expand_braces(filter);
+        let listed = filters
+            .iter()
+            .filter(|filter| filter.contains([',', ' ']))
+            .flat_map(|list| list.split([',', ' ']));
+        for filter in filters.iter().map(String::as_str).chain(listed) {
             // A filter such as `../x/*` moves the search.
-            let filter = paths::expand_home(&filter, &self.analysis.home);
+            let filter = paths::expand_home(filter, &self.analysis.home);
             let fixed = filter.split(['*', '?', '[']).next().unwrap_or_default();
             if let Some((directory, _)) = fixed.rsplit_once('/') {
                 let directory = paths::join(&root, &format!("{directory}/")) + "/";

@@ -19,7 +19,7 @@ const TELLING_WORDS: &[(&str, &str, usize)] = &[
     ),
     (INTERPRETERS, "", 1),
 ];
-const INTERPRETERS: &str = "python python3 node ruby perl php bash sh zsh source .";
+const INTERPRETERS: &str = "python node ruby perl php bash sh zsh source .";
 /// With one of these an interpreter's operand is a program, and no two are alike.
 const INLINE_CODE: &[&str] = &["-c", "-e", "-p", "-r", "--eval", "-"];
 /// A tool with such a name would be granted that whole surface.
@@ -60,17 +60,32 @@ impl Wish<'_> {
 fn for_command(words: &[String]) -> Option<String> {
     let (program, arguments) = words.split_first()?;
     let names = |list: &str, word: &str| list.split_whitespace().any(|name| name == word);
+    // `python3.12` is `python`.
     let program = paths::basename(program);
-    if arguments.is_empty()
-        || names(INTERPRETERS, program)
-            && arguments.iter().take(2).any(|word| INLINE_CODE.contains(&word.as_str()))
-    {
+    let program = program.strip_prefix("python").map_or(program, |_| "python");
+    let is_inline = |word: &String| INLINE_CODE.contains(&word.as_str());
+    if names(INTERPRETERS, program) && arguments.iter().take(2).all(|word| word == "-") {
+        // The program is on standard input, which no pattern sees.
+        return None;
+    }
+    if names(INTERPRETERS, program) && arguments.iter().take(2).any(is_inline) {
+        // A `*` in place of a secret would stand for any code.
+        return written(words)
+            .filter(|exact| without_secrets("bash", exact) == *exact)
+            .filter(|_| !arguments.iter().take(2).any(|word| word == "-"));
+    }
+    if arguments.is_empty() {
         return written(words);
     }
     let shape = Shape::of_command(words);
-    // The first reading keeps what may be an option's value, such as the module of `python -m`.
+    // The first reading keeps what may be an option's value.
     let reading =
         if names(INTERPRETERS, program) { shape.operands.first() } else { shape.operands.last() };
+    if let ("python", [flag, _, ..]) = (program, arguments)
+        && flag == "-m"
+    {
+        return Some(written(words.get(..3)?)? + " *");
+    }
     let mut operands = reading.into_iter().flatten().peekable();
     let first = operands.peek().map_or("", |word| word.as_str());
     let row = TELLING_WORDS.iter().find(|(programs, subcommands, _)| {

@@ -157,7 +157,14 @@ impl Judge<'_> {
             return;
         }
         let rules = self.rules;
-        let (surface, rule, wishes) = by_direction(&rules.path, target, used.access, Action::Allow);
+        let mut found = by_direction(&rules.path, target, used.access, Action::Allow);
+        // "Every write asks" is about writes, and not about each word of a program that is not known.
+        let is_guess = used.access == Access::Unknown && used.certainty != Certainty::Certain;
+        if is_guess && found.1.is_some_and(|rule| rule.action == Action::Ask && rule.is_catch_all())
+        {
+            found = by_direction(&rules.path, target, Access::Read, Action::Allow);
+        }
+        let (surface, rule, wishes) = found;
         if rule.is_some() {
             self.ruled(surface, target.path, rule, &wishes);
         }

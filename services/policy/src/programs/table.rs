@@ -109,7 +109,7 @@ pub(super) const PROGRAMS: &[Row] = &[
 
     // Interpreters.
     ("perl, ruby", Unknown, &[(InPlace, "-i"), (Code, "-e")]),
-    ("python, python3", Unknown, &[PROSE, (Code, "-c")]),
+    ("python, python3", Unknown, &[PROSE, (Code, "-c"), (TEXT, "-m")]),
     ("node", Unknown, &[PROSE, (Code, "-e -p --eval --print")]),
 
     // git: global options, then its subcommands.
@@ -137,6 +137,10 @@ pub(super) const PROGRAMS: &[Row] = &[
     ]),
     ("git branch, git checkout, git switch, git reset, git remote, git cherry-pick", Names, &[]),
     ("git rebase", Names, &[(Runs, "-x --exec")]),
+    ("git submodule, git bisect", Unknown, &[(Reconfigures, "foreach run")]),
+    ("git filter-branch", Names, &[
+        (Runs, "--setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter"),
+    ]),
     ("git clean", Unknown, &[(TEXT, "-e --exclude")]),
     ("git rm, git mv, git restore", Paths(Write), &[(TEXT, "-s --source")]),
 

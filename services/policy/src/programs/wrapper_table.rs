@@ -72,4 +72,12 @@ pub(super) const WRAPPERS: &[Wrapper] = &[
         uv run, poetry run, pipenv run, bundle exec, mise exec, xcrun, corepack",
         trust: Trust::Runner, valued: "-e -o -p --package --with", ..PLAIN },
     Wrapper { names: "direnv exec, rustup run", trust: Trust::Runner, operands: 1, ..PLAIN },
+    Wrapper { names: "cross-env, dotenv, asdf exec, xvfb-run, entr, git bisect run, conda run, mamba run, \
+        micromamba run, pixi run, pdm run, hatch run, op run, doppler run",
+        trust: Trust::Runner, valued: "-n -p -s --name --prefix", files: "-e --env-file", ..PLAIN },
+    Wrapper { names: "git submodule foreach, tmux new, tmux new-session, tmux new-window, hyperfine",
+        trust: Trust::Runner, valued: "-s -n -t -c -w -r --warmup --runs", joins: true, ..PLAIN },
+    Wrapper { names: "nvm exec", trust: Trust::Runner, operands: 1, ..PLAIN },
+    Wrapper { names: "nix develop, nix shell, nix-shell, cargo watch", trust: Trust::Runner,
+        scripts: "-c -s --command --run --shell", operands: usize::MAX, ..PLAIN },
 ];

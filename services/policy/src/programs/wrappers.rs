@@ -99,10 +99,14 @@ pub(crate) fn unwrap_command<'a>(words: &[&'a str]) -> Option<Unwrapped<'a>> {
         }
         _ => {}
     }
-    match BY_NAME.get(name) {
-        Some(wrapper) => wrapper.inner(words, 1),
-        None => BY_NAME.get([name, " ", words.get(1)?].concat().as_str())?.inner(words, 2),
+    let mut spelled = name.to_owned();
+    for (length, next) in (1..=3).zip(words.iter().skip(1)) {
+        if let Some(wrapper) = BY_NAME.get(spelled.as_str()) {
+            return wrapper.inner(words, length);
+        }
+        spelled.extend([" ", next]);
     }
+    BY_NAME.get(spelled.as_str())?.inner(words, words.len().min(4))
 }
 
 fn is_stdin(file: &str) -> bool {

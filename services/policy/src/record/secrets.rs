@@ -16,6 +16,8 @@ static SECRETS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let places = [
         format!(r"{NAME}(?:_[A-Z0-9_]+)?={VALUE}"),
         format!(r"--[\w-]*{NAME} +{VALUE}"),
+        format!(r"\b(?:set|put) +[\w.-]*{NAME} +{VALUE}"),
+        format!(r"(?m:^[ \t]*[\w.-]*|-H *[\w-]*){NAME}: *{VALUE}"),
         format!(r#"{NAME}\\?"\s*:\s*\\?"([^"\\\n]+)"#),
         format!(r#"['"][\w-]*{NAME}: *(?:(?i:bearer|basic|token) +)?([^\s'"$`][^'"\n$`]*)"#),
         r"\bBearer +([\w.~+/=-]{8,})".to_owned(),

@@ -90,6 +90,9 @@ fn an_offer_keeps_the_words_that_say_what_a_command_does() {
         ("kubectl --token=abc123 get pods", "kubectl --token=* get *"),
         ("touch a && make", "touch *, make"),
         ("sudo make install", ""),
+        ("python3 - <<E\nprint(1)\nE", ""),
+        ("python3.12 -c 'sorted(x,key=len)'", ""),
+        ("python3.12 tool.py -v", "python3.12 tool.py *"),
         ("PATH=. make", ""),
     ] {
         let patterns: Vec<_> = remembered(&world, &policy, &bash(command))
@@ -135,6 +138,13 @@ fn a_grant_for_everything_lifts_only_ordinary_asks() {
 fn an_edited_pattern_is_stored_without_secrets() {
     assert_eq!(without_secrets("bash", "KEY=example A=b ./sync *"), "./sync *");
     assert_eq!(without_secrets("bash", "deploy --api-key hunter2 *"), "deploy --api-key * *");
+    for command in [
+        "aws configure set aws_secret_access_key S3",
+        "curl -H Authorization:S3",
+        "x\n password: S3",
+    ] {
+        assert_eq!(without_secrets("bash", command), command.replace("S3", "*"));
+    }
 }
 
 #[test]

@@ -244,3 +244,38 @@ fn parts_point_at_the_submitted_text() {
         denied.map(|part| command.get(part.span.clone().unwrap()).unwrap()).collect();
     assert_eq!(texts, [".env", "git push --force"]);
 }
+
+#[test]
+fn a_deny_holds_behind_programs_that_start_others() {
+    let policy =
+        r#"{"permission": {"*": "allow", "bash": {"rm *": "deny"}, "path": {"*.env": "deny"}}}"#;
+    World::new().expect(
+        &compile(&[policy]),
+        r#"deny  git submodule foreach 'rm -r x'
+        ask   git -C . submodule foreach 'rm -r x'
+        allow git submodule update --init
+        deny  git bisect run rm x
+        ask   git filter-branch --tree-filter 'rm x' HEAD
+        deny  cross-env A=1 rm x
+        deny  conda run -n base rm x
+        deny  nix develop .#ci -c rm x
+        allow nix develop .#ci
+        deny  nix-shell -p git --run 'rm x'
+        deny  hyperfine --warmup 2 'rm x'
+        deny  tmux new -d -s job 'rm x'
+        allow xvfb-run -a npm test
+        deny  @grep {"pattern": "KEY", "glob": "*.rs,*.env"}"#,
+    );
+}
+
+#[test]
+fn an_allowed_program_does_not_ask_about_writes_that_are_only_guessed() {
+    let policy =
+        r#"{"permission": {"bash": "allow", "path_write": {"*": "ask", "*.env": "deny"}}}"#;
+    World::new().expect(
+        &compile(&[policy]),
+        "allow python3 -m pytest -k refund tests/
+        ask   pytest > report.txt
+        deny  pytest .env",
+    );
+}
