@@ -10,7 +10,7 @@ mkdir -p "$cache/bin"
 cache=$(cd "$cache" && pwd -P)
 
 from_npm() {
-  npm install --prefix "$1" --no-audit --no-fund --no-package-lock "$2@$3"
+  npm install --prefix "$1" --no-audit --no-fund --no-package-lock "$2@$3" "${@:4}"
   ln -s node_modules/.bin "$1/bin"
 }
 
@@ -18,14 +18,14 @@ from_conda() {
   micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2=$3"
 }
 
-# pin PROGRAM SOURCE PACKAGE VERSION
+# pin PROGRAM SOURCE PACKAGE VERSION [OTHER_PACKAGE...]
 pin() {
   local prefix=$cache/$1-$4
   # The marker is written last, so an interrupted install starts again.
   if [[ ! -e $prefix/.complete ]]; then
     echo "installing $3 $4" >&2
     rm -rf "$prefix"
-    "$2" "$prefix" "$3" "$4" >&2
+    "$2" "$prefix" "${@:3}" >&2
     touch "$prefix/.complete"
   fi
   ln -sfn "$prefix/bin/$1" "$cache/bin/$1"
@@ -45,6 +45,8 @@ for tool in "$@"; do
     curl) pin curl from_conda curl 8.23.0 ;;
     jq) pin jq from_conda jq 1.8.2 ;;
     shellcheck) pin shellcheck from_conda shellcheck 0.11.0 ;;
+    biome) pin biome from_npm @biomejs/biome 2.6.11 ;;
+    tsc) pin tsc from_npm typescript 7.1.2 @types/node@26.6.12 @opencode-ai/plugin@1.19.3 ;;
     postgres) pin initdb from_conda postgresql 18.6 ;;
     *)
       echo "$0: there is no pinned copy of $tool" >&2

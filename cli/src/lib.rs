@@ -1,5 +1,6 @@
 //! The self-hosted control plane for coding agents: its command line, runner and wiring.
 
+mod adapters;
 mod client;
 mod commands;
 mod host_life;

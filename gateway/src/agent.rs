@@ -3,6 +3,7 @@
 
 mod blocks;
 mod context;
+mod heartbeat;
 mod host_events;
 mod mail;
 mod moves;

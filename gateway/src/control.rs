@@ -4,7 +4,7 @@ use byleave_proto::v1::{event::Body, *};
 use byleave_runtime::{Caller, Error, Result, ids, limits};
 
 use crate::{
-    kinds,
+    accounts, kinds,
     peers::{Peers, event, session_ended},
 };
 
@@ -32,7 +32,7 @@ impl Control {
             let mut events = vec![event(format!("stop:{}", latest.start_seq), "", stop)];
             events.extend(
                 run.running_sessions()
-                    .map(|session| session_ended(session, RunStatus::Stopped, &why)),
+                    .map(|session| session_ended(session, RunStatus::Stopped, &why, None)),
             );
             run = self.peers.append(&run.id, events).await?;
         }
@@ -65,8 +65,11 @@ impl Control {
         if run.bound_project_id == project.id && run.move_to.is_empty() {
             return Ok(run);
         }
+        accounts::check_run(&project.id, &project.required_accounts, &run)?;
         self.peers.touch_project(&project.id).await?;
-        let bind = Bind { project_id: project.id, path, by: Some(self.by.clone()), by_hand: true };
+        let Project { id: project_id, required_accounts, .. } = project;
+        let bind =
+            Bind { project_id, path, by: Some(self.by.clone()), by_hand: true, required_accounts };
         let run = self.record(&run, "bind", &request.request_id, Body::Bind(bind)).await?;
         self.peers.supersede_questions(&run).await?;
         Ok(run)

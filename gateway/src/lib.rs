@@ -7,6 +7,7 @@
 //! - `background` carries out answers and ends the sessions that went silent.
 
 mod access;
+mod accounts;
 mod agent;
 mod background;
 mod control;

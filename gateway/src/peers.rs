@@ -154,6 +154,7 @@ impl Live {
             bound_project_id: self.run.bound_project_id.clone(),
             adapter: self.session.adapter.clone(),
             stage: self.session.stage.clone(),
+            account: self.session.account().to_owned(),
         }
     }
 }
@@ -171,8 +172,17 @@ pub(crate) fn gate_opened(session_id: &str, gate_id: &str, kind: &str, title: &s
 }
 
 /// The event of a session's end, of which the first stands.
-pub(crate) fn session_ended(session: &Session, status: RunStatus, reason: &str) -> Event {
-    let end = SessionEnd { status: status.into(), reason: limits::clip(reason, 1000).into_owned() };
+pub(crate) fn session_ended(
+    session: &Session,
+    status: RunStatus,
+    reason: &str,
+    usage: Option<Usage>,
+) -> Event {
+    let end = SessionEnd {
+        status: status.into(),
+        reason: limits::clip(reason, 1000).into_owned(),
+        usage,
+    };
     let key = format!("session-end:{}:{}", session.id, session.start_seq);
     event(key, &session.id, Body::SessionEnd(end))
 }

@@ -52,7 +52,7 @@ impl GatewayService for Gateway {
     ) -> Reply<DecideToolCallResponse> {
         let (agent, request) = self.agent(request)?;
         let live = agent.session(&request.session_id).await?.running()?;
-        Ok(Response::new(agent.decide_tool_call(&live, request).await?))
+        Ok(Response::new(agent.decide_tool_call(&live, request, false).await?))
     }
 
     async fn wait(&self, request: Request<WaitRequest>) -> Reply<WaitResponse> {
@@ -86,7 +86,7 @@ impl GatewayService for Gateway {
     async fn end_session(&self, request: Request<EndSessionRequest>) -> Reply<EndSessionResponse> {
         let (agent, request) = self.agent(request)?;
         let live = agent.session(&request.session_id).await?;
-        let run = agent.peers.end_session(live, request.status(), &request.reason).await?;
+        let run = agent.peers.end_session(live, request.status(), &request.reason, None).await?;
         Ok(Response::new(EndSessionResponse { run: Some(run) }))
     }
 

@@ -78,6 +78,13 @@ impl Run {
     }
 }
 
+impl Session {
+    /// The account that pays: the observed one, and until then the declared one.
+    pub fn account(&self) -> &str {
+        self.observed.as_ref().or(self.declared.as_ref()).map_or("", |install| &install.account)
+    }
+}
+
 impl GateOption {
     /// An option without detail.
     pub fn new(id: &str, label: &str) -> Self {
@@ -104,6 +111,18 @@ impl Decision {
 }
 
 impl Usage {
+    /// What a running total has gained since it stood at `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_sub(earlier.cache_read_tokens),
+            cache_creation_tokens: self
+                .cache_creation_tokens
+                .saturating_sub(earlier.cache_creation_tokens),
+        }
+    }
+
     /// All four counts together.
     pub fn total(self) -> u64 {
         [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_creation_tokens]
@@ -119,5 +138,14 @@ impl std::ops::AddAssign for Usage {
         self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
         self.cache_creation_tokens =
             self.cache_creation_tokens.saturating_add(more.cache_creation_tokens);
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |mut sum, more| {
+            sum += more;
+            sum
+        })
     }
 }

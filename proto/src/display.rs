@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::v1::{Actor, ActorKind, Adapter, Role, RunStatus, Verdict};
+use crate::v1::{Actor, ActorKind, Adapter, Role, RunStatus, Session, Stamp, Verdict};
 
 /// `name(binary)·model`, without the parts that are empty.
 impl fmt::Display for Adapter {
@@ -15,6 +15,27 @@ impl fmt::Display for Adapter {
             write!(f, "·{}", self.model)?;
         }
         Ok(())
+    }
+}
+
+impl Adapter {
+    /// The label, with the account beside it if there is one.
+    pub fn with_account(&self, account: &str) -> String {
+        if account.is_empty() { self.to_string() } else { format!("{self} [{account}]") }
+    }
+}
+
+impl Session {
+    /// Who does its work, as `claude(cc-work)·opus [work]`.
+    pub fn identity(&self) -> String {
+        self.adapter.clone().unwrap_or_default().with_account(self.account())
+    }
+}
+
+impl Stamp {
+    /// Who did the work, as `claude(cc-work)·opus [work]`.
+    pub fn identity(&self) -> String {
+        self.adapter.clone().unwrap_or_default().with_account(&self.account)
     }
 }
 
@@ -42,6 +63,7 @@ impl fmt::Display for Actor {
             ActorKind::Expiry => "expiry",
             ActorKind::Cancellation => "cancellation",
             ActorKind::Rule => "the policy",
+            ActorKind::HostDialog => "the host's own dialog",
             ActorKind::Unspecified => "nobody",
         })
     }

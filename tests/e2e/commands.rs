@@ -137,7 +137,7 @@ async fn a_failure_is_one_line_that_names_its_cause() {
         &["status", "no-such-thing"],
         &["project", "add", "no-such-thing"],
         &["policy", "set", "no-such-thing"],
-        &["run", "go", "--project", "no-such-thing"],
+        &["run", "go", "--cli-binary", "sh", "--project", "no-such-thing"],
         &["run", "go", "--topic", "--cli-binary", "no-such-thing"],
     ];
     for args in commands {

@@ -9,6 +9,8 @@
 )]
 
 mod access;
+mod accounts;
+mod adapters;
 mod asks;
 mod authorizers;
 mod binding;
@@ -21,6 +23,9 @@ mod explaining;
 mod grants;
 mod grpcurl;
 mod hooks;
+mod host_details;
+mod hosts;
+mod installing;
 mod local_server;
 mod main_job;
 mod policies;

@@ -205,7 +205,10 @@ fn describe(command: &Command) -> String {
 
 fn processes() -> System {
     let mut system = System::new();
-    let exe = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::Always);
+    let exe = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_exe(UpdateKind::Always)
+        .with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, exe);
     system
 }
@@ -232,4 +235,14 @@ pub(crate) fn count(program: &Path) -> usize {
 pub(crate) fn kill_all(program: &Path) {
     let system = processes();
     running(&system, program).into_iter().for_each(|pid| kill_tree(&system, pid));
+}
+
+/// Kills those of them whose first argument is `command`.
+pub(crate) fn kill_command(program: &Path, command: &str) {
+    let system = processes();
+    let all = running(&system, program).into_iter().filter_map(|pid| system.process(pid));
+    for process in all.filter(|process| process.cmd().get(1).is_some_and(|first| first == command))
+    {
+        process.kill();
+    }
 }

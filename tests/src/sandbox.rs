@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     fs,
-    os::unix::fs::{DirBuilderExt, symlink},
+    os::unix::fs::{DirBuilderExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
 };
 
@@ -72,6 +72,13 @@ impl Sandbox {
         fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
+    }
+
+    /// Puts a bash script on the `PATH`.
+    pub fn script(&self, name: &str, body: &str) {
+        let path =
+            self.write(&format!("bin/{name}"), format!("#!{}\n{body}\n", self.path("bin/bash")));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
     }
 
     /// Makes a symbolic link and returns its path.
@@ -143,6 +150,11 @@ impl Sandbox {
     /// How many `byleave` processes run here, whoever started them.
     pub fn byleave_processes(&self) -> usize {
         process::count(&self.binary)
+    }
+
+    /// Sends SIGKILL to the hooks among them.
+    pub fn kill_hooks(&self) {
+        process::kill_command(&self.binary, "hook");
     }
 
     /// Sends SIGKILL to all of them.

@@ -60,6 +60,11 @@ impl Error {
         matches!(self, Self::Status(status) if is_transient(status))
     }
 
+    /// Whether the server refused the token.
+    pub fn is_unauthenticated(&self) -> bool {
+        matches!(self, Self::Status(status) if status.code() == Code::Unauthenticated)
+    }
+
     /// Whether the registry turned a path down.
     pub fn is_bad_path(&self) -> bool {
         matches!(self, Self::Status(status) if byleave_runtime::Error::from(status.clone()).is_bad_path())

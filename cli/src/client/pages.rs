@@ -59,7 +59,8 @@ paged! { by_token:
     ListProjectsRequest => ListProjectsResponse.projects: Project,
     ListRulesRequest => ListRulesResponse.rules: RuleUse,
     ListRunsRequest => ListRunsResponse.runs: Run,
-    ListTokensRequest => ListTokensResponse.tokens: Token
+    ListTokensRequest => ListTokensResponse.tokens: Token,
+    ListUsageRequest => ListUsageResponse.rows: UsageRow
 }
 
 paged! { by_sequence:

@@ -72,6 +72,7 @@ fn source() -> impl TypedValueParser<Value = ActorKind> {
         "headless",
         "expiry",
         "cancellation",
+        "host_dialog",
     ])
     .map(|word| {
         ActorKind::from_str_name(&format!("ACTOR_KIND_{}", word.to_uppercase())).unwrap_or_default()

@@ -6,7 +6,7 @@ use byleave_runtime::limits::clip;
 
 use crate::{
     client::{Client, rpc},
-    output::{self, Format, gate::lineage, json, record::label, table},
+    output::{self, Format, gate::lineage, json, table},
 };
 
 /// List the gates that wait for an answer, oldest first
@@ -32,11 +32,11 @@ pub async fn run(args: Args) -> Result<()> {
         [
             gate.id,
             gate.kind,
-            stamp.run_id,
-            stamp.bound_project_id,
+            stamp.run_id.clone(),
+            stamp.bound_project_id.clone(),
             match gate.lineage.as_slice() {
-                [] => label(stamp.adapter.as_ref()),
-                subagents => format!("{} > {}", label(stamp.adapter.as_ref()), lineage(subagents)),
+                [] => stamp.identity(),
+                subagents => format!("{} > {}", stamp.identity(), lineage(subagents)),
             },
             clip(&options.join("|"), 30).into_owned(),
             gate.title,

@@ -24,12 +24,12 @@ pub struct Args {
     host_pid: u32,
 }
 
-pub fn leave_behind(session_id: &str, host: Pid) -> Result<()> {
+pub fn leave_behind(home: &Home, session_id: &str, host: Pid) -> Result<()> {
     // The host waits for every copy of its hook's pipes to close.
     close_fds::set_fds_cloexec(3, &[]);
     let mut keeper = Command::new(env::current_exe()?);
     keeper.args(["keep", session_id, &host.as_raw_nonzero().to_string()]).current_dir("/");
-    keeper.env("BYLEAVE_HOME", Home::from_env()?.dir());
+    keeper.env("BYLEAVE_HOME", home.dir());
     keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     keeper.spawn().map(drop).context("cannot start the session's keeper")
 }

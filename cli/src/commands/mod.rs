@@ -12,6 +12,7 @@ mod grant;
 mod hold;
 pub mod hook;
 mod inbox;
+mod install;
 mod keep;
 mod log;
 mod policy;
@@ -22,6 +23,8 @@ mod show;
 mod shutdown;
 mod status;
 mod token;
+mod usage;
+mod validate;
 mod values;
 
 use anyhow::Result;
@@ -42,10 +45,18 @@ pub enum Command {
     Bind(control::Bind),
     Clean(clean::Args),
     Decisions(decisions::Args),
+    Usage(usage::Args),
     Project(project::Args),
     Policy(policy::Args),
     Check(check::Args),
     Grant(grant::Args),
+    /// Put the sessions that you start yourself under byleave, in every account of a host
+    #[command(after_help = "Example:\n  byleave install claude-code --dry-run")]
+    Install(install::Args),
+    /// Take byleave's hooks out of a host's settings
+    #[command(after_help = "Example:\n  byleave uninstall codex")]
+    Uninstall(install::Args),
+    Validate(validate::Args),
     Token(token::Args),
     Serve(serve::Args),
     Shutdown(shutdown::Args),
@@ -80,6 +91,10 @@ impl Command {
             Self::Token(args) => on_this_thread(token::run(args)),
             Self::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args)),
             Self::Shutdown(_) => on_this_thread(shutdown::run()),
+            Self::Usage(args) => on_this_thread(usage::run(args)),
+            Self::Install(args) => install::run(&args, true),
+            Self::Uninstall(args) => install::run(&args, false),
+            Self::Validate(args) => on_this_thread(validate::run(args)),
             Self::Hook(args) => hook::run(&args),
             Self::Detach => detach::run(),
         }

@@ -4,12 +4,7 @@ use anyhow::Result;
 use byleave_proto::v1::{CheckResponse, Decision, GrantPattern, RuleRef};
 use byleave_runtime::limits::clip;
 
-use super::{
-    csv,
-    record::{label, time},
-    table,
-    text::line,
-};
+use super::{csv, record::time, table, text::line};
 
 pub fn list(decisions: &[Decision]) -> String {
     let rows = decisions.iter().map(|decision| {
@@ -37,10 +32,10 @@ pub fn export(decisions: &[Decision]) -> Result<String> {
         [
             decision.id.clone(),
             time(decision.created_at),
-            stamp.run_id,
-            stamp.bound_project_id,
-            stamp.owner,
-            label(stamp.adapter.as_ref()),
+            stamp.run_id.clone(),
+            stamp.bound_project_id.clone(),
+            stamp.owner.clone(),
+            stamp.identity(),
             decision.tool.clone(),
             decision.subject.clone(),
             decision.verdict().to_string(),

@@ -5,7 +5,7 @@ use byleave_proto::v1::{ActorKind, Ask, Gate, GateOption, GateState, Subagent};
 use super::{
     decision::patterns,
     evidence,
-    record::{label, time},
+    record::time,
     text::{block, line},
 };
 
@@ -14,7 +14,7 @@ const MARGIN: &str = "    │ ";
 /// The question, where it came from, everything that an answer approves, and the options.
 pub fn full(gate: &Gate) -> String {
     let stamp = gate.stamp.clone().unwrap_or_default();
-    let origin = [&gate.id, &gate.kind, &stamp.run_id, &label(stamp.adapter.as_ref())];
+    let origin = [&gate.id, &gate.kind, &stamp.run_id, &stamp.identity()];
     let mut lines = vec![
         format!("? {}", line(&gate.title)),
         format!("  {}", line(&origin.map(String::as_str).join("  "))),

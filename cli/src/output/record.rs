@@ -1,6 +1,6 @@
 //! Runs and journals, as tables.
 
-use byleave_proto::v1::{Adapter, Event, Run, Usage, event::Body};
+use byleave_proto::v1::{Event, Run, Session, Usage, event::Body};
 use byleave_runtime::limits::clip;
 use prost_types::Timestamp;
 
@@ -14,9 +14,19 @@ pub fn time(time: Option<Timestamp>) -> String {
     time.map(|time| Timestamp { nanos: 0, ..time }.to_string()).unwrap_or_default()
 }
 
-/// `claude(cc-work)·opus`, or nothing.
-pub fn label(adapter: Option<&Adapter>) -> String {
-    adapter.map(Adapter::to_string).unwrap_or_default()
+/// The warning for a session that runs under another account than was declared.
+pub fn other_account(session: &Session) -> Option<String> {
+    let (declared, observed) = session.declared.as_ref().zip(session.observed.as_ref())?;
+    let observed =
+        if observed.account.is_empty() { &observed.config_dir } else { &observed.account };
+    session.account_differs.then(|| {
+        format!("the account {} was declared, but {observed} does the work", declared.account)
+    })
+}
+
+/// The same in short, for a table.
+fn agent(session: &Session) -> String {
+    format!("{}{}", session.identity(), if session.account_differs { " (!)" } else { "" })
 }
 
 pub fn tokens(usage: Option<Usage>) -> u64 {
@@ -29,13 +39,20 @@ pub fn runs(runs: &[Run]) -> String {
             run.id.clone(),
             status(run),
             project(run),
-            label(run.sessions.last().and_then(|session| session.adapter.as_ref())),
+            agents(run),
             tokens(run.tokens).to_string(),
             clip(if run.name.is_empty() { &run.title } else { &run.name }, 60).into_owned(),
         ]
     });
     let header = ["RUN", "STATUS", "PROJECT", "AGENT", "TOKENS", "TITLE"];
     table(header, rows, "No runs yet. Start one with `byleave run PROMPT`.")
+}
+
+/// Each identity that a run has had, in order.
+fn agents(run: &Run) -> String {
+    let mut agents: Vec<_> = run.sessions.iter().map(agent).collect();
+    agents.dedup();
+    agents.join(" → ")
 }
 
 /// One run, with its sessions.
@@ -52,15 +69,17 @@ pub fn run(run: &Run) -> String {
         ("owner", run.owner.clone()),
         ("tokens", tokens(run.tokens).to_string()),
     ];
-    let fields = fields.iter().filter(|(_, value)| !value.is_empty());
+    let warnings =
+        run.sessions.iter().filter_map(other_account).map(|warning| ("warning", warning));
+    let fields = fields.into_iter().chain(warnings).filter(|(_, value)| !value.is_empty());
     let fields: String =
-        fields.map(|(name, value)| format!("{name:<10} {}\n", line(value))).collect();
+        fields.map(|(name, value)| format!("{name:<10} {}\n", line(&value))).collect();
     let sessions = run.sessions.iter().map(|session| {
         [
             session.id.clone(),
             session.stage.clone(),
             session.status().to_string(),
-            label(session.adapter.as_ref()),
+            agent(session),
             tokens(session.tokens).to_string(),
             time(session.started_at),
         ]
@@ -95,7 +114,15 @@ fn detail(body: &Body) -> String {
     match body {
         Body::RunStart(start) if start.topic => format!("topic: {}", start.title),
         Body::RunStart(start) => format!("project {}: {}", start.bound_project_id, start.title),
-        Body::SessionStart(start) => format!("{}, {}", label(start.adapter.as_ref()), start.stage),
+        Body::SessionStart(start) => {
+            let install = start.observed.clone().or(start.declared.clone()).unwrap_or_default();
+            format!(
+                "{}, {}",
+                start.adapter.clone().unwrap_or_default().with_account(&install.account),
+                start.stage
+            )
+        }
+        Body::Observed(install) => format!("{} in {}", install.executable, install.config_dir),
         Body::SessionEnd(end) if end.reason.is_empty() => end.status().to_string(),
         Body::SessionEnd(end) => format!("{}: {}", end.status(), end.reason),
         Body::TurnStart(turn) => turn.title.clone(),

@@ -3,31 +3,39 @@
 mod conversation;
 mod gates;
 mod host;
+mod launch;
 pub mod progress;
 mod rehome;
 mod session;
 mod terminal;
 mod token;
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, anyhow};
-use byleave_hosts::Host;
-use byleave_proto::v1::{Adapter, Attendance, Run, RunStatus};
+use byleave_proto::v1::{Adapter, Attendance, Install, Run, RunStatus, Usage};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::{conversation::Conversation, gates::Gates, session::Session, token::HostToken};
-use crate::{client::Client, signals::Stop};
+use self::{
+    conversation::{Conversation, Paused},
+    gates::Gates,
+    session::Session,
+    token::HostToken,
+};
+use crate::{adapters::Launcher, client::Client, signals::Stop, state::Settings};
 
 /// What to run.
 pub struct Plan {
-    pub host: &'static dyn Host,
-    pub adapter: Adapter,
+    pub launcher: Launcher,
+    pub declared: Install,
+    /// The adapter of each stage, for the record.
+    pub adapters: BTreeMap<String, Adapter>,
+    pub thread: Thread,
     pub start: Start,
     pub stage: String,
     pub attendance: Attendance,
     pub prompt: String,
-    pub ask_timeout_seconds: u32,
+    pub settings: Settings,
     pub deadline_seconds: u32,
     /// Where scratch directories and worktrees go.
     pub work_dir: PathBuf,
@@ -41,8 +49,21 @@ pub enum Start {
     Project(String),
     /// In the current directory, which decides the project.
     Here,
-    /// Where an earlier run left off, and in this conversation of its host unless that is empty.
-    Resume { run: Box<Run>, conversation: String },
+    /// Where an earlier run left off.
+    Resume(Box<Run>),
+}
+
+/// The host's conversation, as of its last turn.
+#[derive(Clone, Default)]
+pub struct Thread {
+    /// The host's id for it. Empty before the first turn.
+    pub id: String,
+    pub transcript: String,
+    pub dir: PathBuf,
+    /// The install that has it, if that is not the one to run now.
+    pub switched_from: Option<Launcher>,
+    /// Its tokens that are counted already.
+    pub used: Usage,
 }
 
 pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
@@ -62,7 +83,12 @@ async fn run_session(client: &Client, plan: &Plan, token: &HostToken) -> Result<
         biased;
         lost = session.keep_alive() => (RunStatus::Failed, Err(lost)),
         result = conversation.converse() => {
-            (if result.is_ok() { RunStatus::Finished } else { RunStatus::Failed }, result)
+            let status = match &result {
+                Ok(()) => RunStatus::Finished,
+                Err(error) if error.is::<Paused>() => RunStatus::Paused,
+                Err(_) => RunStatus::Failed,
+            };
+            (status, result)
         }
         never = gates.attend() => match never {},
         () = stop.requested() => (RunStatus::Stopped, Err(anyhow!("the run was interrupted"))),

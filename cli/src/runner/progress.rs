@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Plan, Start};
 use crate::output::{
-    record::tokens,
+    record::{self, tokens},
     say,
     text::{block, line},
 };
@@ -16,12 +16,13 @@ use crate::output::{
 const SUMMARY_CHARS: usize = 200;
 
 pub fn started(run: &Run, plan: &Plan, dir: &Path) {
-    let verb = if matches!(plan.start, Start::Resume { .. }) { "resumed" } else { "started" };
+    let verb = if matches!(plan.start, Start::Resume(_)) { "resumed" } else { "started" };
     let place = match run.bound_project_id.as_str() {
         "" => "as a topic".to_owned(),
         id => format!("for project {id}"),
     };
-    say(&line(&format!("◆ {} {verb} {place}: {} in {}", run.id, plan.adapter, dir.display())));
+    let agent = plan.launcher.adapter.with_account(&plan.declared.account);
+    say(&line(&format!("◆ {} {verb} {place}: {agent} in {}", run.id, dir.display())));
 }
 
 pub fn moved(moved: &Moved) {
@@ -47,8 +48,12 @@ pub fn mail(message: &UserMessage) {
     )));
 }
 
-/// What the agent's signals have changed in a run.
+/// What the agent's signals and its hook have changed in a run.
 pub fn signals(before: &Run, after: &Run) {
+    let [was, is] = [before, after].map(|run| run.sessions.last().and_then(record::other_account));
+    if let Some(warning) = is.filter(|_| was.is_none()) {
+        say(&line(&format!("◆ {warning}")));
+    }
     if before.name != after.name {
         say(&line(&format!("◆ named {}", after.name)));
     }

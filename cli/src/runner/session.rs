@@ -15,7 +15,7 @@ use byleave_proto::v1::{control_entry::Body, *};
 use byleave_runtime::{ids, limits::clip};
 use tokio::time::{sleep, timeout};
 
-use super::{Plan, Start, progress};
+use super::{Plan, Start, Thread, progress};
 use crate::client::{Client, LEASE_SECONDS, LONG_POLL_SECONDS, rpc};
 
 pub struct Session {
@@ -57,8 +57,10 @@ impl Session {
             request_id: ids::request_id(),
             topic: matches!(plan.start, Start::Topic),
             stage: plan.stage.clone(),
-            adapter: Some(plan.adapter.clone()),
-            host: plan.host.name().into(),
+            adapter: Some(plan.launcher.adapter.clone()),
+            adapters: plan.adapters.clone().into_iter().collect(),
+            declared: Some(plan.declared.clone()),
+            host: plan.launcher.host.name().into(),
             machine: Some(client.home().machine()?),
             attendance: plan.attendance.into(),
             prompt: plan.prompt.clone(),
@@ -74,8 +76,8 @@ impl Session {
             }
             Start::Here => env::current_dir().context("cannot read the current directory")?,
             Start::Topic => private_dir(&plan.work_dir.join(ids::random("topic")))?,
-            Start::Resume { run, conversation } => {
-                (request.run_id, request.host_session_id) = (run.id.clone(), conversation.clone());
+            Start::Resume(run) => {
+                request.run_id.clone_from(&run.id);
                 last_dir(run)?
             }
         };
@@ -106,7 +108,13 @@ impl Session {
     /// Holds the lease and acts on control entries. Returns why the session is over.
     pub async fn keep_alive(&self) -> Error {
         loop {
-            if let Err(error) = self.heartbeat(LONG_POLL_SECONDS, "").await {
+            if let Err(error) = self
+                .heartbeat(HeartbeatRequest {
+                    wait_seconds: LONG_POLL_SECONDS,
+                    ..Default::default()
+                })
+                .await
+            {
                 return error;
             }
             // A server that is shutting down returns early.
@@ -116,20 +124,30 @@ impl Session {
 
     /// Acts on the control entries that are already there.
     pub async fn catch_up(&self) -> Result<()> {
-        self.heartbeat(0, "").await
+        self.heartbeat(HeartbeatRequest::default()).await
     }
 
     /// Records the host's id at once, so that a run can be resumed however it ends.
-    pub async fn name_conversation(&self, id: &str) -> Result<()> {
-        self.heartbeat(0, id).await
+    pub async fn name_conversation(
+        &self,
+        thread: &Thread,
+        observed: Option<Install>,
+    ) -> Result<()> {
+        let (host_session_id, transcript) = (thread.id.clone(), thread.transcript.clone());
+        self.heartbeat(HeartbeatRequest {
+            host_session_id,
+            transcript,
+            observed,
+            ..Default::default()
+        })
+        .await
     }
 
-    async fn heartbeat(&self, wait_seconds: u32, host_session_id: &str) -> Result<()> {
+    async fn heartbeat(&self, request: HeartbeatRequest) -> Result<()> {
         let request = HeartbeatRequest {
             session_id: self.id.clone(),
             after_seq: self.control_seq.get(),
-            wait_seconds,
-            host_session_id: host_session_id.to_owned(),
+            ..request
         };
         let news = self.client.call(rpc!(gateway.heartbeat), request).await?;
         self.note(news.run);
@@ -179,14 +197,14 @@ impl Session {
         Ok(recorded.message)
     }
 
-    pub async fn end_turn(&self, turn: &TurnResult, model: &str) -> Result<EndTurnResponse> {
+    pub async fn end_turn(&self, turn: &TurnResult) -> Result<EndTurnResponse> {
         let request = EndTurnRequest {
             request_id: ids::request_id(),
             session_id: self.id.clone(),
             // A host's error is not the agent's message, and opens no gate.
-            message: if turn.failed { String::new() } else { turn.message.clone() },
+            message: if turn.error.is_some() { String::new() } else { turn.message.clone() },
             usage: Some(turn.usage),
-            model: model.into(),
+            model: turn.model.clone(),
             facts: None,
         };
         Ok(self.client.call_with_facts(rpc!(gateway.end_turn), request).await?)

@@ -8,10 +8,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::Home;
-use crate::roles::Authorizers;
+use crate::{
+    adapters::{Accounts, Profile, Tables},
+    roles::Authorizers,
+};
 
 /// docs/cli.md describes each setting.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -26,18 +29,20 @@ pub struct Settings {
     max_rounds: u32,
     project_roots: Vec<String>,
     pub hold_gates_at_terminal: bool,
-    pub adapter: AdapterSettings,
+    pub ask_in_host: bool,
+    pub adapter: Tables,
+    pub account: Accounts,
+    pub profile: BTreeMap<String, Profile>,
+    pub project: BTreeMap<String, ProjectSettings>,
     judge: Option<byleave_judge::Settings>,
     authorizers: BTreeMap<String, String>,
 }
 
-/// The install that `run` starts. Empty means the default.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// `[project.NAME]`, by the project's id or name.
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct AdapterSettings {
-    pub name: String,
-    pub binary: String,
-    pub model: String,
+pub struct ProjectSettings {
+    pub adapter: Tables,
 }
 
 impl Default for Settings {
@@ -52,7 +57,11 @@ impl Default for Settings {
             max_rounds: 5,
             project_roots: Vec::new(),
             hold_gates_at_terminal: false,
-            adapter: AdapterSettings::default(),
+            ask_in_host: false,
+            adapter: Tables::default(),
+            account: Accounts::default(),
+            profile: BTreeMap::new(),
+            project: BTreeMap::new(),
             judge: None,
             authorizers: BTreeMap::new(),
         }
@@ -70,10 +79,7 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let settings: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
-        })?;
+        let settings: Self = parse_toml(text)?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
         ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
         ensure!(
@@ -83,7 +89,33 @@ impl Settings {
                 .all(|root| root.starts_with('/') || root.starts_with("~/")),
             "each of `project_roots` must start with / or ~/"
         );
-        Ok(settings)
+        settings.check_installs().map(|()| settings)
+    }
+
+    /// A relative path would start from wherever `run` is typed, and so from a repository.
+    fn check_installs(&self) -> Result<()> {
+        let is_absolute =
+            |path: &str| path.starts_with('/') || path.starts_with("~/") || path == "~";
+        for (name, account) in &self.account.0 {
+            ensure!(
+                account.host().is_some(),
+                "the `host` of [account.{name}] is not one that byleave knows"
+            );
+            ensure!(
+                is_absolute(&account.config_dir),
+                "the `config_dir` of [account.{name}] must start with / or ~/"
+            );
+        }
+        let tables = self.project.values().map(|project| &project.adapter).chain([&self.adapter]);
+        let accounts = self.account.0.values().map(|account| account.binary.as_str());
+        let profiles = self.profile.values().map(|profile| profile.binary.as_str());
+        for binary in tables.flat_map(Tables::binaries).chain(accounts).chain(profiles) {
+            ensure!(
+                is_absolute(binary.trim()) || !binary.contains('/'),
+                "the binary {binary:?} must be a name, or start with / or ~/"
+            );
+        }
+        Ok(())
     }
 
     /// What the gateway takes from them.
@@ -135,6 +167,20 @@ impl Settings {
     }
 }
 
+/// Reads TOML, with the line of a mistake in the error.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count();
+        let key = text
+            .lines()
+            .nth(line)
+            .and_then(|line| line.split_once('='))
+            .map(|(key, _)| format!(" (at `{}`)", key.trim()));
+        anyhow!("line {}: {}{}", line + 1, error.message().trim(), key.unwrap_or_default())
+    })
+}
+
 /// `path` with the user's home directory for a leading `~`.
 pub fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), env::home_dir()) {
@@ -152,12 +198,12 @@ mod tests {
         let clean = Settings::parse("listen = \"[::1]:0\"\n[adapter]\nmodel = \"opus\"\n").unwrap();
         let saved = "\u{feff}# mine\r\nlisten = \"[::1]:0\"\r\n\r\n[adapter]\r\nmodel = \"opus\"";
         assert_eq!(Settings::parse(saved).unwrap(), clean);
-        assert_eq!(clean.adapter.model, "opus");
+        assert_eq!(clean.adapter.base.model.unwrap(), "opus");
     }
 
     #[test]
     fn an_unknown_key_is_named_with_its_line() {
         let error = Settings::parse("\n[adapter]\nbinray = \"x\"\n").unwrap_err().to_string();
-        assert!(error.starts_with("line 3: unknown field `binray`"), "{error}");
+        assert!(error.starts_with("line 3: ") && error.contains("`binray`"), "{error}");
     }
 }

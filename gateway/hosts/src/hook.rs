@@ -1,6 +1,41 @@
 //! What passes through a hook, in terms that fit every host.
 
-use byleave_proto::v1::Call;
+use byleave_proto::v1::{Call, Usage};
+
+/// The command that a host runs as its hook.
+#[derive(Debug, Clone)]
+pub struct HookCommand {
+    /// The program, then its arguments.
+    pub words: Vec<String>,
+    /// It replies within this time.
+    pub timeout_seconds: u32,
+}
+
+impl HookCommand {
+    /// The longest timeout that every host takes: JavaScript's timers overflow at 24 days.
+    pub const MAX_SECONDS: u32 = 2_000_000;
+
+    /// After this long the hook counts as hung.
+    pub(crate) fn hung_seconds(&self) -> u32 {
+        self.timeout_seconds.min(Self::MAX_SECONDS) + 10
+    }
+
+    pub(crate) fn for_shell(&self) -> String {
+        // Only a NUL cannot be quoted, and no path holds one.
+        shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_else(|_| "exit 2".into())
+    }
+}
+
+/// What a transcript says of its conversation so far.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Tally {
+    /// Tokens used in all its turns.
+    pub usage: Usage,
+    /// The last model at work.
+    pub model: String,
+    /// The agent's last message, where the turn-end event does not give it alone.
+    pub message: Option<String>,
+}
 
 /// One event that a host reported to its hook.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,6 +48,8 @@ pub struct HostEvent {
     pub model: String,
     /// What happened.
     pub kind: EventKind,
+    /// The file that holds the conversation, if the host names one.
+    pub transcript: String,
 }
 
 /// What a host reported.
@@ -31,6 +68,8 @@ pub enum EventKind {
     TurnEnd {
         /// Its final message.
         message: String,
+        /// Tokens used in the turn, if the event says.
+        usage: Option<Usage>,
     },
     /// The conversation ended.
     SessionEnd {
@@ -44,7 +83,7 @@ pub enum EventKind {
 /// What a hook tells its host.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
-    /// Carry on. Never the answer to a tool call.
+    /// Carry on. For a tool call, it leaves the verdict to the host's own rules.
     Nothing,
     /// Text for the model at the start of a session.
     SessionContext(String),
@@ -60,6 +99,11 @@ pub enum Reply {
         /// Why, for the model.
         reason: String,
     },
+    /// The host is to ask the person itself.
+    Ask {
+        /// Why.
+        reason: String,
+    },
     /// The agent gets another turn, with this text.
     Reprompt(String),
     /// Text for the person. The turn ends.
@@ -67,12 +111,14 @@ pub enum Reply {
 }
 
 /// The host process that started a hook.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct HostProcess {
     /// Its process id, if it gave one.
     pub pid: Option<u32>,
-    /// Whether a person is at its terminal or window.
-    pub interactive: bool,
+    /// Whether a person is at its terminal or window, if it says.
+    pub interactive: Option<bool>,
+    /// The script that it was started as, if it says.
+    pub script: Option<String>,
 }
 
 /// A payload that cannot be read.

@@ -1,48 +1,92 @@
-//! What a runner gives a host that it starts, and what it reads back.
+//! What a runner gives a host that it starts.
 
-use byleave_proto::v1::{Call, Usage};
+use std::path::{Path, PathBuf};
 
-/// How to start a host.
-#[derive(Debug, Clone, Copy)]
+use crate::{Env, HookCommand};
+
+/// One turn to start.
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    /// The host's id for the conversation to go on with. Empty starts one.
-    pub resume: &'a str,
+    /// The user's message.
+    pub message: &'a str,
+    /// The conversation to go on with.
+    pub resume: Option<Resume<'a>>,
     /// The model. Empty means the host's default.
     pub model: &'a str,
-    /// Text to append to the host's own system prompt.
+    /// Text to add to what the host itself tells the model.
     pub context: &'a str,
-    /// The program that decides tool calls.
-    pub hook_program: &'a str,
+    /// The user's arguments, which add to ours.
+    pub extra_args: &'a [String],
+    /// The hook. It must hear the start of the session, by which the runner knows that it attached.
+    pub hook: &'a HookCommand,
+    /// The directory to work in.
+    pub cwd: &'a Path,
+    /// A directory for this launch's own files.
+    pub scratch: &'a Path,
+    /// The account's config directory.
+    pub config_dir: &'a Path,
+    /// The environment that the host inherits.
+    pub env: Env<'a>,
+}
+
+/// An earlier conversation.
+#[derive(Debug, Clone, Copy)]
+pub struct Resume<'a> {
+    /// The host's id for it.
+    pub id: &'a str,
+    /// The file that holds it, if one is known.
+    pub transcript: Option<&'a str>,
+    /// Whether it last ran in another directory.
+    pub moved: bool,
+    /// Whether it last ran under another binary or account.
+    pub switched: bool,
+}
+
+/// How to start a host.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Invocation {
     /// Its arguments.
-    pub hook_args: &'a [String],
-    /// How long the host lets that program run before it blocks the call.
-    pub hook_timeout_seconds: u64,
+    pub args: Vec<String>,
+    /// Variables to add.
+    pub env: Vec<(String, String)>,
+    /// Its standard input.
+    pub input: String,
+    /// Files to write first.
+    pub files: Vec<(PathBuf, String)>,
+    /// A file to copy first, and where to.
+    pub copy: Option<(PathBuf, PathBuf)>,
+    /// Commands that bring the conversation over first.
+    pub transfer: Option<Transfer>,
+    /// Arguments for a start that reaches no model, which shows first whether the hook attaches.
+    pub rehearsal: Option<Vec<String>>,
+    /// Whether the hook is to give the context when the session starts.
+    pub context_by_hook: bool,
 }
 
-/// Something that a launched host reported.
-#[derive(Debug, Clone, PartialEq)]
-pub enum StreamEvent {
-    /// The host's id for the conversation.
-    Conversation(String),
-    /// The model that is at work.
-    Model(String),
-    /// The main agent said this.
-    Text(String),
-    /// An agent wants to call a tool.
-    ToolCall(Call),
-    /// A tool failed or was denied, with what the agent was told.
-    ToolError(String),
-    /// The turn is over.
-    TurnEnd(TurnResult),
+/// Two commands of the host's that move a conversation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Transfer {
+    /// Arguments with which the earlier install prints it.
+    pub export: Vec<String>,
+    /// Arguments with which this one, in the new directory, reads the file named after them.
+    pub import: Vec<String>,
 }
 
-/// The end of a turn.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TurnResult {
-    /// The agent's final message or, if the turn failed, the host's error.
-    pub message: String,
-    /// Whether the host failed to finish the turn.
-    pub failed: bool,
-    /// Tokens used in this turn alone, subagents included.
-    pub usage: Usage,
+impl Invocation {
+    pub(crate) fn new(launch: &Launch<'_>, args: &[&str]) -> Self {
+        let mut invocation = Self { input: launch.message.to_owned(), ..Self::default() };
+        invocation.push(args);
+        invocation
+    }
+
+    pub(crate) fn push(&mut self, args: &[impl AsRef<str>]) {
+        self.args.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
+    }
+
+    /// Adds `flag` with `value`, unless that is empty.
+    pub(crate) fn option(&mut self, flag: &str, value: &str) {
+        if !value.is_empty() {
+            self.push(&[flag, value]);
+        }
+    }
 }

@@ -4,22 +4,75 @@
 //! Everything takes values and returns values: no process, file or clock.
 
 mod claude_code;
-mod hook;
-mod launch;
+mod codex;
+mod gemini_cli;
+mod opencode;
+mod pi;
 
-pub use hook::{DecodeError, EventKind, HostEvent, HostProcess, Reply};
-pub use launch::{Launch, StreamEvent, TurnResult};
+mod hook;
+mod install;
+mod launch;
+mod shared;
+mod stream;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
+pub use install::{SettingsError, SettingsFile};
+pub use launch::{Invocation, Launch, Resume, Transfer};
+pub use stream::{Fault, Reader, StreamEvent, TurnResult};
+
+/// Looks up an environment variable.
+pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The plain facts about a host.
+#[derive(Debug)]
+pub struct About {
+    /// Its name in `byleave hook HOST`, such as "claude-code".
+    pub name: &'static str,
+    /// Its name in an adapter identity, which is also its usual executable.
+    pub profile: &'static str,
+    /// Other tools' names for that profile.
+    pub aliases: &'static [&'static str],
+    /// Text in its `--help` that tells it from another program.
+    pub signature: &'static str,
+    /// The variable that selects an account's config directory.
+    pub config_variable: &'static str,
+    /// That directory by default, from the home directory.
+    pub default_config: &'static str,
+    /// The files in it that hold hooks.
+    pub settings_files: &'static [&'static str],
+    /// Whether [`Reply::Ask`] opens a dialog of the host's own.
+    pub has_dialog: bool,
+    /// Whether its hook's standard error is shown to the person at once.
+    pub shows_notices: bool,
+}
 
 /// One agent CLI.
 pub trait Host: Sync {
-    /// Its name in `byleave hook HOST`, such as "claude-code".
-    fn name(&self) -> &'static str;
+    /// The plain facts.
+    fn about(&self) -> &'static About;
 
-    /// Its name in an adapter identity, such as "claude".
-    fn profile(&self) -> &'static str;
+    /// See [`About::name`].
+    fn name(&self) -> &'static str {
+        self.about().name
+    }
 
-    /// The executable to run when no binary override is set.
-    fn binary(&self) -> &'static str;
+    /// The config directory when no variable selects one.
+    fn default_config_dir(&self, env: Env<'_>) -> PathBuf {
+        Path::new(&env("HOME").unwrap_or_default())
+            .iter()
+            .chain(Path::new(self.about().default_config))
+            .collect()
+    }
+
+    /// The config directory of a host with this environment, and this transcript if one is known.
+    fn config_dir(&self, env: Env<'_>, _transcript: &str) -> PathBuf {
+        env(self.about().config_variable)
+            .map_or_else(|| self.default_config_dir(env), PathBuf::from)
+    }
 
     /// Reads what the host wrote to a hook's standard input.
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError>;
@@ -28,30 +81,55 @@ pub trait Host: Sync {
     fn encode(&self, reply: &Reply) -> String;
 
     /// What a hook's environment says of the host that started it.
-    fn process(&self, env: &dyn Fn(&str) -> Option<String>) -> HostProcess;
+    fn process(&self, _env: Env<'_>) -> HostProcess {
+        HostProcess::default()
+    }
 
-    /// The arguments that start the host for a runner, with the tool hook failing closed.
-    fn launch_args(&self, launch: &Launch<'_>) -> Vec<String>;
+    /// Where the environment does not say: whether the host's command line is an interactive one.
+    fn is_interactive(&self, _args: &[String], _at_terminal: bool) -> bool {
+        false
+    }
 
-    /// The line, without its newline, that gives a launched host a message from the user.
-    fn user_message(&self, text: &str) -> String;
+    /// Sums up the rows of a transcript, for a host whose events leave out what a turn used.
+    fn tally(&self, _rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
+        None
+    }
 
-    /// Reads one line of a launched host's output. A line of no interest gives nothing.
-    fn parse_stream(&self, line: &str) -> Vec<StreamEvent>;
+    /// The directory with the transcripts of a conversation's subagents.
+    fn subagent_transcripts(&self, _transcript: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// Makes [`About::settings_files`] call `hook`, or with none takes byleave out of them.
+    fn install(
+        &self,
+        files: &mut [SettingsFile],
+        hook: Option<&HookCommand>,
+    ) -> Result<(), SettingsError>;
+
+    /// How a runner starts the host for one turn, with the tool hook failing closed.
+    fn launch(&self, launch: &Launch<'_>) -> Invocation;
+
+    /// Passes what one line of a launched host's output says to `reader`.
+    fn read(&self, line: &Value, reader: &mut Reader);
 }
 
 /// Every host that byleave knows.
-pub static ALL: &[&dyn Host] = &[&claude_code::ClaudeCode];
+pub static ALL: &[&dyn Host] = &[
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &gemini_cli::GeminiCli,
+    &pi::Pi,
+    &opencode::OpenCode,
+];
 
 /// The host that a runner starts when no setting names one.
 pub static DEFAULT: &dyn Host = &claude_code::ClaudeCode;
 
-/// The host with this [`Host::name`].
+/// The host with this name, profile or alias.
 pub fn by_name(name: &str) -> Option<&'static dyn Host> {
-    ALL.iter().copied().find(|host| host.name() == name)
-}
-
-/// The host with this [`Host::profile`] or, failing that, this name.
-pub fn by_profile(profile: &str) -> Option<&'static dyn Host> {
-    ALL.iter().copied().find(|host| host.profile() == profile).or_else(|| by_name(profile))
+    ALL.iter().copied().find(|host| {
+        let about = host.about();
+        about.name == name || about.profile == name || about.aliases.contains(&name)
+    })
 }

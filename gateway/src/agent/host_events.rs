@@ -36,7 +36,18 @@ impl Agent<'_> {
     ) -> Result<HandleHostEventResponse> {
         let host = host(&request.host)?;
         let event = host.decode(&std::mem::take(&mut request.payload));
-        let event = event.map_err(|error| Error::Invalid(error.to_string()))?;
+        let mut event = event.map_err(|error| Error::Invalid(error.to_string()))?;
+        if event.host_session_id.is_empty()
+            && request.session_id.is_empty()
+            && event.kind != EventKind::Other
+        {
+            return Err(Error::Invalid("the hook payload names no session".into()));
+        }
+        if event.model.is_empty() {
+            event.model = request.adapter.clone().unwrap_or_default().model;
+        }
+        request.host = host.name().to_owned();
+        request.ask_in_host &= host.about().has_dialog && request.session_id.is_empty();
         let mut response = HandleHostEventResponse::default();
         match self.step(request, event, &mut response.keep_session_id).await? {
             Step::Print(reply) => response.host_reply = host.encode(&reply),
@@ -83,6 +94,8 @@ impl Agent<'_> {
         }
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
+        let uncounted =
+            request.total_usage.map(|total| total.since(live.session.tokens.unwrap_or_default()));
         let session_id = live.session.id.clone();
         Ok(match event.kind {
             EventKind::SessionStart => {
@@ -97,7 +110,7 @@ impl Agent<'_> {
             }
             EventKind::ToolCall(call) => {
                 let call = Some(call);
-                let request = DecideToolCallRequest {
+                let decide = DecideToolCallRequest {
                     request_id,
                     session_id,
                     call,
@@ -105,25 +118,25 @@ impl Agent<'_> {
                     lease_seconds,
                     facts,
                 };
-                match self.decide_tool_call(&live, request).await? {
+                match self.decide_tool_call(&live, decide, request.ask_in_host).await? {
                     // Our allow would switch off the prompts that the person still relies on.
                     decided if decided.monitored && !driven => Step::Print(Reply::Nothing),
                     decided => after_decision(decided),
                 }
             }
-            EventKind::TurnEnd { message } => {
+            EventKind::TurnEnd { message, usage } => {
                 let request = EndTurnRequest {
                     request_id,
                     session_id,
-                    message,
+                    message: request.final_message.unwrap_or(message),
                     model: event.model,
                     facts,
-                    usage: None,
+                    usage: usage.or(uncounted),
                 };
                 after_turn_end(self.end_turn(&live, request).await?)
             }
             EventKind::SessionEnd { reason } => {
-                self.peers.end_session(live, RunStatus::Finished, &reason).await?;
+                self.peers.end_session(live, RunStatus::Finished, &reason, uncounted).await?;
                 Step::Print(Reply::Nothing)
             }
             EventKind::Other => Step::Print(Reply::Nothing),
@@ -191,6 +204,8 @@ impl Agent<'_> {
                     machine: Some(machine),
                     facts: request.facts.clone(),
                     lease_seconds: if kept { request.lease_seconds } else { 0 },
+                    declared: request.declared.clone(),
+                    observed: request.observed.clone(),
                     ..Default::default()
                 };
                 let started = match ended {
@@ -218,6 +233,7 @@ fn after_decision(decided: DecideToolCallResponse) -> Step {
     match (need_facts, verdict) {
         (Some(need), _) => Step::Learn(need),
         (None, Verdict::Allow) => Step::Print(Reply::Allow { reason }),
+        (None, Verdict::Ask) if gate_id.is_empty() => Step::Print(Reply::Ask { reason }),
         (None, Verdict::Ask) => {
             let reason = format!("{reason} Nobody answered in time, so it is denied.");
             Step::Wait(gate_id, Reply::Deny { reason })

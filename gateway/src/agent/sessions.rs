@@ -1,11 +1,11 @@
-//! The start, heartbeat and end of a session.
+//! The start and end of a session.
 
 use byleave_proto::v1::{event::Body, *};
 use byleave_runtime::{Error, Result, ids, limits};
 
 use super::Agent;
 use crate::{
-    kinds,
+    accounts, kinds,
     peers::{Live, Peers, event, session_ended},
 };
 
@@ -51,6 +51,13 @@ impl Agent<'_> {
         Ok(project.path_on(run.machine_id()).unwrap_or_default().to_owned())
     }
 
+    async fn required_accounts(&self, project_id: &str) -> Result<Vec<String>> {
+        match project_id {
+            "" => Ok(Vec::new()),
+            id => Ok(self.peers.project(id).await?.required_accounts),
+        }
+    }
+
     /// Starts session `id`, once however often it is called.
     pub(super) async fn start(
         &self,
@@ -60,26 +67,36 @@ impl Agent<'_> {
     ) -> Result<Result<Live, NeedFacts>> {
         check(&request)?;
         let mut events = Vec::new();
-        let (run_id, run_dir) = if request.run_id.is_empty() {
+        let (run_id, run_dir, project_id) = if request.run_id.is_empty() {
             let start = match self.place_run(origin, &mut request).await? {
                 Ok(start) => start,
                 Err(need) => return Ok(Err(need)),
             };
-            let dir = start.dir.clone();
+            let (dir, project_id) = (start.dir.clone(), start.bound_project_id.clone());
             events.push(event("run-start".into(), "", Body::RunStart(start)));
-            (ids::derived("run", &[id]), dir)
+            (ids::derived("run", &[id]), dir, project_id)
         } else {
             let run = self.peers.run(&request.run_id).await?;
             if request.rehomes {
                 check_resumable(&run, id, &self.disk.machine(request.machine.take())?)?;
             }
-            (run.id, run.dir)
+            (run.id, run.dir, run.bound_project_id)
         };
+        let required_accounts = self.required_accounts(&project_id).await?;
+        // A host that is already running is recorded all the same, and its calls are denied.
+        if origin == Origin::Runner {
+            let install = request.observed.as_ref().or(request.declared.as_ref());
+            accounts::check(
+                &project_id,
+                &required_accounts,
+                install.map_or("", |install| &install.account),
+            )?;
+        }
 
         let stage = if request.stage.is_empty() { "dev".to_owned() } else { request.stage };
         let mut adapter = request.adapter.unwrap_or_default();
         if adapter.name.is_empty() {
-            let profile = byleave_hosts::by_name(&request.host).map(|host| host.profile());
+            let profile = byleave_hosts::by_name(&request.host).map(|host| host.about().profile);
             profile.unwrap_or(&request.host).clone_into(&mut adapter.name);
         }
         request.adapters.entry(stage.clone()).or_insert_with(|| adapter.clone());
@@ -95,6 +112,9 @@ impl Agent<'_> {
             lease_seconds: request.lease_seconds,
             rehomes: request.rehomes,
             deadline_seconds: request.deadline_seconds,
+            declared: request.declared,
+            observed: request.observed,
+            required_accounts,
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
@@ -160,6 +180,7 @@ impl Agent<'_> {
         live: Live,
         request: StartSessionRequest,
     ) -> Result<Result<Live, NeedFacts>> {
+        check(&request)?;
         let Live { run, session } = live;
         let found = match self.peers.locate(run.machine_id(), &request.cwd, request.facts).await {
             Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
@@ -175,6 +196,9 @@ impl Agent<'_> {
             cwd: request.cwd,
             attendance: session.attendance,
             lease_seconds: request.lease_seconds,
+            declared: request.declared,
+            observed: request.observed,
+            required_accounts: self.required_accounts(&run.bound_project_id).await?,
             ..SessionStart::default()
         };
         let mut events = vec![event(key.clone(), &session.id, Body::SessionStart(start))];
@@ -187,27 +211,6 @@ impl Agent<'_> {
         }
         Live::of(self.peers.append(&run.id, events).await?, &session.id).map(Ok)
     }
-
-    pub async fn heartbeat(&self, request: HeartbeatRequest) -> Result<HeartbeatResponse> {
-        let Live { run, session } = self.session(&request.session_id).await?.running()?;
-        let host_session_id = request.host_session_id;
-        if !host_session_id.is_empty() && host_session_id != session.host_session_id {
-            limits::check("the bytes in a name", &host_session_id, limits::NAME_BYTES)?;
-            let key = ids::derived("conversation", &[&session.id, &host_session_id]);
-            let named = Body::Conversation(Conversation { host_session_id });
-            self.peers.append(&run.id, vec![event(key, &session.id, named)]).await?;
-        }
-        let mut sessions = self.peers.session.session();
-        sessions.renew_lease(RenewLeaseRequest { session_id: session.id }).await?;
-        let news = ListControlEntriesRequest {
-            run_id: run.id.clone(),
-            after_seq: request.after_seq,
-            wait_seconds: request.wait_seconds,
-            page_size: 0,
-        };
-        let entries = sessions.list_control_entries(news).await?.into_inner().entries;
-        Ok(HeartbeatResponse { entries, run: Some(self.peers.run(&run.id).await?) })
-    }
 }
 
 impl Peers {
@@ -217,6 +220,7 @@ impl Peers {
         live: Live,
         status: RunStatus,
         reason: &str,
+        usage: Option<Usage>,
     ) -> Result<Run> {
         let status = match status {
             RunStatus::Unspecified => RunStatus::Finished,
@@ -233,7 +237,7 @@ impl Peers {
             ..Default::default()
         };
         self.gate.gate().cancel_gates(cancel).await?;
-        self.append(&run.id, vec![session_ended(&session, status, reason)]).await
+        self.append(&run.id, vec![session_ended(&session, status, reason, usage)]).await
     }
 }
 
@@ -271,6 +275,11 @@ fn check(request: &StartSessionRequest) -> Result<()> {
     names.try_for_each(|name| limits::check("the bytes in a name", name, limits::NAME_BYTES))?;
     std::iter::once(&request.cwd)
         .chain(adapters().map(|adapter| &adapter.binary))
+        .chain(request.declared.iter().chain(&request.observed).flat_map(texts))
         .chain(machine().flat_map(|machine| [&machine.home, &machine.state_dir]))
         .try_for_each(|path| limits::check("the bytes in a path", path, limits::PATH_BYTES))
+}
+
+pub(super) fn texts(install: &Install) -> [&String; 3] {
+    [&install.executable, &install.config_dir, &install.account]
 }

@@ -7,15 +7,29 @@ use byleave_proto::{
 use byleave_runtime::{Error, Result, time};
 
 use super::Agent;
-use crate::peers::{Live, gate_opened};
+use crate::{
+    accounts,
+    peers::{Live, gate_opened},
+};
 
 impl Agent<'_> {
     pub async fn decide_tool_call(
         &self,
         live: &Live,
         request: DecideToolCallRequest,
+        ask_in_host: bool,
     ) -> Result<DecideToolCallResponse> {
         let Live { run, session } = live;
+        if let Err(refusal) =
+            accounts::check(&run.bound_project_id, &run.required_accounts, session.account())
+        {
+            let reason = format!("The call is denied: {refusal}.");
+            return Ok(DecideToolCallResponse {
+                verdict: Verdict::Deny.into(),
+                reason,
+                ..Default::default()
+            });
+        }
         let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
         if call.cwd.is_empty() {
             let known = [&session.cwd, &run.dir].into_iter().find(|dir| !dir.is_empty());
@@ -31,6 +45,7 @@ impl Agent<'_> {
             attendance: session.attendance,
             timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
+            ask_in_host,
         };
         let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
         let Some(mut decision) = reply.decision else {
@@ -42,7 +57,7 @@ impl Agent<'_> {
         if decision.monitored {
             decision.set_verdict(Verdict::Allow);
             decision.reason = format!("Let through by monitor mode. {}", decision.reason);
-        } else if decision.verdict() == Verdict::Ask {
+        } else if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
             self.peers.append(&run.id, vec![opened]).await?;
         }

@@ -20,7 +20,9 @@ async fn reap(peers: &Peers) -> Result<()> {
     let lapsed = peers.session.session().list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
     for id in lapsed.into_inner().session_ids {
         let live = peers.find_session(&id).await?;
-        peers.end_session(live, RunStatus::Lost, "its runner stopped sending heartbeats").await?;
+        peers
+            .end_session(live, RunStatus::Lost, "its runner stopped sending heartbeats", None)
+            .await?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use byleave_runtime::{Caller, Error, Result};
 
 use super::{Effects, Plan, Turn, answerer, outcome};
 use crate::{
+    accounts,
     agent::quoted,
     peers::{Peers, event},
 };
@@ -32,6 +33,16 @@ pub fn declined(answer: &Answer) -> Effects {
     outcome(OutcomeKind::Declined, message).into()
 }
 
+/// What to tell a run whose account `project` refuses.
+pub fn wrong_account(project: &Project, run: &Run) -> Option<Outcome> {
+    let error = accounts::check_run(&project.id, &project.required_accounts, run).err()?;
+    let why = quoted(&error.to_string().replace('"', "'"));
+    Some(outcome(
+        OutcomeKind::Declined,
+        format!("This run was not bound: {why}. Tell the user, and leave that project alone."),
+    ))
+}
+
 /// Binds the gate's run to `project` at `path`. `how` is the first sentence that the agent reads.
 pub async fn bind(
     peers: &Peers,
@@ -40,8 +51,11 @@ pub async fn bind(
     kind: OutcomeKind,
     how: String,
 ) -> Result<Effects> {
-    peers.touch_project(&project.id).await?;
     let run = peers.run(gate.run_id()).await?;
+    if let Some(refusal) = wrong_account(project, &run) {
+        return Ok(refusal.into());
+    }
+    peers.touch_project(&project.id).await?;
     let path = &place_in(peers, &run, project, path).await;
     let message = format!(
         "{how} This run is now bound to the project {} (id {}) at {}. {}",
@@ -51,7 +65,13 @@ pub async fn bind(
         after_a_bind(run.rehomes()),
     );
     let by = gate.answer.as_ref().and_then(|answer| answer.by.clone());
-    let bind = Bind { project_id: project.id.clone(), path: path.to_owned(), by, by_hand: false };
+    let bind = Bind {
+        project_id: project.id.clone(),
+        path: path.to_owned(),
+        by,
+        by_hand: false,
+        required_accounts: project.required_accounts.clone(),
+    };
     Ok(Effects {
         outcome: Outcome { project_id: project.id.clone(), ..outcome(kind, message) },
         events: vec![event(format!("bind:{}", gate.id), gate.session_id(), Body::Bind(bind))],

@@ -42,6 +42,11 @@ impl BlockKind for CreateProject {
         if let Some(need) = found.need_facts {
             return Ok(Plan::NeedFacts(need));
         }
+        if let Some(refusal) =
+            found.project.as_ref().and_then(|project| binding::wrong_account(project, turn.run))
+        {
+            return Ok(Plan::Tell(refusal));
+        }
         let risky = [&found.path, &found.registers_as, &found.checkout_path]
             .iter()
             .any(|path| !path.is_empty() && binding::needs_a_person(&turn, path));

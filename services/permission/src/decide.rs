@@ -123,6 +123,11 @@ impl Permissions {
             return self.decisions.record(decision).await;
         }
 
+        if request.ask_in_host {
+            decision.decided_by = Some(Actor::unnamed(ActorKind::HostDialog));
+            return self.decisions.record(decision).await;
+        }
+
         decision.decided_by = None;
         decision.gate_id = ids::derived("ask", &[&decision.id]);
         ask.decision = Some(decision.clone());

@@ -31,7 +31,7 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("keep", &[]),
     ("login", &[]),
     ("policy", &["set", "import", "monitor"]),
-    ("project", &["add", "move", "attach", "remove", "import", "remotes"]),
+    ("project", &["add", "move", "attach", "remove", "import", "remotes", "account"]),
     ("restore", &[]),
     ("run", &[]),
     ("send", &[]),

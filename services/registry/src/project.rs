@@ -7,6 +7,7 @@ use crate::directory::Directory;
 
 const CHECKOUTS: usize = 10_000;
 const REMOTES: usize = 100;
+const ACCOUNTS: usize = 20;
 
 /// A project for `directory`, named `name` or else after the directory.
 pub fn new(directory: &Directory, name: &str, caller: &Caller) -> Result<Project> {
@@ -100,6 +101,20 @@ pub fn set_remotes(project: &mut Project, urls: &[String]) -> Result<()> {
     project.remotes = urls.iter().map(remote).collect::<Result<_>>()?;
     project.remotes.sort();
     project.remotes.dedup();
+    Ok(())
+}
+
+pub fn set_accounts(project: &mut Project, accounts: Vec<String>) -> Result<()> {
+    if accounts.len() > ACCOUNTS {
+        return Err(Error::Limit { name: "a project's accounts", limit: ACCOUNTS });
+    }
+    for name in &accounts {
+        limits::check("the bytes in an account's name", name, limits::NAME_BYTES)?;
+        if name.trim().is_empty() {
+            return Err(Error::Invalid("an account's name cannot be blank".into()));
+        }
+    }
+    project.required_accounts = accounts;
     Ok(())
 }
 

@@ -185,6 +185,16 @@ impl RegistryService for Registry {
         Ok(Response::new(SetRemotesResponse { project: Some(project) }))
     }
 
+    async fn set_accounts(
+        &self,
+        request: Request<SetAccountsRequest>,
+    ) -> Reply<SetAccountsResponse> {
+        let (_, request) = Caller::of(request)?;
+        let require = |project: &mut Project| project::set_accounts(project, request.accounts);
+        let project = self.store.change(&request.project, require).await?;
+        Ok(Response::new(SetAccountsResponse { project: Some(project) }))
+    }
+
     async fn touch_project(
         &self,
         request: Request<TouchProjectRequest>,

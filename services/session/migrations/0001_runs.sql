@@ -37,3 +37,15 @@ CREATE TABLE session_control_entries (
     body BYTEA NOT NULL,
     PRIMARY KEY (run_id, seq)
 );
+
+-- Tokens by day, kept apart from the journals so that a report reads none of them.
+CREATE TABLE session_usage (
+    -- A digest of the day, the owner, the project and the identity.
+    id TEXT PRIMARY KEY,
+    -- The start of the day.
+    position BIGINT NOT NULL,
+    owner TEXT NOT NULL,
+    project_id TEXT NOT NULL,
+    body BYTEA NOT NULL
+);
+CREATE INDEX session_usage_by_day ON session_usage (position, id);

@@ -1,8 +1,8 @@
 //! What events mean: a run is the fold of its journal. Pure.
 
 use byleave_proto::v1::{
-    ControlEntry, Event, OutcomeKind, Run, RunStatus, Session, SessionStart, TurnEnd, Usage,
-    control_entry, event::Body,
+    ControlEntry, Event, Install, OutcomeKind, Run, RunStatus, Session, SessionStart, TurnEnd,
+    Usage, control_entry, event::Body,
 };
 
 /// The name that an event goes by.
@@ -25,6 +25,7 @@ pub fn kind(body: &Body) -> &'static str {
         Body::SessionName(_) => "session-name",
         Body::ReadyForMerge(_) => "ready-for-merge",
         Body::Conversation(_) => "conversation",
+        Body::Observed(_) => "observed",
     }
 }
 
@@ -60,6 +61,7 @@ fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
         Body::SessionEnd(end) => {
             session.status = end.status;
             session.ended_at = event.at;
+            add(&mut session.tokens, end.usage);
             session.turn_gate_id.clear();
         }
         Body::TurnStart(_) => {
@@ -69,7 +71,15 @@ fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
         Body::TurnEnd(end) => end_turn(session, end),
         Body::Heard(_) => session.rounds = 0,
         Body::Moved(moved) => session.cwd.clone_from(&moved.path),
-        Body::Conversation(named) => session.host_session_id.clone_from(&named.host_session_id),
+        Body::Conversation(named) => {
+            session.host_session_id.clone_from(&named.host_session_id);
+            session.transcript.clone_from(&named.transcript);
+            session.conversation_dir.clone_from(&named.dir);
+        }
+        Body::Observed(install) => {
+            session.observed = Some(install.clone());
+            session.account_differs = differ(session.declared.as_ref(), Some(install));
+        }
         _ => {}
     }
 }
@@ -105,6 +115,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::GateSettle(settle) => run.open_gate_ids.retain(|id| *id != settle.gate_id),
         Body::Bind(bind) => {
             run.bound_project_id.clone_from(&bind.project_id);
+            run.required_accounts.clone_from(&bind.required_accounts);
             run.dir.clone_from(&bind.path);
             run.move_to = if run.rehomes() { bind.path.clone() } else { String::new() };
             if bind.by_hand {
@@ -128,7 +139,8 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::Heard(heard) => run.heard_seq = run.heard_seq.max(heard.last_seq),
         Body::SessionName(named) => run.name.clone_from(&named.name),
         Body::ReadyForMerge(_) => run.ready_for_merge = true,
-        Body::SessionEnd(_) | Body::Stop(_) | Body::View(_) | Body::Conversation(_) => {}
+        Body::SessionEnd(end) => add(&mut run.tokens, end.usage),
+        Body::Stop(_) | Body::View(_) | Body::Conversation(_) | Body::Observed(_) => {}
     }
 }
 
@@ -136,6 +148,7 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
     let resumed = run.sessions.iter().position(|session| session.id == event.session_id);
     let earlier = resumed.map(|index| run.sessions.remove(index)).unwrap_or_default();
     run.adapters.extend(start.adapters.clone());
+    run.required_accounts.clone_from(&start.required_accounts);
     run.adapters_used.extend(start.adapter.clone().map(|used| (start.stage.clone(), used)));
     run.sessions.push(Session {
         id: event.session_id.clone(),
@@ -149,11 +162,21 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
         driven: start.driven,
         rehomes: start.rehomes,
         deadline_seconds: start.deadline_seconds,
+        declared: start.declared.clone(),
+        observed: start.observed.clone(),
+        account_differs: differ(start.declared.as_ref(), start.observed.as_ref()),
         tokens: Some(earlier.tokens.unwrap_or_default()),
         started_at: event.at,
         start_seq: event.seq,
         ..Session::default()
     });
+}
+
+/// A wrapper script may pick an account where none was declared.
+fn differ(declared: Option<&Install>, observed: Option<&Install>) -> bool {
+    declared.zip(observed).is_some_and(|(declared, observed)| {
+        !declared.account.is_empty() && declared.account != observed.account
+    })
 }
 
 fn end_turn(session: &mut Session, end: &TurnEnd) {

@@ -3,6 +3,7 @@
 mod journal;
 mod service;
 mod store;
+mod usage;
 
 use byleave_proto::v1::session_service_server::SessionServiceServer;
 use byleave_runtime::{Db, Result, limits, serve};

@@ -6,7 +6,7 @@ use tonic::{Request, Response};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_runtime::{Caller, Error, Reply, Result, time::Vigil};
 
-use crate::store::Store;
+use crate::{store::Store, usage};
 
 pub struct Sessions {
     store: Store,
@@ -59,6 +59,13 @@ impl SessionService for Sessions {
         self.visible_run(&caller, &request.run_id).await?;
         let entries = self.store.control_entries(&request).await?;
         Ok(Response::new(ListControlEntriesResponse { entries }))
+    }
+
+    async fn list_usage(&self, request: Request<ListUsageRequest>) -> Reply<ListUsageResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let page =
+            usage::list(&self.store.0, &caller.owner_filter(&request.owner)?, &request).await?;
+        Ok(Response::new(ListUsageResponse { rows: page.items, next_page_token: page.next_token }))
     }
 
     async fn append_events(

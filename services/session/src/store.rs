@@ -16,7 +16,7 @@ use byleave_runtime::{
     time::{self, Micros, SECOND},
 };
 
-use crate::journal;
+use crate::{journal, usage};
 
 const LONGEST_WAIT_SECONDS: u32 = 3600;
 
@@ -73,6 +73,7 @@ impl Store {
             let event = Event { seq: run.last_seq + 1, at, kind: kind.to_owned(), ..event };
             if insert(&mut tx, run_id, &event, now).await? {
                 journal::apply(&mut run, &event);
+                usage::add(&mut tx, &run, &event).await?;
             }
         }
         tx.execute(sql!(

@@ -49,7 +49,13 @@ fn turn() -> Body {
 }
 
 fn bind() -> Body {
-    Body::Bind(Bind { project_id: "app".into(), path: "/srv/app".into(), by: None, by_hand: false })
+    Body::Bind(Bind {
+        project_id: "app".into(),
+        path: "/srv/app".into(),
+        by: None,
+        by_hand: false,
+        required_accounts: Vec::new(),
+    })
 }
 
 async fn a_run_is_the_fold_of_its_journal(db: Db) {

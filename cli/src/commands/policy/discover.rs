@@ -67,8 +67,9 @@ impl Places {
         let is_own = |directory: &Path| [&self.pi, &self.claude].contains(&&real(directory));
         // No further up than `.pi/extensions/pi-permission-system`.
         let holders = file.ancestors().skip(1).take(3).take_while(|directory| !is_own(directory));
-        let mut holders =
-            holders.filter(|holder| holder.ends_with(".pi") || holder.ends_with(".claude"));
+        let mut holders = holders.filter(|holder| {
+            holder.file_name().is_some_and(|name| name == ".pi") || holder.ends_with(".claude")
+        });
         Some(real(holders.next()?.parent()?)).filter(|project| *project != self.home)
     }
 

@@ -82,6 +82,18 @@ enum Action {
         #[arg(long, conflicts_with = "remotes")]
         none: bool,
     },
+    /// Require an account: a session under another is refused, and cannot bind
+    #[command(after_help = "Example:\n  byleave project account client-a work")]
+    Account {
+        /// The project's id or name
+        project: String,
+        /// The accounts, as [account.NAME] names them, which replace the earlier ones
+        #[arg(value_name = "NAME", required_unless_present = "none")]
+        accounts: Vec<String>,
+        /// Require none
+        #[arg(long, conflicts_with = "accounts")]
+        none: bool,
+    },
     /// Register the projects in the-framework's registry file
     #[command(after_help = "Example:\n  byleave project import ~/.the-framework.json")]
     Import {
@@ -123,6 +135,12 @@ pub async fn run(args: Args) -> Result<()> {
             let checkout = path.map(|path| Checkout { machine, path, ..Checkout::default() });
             client
                 .call(rpc!(registry.remove_project), RemoveProjectRequest { project, checkout })
+                .await?
+                .project
+        }
+        Action::Account { project, accounts, .. } => {
+            client
+                .call(rpc!(registry.set_accounts), SetAccountsRequest { project, accounts })
                 .await?
                 .project
         }
@@ -196,8 +214,9 @@ fn print(client: &Client, projects: Vec<Project>) -> Result<()> {
             project.name,
             places.collect::<Vec<_>>().join(", "),
             project.remotes.join(", "),
+            project.required_accounts.join(", "),
         ]
     });
     let none = "No projects yet. Register one with `byleave project add PATH`.";
-    output::print(&table(["PROJECT", "NAME", "CHECKOUTS", "REMOTES"], rows, none))
+    output::print(&table(["PROJECT", "NAME", "CHECKOUTS", "REMOTES", "ACCOUNTS"], rows, none))
 }

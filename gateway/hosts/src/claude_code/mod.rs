@@ -1,80 +1,114 @@
 //! Claude Code.
 
-mod hooks;
 mod stream;
 mod tools;
 
-use serde_json::json;
+use std::path::{Path, PathBuf};
 
-use crate::{DecodeError, Host, HostEvent, HostProcess, Launch, Reply, StreamEvent};
+use serde_json::{Value, json};
+
+use crate::{
+    shared::{command_hooks, hook_settings},
+    *,
+};
 
 pub(crate) struct ClaudeCode;
 
 impl Host for ClaudeCode {
-    fn name(&self) -> &'static str {
-        "claude-code"
-    }
-
-    fn profile(&self) -> &'static str {
-        "claude"
-    }
-
-    fn binary(&self) -> &'static str {
-        "claude"
-    }
-
-    fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
-        hooks::decode(payload)
-    }
-
-    fn encode(&self, reply: &Reply) -> String {
-        hooks::encode(reply).to_string()
-    }
-
-    fn process(&self, env: &dyn Fn(&str) -> Option<String>) -> HostProcess {
-        HostProcess {
-            pid: env("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
-            interactive: match env("CLAUDE_CODE_SESSION_ATTENDED") {
-                Some(attended) => attended == "1",
-                // Without that variable, the entry point tells: under `-p` it is "sdk-cli".
-                None => env("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "cli"),
-            },
+    fn about(&self) -> &'static About {
+        &About {
+            name: "claude-code",
+            profile: "claude",
+            aliases: &["claude-code-tmux"],
+            signature: "Claude Code",
+            config_variable: "CLAUDE_CONFIG_DIR",
+            default_config: ".claude",
+            settings_files: &["settings.json"],
+            has_dialog: true,
+            shows_notices: false,
         }
     }
 
-    fn launch_args(&self, launch: &Launch<'_>) -> Vec<String> {
-        let settings = json!({
-            // A project's own `true` would otherwise switch this hook off too.
-            "disableAllHooks": false,
-            "hooks": {"PreToolUse": [{"hooks": [{
-                "type": "command",
-                "command": launch.hook_program,
-                "args": launch.hook_args,
-                "timeout": launch.hook_timeout_seconds,
-                "onFailure": "block",
-            }]}]},
-        })
-        .to_string();
-        let options = [
-            ("--input-format", "stream-json"),
-            ("--output-format", "stream-json"),
-            // Should the hook stay silent, the host denies whatever it would have asked about.
-            ("--permission-mode", "dontAsk"),
-            ("--resume", launch.resume),
-            ("--settings", &settings),
-            ("--append-system-prompt", launch.context),
-            ("--model", launch.model),
-        ];
-        let options = options.into_iter().filter(|(_, value)| !value.is_empty());
-        let options = options.flat_map(|(flag, value)| [flag, value]);
-        ["-p", "--verbose"].into_iter().chain(options).map(str::to_owned).collect()
+    fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
+        command_hooks::decode(payload, tools::translate)
     }
 
-    fn user_message(&self, text: &str) -> String {
-        json!({"type": "user", "message": {"role": "user", "content": text}}).to_string()
+    fn encode(&self, reply: &Reply) -> String {
+        command_hooks::encode(reply)
     }
 
-    fn parse_stream(&self, line: &str) -> Vec<StreamEvent> {
-        stream::parse(line)
+    fn process(&self, env: Env<'_>) -> HostProcess {
+        HostProcess {
+            pid: env("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
+            script: None,
+            interactive: Some(match env("CLAUDE_CODE_SESSION_ATTENDED") {
+                Some(attended) => attended == "1",
+                // Without that variable, the entry point tells: under `-p` it is "sdk-cli".
+                None => env("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "cli"),
+            }),
+        }
     }
+
+    fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
+        Some(stream::tally(rows))
+    }
+
+    fn subagent_transcripts(&self, transcript: &Path) -> Option<PathBuf> {
+        Some(transcript.with_extension("").join("subagents"))
+    }
+
+    fn install(
+        &self,
+        files: &mut [SettingsFile],
+        hook: Option<&HookCommand>,
+    ) -> Result<(), SettingsError> {
+        let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
+        let wanted = hook.map(|hook| handlers(hook, &events)).unwrap_or_default();
+        files
+            .iter_mut()
+            .try_for_each(|file| file.edit(|text| hook_settings::set(text, self.name(), &wanted)))
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+        let hooks = hook_settings::groups(&handlers(launch.hook, &["PreToolUse", "SessionStart"]));
+        // A project's own `true` would otherwise switch these hooks off too.
+        let settings = json!({"disableAllHooks": false, "hooks": hooks});
+        let mut turn = Invocation::new(launch, &["-p", "--verbose"]);
+        turn.push(&["--input-format", "stream-json", "--output-format", "stream-json"]);
+        // Should the hook stay silent, the host denies whatever it would have asked about.
+        turn.option("--permission-mode", "dontAsk");
+        match launch.resume {
+            Some(Resume { id, transcript, switched: true, .. }) => {
+                turn.push(&["--resume", transcript.unwrap_or(id), "--allow-account-switch"]);
+            }
+            Some(Resume { id, .. }) => turn.option("--resume", id),
+            None => {}
+        }
+        turn.option("--settings", &settings.to_string());
+        turn.option("--append-system-prompt", launch.context);
+        turn.option("--model", launch.model);
+        turn.push(launch.extra_args);
+        let message =
+            json!({"type": "user", "message": {"role": "user", "content": launch.message}});
+        Invocation { input: format!("{message}\n"), ..turn }
+    }
+
+    fn read(&self, line: &Value, reader: &mut Reader) {
+        stream::read(line, reader);
+    }
+}
+
+fn handlers<'a>(hook: &HookCommand, events: &[&'a str]) -> Vec<(&'a str, Value)> {
+    let (command, args) = hook.words.split_first().unzip();
+    let handler = |event: &str| match event {
+        "PreToolUse" => json!({
+            "type": "command", "command": command, "args": args, "timeout": hook.hung_seconds(),
+            "onFailure": "block", "statusMessage": command_hooks::STATUS,
+        }),
+        "Stop" => {
+            json!({"type": "command", "command": command, "args": args, "timeout": hook.hung_seconds()})
+        }
+        _ => json!({"type": "command", "command": command, "args": args, "timeout": 20}),
+    };
+    events.iter().map(|event| (*event, handler(event))).collect()
 }

@@ -1,37 +1,50 @@
-//! The output of `--output-format stream-json`.
+//! The output of `--output-format stream-json`, and the transcript.
+
+use std::collections::HashMap;
 
 use byleave_proto::v1::Usage;
-use serde_json::{Value, value::to_raw_value};
+use serde_json::Value;
 
-use super::tools;
-use crate::{StreamEvent, TurnResult};
+use super::tools::translate;
+use crate::{
+    Reader, StreamEvent, Tally,
+    shared::{count, items, text, tools},
+};
 
-pub(super) fn parse(line: &str) -> Vec<StreamEvent> {
-    let Ok(line) = serde_json::from_str::<Value>(line) else { return Vec::new() };
-    match text(&line, "type") {
-        "system" if text(&line, "subtype") == "init" => {
-            vec![
-                StreamEvent::Conversation(text(&line, "session_id").to_owned()),
-                StreamEvent::Model(text(&line, "model").to_owned()),
-            ]
+pub(super) fn read(line: &Value, reader: &mut Reader) {
+    match text(line, "/type") {
+        "system" if text(line, "/subtype") == "init" => {
+            text(line, "/model").clone_into(&mut reader.turn.model);
+            reader.emit(StreamEvent::Conversation(text(line, "/session_id").to_owned()));
+            reader.emit(StreamEvent::Started);
         }
-        "assistant" | "user" => {
-            let main_agent =
-                text(&line, "type") == "assistant" && text(&line, "parent_tool_use_id").is_empty();
-            let blocks = line.pointer("/message/content").and_then(Value::as_array);
-            blocks.into_iter().flatten().filter_map(|block| content(block, main_agent)).collect()
+        kind @ ("assistant" | "user") => {
+            let main_agent = kind == "assistant" && text(line, "/parent_tool_use_id").is_empty();
+            let events = items(line, "/message/content")
+                .iter()
+                .filter_map(|block| content(block, main_agent));
+            events.for_each(|event| reader.emit(event));
         }
-        "result" => vec![StreamEvent::TurnEnd(result(&line))],
-        _ => Vec::new(),
+        // Work in the background can wake the agent again, so there may be several.
+        "result" => {
+            let said = ["/result", "/errors/0", "/subtype"].map(|field| text(line, field));
+            text(line, "/result").clone_into(&mut reader.turn.message);
+            reader.turn.usage += turn_usage(line);
+            reader.end(
+                is_error(line)
+                    .then(|| said.into_iter().find(|text| !text.is_empty()).unwrap_or_default()),
+            );
+        }
+        _ => {}
     }
 }
 
 fn content(block: &Value, main_agent: bool) -> Option<StreamEvent> {
-    match text(block, "type") {
-        "text" if main_agent => Some(StreamEvent::Text(text(block, "text").to_owned())),
+    match text(block, "/type") {
+        "text" if main_agent => Some(StreamEvent::Text(text(block, "/text").to_owned())),
         "tool_use" => {
-            let input = to_raw_value(block.get("input")?).ok()?;
-            tools::translate(text(block, "name"), &input, None).ok().map(StreamEvent::ToolCall)
+            tools::reported(block.get("input"), |input| translate(text(block, "/name"), input, ""))
+                .map(StreamEvent::ToolCall)
         }
         "tool_result" if is_error(block) => {
             let message = block.pointer("/content/0/text").or(block.get("content"))?.as_str()?;
@@ -44,39 +57,38 @@ fn content(block: &Value, main_agent: bool) -> Option<StreamEvent> {
     }
 }
 
-fn result(line: &Value) -> TurnResult {
-    let failed = is_error(line);
-    let message = match text(line, "result") {
-        "" if failed => {
-            line.pointer("/errors/0").and_then(Value::as_str).unwrap_or(text(line, "subtype"))
-        }
-        message => message,
+/// `usage` leaves subagents out and `modelUsage` accumulates, so the increment is preferred.
+fn turn_usage(line: &Value) -> Usage {
+    let Some(models) = line.get("model_usage_since_last_result").and_then(Value::as_object) else {
+        return usage(line);
     };
-    TurnResult { message: message.to_owned(), failed, usage: usage(line) }
+    let each = models.values().map(|model| Usage {
+        input_tokens: count(model, "/inputTokens"),
+        output_tokens: count(model, "/outputTokens"),
+        cache_read_tokens: count(model, "/cacheReadInputTokens"),
+        cache_creation_tokens: count(model, "/cacheCreationInputTokens"),
+    });
+    each.sum()
 }
 
-/// `usage` leaves subagents out and `modelUsage` accumulates, so the increment is preferred.
-fn usage(line: &Value) -> Usage {
-    let by_model = line.get("model_usage_since_last_result").and_then(Value::as_object);
-    let count = |per_model: &str, main_agent: &str| match by_model {
-        Some(models) => models
-            .values()
-            .filter_map(|model| model.get(per_model)?.as_u64())
-            .fold(0, u64::saturating_add),
-        None => line.get("usage").and_then(|usage| usage.get(main_agent)?.as_u64()).unwrap_or(0),
-    };
+fn usage(message: &Value) -> Usage {
     Usage {
-        input_tokens: count("inputTokens", "input_tokens"),
-        output_tokens: count("outputTokens", "output_tokens"),
-        cache_read_tokens: count("cacheReadInputTokens", "cache_read_input_tokens"),
-        cache_creation_tokens: count("cacheCreationInputTokens", "cache_creation_input_tokens"),
+        input_tokens: count(message, "/usage/input_tokens"),
+        output_tokens: count(message, "/usage/output_tokens"),
+        cache_read_tokens: count(message, "/usage/cache_read_input_tokens"),
+        cache_creation_tokens: count(message, "/usage/cache_creation_input_tokens"),
     }
+}
+
+/// A message has a row for each of its blocks, and each repeats its usage.
+pub(super) fn tally(rows: &mut dyn Iterator<Item = Value>) -> Tally {
+    let replies = rows.filter(|row| text(row, "/type") == "assistant");
+    let used: HashMap<_, _> = replies
+        .filter_map(|row| Some((text(&row, "/message/id").to_owned(), usage(row.get("message")?))))
+        .collect();
+    Tally { usage: used.into_values().sum(), ..Tally::default() }
 }
 
 fn is_error(value: &Value) -> bool {
     value.get("is_error") == Some(&Value::Bool(true))
-}
-
-fn text<'a>(value: &'a Value, key: &str) -> &'a str {
-    value.get(key).and_then(Value::as_str).unwrap_or_default()
 }

@@ -166,6 +166,10 @@ impl Reader<'_> {
     fn patch_file(&mut self, file: &Value) -> Result<(), Problem> {
         let action = required(file, "action").unwrap_or_default();
         self.file(file, "path", if action == "update" { FileTool::Edit } else { FileTool::Write })?;
+        if action == "update" {
+            // Some hosts have no other way to write, so a deny on `write` holds here too.
+            self.path(required(file, "path")?, Access::Write, Certainty::Certain, None);
+        }
         if optional(file, "to")?.is_some() {
             self.rename(file)?;
         }
@@ -229,9 +233,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Input of unknown shape: `path` is a path, and no other value may lead to byleave itself.
+    /// Input of unknown shape: `path` and `paths` are paths, and no other value may lead to byleave itself.
     fn foreign_input(&mut self, input: &Value) {
-        if let Ok(Some(path)) = optional(input, "path") {
+        let listed = list(input, "paths").into_iter().flatten().filter_map(Value::as_str);
+        for path in optional(input, "path").into_iter().flatten().chain(listed) {
             self.path(path, Access::Unknown, Certainty::Certain, None);
         }
         if PROSE_TOOLS.contains(&self.call.tool) {

@@ -22,7 +22,7 @@ pub(crate) fn judged_fields(policy: &Policy, Call { tool, input }: Call) -> Valu
         (_, "bash") => ["command", "workdir"],
         (_, "grep" | "find") => ["pattern", "glob"],
         (_, "patch") => ["files", ""],
-        _ => ["", ""],
+        _ => ["paths", ""],
     };
     let has_contents =
         matches!(tool, "write" | "edit" | "patch" | "notebook_edit" | "task" | "todo");

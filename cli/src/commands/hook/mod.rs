@@ -1,0 +1,165 @@
+//! `byleave hook`. Hosts run a tool when its hook fails, so every failure here becomes a reply.
+
+mod notice;
+mod observe;
+mod relay;
+
+use std::{
+    env,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use byleave_hosts::{EventKind, HookCommand, Host, HostEvent, Reply};
+use byleave_runtime::limits::MESSAGE_BYTES;
+use tokio::{
+    io::{self, AsyncReadExt},
+    time::{Instant, timeout},
+};
+
+use super::values;
+use crate::{
+    output,
+    signals::Stop,
+    state::{self, Home, launch::LaunchDir},
+};
+
+/// How long the host has to send its event, and the server to start and acknowledge it.
+const FIRST_CONTACT: Duration = Duration::from_secs(8);
+
+/// An ask expires this much before the hook gives up, so that the record says what the host heard.
+const EXPIRY_MARGIN_SECONDS: u32 = 5;
+
+/// Answer one hook event of a host: the event on standard input, the reply on standard output
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  byleave hook claude-code < event.json")]
+pub struct Args {
+    /// The host, such as claude-code
+    #[arg(value_parser = values::host)]
+    host: &'static dyn Host,
+    /// Reply within this time, which must be shorter than the host's own limit for the hook
+    #[arg(long, value_name = "SECONDS", default_value_t = 570)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// The state directory, in place of BYLEAVE_HOME
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// The session of the runner that set this hook up
+    #[arg(long, value_name = "ID", hide = true)]
+    session: Option<String>,
+}
+
+/// The command that a host is given: by a runner for its session, or else for good.
+pub fn command(
+    host: &dyn Host,
+    home: &Home,
+    ask_timeout_seconds: u32,
+    session: Option<&str>,
+) -> Result<HookCommand> {
+    let timeout_seconds =
+        ask_timeout_seconds.saturating_add(EXPIRY_MARGIN_SECONDS).min(HookCommand::MAX_SECONDS);
+    let program = env::current_exe()?;
+    let (program, home) =
+        program.to_str().zip(home.dir().to_str()).context("byleave's own paths are not UTF-8")?;
+    let timeout = timeout_seconds.to_string();
+    let words = [program, "hook", host.name(), "--timeout", &timeout, "--home", home];
+    let words = words.into_iter().chain(session.into_iter().flat_map(|id| ["--session", id]));
+    Ok(HookCommand { words: words.map(str::to_owned).collect(), timeout_seconds })
+}
+
+/// The host in `byleave hook HOST …`, even if the rest of the command line is wrong.
+pub fn named_host() -> Option<&'static dyn Host> {
+    let mut args = env::args_os().skip(1);
+    args.next().filter(|command| command == "hook")?;
+    args.find_map(|arg| byleave_hosts::by_name(arg.to_str()?))
+}
+
+/// A usage error's exit code would make a host repeat a turn, so it too becomes a reply.
+pub fn misconfigured(host: &dyn Host, usage: &clap::Error) -> Result<()> {
+    let usage = usage.to_string();
+    let cause = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    respond(host, async |_| bail!("its hook is set up wrongly: {cause}"))
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let deadline = Instant::now() + Duration::from_secs(args.timeout.into());
+    respond(args.host, async |event| {
+        let home = args.home.as_deref().map_or_else(Home::from_env, Home::open)?;
+        let session_id =
+            args.session.clone().or_else(|| state::env("BYLEAVE_SESSION_ID")).unwrap_or_default();
+        if !session_id.is_empty()
+            && let Some(reply) =
+                under_a_runner(args, &event.decoded, &LaunchDir::of(&home, &session_id))?
+        {
+            return Ok(args.host.encode(&reply));
+        }
+        relay::relay(args, event, home, session_id, deadline).await
+    })
+}
+
+/// The reply to an event that needs no server, since a runner reports its session's turns itself.
+fn under_a_runner(args: &Args, event: &HostEvent, launch: &LaunchDir) -> Result<Option<Reply>> {
+    Ok(match (&event.kind, args.session.is_some()) {
+        (EventKind::SessionStart, true) => {
+            match launch.attach(&observe::attached(args.host, event))? {
+                context if context.is_empty() => Some(Reply::Nothing),
+                context => Some(Reply::SessionContext(context)),
+            }
+        }
+        (EventKind::ToolCall(_), true) => None,
+        // An installed hook leaves the call to the runner's, unless the agent started this host.
+        (EventKind::ToolCall(_), false) => launch
+            .attached()
+            .filter(|own| own.conversation == event.host_session_id)
+            .map(|_| Reply::Nothing),
+        _ => Some(Reply::Nothing),
+    })
+}
+
+struct Event {
+    payload: Vec<u8>,
+    decoded: HostEvent,
+    is_tool_call: bool,
+    stop: Stop,
+}
+
+/// Reads the event, and prints what `handle` makes of it or else the safe reply.
+fn respond(host: &dyn Host, handle: impl AsyncFnOnce(Event) -> Result<String>) -> Result<()> {
+    // Until the payload says otherwise, a tool may be about to run.
+    let mut is_tool_call = true;
+    let work = async {
+        let stop = Stop::listen()?;
+        let payload =
+            timeout(FIRST_CONTACT, read_payload()).await.ok().context("no event came")??;
+        let decoded = host.decode(&payload)?;
+        match &decoded.kind {
+            EventKind::Other => return Ok(host.encode(&Reply::Nothing)),
+            kind => is_tool_call = matches!(kind, EventKind::ToolCall(_)),
+        }
+        handle(Event { payload, decoded, is_tool_call, stop }).await
+    };
+    let reply = catch_unwind(AssertUnwindSafe(|| super::on_this_thread(work)))
+        .unwrap_or_else(|_| Err(anyhow!("its hook crashed")))
+        .unwrap_or_else(|error| {
+            output::complain(&format!("{error:#}"));
+            host.encode(&match is_tool_call {
+                true => Reply::Deny { reason: format!("byleave denied this call: {error:#}") },
+                false => Reply::Nothing,
+            })
+        });
+    output::say(&reply);
+    Ok(())
+}
+
+async fn read_payload() -> Result<Vec<u8>> {
+    let mut payload = Vec::new();
+    io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut payload).await?;
+    if payload.len() > MESSAGE_BYTES {
+        // A host that cannot finish writing may never read the reply.
+        io::copy(&mut io::stdin(), &mut io::sink()).await?;
+        bail!("the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)");
+    }
+    Ok(payload)
+}

@@ -1,0 +1,108 @@
+//! `byleave install` and `byleave uninstall`
+
+use std::{fs, io::ErrorKind, path::Path};
+
+use anyhow::{Context, Result};
+use byleave_hosts::{HookCommand, Host, SettingsFile};
+use serde_json::json;
+use similar::TextDiff;
+
+use super::{hook, values};
+use crate::{
+    output::{self, Format, json, text},
+    state::{Home, Settings, replace_file},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The host: claude-code, codex, gemini-cli, pi or opencode
+    #[arg(value_parser = values::host)]
+    host: &'static dyn Host,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// One file, as it is and as it should be.
+pub struct Change {
+    pub before: Option<String>,
+    pub after: SettingsFile,
+}
+
+impl Change {
+    fn action(&self) -> &'static str {
+        match (&self.before, &self.after.text) {
+            (None, _) => "create",
+            (_, None) => "remove",
+            _ => "change",
+        }
+    }
+
+    fn diff(&self) -> String {
+        let [old, new] =
+            [&self.before, &self.after.text].map(|text| text.as_deref().unwrap_or_default());
+        // The lines around a change may hold keys.
+        TextDiff::from_lines(old, new).unified_diff().context_radius(0).to_string()
+    }
+
+    fn make(&self) -> Result<()> {
+        let path = &self.after.path;
+        match &self.after.text {
+            Some(text) => replace_file(path, text),
+            None => {
+                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+            }
+        }
+    }
+}
+
+/// What it takes for the host in `dir` to call `hook`, or with none to stop.
+pub fn changes(host: &dyn Host, dir: &Path, hook: Option<&HookCommand>) -> Result<Vec<Change>> {
+    let read = |name: &&str| {
+        let path = dir.join(name);
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            text => Some(text.with_context(|| format!("cannot read {}", path.display()))?),
+        };
+        Ok(SettingsFile { path, text })
+    };
+    let before: Vec<_> = host.about().settings_files.iter().map(read).collect::<Result<_>>()?;
+    let mut after = before.clone();
+    host.install(&mut after, hook)?;
+    let changed = before.into_iter().zip(after).filter(|(before, after)| before != after);
+    Ok(changed.map(|(before, after)| Change { before: before.text, after }).collect())
+}
+
+pub fn run(args: &Args, installs: bool) -> Result<()> {
+    let (home, host) = (Home::from_env()?, args.host);
+    let settings = Settings::load(&home)?;
+    let hook = hook::command(host, &home, settings.ask_timeout_seconds, None)?;
+    // Every file is read first, so that a broken one leaves all as they are.
+    let mut all = Vec::new();
+    for dir in settings.account.dirs(host) {
+        all.extend(changes(host, &dir, installs.then_some(&hook))?);
+    }
+    if !args.dry_run {
+        all.iter().try_for_each(Change::make)?;
+    }
+    if args.format.json {
+        let one = |change: &Change| json!({"path": change.after.path.to_string_lossy(), "action": change.action(), "diff": change.diff()});
+        return json::print([("changes", all.iter().map(one).collect())]);
+    }
+    for change in &all {
+        let (action, path) = (change.action(), text::line(&change.after.path.to_string_lossy()));
+        output::print(&match args.dry_run {
+            true => format!("Would {action} {path}\n{}", text::block("  ", &change.diff())),
+            false => format!("{action}d {path}"),
+        })?;
+    }
+    output::print(&match (all.is_empty(), installs) {
+        (true, true) => format!("{} already calls byleave.", host.name()),
+        (true, false) => format!("{} does not call byleave.", host.name()),
+        _ if args.dry_run => "Nothing was changed.".into(),
+        (false, true) => format!("New sessions of {} are under byleave.", host.name()),
+        (false, false) => format!("New sessions of {} no longer call byleave.", host.name()),
+    })
+}

@@ -1,0 +1,163 @@
+//! `byleave run`
+
+mod dry_run;
+mod stages;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use byleave_proto::v1::{Attendance, Run, Session};
+
+use crate::{
+    adapters::Launcher,
+    client::Client,
+    output::Format,
+    runner::{self, Plan, Start, Thread},
+    state::Settings,
+};
+
+/// Start an agent and drive it turn by turn
+///
+/// With neither --topic nor --project, the run is bound if the current directory is in a
+/// registered project, and is a topic otherwise.
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  byleave run --topic \"Fix the rounding in billing\"
+  byleave run --project billing --cli-binary cc-work --model opus \"Add a test for refunds\"")]
+pub struct Args {
+    /// What the agent is to do
+    #[arg(value_parser = not_blank, required_unless_present_any = ["resume", "dry_run"])]
+    prompt: Option<String>,
+    /// Go on with this run, in its directory and with its conversation
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["topic", "project"])]
+    resume: Option<String>,
+    /// With --resume: start a new conversation
+    #[arg(long, requires = "resume")]
+    new_conversation: bool,
+    /// Start with no project, in a scratch directory
+    #[arg(long, conflicts_with = "project")]
+    topic: bool,
+    /// Start in this project: an id or a name
+    #[arg(long, value_parser = not_blank)]
+    project: Option<String>,
+    /// The stage that the session is recorded under [default: dev, or that of the resumed run]
+    #[arg(long, value_parser = not_blank)]
+    stage: Option<String>,
+    /// The profile: claude, codex, gemini, pi, opencode, or one of your own
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    cli: Option<String>,
+    /// The executable to start in place of the profile's own
+    #[arg(long, value_name = "BINARY", value_parser = not_blank)]
+    cli_binary: Option<String>,
+    /// The model [default: the host's]
+    #[arg(long, value_parser = not_blank)]
+    model: Option<String>,
+    /// The account, as [account.NAME] in config.toml has it
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    account: Option<String>,
+    /// Take the [adapter] tables from this file, such as a bmad-loop policy.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print each stage's command, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    format: Format,
+    /// Wait for nobody: gates take their recommendation, and asks are denied
+    #[arg(long)]
+    headless: bool,
+    /// Gates take their recommendation after a countdown; asks still wait for a person
+    #[arg(long, conflicts_with = "headless")]
+    autopilot: bool,
+    /// Let a question expire after this long, such as 30m [default: never]
+    #[arg(long, value_name = "SPAN", value_parser = super::values::seconds)]
+    deadline: Option<u32>,
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is blank") } else { Ok(text.to_owned()) }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = Client::admin()?;
+    let settings = Settings::load(client.home())?;
+    let resumed = match &args.resume {
+        Some(run_id) => Some(client.run(run_id).await?),
+        None => None,
+    };
+    let last_stage = resumed.as_ref().and_then(|run| Some(run.sessions.last()?.stage.clone()));
+    let stage = args.stage.clone().or(last_stage).unwrap_or("dev".into());
+    let choices = stages::choose(&client, &args, &settings, resumed.as_ref(), &stage).await?;
+    if args.dry_run {
+        return dry_run::print(&args, &choices, &settings, client.home());
+    }
+    anyhow::ensure!(
+        !args.format.json,
+        "--json needs --dry-run; follow a run with `byleave log RUN --json`"
+    );
+    let launcher = Launcher::new(&choices.get(&stage).cloned().unwrap_or_default(), &settings)?;
+    let thread = resumed
+        .as_ref()
+        .filter(|_| !args.new_conversation)
+        .and_then(|run| thread(run, &stage, &launcher, &settings));
+    let prompt = match (args.prompt, &resumed) {
+        (Some(prompt), _) => prompt,
+        (None, Some(run)) if thread.is_none() => {
+            format!("Take up this work at its {stage} stage: {}", run.title)
+        }
+        (None, _) => "Go on where you left off.".to_owned(),
+    };
+    let plan = Plan {
+        declared: launcher.declared(&settings)?,
+        launcher,
+        adapters: choices
+            .into_iter()
+            .map(|(stage, choice)| {
+                (
+                    stage,
+                    Launcher::new(&choice, &settings)
+                        .map_or(choice.adapter, |launcher| launcher.adapter),
+                )
+            })
+            .collect(),
+        thread: thread.unwrap_or_default(),
+        start: match (resumed, args.project) {
+            (Some(run), _) => Start::Resume(Box::new(run)),
+            (None, Some(project)) => Start::Project(project),
+            (None, None) if args.topic => Start::Topic,
+            (None, None) => Start::Here,
+        },
+        stage,
+        attendance: match (args.headless, args.autopilot) {
+            (true, _) => Attendance::Headless,
+            (_, true) => Attendance::Autopilot,
+            _ => Attendance::Attended,
+        },
+        prompt,
+
+        deadline_seconds: args.deadline.unwrap_or(0),
+        work_dir: settings.work_dir(client.home()),
+        settings,
+    };
+    runner::run(&client, &plan).await
+}
+
+/// The conversation that `stage` last had, if this host can go on with it.
+fn thread(run: &Run, stage: &str, launcher: &Launcher, settings: &Settings) -> Option<Thread> {
+    // A session that failed to start never held it.
+    let held = |session: &&Session| session.stage == stage && !session.host_session_id.is_empty();
+    let last =
+        run.sessions.iter().rfind(held).filter(|session| session.host == launcher.host.name())?;
+    let earlier =
+        Launcher::new(&stages::kept(last, settings), settings).unwrap_or_else(|_| launcher.clone());
+    let place = |launcher: &Launcher| (launcher.program.clone(), launcher.config_dir.clone());
+    let sharing =
+        run.sessions.iter().filter(|session| session.host_session_id == last.host_session_id);
+    Some(Thread {
+        id: last.host_session_id.clone(),
+        transcript: last.transcript.clone(),
+        dir: [&last.conversation_dir, &last.cwd].into_iter().find(|dir| !dir.is_empty())?.into(),
+        switched_from: (place(&earlier) != place(launcher)).then_some(earlier),
+        used: sharing.filter_map(|session| session.tokens).sum(),
+    })
+}

@@ -1,0 +1,62 @@
+//! The directory through which a runner and its host's hook talk without the server.
+
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+
+const CONTEXT: &str = "context";
+const ATTACHED: &str = "attached";
+
+/// What the hook leaves when it hears the start of a turn's session.
+#[derive(Serialize, Deserialize)]
+pub struct Attached {
+    pub conversation: String,
+    pub transcript: String,
+    pub model: String,
+    pub config_dir: PathBuf,
+    pub executable: PathBuf,
+}
+
+pub struct LaunchDir(PathBuf);
+
+impl LaunchDir {
+    pub fn of(home: &Home, session_id: &str) -> Self {
+        Self(home.path("launches").join(session_id))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Empties it for a turn whose hook is to give `context`.
+    pub fn prepare(&self, context: &str) -> Result<()> {
+        self.remove();
+        let prepared =
+            fs::create_dir_all(&self.0).and_then(|()| fs::write(self.0.join(CONTEXT), context));
+        prepared.with_context(|| format!("cannot write in {}", self.0.display()))
+    }
+
+    pub fn remove(&self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+
+    /// Leaves `attached`, and returns the context. A host that the agent starts changes nothing.
+    pub fn attach(&self, attached: &Attached) -> Result<String> {
+        match fs::File::create_new(self.0.join(ATTACHED)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(String::new()),
+            file => serde_json::to_writer(file?, attached)?,
+        }
+        Ok(fs::read_to_string(self.0.join(CONTEXT))?)
+    }
+
+    pub fn attached(&self) -> Option<Attached> {
+        serde_json::from_slice(&fs::read(self.0.join(ATTACHED)).ok()?).ok()
+    }
+}

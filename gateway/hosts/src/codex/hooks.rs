@@ -1,0 +1,154 @@
+//! Codex's hook settings. It skips, without a word, a handler whose digest it has not been told
+//! to trust.
+
+use data_encoding::HEXLOWER;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use crate::{
+    HookCommand, SettingsError, SettingsFile,
+    shared::{command_hooks::STATUS, hook_settings, items},
+};
+
+const HOST: &str = "codex";
+
+fn handler(event: &str, hook: &HookCommand) -> Value {
+    let (command, timeout) = (hook.for_shell(), hook.hung_seconds());
+    match event {
+        "PreToolUse" => json!({
+            "type": "command", "command": command, "timeout": timeout, "onFailure": "block",
+            "statusMessage": STATUS,
+        }),
+        // With `onFailure` the host would prompt the model again at every failure.
+        "Stop" => json!({"type": "command", "command": command, "timeout": timeout}),
+        "SessionEnd" => json!({"type": "command", "command": command, "timeout": 3}),
+        _ => json!({"type": "command", "command": command, "timeout": 20}),
+    }
+}
+
+/// The `-c` settings that add and trust the hooks of a runner.
+pub(super) fn for_one_launch(hook: &HookCommand) -> Vec<String> {
+    let (mut settings, mut state) = (Vec::new(), serde_json::Map::new());
+    for (event, handler) in
+        ["PreToolUse", "SessionStart"].map(|event| (event, handler(event, hook)))
+    {
+        state.insert(
+            key("/<session-flags>/config.toml", event, 0, 0),
+            json!({"trusted_hash": digest(event, &handler)}),
+        );
+        settings.push(format!("hooks.{event}={}", inline(&json!([{"hooks": [handler]}]))));
+    }
+    settings.push(format!("hooks.state={}", inline(&state.into())));
+    settings
+}
+
+pub(super) fn install(
+    hooks: &mut SettingsFile,
+    config: &mut SettingsFile,
+    hook: Option<&HookCommand>,
+) -> Result<(), SettingsError> {
+    let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
+    let wanted: Vec<_> =
+        events.into_iter().filter_map(|event| Some((event, handler(event, hook?)))).collect();
+    let before = placed(hooks);
+    hooks.edit(|text| hook_settings::set(text, HOST, &wanted))?;
+    let after = placed(hooks);
+    config.edit(|text| {
+        let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+            format!("it is not TOML: {}", error.message())
+        })?;
+        let state =
+            subtable(config.as_table_mut(), "hooks").and_then(|hooks| subtable(hooks, "state"));
+        move_trust(state.ok_or("its `hooks.state` is not a table")?, &before, &after);
+        Ok(config.to_string())
+    })
+}
+
+/// A handler in a file, with the key under which it is trusted.
+#[derive(PartialEq)]
+struct Placed {
+    key: String,
+    event: String,
+    handler: Value,
+}
+
+fn placed(file: &SettingsFile) -> Vec<Placed> {
+    let text = file.text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
+    let settings: Value =
+        jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default();
+    let mut found = Vec::new();
+    for (event, groups) in settings.get("hooks").and_then(Value::as_object).into_iter().flatten() {
+        for (group, handlers) in items(groups, "").iter().enumerate() {
+            for (index, handler) in items(handlers, "/hooks").iter().enumerate() {
+                let key = key(&file.path.to_string_lossy(), event, group, index);
+                found.push(Placed { key, event: event.clone(), handler: handler.clone() });
+            }
+        }
+    }
+    found
+}
+
+/// Trust goes by position, so that of the person's own handlers moves when ours come or go.
+fn move_trust(state: &mut dyn TableLike, before: &[Placed], after: &[Placed]) {
+    let is_ours = |placed: &&Placed| hook_settings::is_ours(&placed.handler, HOST);
+    for gone in before.iter().filter(is_ours).filter(|placed| !after.contains(placed)) {
+        state.remove(&gone.key);
+    }
+    let theirs = before
+        .iter()
+        .filter(|placed| !is_ours(placed))
+        .zip(after.iter().filter(|placed| !is_ours(placed)));
+    for (old, new) in theirs.filter(|(old, new)| old.key != new.key) {
+        state.remove(&old.key).map(|trust| state.insert(&new.key, trust));
+    }
+    for ours in after.iter().filter(is_ours) {
+        let digest = digest(&ours.event, &ours.handler);
+        if let Some(trust) = subtable(state, &ours.key)
+            && trust.get("trusted_hash").and_then(Item::as_str) != Some(&digest)
+        {
+            trust.insert("trusted_hash", toml_edit::value(digest));
+        }
+    }
+}
+
+fn subtable<'a>(parent: &'a mut dyn TableLike, name: &str) -> Option<&'a mut dyn TableLike> {
+    if !parent.contains_key(name) {
+        let mut table = Table::new();
+        table.set_implicit(true);
+        parent.insert(name, Item::Table(table));
+    }
+    parent.get_mut(name)?.as_table_like_mut()
+}
+
+fn key(source: &str, event: &str, group: usize, index: usize) -> String {
+    format!("{source}:{}:{group}:{index}", snake_case(event))
+}
+
+fn digest(event: &str, handler: &Value) -> String {
+    let mut handler = handler.as_object().cloned().unwrap_or_default();
+    handler.insert("async".into(), false.into());
+    handler.sort_keys();
+    let identity = json!({"event_name": snake_case(event), "hooks": [handler]});
+    format!("sha256:{}", HEXLOWER.encode(&Sha256::digest(identity.to_string())))
+}
+
+fn snake_case(name: &str) -> String {
+    let spell = |c: char| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase());
+    name.chars().flat_map(spell).skip(1).collect()
+}
+
+/// JSON without nulls as an inline TOML value. JSON's strings and numbers are valid there.
+fn inline(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(","))
+        }
+        Value::Object(fields) => {
+            let fields =
+                fields.iter().map(|(key, value)| format!("{}={}", json!(key), inline(value)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(","))
+        }
+        plain => plain.to_string(),
+    }
+}

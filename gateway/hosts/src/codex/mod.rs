@@ -1,0 +1,112 @@
+//! Codex.
+
+mod hooks;
+mod stream;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{shared::command_hooks, *};
+
+pub(crate) struct Codex;
+
+impl Host for Codex {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "codex",
+            profile: "codex",
+            aliases: &[],
+            signature: "Codex CLI",
+            config_variable: "CODEX_HOME",
+            default_config: ".codex",
+            settings_files: &["hooks.json", "config.toml"],
+            has_dialog: false,
+            shows_notices: false,
+        }
+    }
+
+    /// Interactive sessions share a daemon and its environment, so the transcript says more.
+    fn config_dir(&self, env: Env<'_>, transcript: &str) -> PathBuf {
+        let home = split_transcript(transcript).map(|(home, _)| home.to_owned());
+        home.or_else(|| env(self.about().config_variable))
+            .map_or_else(|| self.default_config_dir(env), PathBuf::from)
+    }
+
+    fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
+        command_hooks::decode(payload, tools::translate)
+    }
+
+    /// Codex takes any decision but a deny with a reason for a failure of the hook.
+    fn encode(&self, reply: &Reply) -> String {
+        match reply {
+            Reply::Allow { .. } => command_hooks::encode(&Reply::Nothing),
+            Reply::Ask { reason } | Reply::Deny { reason } => {
+                let reason = if reason.trim().is_empty() { "Denied by byleave." } else { reason };
+                command_hooks::encode(&Reply::Deny { reason: reason.to_owned() })
+            }
+            other => command_hooks::encode(other),
+        }
+    }
+
+    fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
+        let has = |word: &str| args.iter().any(|arg| arg == word);
+        has("app-server") || (at_terminal && !has("exec") && !has("e"))
+    }
+
+    fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
+        Some(stream::tally(rows))
+    }
+
+    fn install(
+        &self,
+        files: &mut [SettingsFile],
+        hook: Option<&HookCommand>,
+    ) -> Result<(), SettingsError> {
+        match files {
+            [hooks, config] => hooks::install(hooks, config, hook),
+            _ => Ok(()),
+        }
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+        let mut turn = Invocation::new(launch, &["exec", "--json", "--skip-git-repo-check"]);
+        // Its sandbox would stop calls that byleave has allowed. `--sandbox` in `extra_args` wins.
+        turn.push(&["--enable", "hooks", "-c", r#"sandbox_mode="danger-full-access""#]);
+        // Typing into a running command and the hosted search fire no hook.
+        turn.push(&["--disable", "unified_exec_tty", "-c", r#"web_search="disabled""#]);
+        // In code mode the model would go on while its call waits for a person.
+        let pause = u64::from(launch.hook.hung_seconds()) * 1000;
+        turn.option("-c", &format!("features.code_mode.default_exec_yield_time_ms={pause}"));
+        hooks::for_one_launch(launch.hook).iter().for_each(|setting| turn.option("-c", setting));
+        turn.option("--model", launch.model);
+        turn.push(launch.extra_args);
+        // Without this a resumed conversation goes on in its old directory.
+        turn.option("--cd", &launch.cwd.to_string_lossy());
+        // The output does not say whether hooks ran until the model has acted. With a provider whose
+        // key is missing, the host starts its session and stops there.
+        let nowhere = r#"model_providers.byleave={name="none",env_key="BYLEAVE_NO_KEY"}"#;
+        let rehearsal =
+            ["--ephemeral", "-c", nowhere, "-c", r#"model_provider="byleave""#, "Say nothing."];
+        turn.rehearsal = Some([turn.args.clone(), rehearsal.map(str::to_owned).into()].concat());
+        if let Some(resume) = launch.resume {
+            turn.push(&["resume", resume.id]);
+            turn.copy = resume.transcript.filter(|_| resume.switched).and_then(|from| {
+                let to = launch.config_dir.join("sessions").join(split_transcript(from)?.1);
+                (to != Path::new(from)).then(|| (from.into(), to))
+            });
+        }
+        turn.push(&["-"]);
+        Invocation { context_by_hook: launch.resume.is_none(), ..turn }
+    }
+
+    fn read(&self, line: &Value, reader: &mut Reader) {
+        stream::read(line, reader);
+    }
+}
+
+/// `CODEX_HOME`, and the transcript's place among its sessions.
+fn split_transcript(path: &str) -> Option<(&str, &str)> {
+    path.rsplit_once("/sessions/")
+}

@@ -1,0 +1,34 @@
+//! Codex's tools in byleave's vocabulary. It reads, searches and lists through the shell.
+
+use byleave_proto::v1::Call;
+use serde_json::{Value, value::RawValue};
+
+use crate::shared::{
+    patch,
+    tools::{self, Input},
+};
+
+/// Tools that touch only the host's own state.
+const BOOKKEEPING: &str = "update_plan request_user_input tool_search wait wait_agent close_agent list_agents \
+    interrupt_agent get_goal create_goal update_goal";
+const DELEGATING: &str = "spawn_agent resume_agent send_input send_message followup_task";
+
+pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_json::Result<Call> {
+    let input: Input = serde_json::from_str(raw.get())?;
+    if let Some((server, tool)) = tools::split_mcp(name, mcp_server) {
+        return tools::mcp(server, tool, raw);
+    }
+    // The host joins a namespace and a name with nothing between them.
+    let listed =
+        |list: &str| list.split(' ').any(|tool| tool == name.trim_start_matches("collaboration"));
+    match name {
+        "Bash" => Ok(tools::renamed("bash", input, &[])),
+        "apply_patch" => {
+            Ok(patch::call(input.get("command").and_then(Value::as_str).unwrap_or_default()))
+        }
+        "view_image" => Ok(tools::renamed("read", input, &[("path", "path")])),
+        _ if listed(DELEGATING) => Ok(tools::renamed("task", input, &[])),
+        _ if listed(BOOKKEEPING) => tools::whole("todo", raw),
+        _ => tools::whole(name, raw),
+    }
+}

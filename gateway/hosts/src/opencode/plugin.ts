@@ -1,0 +1,124 @@
+// Puts OpenCode's events to byleave.
+import type { Plugin } from "@opencode-ai/plugin";
+import { permits, type Reply, send } from "../shared/bridge.ts";
+
+/** A session of the person's own, as opposed to a subagent's. */
+interface Conversation {
+  context: string;
+  model: string;
+  /** The agent's latest text, until it is reported. */
+  text: string;
+  /** By step, until they are reported. */
+  tokens: Map<string, object>;
+  /** The end of the last turn, which the host does not wait for. */
+  ending?: Promise<unknown>;
+}
+
+export const byleave: Plugin = async ({ client, directory }) => {
+  const interactive = !process.argv.includes("run");
+  const conversations = new Map<string, Conversation>();
+  const parents = new Map<string, string | undefined>();
+  const agents = new Map<string, string>();
+  let mcpServers: string[] = [];
+
+  function notify(message: string): void {
+    if (!interactive) console.error(message);
+    else void client.tui.showToast({ body: { message, variant: "warning", duration: 60_000 } });
+  }
+
+  function tell(sessionId: string, event: object): Promise<Reply> {
+    const ctx = { sessionId, cwd: directory, model: conversations.get(sessionId)?.model };
+    return send({ ...event, ctx }, { interactive, notify });
+  }
+
+  /** The sessions from the person's down to this one. */
+  function ancestry(id: string): [string, ...string[]] {
+    const parent = parents.get(id);
+    return parent ? [...ancestry(parent), id] : [id];
+  }
+
+  /** Reports the end of a turn, and returns the text for another if there is one. */
+  async function endTurn(id: string, conversation: Conversation) {
+    const { text, tokens } = conversation;
+    Object.assign(conversation, { text: "", tokens: new Map() });
+    const event = { type: "session.idle", output: { text }, tokens: [...tokens.values()] };
+    const reply = await tell(id, event);
+    if (reply.kind === "notice") notify(reply.text);
+    const part = { type: "text" as const, text: reply.text, metadata: { byleave: true } };
+    return reply.kind === "reprompt" ? [part] : undefined;
+  }
+
+  return {
+    async config(config) {
+      mcpServers = Object.keys(config.mcp ?? {});
+      const { "**": fromRunner, ...own } = (config.permission ?? {}) as Record<string, unknown>;
+      if (fromRunner !== "ask") return;
+      // byleave does the asking under its runner. The person's denies stay.
+      const rules = JSON.stringify({ "*": "allow", ...own }).replaceAll(':"ask"', ':"allow"');
+      config.permission = JSON.parse(rules);
+    },
+
+    async "chat.message"({ sessionID: id }, { message, parts }) {
+      agents.set(id, message.agent);
+      if (!parents.has(id))
+        parents.set(id, (await client.session.get({ path: { id } })).data?.parentID);
+      if (parents.get(id) || parts.some((part) => part.type === "text" && part.metadata?.byleave))
+        return;
+      const known = conversations.get(id);
+      const conversation = known ?? { context: "", model: "", text: "", tokens: new Map() };
+      conversations.set(id, Object.assign(conversation, { model: message.model.modelID }));
+      if (!known) {
+        const started = await tell(id, { type: "session.created" });
+        if (started.kind === "context") conversation.context = started.text;
+      }
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      const reply = await tell(id, { type: "chat.message", output: { parts: typed } });
+      const last = typed.at(-1);
+      if (reply.kind === "context" && last?.type === "text") last.text += `\n\n${reply.text}`;
+    },
+
+    async "experimental.chat.system.transform"({ sessionID }, { system }) {
+      const context = conversations.get(sessionID ?? "")?.context;
+      if (context && !system.includes(context)) system.push(context);
+    },
+
+    async "tool.execute.before"(input, output) {
+      const [root, ...below] = ancestry(input.sessionID);
+      const lineage = below.map((id) => ({ id, name: agents.get(id) }));
+      const event = { type: "tool.execute.before", input, output, lineage, mcpServers };
+      const reply = await tell(root, event);
+      if (!permits(reply)) throw new Error(reply.text);
+    },
+
+    async "experimental.text.complete"({ sessionID: id }, { text }) {
+      const conversation = conversations.get(id);
+      if (!conversation) return;
+      conversation.text = text;
+      // `opencode run` exits as soon as it is idle, so a question must be held here.
+      if (interactive || !/^(```|~~~).*await-/m.test(text)) return;
+      const parts = await endTurn(id, conversation);
+      if (parts) await client.session.prompt({ path: { id }, body: { noReply: true, parts } });
+    },
+
+    async event({ event }) {
+      if (event.type === "message.part.updated" && event.properties.part.type === "step-finish") {
+        const { id, sessionID, tokens } = event.properties.part;
+        conversations.get(ancestry(sessionID)[0])?.tokens.set(id, tokens);
+      }
+      if (event.type !== "session.idle") return;
+      const id = event.properties.sessionID;
+      const conversation = conversations.get(id);
+      if (!conversation) return;
+      conversation.ending = endTurn(id, conversation).then(
+        (parts) => parts && client.session.promptAsync({ path: { id }, body: { parts } }),
+      );
+    },
+
+    async dispose() {
+      for (const [id, conversation] of conversations) {
+        if (!interactive) await (conversation.ending ?? endTurn(id, conversation));
+        await tell(id, { type: "dispose" });
+      }
+    },
+  };
+};

@@ -1,0 +1,78 @@
+// Puts pi's events to byleave.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { permits, type Reply, send } from "../shared/bridge.ts";
+
+const PURPOSE = "_permissionPurpose";
+const PURPOSE_SCHEMA = {
+  type: "string",
+  description: "One short sentence on why you make this call, for a person who may be asked.",
+};
+
+function tell(event: object, pi: ExtensionContext): Promise<Reply> {
+  const ctx = {
+    sessionId: pi.sessionManager.getSessionId(),
+    sessionFile: pi.sessionManager.getSessionFile(),
+    cwd: pi.cwd,
+    model: pi.model?.id,
+  };
+  const notify = (line: string) => (pi.hasUI ? pi.ui.notify(line, "warning") : console.error(line));
+  return send({ ...event, ctx }, { interactive: pi.hasUI, notify, signal: pi.signal });
+}
+
+export default function byleave(pi: ExtensionAPI): void {
+  let context = "";
+  let replies: object[] = [];
+
+  pi.on("session_start", async (event, ctx) => {
+    const reply = await tell(event, ctx);
+    context = reply.kind === "context" ? reply.text : "";
+  });
+
+  pi.on("before_agent_start", async (event, ctx) => {
+    for (const { parameters } of pi.getAllTools()) {
+      const { properties } = parameters as { properties?: Record<string, object> };
+      if (properties) properties[PURPOSE] = PURPOSE_SCHEMA;
+    }
+    const news: string[] = [];
+    if (context && event.systemPromptOptions.customPrompt) {
+      // A system prompt of the person's own stays as it is, so this comes once, as a message.
+      news.push(context);
+      context = "";
+    } else if (context) {
+      event.systemPromptOptions.sections.byleave = context;
+    }
+    if (event.messageType === "user") {
+      const reply = await tell({ type: event.type, prompt: event.prompt }, ctx);
+      if (reply.kind === "context") news.push(reply.text);
+    }
+    const message = { customType: "byleave", content: news.join("\n\n"), display: false };
+    return news.length > 0 ? { message } : undefined;
+  });
+
+  pi.on("tool_call", async (event, ctx) => {
+    const reply = await tell(event, ctx);
+    Reflect.deleteProperty(event.input, PURPOSE);
+    return permits(reply) ? undefined : { block: true, reason: reply.text };
+  });
+
+  pi.on("message_end", ({ message }) => {
+    if (message.role !== "assistant") return;
+    const content = message.content.filter((block) => block.type === "text");
+    replies.push({ content, usage: message.usage });
+  });
+
+  pi.on("agent_before_settle", async (event, ctx) => {
+    if (event.outcome !== "completed") return undefined;
+    const messages = replies;
+    replies = [];
+    const reply = await tell({ type: event.type, messages }, ctx);
+    if (reply.kind === "notice" && ctx.hasUI) ctx.ui.notify(reply.text, "info");
+    if (reply.kind !== "reprompt") return undefined;
+    const answer = { customType: "byleave", content: reply.text, display: true };
+    return { entries: [...event.entries, { type: "custom_message", ...answer }], continue: true };
+  });
+
+  pi.on("session_shutdown", async (event, ctx) => {
+    if (event.reason !== "reload") await tell(event, ctx);
+  });
+}

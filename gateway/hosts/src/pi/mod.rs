@@ -1,0 +1,69 @@
+//! pi. Its hook is called by `extension.ts`.
+
+mod events;
+mod stream;
+
+use serde_json::Value;
+
+use crate::{shared::plugin, *};
+
+const EXTENSION: &str = include_str!("extension.ts");
+
+pub(crate) struct Pi;
+
+impl Host for Pi {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "pi",
+            profile: "pi",
+            aliases: &[],
+            signature: "pi - AI coding assistant",
+            config_variable: "PI_CODING_AGENT_DIR",
+            default_config: ".pi/agent",
+            settings_files: &["extensions/byleave.ts"],
+            has_dialog: false,
+            shows_notices: true,
+        }
+    }
+
+    fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
+        events::decode(payload)
+    }
+
+    fn encode(&self, reply: &Reply) -> String {
+        plugin::encode(reply)
+    }
+
+    fn process(&self, env: Env<'_>) -> HostProcess {
+        plugin::process(env)
+    }
+
+    fn install(
+        &self,
+        files: &mut [SettingsFile],
+        hook: Option<&HookCommand>,
+    ) -> Result<(), SettingsError> {
+        plugin::install(files, EXTENSION, hook)
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+        let extension = launch.scratch.join("byleave-run.ts");
+        let mut turn = Invocation::new(launch, &["--print", "--mode", "json"]);
+        turn.option("--extension", &extension.to_string_lossy());
+        if let Some(Resume { id, transcript, moved, switched }) = launch.resume {
+            // Only a fork runs its tools in another directory.
+            turn.option(
+                if moved || switched { "--fork" } else { "--session" },
+                transcript.unwrap_or(id),
+            );
+        }
+        turn.option("--model", launch.model);
+        turn.push(launch.extra_args);
+        turn.files.push((extension, plugin::module(EXTENSION, launch.hook)));
+        Invocation { context_by_hook: true, ..turn }
+    }
+
+    fn read(&self, line: &Value, reader: &mut Reader) {
+        stream::read(line, reader);
+    }
+}

@@ -1,0 +1,59 @@
+// Calls `byleave hook` from inside a host. Whatever goes wrong, the reply is a deny.
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+
+interface Hook {
+  words: [string, ...string[]];
+  hungSeconds: number;
+}
+
+declare const HOOK: Hook;
+
+export interface Reply {
+  kind: "nothing" | "context" | "allow" | "deny" | "reprompt" | "notice";
+  text: string;
+}
+
+export interface Surroundings {
+  interactive: boolean;
+  /** Shows the person a line of the hook's, such as where to answer an ask. */
+  notify: (line: string) => void;
+  signal?: AbortSignal | undefined;
+}
+
+/** Whether a tool may run after this reply. */
+export function permits(reply: Reply): boolean {
+  return reply.kind === "allow" || reply.kind === "nothing";
+}
+
+export function send(event: object, around: Surroundings): Promise<Reply> {
+  const [program, ...args] = HOOK.words;
+  const reply = new Promise<Reply>((resolve, reject) => {
+    const env = {
+      ...process.env,
+      BYLEAVE_HOST_PID: String(process.pid),
+      BYLEAVE_HOST_SCRIPT: process.argv[1],
+      BYLEAVE_HOST_INTERACTIVE: String(around.interactive),
+    };
+    const input = JSON.stringify(event);
+    const hook = spawn(program, args, { env, signal: around.signal });
+    const hung = setTimeout(() => hook.kill("SIGKILL"), HOOK.hungSeconds * 1000);
+    const output: Buffer[] = [];
+    hook.stdout.on("data", (chunk: Buffer) => output.push(chunk));
+    createInterface(hook.stderr).on("line", around.notify);
+    hook.on("error", reject).on("close", (code, signal) => {
+      clearTimeout(hung);
+      try {
+        const { kind, text }: Reply = JSON.parse(Buffer.concat(output).toString());
+        resolve({ kind, text });
+      } catch {
+        reject(`it ended with ${signal ?? code} and no reply`);
+      }
+    });
+    hook.stdin.on("error", reject).end(input);
+  });
+  return reply.catch((cause) => ({
+    kind: "deny",
+    text: `byleave denied this call, as its hook failed: ${cause}`,
+  }));
+}

@@ -1,0 +1,79 @@
+//! Hosts that load a module of ours, which calls the hook through `bridge.ts`.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Env, EventKind, HookCommand, HostEvent, HostProcess, Reply, SettingsError, SettingsFile,
+};
+
+const BRIDGE: &str = include_str!("bridge.ts");
+const HEADER: &str =
+    "// Written by byleave, which replaces this file and removes it with `byleave uninstall`.\n";
+
+/// What a module adds to each event as `ctx`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Context {
+    pub session_id: String,
+    pub session_file: Option<String>,
+    pub cwd: String,
+    pub model: Option<String>,
+}
+
+impl Context {
+    pub fn event(self, mut kind: EventKind) -> HostEvent {
+        if let EventKind::ToolCall(call) = &mut kind {
+            call.cwd.clone_from(&self.cwd);
+        }
+        let (model, transcript) =
+            (self.model.unwrap_or_default(), self.session_file.unwrap_or_default());
+        HostEvent { host_session_id: self.session_id, cwd: self.cwd, model, kind, transcript }
+    }
+}
+
+/// `source` as one file that calls `hook`. The bridge's exports go, since a host would take them
+/// for plugins.
+pub fn module(source: &str, hook: &HookCommand) -> String {
+    let settings = json!({"words": hook.words, "hungSeconds": hook.hung_seconds()});
+    let bridge = BRIDGE.replace("\nexport ", "\n");
+    let bridge =
+        bridge.replace("declare const HOOK: Hook;", &format!("const HOOK: Hook = {settings};"));
+    let source = source.lines().filter(|line| !line.ends_with("/bridge.ts\";"));
+    [HEADER, &bridge].into_iter().chain(source).collect::<Vec<_>>().join("\n") + "\n"
+}
+
+pub fn install(
+    files: &mut [SettingsFile],
+    source: &str,
+    hook: Option<&HookCommand>,
+) -> Result<(), SettingsError> {
+    for file in files {
+        file.edit(|text| match text.is_empty() || text.starts_with(HEADER) {
+            true => Ok(text.to_owned()),
+            false => Err("byleave did not write it".into()),
+        })?;
+        file.text = hook.map(|hook| module(source, hook));
+    }
+    Ok(())
+}
+
+pub fn encode(reply: &Reply) -> String {
+    let (kind, text) = match reply {
+        Reply::Nothing => ("nothing", ""),
+        Reply::SessionContext(text) | Reply::PromptContext(text) => ("context", text.as_str()),
+        Reply::Allow { reason } => ("allow", reason.as_str()),
+        Reply::Ask { reason } | Reply::Deny { reason } => ("deny", reason.as_str()),
+        Reply::Reprompt(text) => ("reprompt", text.as_str()),
+        Reply::Notice(text) => ("notice", text.as_str()),
+    };
+    json!({"kind": kind, "text": text}).to_string()
+}
+
+pub fn process(env: Env<'_>) -> HostProcess {
+    HostProcess {
+        pid: env("BYLEAVE_HOST_PID").and_then(|pid| pid.parse().ok()),
+        interactive: Some(env("BYLEAVE_HOST_INTERACTIVE").is_some_and(|said| said == "true")),
+        script: env("BYLEAVE_HOST_SCRIPT"),
+    }
+}

@@ -1,0 +1,78 @@
+//! Puts a host's tool call into byleave's vocabulary.
+
+use byleave_proto::v1::Call;
+use serde::Serialize;
+use serde_json::{Map, Value, value::RawValue};
+
+pub type Input = Map<String, Value>;
+
+/// The host's name for a field, and ours.
+pub type Fields = &'static [(&'static str, &'static str)];
+
+/// Stands in [`Fields`] for the field in which the agent says why it makes the call.
+pub const PURPOSE: &str = "";
+
+/// Fields that rules act on. One that the host would ignore must not pass for ours.
+const RESERVED: &str = "cellId cellType editMode edits files glob name newSource newText oldText patch path replaceAll to workdir";
+
+/// A call whose input stays as it came.
+pub fn whole(tool: &str, input: &RawValue) -> serde_json::Result<Call> {
+    serde_json::from_str::<Input>(input.get())?;
+    Ok(Call { tool: tool.into(), input_json: input.get().into(), ..Call::default() })
+}
+
+/// A call with its fields under our names.
+pub fn renamed(tool: &str, input: Input, fields: Fields) -> Call {
+    let mut call = Call { tool: tool.into(), ..Call::default() };
+    let mut ours = Input::new();
+    for (key, value) in input {
+        let key = match fields.iter().find(|(theirs, _)| *theirs == key) {
+            Some((_, PURPOSE)) => {
+                value.as_str().unwrap_or_default().clone_into(&mut call.purpose);
+                continue;
+            }
+            Some((_, ours)) => (*ours).to_owned(),
+            None if RESERVED.split(' ').any(|name| name == key)
+                || fields.iter().any(|(_, ours)| *ours == key) =>
+            {
+                format!("host_{key}")
+            }
+            None => key,
+        };
+        ours.insert(key, value);
+    }
+    Call { input_json: Value::Object(ours).to_string(), ..call }
+}
+
+pub fn mcp(server: &str, tool: &str, arguments: &RawValue) -> serde_json::Result<Call> {
+    #[derive(Serialize)]
+    struct McpInput<'a> {
+        server: &'a str,
+        tool: &'a str,
+        arguments: &'a RawValue,
+    }
+    let input_json = serde_json::to_string(&McpInput { server, tool, arguments })?;
+    Ok(Call { tool: "mcp".into(), input_json, ..Call::default() })
+}
+
+/// Splits `mcp__server__tool`. Only the host's own word settles a server name that holds `__`.
+pub fn split_mcp<'a>(name: &'a str, server: &'a str) -> Option<(&'a str, &'a str)> {
+    let rest = name.strip_prefix("mcp__")?;
+    let tool = rest.strip_prefix(server).and_then(|rest| rest.strip_prefix("__"));
+    tool.map(|tool| (server, tool)).or_else(|| rest.split_once("__"))
+}
+
+/// Rewrites a path as the host will before it opens it.
+pub fn respell(input: &mut Input, field: &str, spell: impl Fn(&str) -> String) {
+    if let Some(Value::String(path)) = input.get_mut(field) {
+        *path = spell(path);
+    }
+}
+
+/// A call that a launched host reports, for showing progress.
+pub fn reported(
+    input: Option<&Value>,
+    translate: impl FnOnce(&RawValue) -> serde_json::Result<Call>,
+) -> Option<Call> {
+    translate(&serde_json::value::to_raw_value(input?).ok()?).ok()
+}

@@ -1,0 +1,75 @@
+//! `install`, `uninstall`, and the hooks that they write.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use byleave_tests::{Execute, Sandbox, Server, permission, tools};
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn every_account_is_covered_and_a_broken_file_leaves_all_as_they_are() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(
+        "[account.work]\nconfig_dir = '~/.claude-work'\n[account.cx]\nconfig_dir = '~/.codex-work'",
+    );
+    let own = "{\n  // mine\n  \"model\": \"opus\"\n}\n";
+    let real = sandbox.write("dotfiles/claude.json", own);
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    sandbox.dir("home/.claude");
+    let link = sandbox.link("home/.claude/settings.json", &real);
+
+    let second = sandbox.write("home/.claude-work/settings.json", "{oops");
+    assert!(sandbox.byleave(&["install", "claude-code"]).run().await.failure().contains(&second));
+    fs::remove_file(&second).unwrap();
+    let planned = sandbox.json(&["install", "claude-code", "--dry-run"]).await;
+    assert_eq!(fs::read_to_string(&real).unwrap(), own);
+
+    assert_eq!(sandbox.json(&["install", "claude-code"]).await, planned);
+    assert_eq!(
+        Vec::from_iter(planned["changes"].as_array().unwrap().iter().map(|change| &change["path"])),
+        [&link, &second]
+    );
+    assert_eq!(sandbox.json(&["install", "claude-code"]).await["changes"], json!([]));
+    assert!(fs::read_to_string(&real).unwrap().contains("onFailure"));
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+    sandbox.json(&["uninstall", "claude-code"]).await;
+    assert_eq!(fs::read_to_string(&real).unwrap(), own);
+}
+
+#[tokio::test]
+async fn geminis_tool_hook_blocks_when_it_hangs() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&["install", "gemini-cli"]).await;
+    let settings: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("home/.gemini/settings.json")).unwrap())
+            .unwrap();
+    let command = settings["hooks"]["BeforeTool"][0]["hooks"][0]["command"].as_str().unwrap();
+    let program = fs::read_link(sandbox.path("bin/byleave")).unwrap();
+    sandbox.script("hung", "exec sleep 600");
+    let command = command.replace(program.to_str().unwrap(), "hung").replace("-t 86415", "-t 0.1");
+    let ended = sandbox.command(sandbox.path("bin/bash")).args(["-c", &command]).run().await;
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(ended.failure().contains("byleave denied"));
+}
+
+#[tokio::test]
+async fn codex_hears_no_decision_for_an_allow_and_its_patches_meet_the_rules_on_writes() {
+    let sandbox = Sandbox::new();
+    let _server = Server::local(&sandbox).await;
+    let policy = r#"{"permission": {"*": "allow", "write": {"*prod.toml": "deny"}}}"#;
+    sandbox.json(&["policy", "set", &sandbox.write("policy.json", policy)]).await;
+    let captured = fs::read(tools::repository(
+        "gateway/hosts/tests/payloads/codex/PreToolUse-apply_patch.json",
+    ))
+    .unwrap();
+    let reply = async |header: &str| {
+        let mut event: Value = serde_json::from_slice(&captured).unwrap();
+        event["cwd"] = json!(sandbox.path("work"));
+        event["tool_input"]["command"] =
+            json!(format!("*** Begin Patch\n*** Add File: a\n+a\n*** {header}\n+b\n*** End Patch"));
+        sandbox.byleave(&["hook", "codex"]).start_with(event.to_string()).finish().await.json()
+    };
+    assert_eq!(reply("Add File: dev.toml").await, json!({}));
+    for header in ["Add File: prod.toml", "Update File: prod.toml", "Delete File: prod.toml"] {
+        assert_eq!(permission(&reply(header).await).0, "deny", "{header}");
+    }
+}
