@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg grpcurl buf curl jq)
+BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg chromium grpcurl buf curl jq)
 cluster=$(mktemp -d)
 
 clean_up() {

@@ -31,6 +31,16 @@ pin() {
   ln -sfn "$prefix/bin/$1" "$cache/bin/$1"
 }
 
+# The browser is the system's own. Where it is missing, root installs Debian's.
+from_system() {
+  if ! command -v chromedriver >/dev/null && ((EUID == 0)); then
+    { apt-get update -qq && apt-get install -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core; } >&2
+  fi
+  for program in "$@"; do
+    ln -sfn "$(command -v "$program" || echo "install $program first" >&2)" "$cache/bin/$program"
+  done
+}
+
 for tool in "$@"; do
   case $tool in
     claude) pin claude from_npm @anthropic-ai/claude-code 2.1.358 ;;
@@ -47,6 +57,7 @@ for tool in "$@"; do
     shellcheck) pin shellcheck from_conda shellcheck 0.11.0 ;;
     biome) pin biome from_npm @biomejs/biome 2.6.11 ;;
     tsc) pin tsc from_npm typescript 7.1.2 @types/node@26.6.12 @opencode-ai/plugin@1.19.3 ;;
+    chromium) from_system chromium chromedriver ;;
     postgres) pin initdb from_conda postgresql 18.6 ;;
     *)
       echo "$0: there is no pinned copy of $tool" >&2

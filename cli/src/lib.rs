@@ -3,6 +3,7 @@
 mod adapters;
 mod client;
 mod commands;
+mod dashboard;
 mod host_life;
 mod output;
 mod roles;

@@ -4,10 +4,12 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{File, TryLockError},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
+use byleave_gateway::Receiver;
 use byleave_proto::v1;
 use clap::ValueEnum;
 use tokio::{net::TcpListener, time::sleep};
@@ -54,6 +56,14 @@ impl Server {
             )
         })?;
         let address = listener.local_addr()?;
+        if gateway.public_url.is_empty() {
+            gateway.public_url = local_url(address);
+        }
+        if options.settings.desktop_notifications && address.ip().is_loopback() {
+            gateway.receivers.extend(
+                desktop_notifier().map(|program| ("desktop".into(), Receiver::Desktop(program))),
+            );
+        }
         let wiring = roles::Options {
             listener,
             roles: options.roles,
@@ -126,6 +136,14 @@ async fn end_when_dismissed(home: Home, shutdown: CancellationToken) {
         sleep(Duration::from_secs(1)).await;
     }
     shutdown.cancel();
+}
+
+/// A server that a client started has no `PATH`.
+fn desktop_notifier() -> Option<PathBuf> {
+    let path = state::env("PATH").unwrap_or("/usr/local/bin:/usr/bin".into());
+    ["notify-send", "osascript"]
+        .into_iter()
+        .find_map(|name| which::which_in(name, Some(&path), "/").ok())
 }
 
 fn local_tokens(home: &Home) -> Result<Vec<byleave_gateway::LocalToken>> {

@@ -1,6 +1,7 @@
 //! The one layer that checks tokens. Each RPC's required role is an option in its proto, and an
 //! RPC without that option is closed, so a new one cannot be left open.
 
+mod sign_ins;
 mod tokens;
 
 use std::{collections::HashMap, sync::Arc};
@@ -16,18 +17,25 @@ use http::header::AUTHORIZATION;
 use byleave_proto::v1::Role;
 use byleave_runtime::{Error, Result, serve, serve::ServiceKey};
 
+pub use sign_ins::{ConsoleAccess, SignIns};
 pub use tokens::Tokens;
 
 struct Access {
     tokens: Tokens,
+    sign_ins: SignIns,
     service_key: Option<ServiceKey>,
     /// By path. `Unspecified` marks an internal RPC.
     required: HashMap<String, Role>,
 }
 
 /// Closes `port` to requests without a sufficient token.
-pub fn guard(port: Router, tokens: Tokens, service_key: Option<ServiceKey>) -> Result<Router> {
-    let access = Arc::new(Access { tokens, service_key, required: required_roles()? });
+pub fn guard(
+    port: Router,
+    tokens: Tokens,
+    sign_ins: SignIns,
+    service_key: Option<ServiceKey>,
+) -> Result<Router> {
+    let access = Arc::new(Access { tokens, sign_ins, service_key, required: required_roles()? });
     Ok(port.layer(middleware::from_fn_with_state(access, check)))
 }
 
@@ -47,7 +55,10 @@ impl Access {
         let secret = serve::bearer(request.headers()).ok_or(Error::Unauthenticated(
             "send a token as `authorization: Bearer TOKEN`; `byleave token` prints the local one",
         ))?;
-        let caller = self.tokens.caller(secret).await?;
+        let caller = match self.sign_ins.caller(secret).await? {
+            Some(caller) => caller,
+            None => self.tokens.caller(secret).await?,
+        };
         let path = request.uri().path();
         match self.required.get(path) {
             None => Err(Error::not_found("RPC", path)),

@@ -5,20 +5,21 @@ mod reaper;
 
 use byleave_runtime::Caller;
 
-use crate::peers::Peers;
+use crate::{notify::Notifier, peers::Peers};
 
-/// Carries out answers, and ends the sessions whose runner went silent.
+/// Carries out answers, sends notifications, and ends the sessions whose runner went silent.
 pub struct Background {
     peers: Peers,
+    notifier: Notifier,
 }
 
 impl Background {
-    pub(crate) fn new(peers: &Peers) -> Self {
-        Self { peers: peers.acting_for(&Caller::system()) }
+    pub(crate) fn new(peers: &Peers, notifier: Notifier) -> Self {
+        Self { peers: peers.acting_for(&Caller::system()), notifier }
     }
 
     /// Works for ever, through outages of any service.
     pub async fn run(self) {
-        tokio::join!(applier::run(&self.peers), reaper::run(&self.peers));
+        tokio::join!(applier::run(&self.peers), reaper::run(&self.peers), self.notifier.run());
     }
 }

@@ -4,6 +4,7 @@
 //! - `agent` is what an agent does: start a session, call a tool, end a turn.
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
+//! - `notify` tells people that a gate waits.
 //! - `background` carries out answers and ends the sessions that went silent.
 
 mod access;
@@ -12,8 +13,11 @@ mod agent;
 mod background;
 mod control;
 mod kinds;
+mod notify;
 mod peers;
 mod service;
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::Router;
 use tokio_util::sync::CancellationToken;
@@ -23,9 +27,10 @@ use byleave_proto::v1::{
     Role, gate_service_server, gateway_service_server, permission_service_server,
     registry_service_server, session_service_server,
 };
-use byleave_runtime::{Db, Result, facts::Disk, limits, serve, serve::ServiceKey};
+use byleave_runtime::{Db, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey};
 
 pub use background::Background;
+pub use notify::{Receiver, Webhook};
 pub use peers::Peers;
 
 /// What an operator chooses.
@@ -43,6 +48,10 @@ pub struct Settings {
     pub autopilot_seconds: u32,
     /// If there are any, a directory outside them needs a person. `~/` is the agent's home.
     pub project_roots: Vec<String>,
+    /// Where browsers reach this gateway, without a final slash.
+    pub public_url: String,
+    /// Who is told when a gate waits, by name.
+    pub receivers: BTreeMap<String, Receiver>,
 }
 
 /// A token whose secret is kept in a file beside the server.
@@ -76,11 +85,14 @@ pub struct Wiring {
 pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Background)> {
     let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
     db.migrate("gateway", sqlx::migrate!()).await?;
-    let tokens = access::Tokens(db);
+    let (tokens, sign_ins) = (access::Tokens(db.clone()), access::SignIns::new(db.clone()));
     tokens.adopt(&machine_id, &settings.local_tokens).await?;
 
+    let background = Background::new(&peers, notify::Notifier::new(db, &peers, &settings)?);
+    let secure = settings.public_url.starts_with("https:");
     let agents = agent::Agents { peers: peers.clone(), disk, settings };
-    let gateway = service::Gateway { agents, tokens: tokens.clone(), shutdown };
+    let gateway =
+        service::Gateway { agents, tokens: tokens.clone(), sign_ins: sign_ins.clone(), shutdown };
     let gateway = gateway_service_server::GatewayServiceServer::new(gateway);
     let mut routes = serve::routes(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
     let mut names = vec![gateway_service_server::SERVICE_NAME];
@@ -98,6 +110,13 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Backgr
         routes = routes.route(&format!("/{name}/{{method}}"), axum::routing::post(forward));
         names.push(name);
     }
-    let port = access::guard(serve::port(routes, &names).await?, tokens, service_key)?;
-    Ok((port, Background::new(&peers)))
+    let port = access::guard(
+        serve::port(routes, &names).await?,
+        tokens.clone(),
+        sign_ins.clone(),
+        service_key,
+    )?;
+    let console =
+        access::ConsoleAccess { sign_ins, tokens, port: Transport::in_process(port.clone()) };
+    Ok((byleave_console::routes(Arc::new(console), secure).fallback_service(port), background))
 }

@@ -7,7 +7,7 @@ use byleave_proto::v1::{gateway_service_server::GatewayService, *};
 use byleave_runtime::{Caller, Reply, Result};
 
 use crate::{
-    access::Tokens,
+    access::{SignIns, Tokens},
     agent::{Agent, Agents},
     control::Control,
 };
@@ -15,6 +15,7 @@ use crate::{
 pub struct Gateway {
     pub agents: Agents,
     pub tokens: Tokens,
+    pub sign_ins: SignIns,
     pub shutdown: CancellationToken,
 }
 
@@ -126,7 +127,7 @@ impl GatewayService for Gateway {
         &self,
         request: Request<GetServerInfoRequest>,
     ) -> Reply<GetServerInfoResponse> {
-        let (Caller { owner, role }, _) = Caller::of(request)?;
+        let (Caller { owner, role, .. }, _) = Caller::of(request)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
         Ok(Response::new(GetServerInfoResponse { version, owner, role: role.into() }))
     }
@@ -156,6 +157,19 @@ impl GatewayService for Gateway {
         let (caller, request) = Caller::of(request)?;
         self.tokens.revoke(&caller, &request.token_id).await?;
         Ok(Response::new(RevokeTokenResponse {}))
+    }
+
+    async fn create_sign_in(
+        &self,
+        request: Request<CreateSignInRequest>,
+    ) -> Reply<CreateSignInResponse> {
+        let (caller, _) = Caller::of(request)?;
+        let path =
+            format!("{}#{}", byleave_console::SIGN_IN_PATH, self.sign_ins.link(&caller).await?);
+        Ok(Response::new(CreateSignInResponse {
+            url: format!("{}{path}", self.agents.settings.public_url),
+            path,
+        }))
     }
 
     async fn shutdown(&self, request: Request<ShutdownRequest>) -> Reply<ShutdownResponse> {

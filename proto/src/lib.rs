@@ -2,6 +2,9 @@
 
 mod access;
 mod display;
+mod wording;
+
+pub use wording::lineage;
 
 /// Everything generated from `byleave/v1/*.proto`.
 #[allow(missing_docs, clippy::all, clippy::restriction, reason = "generated code")]

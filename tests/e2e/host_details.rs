@@ -89,6 +89,27 @@ async fn an_opencode_subagent_works_within_its_parents_session() {
     assert_eq!((listed.subject.as_str(), listed.lineage[0].name.as_str()), ("ls", "general"));
 }
 
+#[tokio::test]
+#[ignore = "needs OpenCode: run tests/full.sh"]
+async fn a_call_that_is_interrupted_in_opencode_can_no_longer_be_approved() {
+    let (sandbox, host) = (Sandbox::new(), RealHost::OpenCode);
+    let (_server, admin) = Server::local(&sandbox).await;
+    let model = Model::start([host.bash("touch interrupted")]).await;
+    host.set_up(&sandbox, &model);
+    sandbox.json(&["install", "opencode"]).await;
+    let mut opencode = host.environ(sandbox.command(sandbox.path("bin/opencode")), &model);
+    let mut opencode =
+        opencode.args(["--model", host.model(), "--prompt", "Go"]).start_at_terminal();
+    opencode.shows("an ask is open").await;
+    eventually("the ask to be withdrawn", async || {
+        opencode.press("\x1b").await;
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        admin.inbox().await.is_empty().then_some(())
+    })
+    .await;
+    assert!(!Path::new(&sandbox.path("work/interrupted")).exists());
+}
+
 /// Claude Code's own interface, in `work`, with the hooks installed.
 async fn claude_at_a_terminal(sandbox: &Sandbox, model: &Model) -> Process {
     RealHost::Claude.set_up(sandbox, model);

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use byleave_tests::{Execute, Sandbox, Server, permission, tools};
+use byleave_tests::{Execute, Sandbox, Server, eventually, permission, tools};
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -72,4 +72,41 @@ async fn codex_hears_no_decision_for_an_allow_and_its_patches_meet_the_rules_on_
     for header in ["Add File: prod.toml", "Update File: prod.toml", "Delete File: prod.toml"] {
         assert_eq!(permission(&reply(header).await).0, "deny", "{header}");
     }
+}
+
+#[tokio::test]
+async fn a_host_whose_hooks_are_turned_off_is_not_called_installed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.codex/config.toml", "a.b = 1\nz = 1\na.c = 2");
+    assert_eq!(sandbox.json(&["uninstall", "codex"]).await["changes"], json!([]));
+    for (host, file, setting) in [
+        ("claude", ".claude/settings.json", r#"{"disableAllHooks": true}"#),
+        ("codex", ".codex/config.toml", "features.hooks = false"),
+        ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#),
+    ] {
+        sandbox.write(&format!("home/{file}"), setting);
+        assert!(
+            sandbox.byleave(&["install", host]).run().await.failure().contains("turned off"),
+            "{host}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_prompt_after_an_interrupt_withdraws_the_ask_that_gemini_left() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let hook = |mut event: Value| {
+        (event["session_id"], event["cwd"]) = (json!("one"), json!(sandbox.path("work")));
+        sandbox.byleave(&["hook", "gemini-cli"]).start_with(event.to_string())
+    };
+    let left = hook(
+        json!({"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {"command": "make"}}),
+    );
+    eventually("the ask", async || admin.runs().await.pop()?.open_gate_ids.pop()).await;
+    hook(json!({"hook_event_name": "BeforeAgent", "prompt": "Never mind"}))
+        .finish()
+        .await
+        .success();
+    assert_eq!(left.finish().await.json()["decision"], "deny");
 }

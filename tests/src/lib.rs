@@ -11,6 +11,7 @@
 )]
 
 mod agent;
+mod browser;
 mod client;
 mod cluster;
 mod hook;
@@ -24,6 +25,7 @@ mod wait;
 pub mod web;
 
 pub use agent::{Agent, bind_block, block, create_block};
+pub use browser::Browser;
 pub use client::{Client, reason};
 pub use cluster::{Cluster, postgres_database};
 pub use hook::{HostSession, permission};

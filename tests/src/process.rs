@@ -90,6 +90,21 @@ impl Process {
         printed.unwrap_or_else(|| panic!("{} never printed {text:?}", self.name))
     }
 
+    /// What its terminal shows now.
+    pub fn screen(&self) -> String {
+        let mut terminal = vt100::Parser::new(40, 200, 0);
+        terminal.process(&self.stdout.bytes.lock().unwrap());
+        terminal.screen().contents()
+    }
+
+    /// Waits until its terminal shows `text`, and returns the whole screen.
+    pub async fn shows(&self, text: &str) -> String {
+        let shown =
+            patiently(poll(async || Some(self.screen()).filter(|screen| screen.contains(text))))
+                .await;
+        shown.unwrap_or_else(|| panic!("{} never showed {text:?}:\n{}", self.name, self.screen()))
+    }
+
     /// Types at its terminal.
     pub async fn press(&mut self, keys: &str) {
         let keyboard = self.keyboard.as_mut().expect("the process has no terminal");

@@ -45,7 +45,10 @@ impl Sandbox {
             fs::DirBuilder::new().mode(0o700).create(root.join(dir)).unwrap();
         }
         let sandbox = Self { root, binary, _scratch: [scratch, beside] };
-        sandbox.write("state/config.toml", "listen = \"127.0.0.1:0\"\n");
+        sandbox.write(
+            "state/config.toml",
+            "listen = \"127.0.0.1:0\"\ndesktop_notifications = false\n",
+        );
         sandbox.link("bin/byleave", &sandbox.binary);
         for name in UTILITIES.split(' ') {
             if let Some(program) = tools::system(name) {

@@ -7,23 +7,28 @@ use std::{
 
 use byleave_hosts::Host;
 use byleave_proto::v1::Install;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::state::{self, expand_home};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
+    /// The host. By default, the one that the directory is named after.
     pub host: Option<String>,
+    /// The host's config directory.
     #[serde(alias = "dir")]
     pub config_dir: String,
+    /// The executable that goes with it.
     #[serde(default)]
     pub binary: String,
+    /// A variable to set for it.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub struct Accounts(pub BTreeMap<String, Account>);
 
 impl Account {
@@ -34,6 +39,15 @@ impl Account {
             return words.find_map(byleave_hosts::by_name).or(Some(byleave_hosts::DEFAULT));
         };
         byleave_hosts::by_name(name)
+    }
+
+    /// Whether it names the directory that the host makes within its config directory.
+    pub fn is_too_deep(&self) -> bool {
+        let inner =
+            self.host().and_then(|host| Path::new(host.about().settings_files.first()?).parent());
+        inner.is_some_and(|inner| {
+            inner.to_string_lossy().starts_with('.') && Path::new(&self.config_dir).ends_with(inner)
+        })
     }
 
     pub fn dir(&self) -> PathBuf {

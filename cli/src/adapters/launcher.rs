@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use byleave_hosts::Host;
 use byleave_proto::v1::{Adapter, Install};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 
@@ -18,12 +19,16 @@ use crate::state::{self, Settings, expand_home};
 const WITHHELD: [&str; 3] = ["BYLEAVE_TOKEN", "BYLEAVE_SERVICE_KEY", "BYLEAVE_DATABASE"];
 
 /// `[profile.NAME]`, laid field by field over the built-in profile of its host.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
+    /// The host that it starts. By default, the one of its own name.
     pub host: Option<String>,
+    /// Its executable.
     pub binary: String,
+    /// Arguments that it always gets.
     pub launch_args: Vec<String>,
+    /// A variable that it always gets.
     pub env: BTreeMap<String, String>,
 }
 

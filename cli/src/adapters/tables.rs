@@ -1,9 +1,10 @@
 //! `[adapter]` and `[adapter.STAGE]`, and what each stage inherits.
 
-use std::{collections::BTreeMap, fmt, fs, path::Path};
+use std::{borrow::Cow, collections::BTreeMap, fmt, fs, path::Path};
 
 use anyhow::{Context, Result, bail};
 use byleave_proto::v1::Adapter;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
@@ -17,16 +18,21 @@ pub const STAGES: [&str; 3] = ["dev", "review", "triage"];
 const KEYS: [&str; 5] = ["name", "binary", "model", "account", "extra_args"];
 
 /// One layer of settings. What is unset is inherited.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a stage's table, or one of the keys name, binary, model, account and extra_args"
 )]
 pub struct Table {
+    /// The profile, such as claude or codex.
     pub name: Option<String>,
+    /// The executable, in place of the profile's own.
     pub binary: Option<String>,
+    /// The model, in place of the host's default.
     pub model: Option<String>,
+    /// The account to run under.
     pub account: Option<String>,
+    /// Arguments to add to the ones that byleave needs.
     pub extra_args: Option<Vec<String>>,
 }
 
@@ -101,6 +107,18 @@ impl Tables {
 
     pub fn binaries(&self) -> impl Iterator<Item = &str> {
         self.stages.values().chain([&self.base]).filter_map(|table| table.binary.as_deref())
+    }
+}
+
+impl JsonSchema for Tables {
+    fn schema_name() -> Cow<'static, str> {
+        "Tables".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Table::json_schema(generator);
+        schema.insert("additionalProperties".into(), Table::json_schema(generator).into());
+        schema
     }
 }
 

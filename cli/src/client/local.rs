@@ -61,7 +61,10 @@ async fn start(home: &Home) -> Result<()> {
     Settings::load(home)?;
     let mut log = home.append(file::SERVER_LOG)?;
     let logged = log.metadata()?.len();
-    let kept = ["HOME", "USER"].into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+    // The last two lead to the desktop, for notifications.
+    let kept = ["HOME", "USER", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"]
+        .into_iter()
+        .filter_map(|name| Some((name, env::var_os(name)?)));
     let status = Command::new(env::current_exe()?)
         .arg("detach")
         .env_clear()

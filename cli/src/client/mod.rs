@@ -2,7 +2,7 @@
 
 mod facts;
 pub mod local;
-mod names;
+pub mod names;
 mod pages;
 
 use std::{
@@ -58,6 +58,10 @@ impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Status(status) if is_transient(status))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Status(status) if status.code() == Code::NotFound)
     }
 
     /// Whether the server refused the token.
@@ -151,6 +155,14 @@ impl Client {
         match &self.link.target {
             Target::Local(_) => None,
             Target::Named { token, .. } => Some(token),
+        }
+    }
+
+    /// The server that it was given, unless it uses the local one.
+    pub fn given_url(&self) -> Option<&str> {
+        match &self.link.target {
+            Target::Local(_) => None,
+            Target::Named { url, .. } => url.as_deref(),
         }
     }
 

@@ -70,7 +70,8 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn answer(client: &Client, args: &Args, gate_id: &str) -> Result<Gate> {
+async fn answer(client: &Client, args: &Args, typed: &str) -> Result<Gate> {
+    let gate_id = &client.gate_id(typed).await?;
     let request = AnswerGateRequest {
         request_id: ids::request_id(),
         remember: remember(client, args, gate_id).await?,

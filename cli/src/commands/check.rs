@@ -4,7 +4,7 @@ use std::{env, fs, io, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use byleave_policy::{Layer, Policy, PolicyFile};
-use byleave_proto::v1::{Call, CheckRequest, CheckResponse, GetRunRequest, Place, Stamp, Verdict};
+use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Stamp, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -194,8 +194,7 @@ async fn server(args: &Args) -> Result<Judge> {
     let bound_project_id = client.project_id(args.project.as_deref()).await?;
     let mut stamp = Stamp { bound_project_id, stage: "dev".into(), ..Stamp::default() };
     if let Some(run_id) = args.run.clone() {
-        let request = GetRunRequest { run_id, ..Default::default() };
-        let run = client.call(rpc!(session.get_run), request).await?.run.unwrap_or_default();
+        let run = client.run(&run_id).await?;
         stamp.stage = run.sessions.last().map_or(stamp.stage, |session| session.stage.clone());
         (stamp.run_id, stamp.owner, stamp.bound_project_id) =
             (run.id, run.owner, run.bound_project_id);

@@ -69,7 +69,11 @@ pub async fn send(args: Send) -> Result<()> {
 pub async fn bind(args: Bind) -> Result<()> {
     let client = Client::admin()?;
     let run_id = client.run(&args.run).await?.id;
-    let request = BindRunRequest { request_id: ids::request_id(), run_id, project: args.project };
+    let request = BindRunRequest {
+        request_id: ids::request_id(),
+        run_id,
+        project: client.project_id(Some(&args.project)).await?,
+    };
     let run = client.call(rpc!(gateway.bind_run), request).await?.run.unwrap_or_default();
     report(
         &run,

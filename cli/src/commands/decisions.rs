@@ -82,7 +82,7 @@ fn source() -> impl TypedValueParser<Value = ActorKind> {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let request = ListDecisionsRequest {
-        run_id: args.run.unwrap_or_default(),
+        run_id: client.run_id(args.run.as_deref()).await?,
         project_id: client.project_id(args.project.as_deref()).await?,
         owner: args.owner.unwrap_or_default(),
         verdict: args.verdict.unwrap_or_default().into(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use crate::{
-    client::{Client, rpc},
+    client::{Client, names, rpc},
     output::{self, Format, json, record::time, table, text},
 };
 
@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
         Action::List { run, project } => {
             let project_id = client.project_id(project.as_deref()).await?;
             let request = ListGrantsRequest {
-                run_id: run.unwrap_or_default(),
+                run_id: client.run_id(run.as_deref()).await?,
                 project_id,
                 ..Default::default()
             };
@@ -55,8 +55,12 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Action::Revoke { grants } => {
             let mut ended = Vec::new();
-            for grant_id in grants {
-                let request = RevokeGrantRequest { grant_id };
+            let known =
+                client.list(rpc!(permission.list_grants), ListGrantsRequest::default()).await?;
+            for typed in grants {
+                let request = RevokeGrantRequest {
+                    grant_id: names::unique(&typed, known.iter().map(|grant| grant.id.clone()))?,
+                };
                 ended.extend(client.call(rpc!(permission.revoke_grant), request).await?.grant);
             }
             (ended, revoked)

@@ -19,8 +19,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let request = HoldGateRequest { gate_id: args.gate };
-    let held = Client::admin()?.call(rpc!(gate.hold_gate), request).await?.gate.unwrap_or_default();
+    let client = Client::admin()?;
+    let request = HoldGateRequest { gate_id: client.gate_id(&args.gate).await? };
+    let held = client.call(rpc!(gate.hold_gate), request).await?.gate.unwrap_or_default();
     if args.format.json {
         return json::print([("gate", json::one(&held)?)]);
     }

@@ -1,12 +1,12 @@
 //! `byleave inbox`
 
 use anyhow::Result;
-use byleave_proto::v1::ListGatesRequest;
+use byleave_proto::{lineage, v1::ListGatesRequest};
 use byleave_runtime::limits::clip;
 
 use crate::{
     client::{Client, rpc},
-    output::{self, Format, gate::lineage, json, table},
+    output::{self, Format, json, table},
 };
 
 /// List the gates that wait for an answer, oldest first
@@ -21,8 +21,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let request = ListGatesRequest { run_id: args.run.unwrap_or_default(), ..Default::default() };
-    let gates = Client::admin()?.list(rpc!(gate.list_gates), request).await?;
+    let client = Client::admin()?;
+    let request = ListGatesRequest {
+        run_id: client.run_id(args.run.as_deref()).await?,
+        ..Default::default()
+    };
+    let gates = client.list(rpc!(gate.list_gates), request).await?;
     if args.format.json {
         return json::print([("gates", json::list(&gates)?)]);
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, io::ErrorKind, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use byleave_hosts::{HookCommand, Host, SettingsFile};
 use serde_json::json;
 use similar::TextDiff;
@@ -58,8 +58,7 @@ impl Change {
     }
 }
 
-/// What it takes for the host in `dir` to call `hook`, or with none to stop.
-pub fn changes(host: &dyn Host, dir: &Path, hook: Option<&HookCommand>) -> Result<Vec<Change>> {
+fn files(host: &dyn Host, dir: &Path) -> Result<Vec<SettingsFile>> {
     let read = |name: &&str| {
         let path = dir.join(name);
         let text = match fs::read_to_string(&path) {
@@ -68,7 +67,22 @@ pub fn changes(host: &dyn Host, dir: &Path, hook: Option<&HookCommand>) -> Resul
         };
         Ok(SettingsFile { path, text })
     };
-    let before: Vec<_> = host.about().settings_files.iter().map(read).collect::<Result<_>>()?;
+    host.about().settings_files.iter().map(read).collect()
+}
+
+/// Fails if the host in `dir` would call no hook, however well installed.
+pub fn check_switched_on(host: &dyn Host, dir: &Path) -> Result<()> {
+    match host.off_switch(&files(host, dir)?) {
+        Some(setting) => {
+            bail!("{} in {} has its hooks turned off; remove {setting}", host.name(), dir.display())
+        }
+        None => Ok(()),
+    }
+}
+
+/// What it takes for the host in `dir` to call `hook`, or with none to stop.
+pub fn changes(host: &dyn Host, dir: &Path, hook: Option<&HookCommand>) -> Result<Vec<Change>> {
+    let before = files(host, dir)?;
     let mut after = before.clone();
     host.install(&mut after, hook)?;
     let changed = before.into_iter().zip(after).filter(|(before, after)| before != after);
@@ -82,6 +96,9 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
     // Every file is read first, so that a broken one leaves all as they are.
     let mut all = Vec::new();
     for dir in settings.account.dirs(host) {
+        if installs {
+            check_switched_on(host, &dir)?;
+        }
         all.extend(changes(host, &dir, installs.then_some(&hook))?);
     }
     if !args.dry_run {

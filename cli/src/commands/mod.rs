@@ -3,6 +3,8 @@
 mod answer;
 mod check;
 mod clean;
+mod completions;
+mod console;
 mod control;
 mod decisions;
 mod demo;
@@ -35,6 +37,10 @@ pub enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Inbox(inbox::Args),
+    Console(console::Args),
+    /// Watch runs, answer gates and change settings, in the terminal
+    #[command(after_help = "Example:\n  byleave top")]
+    Top,
     Show(show::Args),
     Answer(answer::Args),
     Hold(hold::Args),
@@ -61,6 +67,7 @@ pub enum Command {
     Serve(serve::Args),
     Shutdown(shutdown::Args),
     Hook(hook::Args),
+    Completions(completions::Args),
     #[command(hide = true)]
     Detach,
     #[command(hide = true)]
@@ -70,7 +77,10 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Demo(_) => on_this_thread(demo::run()),
+            Self::Demo(args) => on_this_thread(demo::run(args)),
+            Self::Console(args) => on_this_thread(console::run(args)),
+            Self::Top => on_this_thread(crate::dashboard::run()),
+            Self::Completions(args) => completions::run(&args),
             Self::Run(args) => on_this_thread(run::run(args)),
             Self::Inbox(args) => on_this_thread(inbox::run(args)),
             Self::Show(args) => on_this_thread(show::run(args)),

@@ -19,8 +19,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let request = GetGateRequest { gate_id: args.gate };
-    let found = Client::admin()?.call(rpc!(gate.get_gate), request).await?.gate.unwrap_or_default();
+    let client = Client::admin()?;
+    let request = GetGateRequest { gate_id: client.gate_id(&args.gate).await? };
+    let found = client.call(rpc!(gate.get_gate), request).await?.gate.unwrap_or_default();
     if args.format.json {
         return json::print([("gate", json::one(&found)?)]);
     }

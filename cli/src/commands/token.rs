@@ -8,7 +8,7 @@ use byleave_runtime::ids;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::{
-    client::{Client, local_token, rpc},
+    client::{Client, local_token, names, rpc},
     output::{self, Format, json, record::time, table, text},
     state::{self, LocalToken},
 };
@@ -77,6 +77,9 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Some(Action::List) => list(&client, args.format).await,
         Some(Action::Revoke { id }) => {
+            let known =
+                client.list(rpc!(gateway.list_tokens), ListTokensRequest::default()).await?;
+            let id = names::unique(&id, known.into_iter().map(|token| token.id))?;
             client
                 .call(rpc!(gateway.revoke_token), RevokeTokenRequest { token_id: id.clone() })
                 .await?;

@@ -225,7 +225,11 @@ fn hooks(
                         "hooks",
                         format!("{place} calls byleave only under `run`; {fix}"),
                     ),
-                    Ok((_, true)) => Finding::of("hooks", Ok(format!("{place} calls byleave"))),
+                    Ok((_, true)) => Finding::of(
+                        "hooks",
+                        install::check_switched_on(host, &dir)
+                            .map(|()| format!("{place} calls byleave")),
+                    ),
                     Ok(_) => Finding::of(
                         "hooks",
                         Err(anyhow!("{place} has hooks that are incomplete or out of date; {fix}")),

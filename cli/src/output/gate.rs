@@ -1,6 +1,9 @@
 //! A gate, as the person who answers it reads it.
 
-use byleave_proto::v1::{ActorKind, Ask, Gate, GateOption, GateState, Subagent};
+use byleave_proto::{
+    lineage,
+    v1::{Ask, Gate, GateOption, GateState},
+};
 
 use super::{
     decision::patterns,
@@ -58,27 +61,9 @@ pub fn how_to_answer(gate: &Gate) -> String {
 /// What settled it, and who.
 pub fn settlement(gate: &Gate) -> String {
     let answer = gate.answer.clone().unwrap_or_default();
-    let by = answer.by.unwrap_or_default();
-    let how = match answer.options.as_slice() {
-        [] if matches!(by.kind(), ActorKind::Expiry | ActorKind::Cancellation) => {
-            format!("closed by {by}")
-        }
-        [] => format!("none picked, answered by {by}"),
-        options => format!("{}, answered by {by}", options.join(", ")),
-    };
-    let reason =
-        if answer.reason.is_empty() { String::new() } else { format!(": {}", answer.reason) };
     let remembered =
         answer.remember.map(|remember| format!(" (remembered: {})", patterns(&remember.patterns)));
-    line(&format!("◆ {}: {how}{reason}{}", gate.id, remembered.unwrap_or_default()))
-}
-
-/// `planner > reviewer`, or nothing for the main agent.
-pub fn lineage(lineage: &[Subagent]) -> String {
-    let name = |agent: &Subagent| {
-        if agent.name.is_empty() { agent.id.clone() } else { agent.name.clone() }
-    };
-    lineage.iter().map(name).collect::<Vec<_>>().join(" > ")
+    line(&format!("◆ {}: {}{}", gate.id, gate.settlement(), remembered.unwrap_or_default()))
 }
 
 fn ask(ask: &Ask) -> Vec<String> {

@@ -8,12 +8,12 @@ pub mod json;
 pub mod record;
 pub mod style;
 mod table;
-pub mod text;
 
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 
+pub use byleave_evidence::text;
 pub use table::table;
 
 /// The choice between output for people and for programs.

@@ -94,7 +94,7 @@ pub fn journal(events: &[Event]) -> String {
 
 /// One event. A view is shown whole.
 pub fn entry(event: &Event) -> String {
-    let detail = event.body.as_ref().map(detail).unwrap_or_default();
+    let detail = event.detail();
     let entry = line(&format!("{:<4} {}  {:<15}  {detail}", event.seq, time(event.at), event.kind));
     match &event.body {
         Some(Body::View(view)) => format!("{entry}\n{}", block("    │ ", &view.markdown)),
@@ -108,45 +108,4 @@ fn status(run: &Run) -> String {
 
 fn project(run: &Run) -> String {
     if run.bound_project_id.is_empty() { "(topic)".into() } else { run.bound_project_id.clone() }
-}
-
-fn detail(body: &Body) -> String {
-    match body {
-        Body::RunStart(start) if start.topic => format!("topic: {}", start.title),
-        Body::RunStart(start) => format!("project {}: {}", start.bound_project_id, start.title),
-        Body::SessionStart(start) => {
-            let install = start.observed.clone().or(start.declared.clone()).unwrap_or_default();
-            format!(
-                "{}, {}",
-                start.adapter.clone().unwrap_or_default().with_account(&install.account),
-                start.stage
-            )
-        }
-        Body::Observed(install) => format!("{} in {}", install.executable, install.config_dir),
-        Body::SessionEnd(end) if end.reason.is_empty() => end.status().to_string(),
-        Body::SessionEnd(end) => format!("{}: {}", end.status(), end.reason),
-        Body::TurnStart(turn) => turn.title.clone(),
-        Body::TurnEnd(turn) => match &turn.outcome {
-            Some(outcome) => format!("{} tokens; {}", tokens(turn.usage), outcome.message),
-            None => format!("{} tokens", tokens(turn.usage)),
-        },
-        Body::GateOpen(gate) => format!("{}: {}", gate.gate_id, gate.title),
-        Body::GateSettle(gate) => {
-            let how =
-                if gate.options.is_empty() { "closed".into() } else { gate.options.join(", ") };
-            format!("{}: {how} by {}", gate.gate_id, gate.by.clone().unwrap_or_default())
-        }
-        Body::Bind(bind) => format!("project {} at {}", bind.project_id, bind.path),
-        Body::Moved(moved) => format!("{} {}", moved.path, moved.branch),
-        Body::MoveFailed(failed) => failed.reason.clone(),
-        Body::Message(message) => {
-            format!("{}: {}", message.by.clone().unwrap_or_default(), message.text)
-        }
-        Body::Stop(stop) => format!("by {} {}", stop.by.clone().unwrap_or_default(), stop.reason),
-        Body::Heard(heard) => format!("messages up to event {}", heard.last_seq),
-        Body::View(view) => view.title.clone(),
-        Body::SessionName(named) => named.name.clone(),
-        Body::ReadyForMerge(_) => String::new(),
-        Body::Conversation(named) => named.host_session_id.clone(),
-    }
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
-use byleave_hosts::{Launch, Resume, Transfer};
+use byleave_hosts::{Launch, Transfer};
 use tokio::process::Command;
 
 use super::{Plan, Thread, host::HostProcess, progress, session::Session, token::HostToken};
@@ -31,15 +31,9 @@ impl Turn<'_> {
         let Self { plan, session, token, thread, dir, files, message } = *self;
         ensure!(dir.is_dir(), "{} is not a directory; restore it", dir.display());
         let (launcher, home) = (&plan.launcher, session.client.home());
-        let resume = Resume {
-            id: &thread.id,
-            transcript: Some(thread.transcript.as_str()).filter(|file| Path::new(file).is_file()),
-            moved: thread.dir != dir,
-            switched: thread.switched_from.is_some(),
-        };
         let invocation = launcher.host.launch(&Launch {
             message,
-            resume: (!thread.id.is_empty()).then_some(resume),
+            resume: (!thread.id.is_empty()).then(|| thread.resume(dir)),
             model: &launcher.adapter.model,
             context: &session.context,
             extra_args: &launcher.args,

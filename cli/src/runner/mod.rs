@@ -10,9 +10,13 @@ mod session;
 mod terminal;
 mod token;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, anyhow};
+use byleave_hosts::Resume;
 use byleave_proto::v1::{Adapter, Attendance, Install, Run, RunStatus, Usage};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -64,6 +68,18 @@ pub struct Thread {
     pub switched_from: Option<Launcher>,
     /// Its tokens that are counted already.
     pub used: Usage,
+}
+
+impl Thread {
+    /// How to go on with it in `dir`.
+    pub fn resume(&self, dir: &Path) -> Resume<'_> {
+        Resume {
+            id: &self.id,
+            transcript: Some(self.transcript.as_str()).filter(|file| Path::new(file).is_file()),
+            moved: self.dir != dir,
+            switched: self.switched_from.is_some(),
+        }
+    }
 }
 
 pub async fn run(client: &Client, plan: &Plan) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What byleave keeps on this machine: the state directory and the settings in it.
 
+pub mod fields;
 mod home;
 pub mod launch;
 mod replace;

@@ -8,6 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use byleave_gateway::{Receiver, Webhook};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::Home;
@@ -16,30 +18,46 @@ use crate::{
     roles::Authorizers,
 };
 
-/// docs/cli.md describes each setting.
-#[derive(Debug, PartialEq, Deserialize)]
+/// The comment on a field is its help on the settings screen.
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The server's address. Port 0 picks one.
     pub listen: String,
+    /// sqlite://PATH, from the state directory, or postgres://…
     database: String,
+    /// Where scratch directories and worktrees go.
     work_dir: Option<PathBuf>,
+    /// An unanswered ask expires as a deny after this long.
     pub ask_timeout_seconds: u32,
+    /// A question expires after this long. Zero means never.
     gate_timeout_seconds: u32,
+    /// Autopilot's countdown.
     autopilot_seconds: u32,
+    /// How many turns in a row may end on a question.
     max_rounds: u32,
+    /// If set, binding outside these directories needs a person.
     project_roots: Vec<String>,
+    /// Whether a turn waits for its answer when a person is at the host's terminal.
     pub hold_gates_at_terminal: bool,
+    /// Whether asks go to the host's own dialog, where it has one.
     pub ask_in_host: bool,
+    /// Where browsers reach the server, for links. By default, its own address.
+    pub public_url: String,
+    /// Whether a local server tells the desktop when a gate waits.
+    pub desktop_notifications: bool,
+    webhook: BTreeMap<String, Webhook>,
     pub adapter: Tables,
     pub account: Accounts,
     pub profile: BTreeMap<String, Profile>,
     pub project: BTreeMap<String, ProjectSettings>,
     judge: Option<byleave_judge::Settings>,
+    /// The URL of a link in the authorizer chain.
     authorizers: BTreeMap<String, String>,
 }
 
 /// `[project.NAME]`, by the project's id or name.
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectSettings {
     pub adapter: Tables,
@@ -58,6 +76,9 @@ impl Default for Settings {
             project_roots: Vec::new(),
             hold_gates_at_terminal: false,
             ask_in_host: false,
+            public_url: String::new(),
+            desktop_notifications: true,
+            webhook: BTreeMap::new(),
             adapter: Tables::default(),
             account: Accounts::default(),
             profile: BTreeMap::new(),
@@ -78,7 +99,7 @@ impl Settings {
         }
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let settings: Self = parse_toml(text)?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
         ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
@@ -88,6 +109,23 @@ impl Settings {
                 .iter()
                 .all(|root| root.starts_with('/') || root.starts_with("~/")),
             "each of `project_roots` must start with / or ~/"
+        );
+        let urls = settings
+            .webhook
+            .values()
+            .map(|webhook| &webhook.url)
+            .chain(Some(&settings.public_url).filter(|url| !url.is_empty()));
+        let is_url = |url: &String| {
+            url.parse::<tonic::transport::Uri>()
+                .is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        };
+        ensure!(
+            urls.into_iter().all(is_url),
+            "`public_url` and each webhook's `url` must start with http:// or https://"
+        );
+        ensure!(
+            settings.listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()),
+            "`listen` must be HOST:PORT"
         );
         settings.check_installs().map(|()| settings)
     }
@@ -100,6 +138,10 @@ impl Settings {
             ensure!(
                 account.host().is_some(),
                 "the `host` of [account.{name}] is not one that byleave knows"
+            );
+            ensure!(
+                !account.is_too_deep(),
+                "the `config_dir` of [account.{name}] must be the parent of that directory"
             );
             ensure!(
                 is_absolute(&account.config_dir),
@@ -126,6 +168,14 @@ impl Settings {
         };
         byleave_gateway::Settings {
             local_tokens: Vec::new(),
+            public_url: self.public_url.trim_end_matches('/').to_owned(),
+            receivers: self
+                .webhook
+                .iter()
+                .map(|(name, webhook)| {
+                    (format!("webhook.{name}"), Receiver::Webhook(webhook.clone()))
+                })
+                .collect(),
             ask_timeout_seconds: self.ask_timeout_seconds,
             max_rounds: self.max_rounds,
             gate_timeout_seconds: self.gate_timeout_seconds,

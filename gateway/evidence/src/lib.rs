@@ -3,6 +3,7 @@
 
 mod command;
 mod operation;
+pub mod text;
 
 use std::ops::Range;
 

@@ -75,6 +75,8 @@ pub enum EventKind {
     SessionEnd {
         /// Why, in the host's words.
         reason: String,
+        /// Tokens that no turn has reported, if the event says.
+        usage: Option<Usage>,
     },
     /// An event that byleave has no use for.
     Other,

@@ -21,7 +21,7 @@ pub struct SettingsError {
 
 impl SettingsFile {
     /// Edits the text without its byte-order mark and with plain line ends, and puts those back.
-    pub(crate) fn edit(
+    pub fn edit(
         &mut self,
         edit: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<(), SettingsError> {

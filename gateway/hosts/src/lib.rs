@@ -48,6 +48,8 @@ pub struct About {
     pub has_dialog: bool,
     /// Whether its hook's standard error is shown to the person at once.
     pub shows_notices: bool,
+    /// Whether a waiting hook is not told when the person interrupts its call.
+    pub abandons_hooks: bool,
 }
 
 /// One agent CLI.
@@ -106,6 +108,11 @@ pub trait Host: Sync {
         files: &mut [SettingsFile],
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError>;
+
+    /// The setting in [`About::settings_files`] that turns every hook off, if they have it.
+    fn off_switch(&self, _files: &[SettingsFile]) -> Option<&'static str> {
+        None
+    }
 
     /// How a runner starts the host for one turn, with the tool hook failing closed.
     fn launch(&self, launch: &Launch<'_>) -> Invocation;

@@ -21,8 +21,7 @@ impl Tokens {
         let select =
             sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &ids::digest(&[secret]));
         let token = self.0.read().await?.message::<Token>(select).await?;
-        let token = token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?;
-        Ok(Caller { role: token.role(), owner: token.owner })
+        admit(token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?)
     }
 
     /// Accepts this machine's local tokens, in place of any that it had before.
@@ -106,6 +105,10 @@ impl Tokens {
         .await?;
         tx.commit().await.map(|()| token)
     }
+}
+
+pub(super) fn admit(token: Token) -> Result<Caller> {
+    Ok(Caller { role: token.role(), owner: token.owner, token_id: token.id })
 }
 
 fn record(id: String, name: &str, owner: &str, role: Role) -> Token {

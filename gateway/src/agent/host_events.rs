@@ -102,6 +102,9 @@ impl Agent<'_> {
                 Step::Print(Reply::SessionContext(self.context(&live.run).await?))
             }
             EventKind::Prompt { text } => {
+                if host(&request.host)?.about().abandons_hooks {
+                    self.withdraw_asks(&live).await?;
+                }
                 let request = StartTurnRequest { request_id, session_id, prompt: text };
                 let outcome = self.start_turn(&live, request).await?.outcome;
                 Step::Print(
@@ -135,8 +138,10 @@ impl Agent<'_> {
                 };
                 after_turn_end(self.end_turn(&live, request).await?)
             }
-            EventKind::SessionEnd { reason } => {
-                self.peers.end_session(live, RunStatus::Finished, &reason, uncounted).await?;
+            EventKind::SessionEnd { reason, usage } => {
+                self.peers
+                    .end_session(live, RunStatus::Finished, &reason, usage.or(uncounted))
+                    .await?;
                 Step::Print(Reply::Nothing)
             }
             EventKind::Other => Step::Print(Reply::Nothing),

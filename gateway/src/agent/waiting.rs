@@ -8,6 +8,7 @@ use byleave_proto::{
 use byleave_runtime::{Error, Result};
 
 use super::{Agent, host_events};
+use crate::peers::Live;
 
 impl Agent<'_> {
     pub async fn wait(&self, request: WaitRequest) -> Result<WaitResponse> {
@@ -34,6 +35,17 @@ impl Agent<'_> {
             verdict: verdict.into(),
             host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
         })
+    }
+
+    /// Cancels the main agent's asks, which a new prompt shows that the person has interrupted.
+    pub(super) async fn withdraw_asks(&self, live: &Live) -> Result<()> {
+        for id in &live.run.open_gate_ids {
+            let gate = self.peers.wait_gate(id, 0).await?;
+            if gate.kind == ASK && gate.lineage.is_empty() && gate.session_id() == live.session.id {
+                self.peers.cancel_gate(id, "the user interrupted the call").await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn withdraw(&self, request: WithdrawRequest) -> Result<()> {

@@ -108,7 +108,8 @@ pub fn checkout_on<'a>(project: &'a Project, machine: &str) -> Result<&'a str> {
 /// Registers the gate's directory, and binds its run there.
 pub async fn register(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
     let owner = answer.by.as_ref().map(ToString::to_string).unwrap_or_default();
-    let registry = peers.registry.acting_for(&Caller { owner, role: Role::Member });
+    let registry =
+        peers.registry.acting_for(&Caller { owner, role: Role::Member, ..Caller::default() });
     let request = RegisterProjectRequest {
         request_id: gate.id.clone(),
         path: gate.path.clone(),

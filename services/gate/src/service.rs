@@ -60,7 +60,11 @@ impl GateService for Gates {
 
     async fn list_gates(&self, request: Request<ListGatesRequest>) -> Reply<ListGatesResponse> {
         let (caller, request) = Caller::of(request)?;
-        let filter = Filter { run_id: request.run_id, owner: caller.owner_filter(&request.owner)? };
+        let filter = Filter {
+            run_id: request.run_id,
+            owner: caller.owner_filter(&request.owner)?,
+            id_prefix: request.id_prefix,
+        };
         let state = if request.include_settled { "" } else { "open" };
         let mut page =
             self.store.list(&filter, state, request.page_size, &request.page_token).await?;
@@ -96,7 +100,11 @@ impl GateService for Gates {
         request: Request<WatchGatesRequest>,
     ) -> Reply<Self::WatchGatesStream> {
         let (caller, request) = Caller::of(request)?;
-        let filter = Filter { run_id: request.run_id, owner: caller.owner_filter(&request.owner)? };
+        let filter = Filter {
+            run_id: request.run_id,
+            owner: caller.owner_filter(&request.owner)?,
+            ..Filter::default()
+        };
         let resume_after = (!request.cursor.is_empty())
             .then(|| request.cursor.parse())
             .transpose()

@@ -36,15 +36,19 @@ pub mod topic {
 }
 
 /// Which gates a list or a watch covers. An empty field covers all.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Filter {
+    pub id_prefix: String,
     pub run_id: String,
     pub owner: String,
 }
 
 impl Filter {
     fn on(&self, select: Sql) -> Sql {
-        select.filter("run_id = ?", &self.run_id).filter("owner = ?", &self.owner)
+        select
+            .id_prefix(&self.id_prefix)
+            .filter("run_id = ?", &self.run_id)
+            .filter("owner = ?", &self.owner)
     }
 }
 

@@ -95,7 +95,8 @@ async fn fifty_answers_and_an_expiry_leave_one_winner(db: Db) {
         let mut racers = tokio::task::JoinSet::new();
         for n in 0..50 {
             let (gates, id) = (gates.clone(), id.clone());
-            let approver = Caller { owner: format!("person-{n}"), role: Role::Approver };
+            let approver =
+                Caller { owner: format!("person-{n}"), role: Role::Approver, ..Caller::default() };
             racers.spawn(
                 async move { gates.answer(&approver, &id, &[["allow", "deny"][n % 2]]).await },
             );

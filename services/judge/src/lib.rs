@@ -21,7 +21,7 @@ use crate::{breaker::Breaker, model::Model};
 pub const NAME: &str = "judge";
 
 /// The `[judge]` table of `config.toml`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The protocol of the endpoint.
@@ -41,7 +41,7 @@ pub struct Settings {
 }
 
 /// The protocols that the judge speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     /// Chat Completions, which most local servers also offer.

@@ -64,6 +64,7 @@ impl Permissions {
             parts: wire::parts(&shown).into_iter().take(RECORDED_PARTS).map(wire::part).collect(),
             reason: shown.reason,
             gate_id: String::new(),
+            settled_at: None,
             lineage: call.lineage.clone(),
             agent: call.agent.clone(),
             cwd: call.cwd.clone(),

@@ -15,6 +15,7 @@ mod judgement;
 mod scope;
 mod service;
 mod store;
+mod summary;
 mod wire;
 
 use std::collections::BTreeMap;

@@ -3,7 +3,7 @@
 use tonic::{Request, Response};
 
 use byleave_proto::v1::{permission_service_server::PermissionService, *};
-use byleave_runtime::{Caller, Error, Reply, Transport, facts::Disk};
+use byleave_runtime::{Caller, Error, Reply, Transport, facts::Disk, time};
 
 use crate::{chain::Chain, in_force::Cache, scope, store};
 
@@ -90,6 +90,17 @@ impl PermissionService for Permissions {
             decisions: page.items.into_iter().map(Decision::summary).collect(),
             next_page_token: page.next_token,
         }))
+    }
+
+    async fn summarize_decisions(
+        &self,
+        request: Request<SummarizeDecisionsRequest>,
+    ) -> Reply<SummarizeDecisionsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(
+            self.summarize(&caller.owner_filter(&request.owner)?, time::micros(request.since))
+                .await?,
+        ))
     }
 
     async fn decide(&self, request: Request<DecideRequest>) -> Reply<DecideResponse> {

@@ -32,6 +32,8 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("login", &[]),
     ("policy", &["set", "import", "monitor"]),
     ("project", &["add", "move", "attach", "remove", "import", "remotes", "account"]),
+    ("prune", &[]),
+    ("logout", &[]),
     ("restore", &[]),
     ("run", &[]),
     ("send", &[]),

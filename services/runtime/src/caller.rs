@@ -12,20 +12,23 @@ use crate::{Error, Result};
 
 const OWNER: &str = "byleave-owner";
 const ROLE: &str = "byleave-role";
+const TOKEN: &str = "byleave-token-id";
 
 /// An authenticated caller. Handlers get their request only together with one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Caller {
     /// The owner of the token.
     pub owner: String,
     /// What the token may do.
     pub role: Role,
+    /// The id of the token, if there is one.
+    pub token_id: String,
 }
 
 impl Caller {
     /// byleave itself, for work that no request started.
     pub fn system() -> Self {
-        Self { owner: "byleave".to_owned(), role: Role::Admin }
+        Self { owner: "byleave".to_owned(), role: Role::Admin, ..Self::default() }
     }
 
     /// Splits a request into its caller and its message.
@@ -35,8 +38,9 @@ impl Caller {
         let owner = text(OWNER)
             .and_then(|encoded| BASE64URL_NOPAD.decode(encoded.as_bytes()).ok())
             .and_then(|bytes| String::from_utf8(bytes).ok());
+        let token_id = text(TOKEN).unwrap_or_default().to_owned();
         match owner.zip(role) {
-            Some((owner, role)) => Ok((Self { owner, role }, request.into_inner())),
+            Some((owner, role)) => Ok((Self { owner, role, token_id }, request.into_inner())),
             None => Err(Error::Unauthenticated("the request names no caller; call the gateway")),
         }
     }
@@ -45,6 +49,10 @@ impl Caller {
     pub fn write(&self, headers: &mut HeaderMap) {
         let owner = HeaderValue::try_from(BASE64URL_NOPAD.encode(self.owner.as_bytes()));
         headers.insert(OWNER, owner.unwrap_or(HeaderValue::from_static("")));
+        headers.insert(
+            TOKEN,
+            HeaderValue::try_from(&self.token_id).unwrap_or(HeaderValue::from_static("")),
+        );
         headers.insert(ROLE, HeaderValue::from_static(self.role.as_str_name()));
     }
 

@@ -33,7 +33,7 @@ use crate::{
 pub use connection::{Connection, Transaction};
 pub use page::{Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
-pub use sql::{Param, Sql};
+pub use sql::{Param, Sql, like};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -3,7 +3,7 @@
 mod gather;
 pub mod git;
 
-use byleave_proto::v1::{Facts, Machine, NeedFacts};
+use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind};
 
 use crate::{Error, Result};
 
@@ -61,4 +61,29 @@ impl Disk {
         });
         reading.await.map(Ok).map_err(|error| Error::Internal(error.to_string()))
     }
+}
+
+/// Answers `need` for an empty disk, on which every path is as it is spelled.
+pub fn assume_missing(need: &NeedFacts, facts: &mut Facts) {
+    let missing = |path: &String| {
+        let mut resolved = std::path::PathBuf::new();
+        for name in std::path::Path::new(path) {
+            if name == ".." {
+                resolved.pop();
+            } else {
+                resolved.push(name);
+            }
+        }
+        PathFact {
+            path: path.clone(),
+            resolved: resolved.to_string_lossy().into_owned(),
+            kind: PathKind::Missing.into(),
+        }
+    };
+    facts.paths.extend(need.paths.iter().map(missing));
+    facts.globs.extend(
+        need.globs
+            .iter()
+            .map(|pattern| GlobFact { pattern: pattern.clone(), ..GlobFact::default() }),
+    );
 }

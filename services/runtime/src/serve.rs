@@ -22,6 +22,7 @@ use tower::{Layer, Service};
 
 use crate::{Error, Result, limits, telemetry};
 
+pub use json::http_code;
 pub use service_key::ServiceKey;
 
 /// How long calls in flight get to finish. Waiters never do; they reconnect.

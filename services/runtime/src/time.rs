@@ -10,6 +10,19 @@ pub type Micros = i64;
 /// One second.
 pub const SECOND: Micros = 1_000_000;
 
+/// One day.
+pub const DAY: Micros = 86_400 * SECOND;
+
+/// Midnight, in UTC, before `at`.
+pub fn start_of_day(at: Micros) -> Micros {
+    at.max(0) / DAY * DAY
+}
+
+/// The date in UTC, as 2026-03-01.
+pub fn date(at: Micros) -> String {
+    timestamp(at).to_string().chars().take("2026-03-01".len()).collect()
+}
+
 /// This process's clock, for records. Deadlines and leases use [`crate::Db::now`].
 pub fn now() -> Micros {
     let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();

@@ -39,6 +39,7 @@ impl Store {
         let status = Some(request.status()).filter(|status| *status != RunStatus::Unspecified);
         let select = sql!("SELECT position, id, body FROM session_runs WHERE TRUE")
             .filter("owner = ?", owner)
+            .id_prefix(&request.id_prefix)
             .filter("project_id = ?", &request.project_id)
             .filter("status = ?", status.map_or("", |status| status.as_str_name()));
         let mut db = self.0.read().await?;

@@ -7,10 +7,8 @@ use byleave_runtime::{
     Db, Result,
     db::{Order, Page, Transaction},
     ids, sql,
-    time::{self, Micros, SECOND},
+    time::{self, Micros},
 };
-
-const DAY: Micros = 86_400 * SECOND;
 
 /// Adds what `event` used, which has just been folded into `run`.
 pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {
@@ -28,8 +26,8 @@ pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {
     if adapter.model.is_empty() {
         adapter.model.clone_from(&session.observed_model);
     }
-    let start = day_of(time::micros(event.at));
-    let day: String = time::timestamp(start).to_string().chars().take("2026-03-01".len()).collect();
+    let start = time::start_of_day(time::micros(event.at));
+    let day = time::date(start);
     let (owner, project_id, account) = (&run.owner, &run.bound_project_id, session.account());
     let id = ids::digest(&[
         &day,
@@ -64,16 +62,13 @@ pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {
 }
 
 pub async fn list(db: &Db, owner: &str, request: &ListUsageRequest) -> Result<Page<UsageRow>> {
-    let until = request.until.map_or(Micros::MAX, |until| day_of(time::micros(Some(until))));
+    let until =
+        request.until.map_or(Micros::MAX, |until| time::start_of_day(time::micros(Some(until))));
     let select = sql!(
         "SELECT position, id, body FROM session_usage WHERE position >= ? AND position < ?",
-        day_of(time::micros(request.since)),
+        time::start_of_day(time::micros(request.since)),
         until,
     );
     let select = select.filter("owner = ?", owner).filter("project_id = ?", &request.project_id);
     db.read().await?.page(select, Order::Descending, request.page_size, &request.page_token).await
-}
-
-fn day_of(at: Micros) -> Micros {
-    at.max(0) / DAY * DAY
 }

@@ -32,7 +32,7 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
     let (client, text) = (Client::admin()?, file::read(&args.file)?);
     let scope = args.scope.resolve(&client).await?;
     let mut decisions = ListDecisionsRequest {
-        run_id: args.run.unwrap_or_default(),
+        run_id: client.run_id(args.run.as_deref()).await?,
         project_id: scope.clone().unwrap_or_default().project_id,
         page_size: PAGE_SIZE,
         ..Default::default()

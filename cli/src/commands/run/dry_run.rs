@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, env};
 
 use anyhow::Result;
 use byleave_hosts::Launch;
+use byleave_proto::v1::Run;
 use serde_json::{Map, json};
 
 use super::Args;
@@ -22,13 +23,17 @@ pub fn print(
     choices: &BTreeMap<String, Choice>,
     settings: &Settings,
     home: &Home,
+    resumed: Option<&Run>,
 ) -> Result<()> {
     let (mut stages, mut lines) = (Map::new(), Vec::new());
     for (stage, choice) in choices {
         let launcher = Launcher::new(choice, settings)?;
+        let thread = resumed
+            .filter(|_| !args.new_conversation)
+            .and_then(|run| super::thread(run, stage, &launcher, settings));
         let turn = launcher.host.launch(&Launch {
             message: args.prompt.as_deref().unwrap_or("PROMPT"),
-            resume: None,
+            resume: thread.as_ref().map(|thread| thread.resume(&thread.dir)),
             model: &launcher.adapter.model,
             context: "CONTEXT",
             extra_args: &launcher.args,
@@ -40,18 +45,24 @@ pub fn print(
             env: &|_| None,
         });
         let argv: Vec<_> = [launcher.program].into_iter().chain(turn.args).collect();
-        let variables: BTreeMap<_, _> = launcher.env.into_iter().chain(turn.env).collect();
+        let is_secret = |name: &str| {
+            ["KEY", "TOKEN", "SECRET", "PASSWORD"]
+                .iter()
+                .any(|word| name.to_uppercase().contains(word))
+        };
+        let mut variables: BTreeMap<_, _> = launcher.env.into_iter().chain(turn.env).collect();
+        variables
+            .iter_mut()
+            .filter(|(name, _)| is_secret(name))
+            .for_each(|(_, value)| *value = "REDACTED".into());
         let mut command = String::new();
         for (name, value) in &variables {
-            command += &format!("{name}={} ", shlex::try_quote(value)?);
+            command += &format!("{name}={} ", quoted(value)?);
         }
-        command += &shlex::try_join(argv.iter().map(String::as_str))?;
+        command += &argv.iter().map(|word| quoted(word)).collect::<Result<Vec<_>>>()?.join(" ");
         let label = launcher.adapter.with_account(&launcher.account);
         lines.push(text::line(&format!("# {stage}: {label}")));
-        lines.push(text::line(&format!(
-            "{command} <<< {}",
-            shlex::try_quote(turn.input.trim_end())?
-        )));
+        lines.push(text::line(&format!("{command} <<< {}", quoted(turn.input.trim_end())?)));
         let adapter = launcher.adapter;
         let shown = json!({
             "name": adapter.name, "binary": adapter.binary, "model": adapter.model, "label": adapter.to_string(),
@@ -63,5 +74,13 @@ pub fn print(
         json::print([("stages", stages.into())])
     } else {
         output::print(&lines.join("\n"))
+    }
+}
+
+/// One word for bash, on one line.
+fn quoted(word: &str) -> Result<String> {
+    match word.chars().any(text::is_hazard) {
+        true => Ok(format!("$'{}'", word.as_bytes().escape_ascii())),
+        false => Ok(shlex::try_quote(word)?.into_owned()),
     }
 }

@@ -89,7 +89,7 @@ pub async fn run(args: Args) -> Result<()> {
     let stage = args.stage.clone().or(last_stage).unwrap_or("dev".into());
     let choices = stages::choose(&client, &args, &settings, resumed.as_ref(), &stage).await?;
     if args.dry_run {
-        return dry_run::print(&args, &choices, &settings, client.home());
+        return dry_run::print(&args, &choices, &settings, client.home(), resumed.as_ref());
     }
     anyhow::ensure!(
         !args.format.json,

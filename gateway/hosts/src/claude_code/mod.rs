@@ -26,6 +26,7 @@ impl Host for ClaudeCode {
             settings_files: &["settings.json"],
             has_dialog: true,
             shows_notices: false,
+            abandons_hooks: false,
         }
     }
 
@@ -67,6 +68,11 @@ impl Host for ClaudeCode {
         files
             .iter_mut()
             .try_for_each(|file| file.edit(|text| hook_settings::set(text, self.name(), &wanted)))
+    }
+
+    fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
+        (hook_settings::parsed(files.first()?).pointer("/disableAllHooks")? == true)
+            .then_some(r#""disableAllHooks": true"#)
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Invocation {

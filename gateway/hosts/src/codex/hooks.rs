@@ -58,10 +58,14 @@ pub(super) fn install(
         let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
             format!("it is not TOML: {}", error.message())
         })?;
+        // Writing a file out again can tidy it, which is not ours to do without cause.
+        let untouched = config.to_string();
         let state =
             subtable(config.as_table_mut(), "hooks").and_then(|hooks| subtable(hooks, "state"));
         move_trust(state.ok_or("its `hooks.state` is not a table")?, &before, &after);
-        Ok(config.to_string())
+        Ok(Some(config.to_string())
+            .filter(|edited| *edited != untouched)
+            .unwrap_or_else(|| text.to_owned()))
     })
 }
 
@@ -74,9 +78,7 @@ struct Placed {
 }
 
 fn placed(file: &SettingsFile) -> Vec<Placed> {
-    let text = file.text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
-    let settings: Value =
-        jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default();
+    let settings = hook_settings::parsed(file);
     let mut found = Vec::new();
     for (event, groups) in settings.get("hooks").and_then(Value::as_object).into_iter().flatten() {
         for (group, handlers) in items(groups, "").iter().enumerate() {

@@ -24,6 +24,7 @@ impl Host for Codex {
             settings_files: &["hooks.json", "config.toml"],
             has_dialog: false,
             shows_notices: false,
+            abandons_hooks: true,
         }
     }
 
@@ -68,6 +69,11 @@ impl Host for Codex {
             [hooks, config] => hooks::install(hooks, config, hook),
             _ => Ok(()),
         }
+    }
+
+    fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
+        let config: toml_edit::DocumentMut = files.last()?.text.as_ref()?.parse().ok()?;
+        (!config.get("features")?.get("hooks")?.as_bool()?).then_some("features.hooks = false")
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Invocation {

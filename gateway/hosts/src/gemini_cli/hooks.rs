@@ -52,7 +52,9 @@ pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
             let message = unanswered(&payload.prompt_response.unwrap_or_default()).to_owned();
             EventKind::TurnEnd { message, usage: None }
         }
-        "SessionEnd" => EventKind::SessionEnd { reason: payload.reason.unwrap_or_default() },
+        "SessionEnd" => {
+            EventKind::SessionEnd { reason: payload.reason.unwrap_or_default(), usage: None }
+        }
         _ => EventKind::Other,
     };
     let transcript = payload.transcript_path.unwrap_or_default();

@@ -25,6 +25,7 @@ impl Host for GeminiCli {
             settings_files: &[".gemini/settings.json"],
             has_dialog: false,
             shows_notices: false,
+            abandons_hooks: true,
         }
     }
 
@@ -68,6 +69,11 @@ impl Host for GeminiCli {
         files
             .iter_mut()
             .try_for_each(|file| file.edit(|text| hook_settings::set(text, self.name(), &wanted)))
+    }
+
+    fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
+        (hook_settings::parsed(files.first()?).pointer("/hooksConfig/enabled")? == false)
+            .then_some(r#""hooksConfig": {"enabled": false}"#)
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Invocation {

@@ -68,7 +68,7 @@ pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
             message: output.text.unwrap_or_default(),
             usage: Some(tokens.iter().map(stream::usage).sum()),
         },
-        (Some("dispose"), _) => EventKind::SessionEnd { reason: String::new() },
+        (Some("dispose"), _) => EventKind::SessionEnd { reason: String::new(), usage: None },
         (None, _) if input.is_null() => return Err(DecodeError::Missing("type")),
         _ => EventKind::Other,
     };

@@ -28,6 +28,7 @@ impl Host for OpenCode {
             settings_files: &["plugins/byleave.ts"],
             has_dialog: false,
             shows_notices: true,
+            abandons_hooks: false,
         }
     }
 

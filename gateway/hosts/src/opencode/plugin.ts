@@ -2,6 +2,8 @@
 import type { Plugin } from "@opencode-ai/plugin";
 import { permits, type Reply, send } from "../shared/bridge.ts";
 
+const TOAST_MS = 4000;
+
 /** A session of the person's own, as opposed to a subagent's. */
 interface Conversation {
   context: string;
@@ -19,16 +21,27 @@ export const byleave: Plugin = async ({ client, directory }) => {
   const conversations = new Map<string, Conversation>();
   const parents = new Map<string, string | undefined>();
   const agents = new Map<string, string>();
+  /** The host goes on with a call after the person has interrupted it, unless we end its wait. */
+  const turns = new Map<string, AbortController>();
   let mcpServers: string[] = [];
 
-  function notify(message: string): void {
+  function toast(message: string, duration: number): void {
     if (!interactive) console.error(message);
-    else void client.tui.showToast({ body: { message, variant: "warning", duration: 60_000 } });
+    else void client.tui.showToast({ body: { message, variant: "warning", duration } });
   }
 
-  function tell(sessionId: string, event: object): Promise<Reply> {
+  async function tell(sessionId: string, event: object, signal?: AbortSignal): Promise<Reply> {
     const ctx = { sessionId, cwd: directory, model: conversations.get(sessionId)?.model };
-    return send({ ...event, ctx }, { interactive, notify });
+    // A toast fades, so it is shown again for as long as the hook waits.
+    let again: NodeJS.Timeout | undefined;
+    const notify = (line: string) => {
+      toast(line, TOAST_MS);
+      clearInterval(again);
+      if (interactive) again = setInterval(() => toast(line, TOAST_MS), TOAST_MS - 500);
+    };
+    const reply = await send({ ...event, ctx }, { interactive, notify, signal });
+    clearInterval(again);
+    return reply;
   }
 
   /** The sessions from the person's down to this one. */
@@ -43,7 +56,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
     Object.assign(conversation, { text: "", tokens: new Map() });
     const event = { type: "session.idle", output: { text }, tokens: [...tokens.values()] };
     const reply = await tell(id, event);
-    if (reply.kind === "notice") notify(reply.text);
+    if (reply.kind === "notice") toast(reply.text, 600_000);
     const part = { type: "text" as const, text: reply.text, metadata: { byleave: true } };
     return reply.kind === "reprompt" ? [part] : undefined;
   }
@@ -86,7 +99,9 @@ export const byleave: Plugin = async ({ client, directory }) => {
       const [root, ...below] = ancestry(input.sessionID);
       const lineage = below.map((id) => ({ id, name: agents.get(id) }));
       const event = { type: "tool.execute.before", input, output, lineage, mcpServers };
-      const reply = await tell(root, event);
+      const turn = turns.get(input.sessionID) ?? new AbortController();
+      turns.set(input.sessionID, turn);
+      const reply = await tell(root, event, turn.signal);
       if (!permits(reply)) throw new Error(reply.text);
     },
 
@@ -107,6 +122,8 @@ export const byleave: Plugin = async ({ client, directory }) => {
       }
       if (event.type !== "session.idle") return;
       const id = event.properties.sessionID;
+      turns.get(id)?.abort();
+      turns.delete(id);
       const conversation = conversations.get(id);
       if (!conversation) return;
       conversation.ending = endTurn(id, conversation).then(

@@ -32,6 +32,7 @@ struct Payload<'a> {
 
 pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
     let payload: Payload<'_> = shared::parse(payload)?;
+    let usage = Some(payload.messages.iter().map(stream::usage).sum());
     let kind = match payload.r#type.as_str() {
         "session_start" => EventKind::SessionStart,
         "before_agent_start" => EventKind::Prompt { text: payload.prompt.unwrap_or_default() },
@@ -44,9 +45,11 @@ pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
         }
         "agent_before_settle" => EventKind::TurnEnd {
             message: payload.messages.last().map(stream::said).unwrap_or_default(),
-            usage: Some(payload.messages.iter().map(stream::usage).sum()),
+            usage,
         },
-        "session_shutdown" => EventKind::SessionEnd { reason: payload.reason.unwrap_or_default() },
+        "session_shutdown" => {
+            EventKind::SessionEnd { reason: payload.reason.unwrap_or_default(), usage }
+        }
         _ => EventKind::Other,
     };
     Ok(payload.ctx.event(kind))

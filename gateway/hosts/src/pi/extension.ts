@@ -73,6 +73,6 @@ export default function byleave(pi: ExtensionAPI): void {
   });
 
   pi.on("session_shutdown", async (event, ctx) => {
-    if (event.reason !== "reload") await tell(event, ctx);
+    if (event.reason !== "reload") await tell({ ...event, messages: replies }, ctx);
   });
 }

@@ -23,6 +23,7 @@ impl Host for Pi {
             settings_files: &["extensions/byleave.ts"],
             has_dialog: false,
             shows_notices: true,
+            abandons_hooks: false,
         }
     }
 

@@ -58,7 +58,9 @@ pub fn decode(
             message: payload.last_assistant_message.unwrap_or_default(),
             usage: None,
         },
-        "SessionEnd" => EventKind::SessionEnd { reason: payload.reason.unwrap_or_default() },
+        "SessionEnd" => {
+            EventKind::SessionEnd { reason: payload.reason.unwrap_or_default(), usage: None }
+        }
         _ => EventKind::Other,
     };
     let model = payload.model.as_str().unwrap_or_default().to_owned();

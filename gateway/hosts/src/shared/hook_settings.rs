@@ -7,6 +7,7 @@ use jsonc_parser::{
 use serde_json::{Value, json};
 
 use super::{items, text};
+use crate::SettingsFile;
 
 /// The `hooks` object for these handlers.
 pub fn groups(handlers: &[(&str, Value)]) -> Value {
@@ -99,4 +100,10 @@ fn input(value: &Value) -> CstInputValue {
             fields.iter().map(|(key, value)| (key.clone(), input(value))).collect(),
         ),
     }
+}
+
+/// What a settings file holds. One that cannot be read holds nothing.
+pub fn parsed(file: &SettingsFile) -> Value {
+    let text = file.text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
+    jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).unwrap_or_default()
 }

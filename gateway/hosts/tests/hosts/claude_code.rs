@@ -42,7 +42,9 @@ fn every_captured_payload_decodes_as_its_event() {
             ("Stop", kind) => {
                 matches!(kind, EventKind::TurnEnd { message, .. } if !message.is_empty())
             }
-            ("SessionEnd", kind) => kind == EventKind::SessionEnd { reason: "other".into() },
+            ("SessionEnd", kind) => {
+                kind == EventKind::SessionEnd { reason: "other".into(), usage: None }
+            }
             (_, kind) => kind == EventKind::Other,
         };
         assert!(fits, "{name}");

@@ -2,11 +2,12 @@
 
 use prost::Message;
 
-use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict};
+use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
 use byleave_runtime::{
     Db, Error, Result,
-    db::{Order, Page, Sql},
-    sql, time,
+    db::{Order, Page, Sql, like},
+    sql,
+    time::{self, Micros},
 };
 
 pub struct Decisions(pub Db);
@@ -54,6 +55,37 @@ impl Decisions {
         Ok(pending.into_iter().map(|decision| decision.gate_id).collect())
     }
 
+    pub async fn counts(&self, owner: &str, since: Micros) -> Result<Vec<VerdictCount>> {
+        let select = sql!(
+            "SELECT position / 86400000000, verdict, COUNT(*) FROM permission_decisions WHERE position >= ?",
+            since
+        );
+        let rows = self
+            .0
+            .read()
+            .await?
+            .rows(select.filter("owner = ?", owner).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
+            .await?;
+        let count = |(day, verdict, count): (i64, String, i64)| VerdictCount {
+            day: time::date(day * time::DAY),
+            verdict: Verdict::from_str_name(&verdict).unwrap_or_default().into(),
+            count: count.unsigned_abs(),
+        };
+        Ok(rows.into_iter().map(count).collect())
+    }
+
+    /// The latest decisions that neither a rule nor a grant settled.
+    pub async fn asks(&self, owner: &str, since: Micros, most: u32) -> Result<Vec<Decision>> {
+        let select = sql!(
+            "SELECT body FROM permission_decisions
+             WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT') AND position >= ?",
+            since
+        );
+        let select =
+            select.filter("owner = ?", owner).push("ORDER BY position DESC LIMIT ?", [most.into()]);
+        self.0.read().await?.messages(select).await
+    }
+
     pub async fn list(
         &self,
         owner: &str,
@@ -61,8 +93,7 @@ impl Decisions {
     ) -> Result<Page<Decision>> {
         let verdict = Some(request.verdict()).filter(|verdict| *verdict != Verdict::Unspecified);
         let source = Some(request.source()).filter(|source| *source != ActorKind::Unspecified);
-        let literal =
-            searchable(&request.text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let literal = like(&searchable(&request.text));
         let containing = if literal.is_empty() { literal } else { format!("%{literal}%") };
         let select = sql!(
             "SELECT position, id, body FROM permission_decisions WHERE position >= ? AND position < ?",
@@ -96,7 +127,7 @@ fn insert(decision: &Decision) -> Sql {
         source.as_str_name(),
         &searchable(&decision.tool),
         &searchable(&decision.subject),
-        i64::from(decision.verdict() == Verdict::Ask && !decision.monitored),
+        i64::from(decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty()),
         time::micros(decision.created_at),
         decision.encode_to_vec(),
     )

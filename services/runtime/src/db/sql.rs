@@ -47,6 +47,15 @@ impl Sql {
         if value.is_empty() { self } else { self.push("AND", []).push(condition, [value.into()]) }
     }
 
+    /// Appends that `id`, or its part after a dash, starts with `prefix`, unless that is empty.
+    pub fn id_prefix(self, prefix: &str) -> Self {
+        if prefix.is_empty() {
+            return self;
+        }
+        let patterns = [format!("{}%", like(prefix)), format!("%-{}%", like(prefix))];
+        self.push("AND (id LIKE ? ESCAPE '!' OR id LIKE ? ESCAPE '!')", patterns.map(Param::Text))
+    }
+
     pub(super) fn into_parts(self) -> Result<(String, Vec<Param>)> {
         // Only PostgreSQL would refuse it, and the two databases must behave alike.
         if self.params.iter().any(|param| matches!(param, Param::Text(text) if text.contains('\0')))
@@ -55,6 +64,11 @@ impl Sql {
         }
         Ok((self.text, self.params))
     }
+}
+
+/// `text` as a literal within a pattern for `LIKE … ESCAPE '!'`.
+pub fn like(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }
 
 macro_rules! params {

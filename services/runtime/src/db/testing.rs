@@ -54,5 +54,5 @@ pub fn advance_clock(db: &Db, seconds: i64) {
 
 /// A member with this name.
 pub fn member(owner: &str) -> Caller {
-    Caller { owner: owner.to_owned(), role: byleave_proto::v1::Role::Member }
+    Caller { owner: owner.to_owned(), role: byleave_proto::v1::Role::Member, ..Caller::default() }
 }

@@ -99,7 +99,21 @@ fn frame(message: &DynamicMessage) -> Result<Body> {
 
 /// A status as a `google.rpc.Status` in JSON, under the usual HTTP code.
 pub(super) fn failure(status: &Status) -> Response {
-    let code = match status.code() {
+    let details = Vec::from_iter(error::reason(status).map(|reason| {
+        json!({
+            "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+            "reason": reason,
+            "domain": error::DOMAIN,
+        })
+    }));
+    let body =
+        json!({"code": status.code() as i32, "message": status.message(), "details": details});
+    (http_code(status.code()), Json(body)).into_response()
+}
+
+/// The HTTP status that usually stands for a gRPC code.
+pub fn http_code(code: Code) -> StatusCode {
+    match code {
         Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange => {
             StatusCode::BAD_REQUEST
         }
@@ -112,15 +126,5 @@ pub(super) fn failure(status: &Status) -> Response {
         Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
-    };
-    let details = Vec::from_iter(error::reason(status).map(|reason| {
-        json!({
-            "@type": "type.googleapis.com/google.rpc.ErrorInfo",
-            "reason": reason,
-            "domain": error::DOMAIN,
-        })
-    }));
-    let body =
-        json!({"code": status.code() as i32, "message": status.message(), "details": details});
-    (code, Json(body)).into_response()
+    }
 }

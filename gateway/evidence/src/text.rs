@@ -1,7 +1,7 @@
-//! Making an agent's or a person's text safe for a terminal.
+//! Making an agent's or a person's text safe to show, in a terminal or a page.
 
 /// Whether a terminal would act on this character or hide it, instead of showing it.
-pub(super) fn is_hazard(c: char) -> bool {
+pub fn is_hazard(c: char) -> bool {
     c.is_control()
         || matches!(c,
             '\u{00ad}' | '\u{061c}' | '\u{180e}' | '\u{feff}'

@@ -1,5 +1,7 @@
 //! `byleave demo`: the main job through the real services, with the agent and the person scripted.
 
+mod busy_day;
+
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
@@ -19,14 +21,18 @@ const PROMPT: &str = "Fix the rounding in billing";
 
 /// Show the main job with a scripted agent; needs no account, and leaves nothing behind
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  byleave demo")]
-pub struct Args {}
+#[command(after_help = "Example:\n  byleave demo\n  byleave demo --console")]
+pub struct Args {
+    /// Fill the web console with scripted runs, and serve it until Ctrl-C
+    #[arg(long)]
+    console: bool,
+}
 
-pub async fn run() -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("byleave-demo-").tempdir()?;
     let root = scratch.path().canonicalize()?;
     let home = Home::open(&root.join("state"))?;
-    let settings = Settings::default();
+    let settings = Settings::parse("desktop_notifications = false\nautopilot_seconds = 600")?;
     let options = Options {
         listen: "127.0.0.1:0".into(),
         roles: Default::default(),
@@ -37,7 +43,8 @@ pub async fn run() -> Result<()> {
     };
     let shutdown = CancellationToken::new();
     let server = Server::start(&home, options, shutdown.clone()).await?;
-    let played = play(&home, &root).await;
+    let played =
+        if args.console { busy_day::serve(&home, &root).await } else { play(&home, &root).await };
     shutdown.cancel();
     server.finished().await?;
     played

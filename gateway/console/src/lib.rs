@@ -1,0 +1,111 @@
+//! The web console: pages rendered on the server from the public API, as the person who signed in.
+//!
+//! `visit` knows who is there, `pages` has a module for each screen, and `view` what they share.
+
+mod pages;
+mod sign_in;
+mod view;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::{
+    Router, middleware,
+    response::{Redirect, Response},
+    routing::{get, post},
+};
+use http::{HeaderValue, header};
+
+use byleave_runtime::{Result, Transport};
+
+use crate::pages::{charts, decisions, grants, inbox, policies, projects, runs};
+
+const STYLE: &str = concat!(
+    include_str!("../assets/style/base.css"),
+    include_str!("../assets/style/frame.css"),
+    include_str!("../assets/style/inbox.css"),
+    include_str!("../assets/style/record.css"),
+    include_str!("../assets/style/phone.css"),
+);
+
+/// Where a single-use code signs a browser in.
+pub const SIGN_IN_PATH: &str = "/console/sign-in";
+
+/// The path of a gate's card.
+pub fn card_path(gate_id: &str) -> String {
+    view::link("gates", gate_id)
+}
+
+/// The gateway's record of who has signed in.
+#[tonic::async_trait]
+pub trait SignIns: Send + Sync {
+    /// Makes `cookie` stand for the person behind a single-use code or a token.
+    async fn begin(&self, proof: &str, cookie: &str) -> Result<()>;
+
+    /// Makes `cookie` stand for nobody.
+    async fn end(&self, cookie: &str) -> Result<()>;
+
+    /// The API, as the person whom `cookie` stands for.
+    fn api(&self, cookie: &str) -> Result<Transport>;
+}
+
+#[derive(Clone)]
+struct Console {
+    sign_ins: Arc<dyn SignIns>,
+    /// Whether browsers reach it over TLS.
+    secure: bool,
+}
+
+/// Everything under `/console`, and a redirect to it from `/`.
+pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool) -> Router {
+    let asset = |kind: &'static str, body: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], body))
+    };
+    let home = || get(async || Redirect::to("/console/inbox"));
+    Router::new()
+        .route("/", home())
+        .route("/console", home())
+        .route("/console/", home())
+        .route("/console/console.css", asset("text/css", STYLE))
+        .route(
+            "/console/console.js",
+            asset("text/javascript", include_str!("../assets/console.js")),
+        )
+        .route("/console/inbox.js", asset("text/javascript", include_str!("../assets/inbox.js")))
+        .route("/console/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
+        .route(SIGN_IN_PATH, get(sign_in::page).post(sign_in::begin))
+        .route("/console/sign-out", post(sign_in::end))
+        .route("/console/inbox", get(inbox::page))
+        .route("/console/inbox/live", get(inbox::live))
+        .route("/console/gates/{id}", get(inbox::one))
+        .route("/console/gates/{id}/card", get(inbox::card))
+        .route("/console/gates/{id}/answer", post(inbox::answer))
+        .route("/console/gates/{id}/hold", post(inbox::hold))
+        .route("/console/runs", get(runs::list))
+        .route("/console/runs/{id}", get(runs::one))
+        .route("/console/runs/{id}/stop", post(runs::stop))
+        .route("/console/runs/{id}/send", post(runs::send))
+        .route("/console/projects", get(projects::list))
+        .route("/console/grants", get(grants::list))
+        .route("/console/grants/{id}/revoke", post(grants::revoke))
+        .route("/console/policies", get(policies::page))
+        .route("/console/policies/try", post(policies::try_command))
+        .route("/console/decisions", get(decisions::list))
+        .route("/console/charts", get(charts::page))
+        .layer(middleware::map_response(protect))
+        .with_state(Console { sign_ins, secure })
+}
+
+async fn protect(mut response: Response) -> Response {
+    const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+        connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,52 @@
+//! Remembered approvals.
+
+use axum::extract::{Path, Query};
+use maud::html;
+
+use byleave_proto::v1::{GrantScope, ListGrantsRequest, RevokeGrantRequest};
+
+use super::Paging;
+use crate::{
+    view::{self, Text, link, time},
+    visit::{Reply, Visit},
+};
+
+pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
+    let request = ListGrantsRequest { page_token: paging.page, ..Default::default() };
+    let found = visit.api.permission().list_grants(request).await?.into_inner();
+    let rows = found.grants.iter().map(|grant| [
+        html! { code.name { (Text(&grant.pattern)) } small { (Text(&grant.surface)) } },
+        html! {
+            @if grant.scope() == GrantScope::Project { "project " (Text(&grant.project_id)) }
+            @else { a href=(link("runs", &grant.run_id)) { (Text(&grant.run_id)) } }
+        },
+        html! { a href=(link("gates", &grant.gate_id)) { (Text(&grant.granted_by)) } },
+        time(grant.created_at),
+        html! { @if grant.expires_at.is_none() { span.muted { "never" } } (time(grant.expires_at)) },
+        html! {
+            form method="post" action={ (link("grants", &grant.id)) "/revoke" } data-confirm={ "Revoke " (Text(&grant.pattern)) "?" } {
+                button.danger { "Revoke" } output {}
+            }
+        },
+    ]);
+    let none = view::empty(
+        "No grants",
+        html! { "Allow an ask for its run or its project, and calls like it stop asking." },
+    );
+    Ok(view::page(
+        &visit,
+        "Grants",
+        html! {
+            h1 { "Grants" }
+            div #grants data-live {
+                (view::table(["Covers", "Reach", "Approved by", "Since", "Expires", "End"], rows, none))
+                (view::more(&[], &found.next_page_token))
+            }
+        },
+    ))
+}
+
+pub async fn revoke(visit: Visit, Path(grant_id): Path<String>) -> Reply<&'static str> {
+    visit.api.permission().revoke_grant(RevokeGrantRequest { grant_id }).await?;
+    Ok("Revoked.")
+}

@@ -1,0 +1,167 @@
+//! What waits for an answer.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{
+    Form,
+    extract::{Path, Query},
+    response::sse::{Event, KeepAlive, Sse},
+};
+use futures::{Stream, StreamExt, future::ready};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::json;
+
+use byleave_evidence::text;
+use byleave_proto::v1::*;
+
+use crate::{
+    view::{self, card::card as show},
+    visit::{Reply, Visit},
+};
+
+/// The script fetches the rest.
+const FIRST_CARDS: u32 = 20;
+
+/// A stream ends after this long, so that its sign-in is checked again.
+const STREAM_LIFE: Duration = Duration::from_secs(60);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    everyone: bool,
+    /// The page of a card's evidence.
+    page: usize,
+}
+
+impl Wanted {
+    fn owner(&self, visit: &Visit) -> String {
+        if self.everyone { String::new() } else { visit.owner.clone() }
+    }
+}
+
+async fn fetch(visit: &Visit, gate_id: String) -> Reply<Gate> {
+    Ok(visit
+        .api
+        .gate()
+        .get_gate(GetGateRequest { gate_id })
+        .await?
+        .into_inner()
+        .gate
+        .unwrap_or_default())
+}
+
+pub async fn page(visit: Visit, Query(wanted): Query<Wanted>) -> Reply {
+    let request = ListGatesRequest {
+        owner: wanted.owner(&visit),
+        page_size: FIRST_CARDS,
+        ..Default::default()
+    };
+    let mut gates = Vec::new();
+    for listed in visit.api.gate().list_gates(request).await?.into_inner().gates {
+        gates.push(fetch(&visit, listed.id).await?);
+    }
+    Ok(view::page(
+        &visit,
+        "Inbox",
+        html! {
+            div.heading {
+                h1 { "Inbox " span #waiting.count { (gates.len()) } }
+                @if visit.sees_everyone() {
+                    nav.switch aria-label="Whose gates" {
+                        a href="/console/inbox" aria-current=[(!wanted.everyone).then_some("page")] { "Mine" }
+                        a href="/console/inbox?everyone=true" aria-current=[wanted.everyone.then_some("page")] { "Everyone's" }
+                    }
+                }
+            }
+            div.toolbar {
+                span.keys { kbd { "j" } kbd { "k" } " move " kbd { "x" } " select " kbd { "[" } kbd { "]" } " page " kbd { "n" } " reason" }
+                button #allow-picked disabled { "Allow selected" kbd { "A" } }
+                button #deny-picked disabled { "Deny selected" kbd { "D" } }
+                button #clear disabled { "Clear answered" kbd { "c" } }
+            }
+            (cards(&gates, wanted.everyone, true))
+        },
+    ))
+}
+
+/// The page that a notification links to.
+pub async fn one(visit: Visit, Path(id): Path<String>) -> Reply {
+    let gate = fetch(&visit, id).await?;
+    let body = html! {
+        div.heading { h1 { "One gate" } a.button href="/console/inbox" { "The whole inbox" } }
+        (cards(&[gate], true, false))
+    };
+    Ok(view::page(&visit, "Inbox", body))
+}
+
+fn cards(gates: &[Gate], everyone: bool, grows: bool) -> Markup {
+    html! {
+        div #cards data-stream={ "/console/inbox/live?everyone=" (everyone) } data-grows[grows] {
+            @for gate in gates { (show(gate, 1)) }
+        }
+        (view::empty("Nothing waits for you", html! { "Asks and questions appear here as agents raise them. Start one with " code { "byleave run PROMPT" } "." }))
+        script type="module" src="/console/inbox.js" {}
+    }
+}
+
+pub async fn card(visit: Visit, Path(id): Path<String>, Query(wanted): Query<Wanted>) -> Reply {
+    Ok(view::fragment(show(&fetch(&visit, id).await?, wanted.page)))
+}
+
+pub async fn live(
+    visit: Visit,
+    Query(wanted): Query<Wanted>,
+) -> Reply<Sse<impl Stream<Item = Result<Event, Infallible>>>> {
+    let request = WatchGatesRequest { owner: wanted.owner(&visit), ..Default::default() };
+    let batches = visit.api.gate().watch_gates(request).await?.into_inner();
+    let state = |gate: &Gate| {
+        let settled = (gate.state() != GateState::Open).then(|| text::line(&gate.settlement()));
+        json!({"id": gate.id, "settled": settled, "heldBy": text::line(&gate.held_by)})
+    };
+    let events = batches.take_until(tokio::time::sleep(STREAM_LIFE)).scan((), move |(), batch| {
+        ready(batch.ok().map(|batch| {
+            let gates: Vec<_> = batch.gates.iter().map(state).collect();
+            let data =
+                json!({"gates": gates, "endsSnapshot": batch.snapshot && !batch.cursor.is_empty()});
+            Ok(Event::default().retry(Duration::from_millis(300)).data(data.to_string()))
+        }))
+    });
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()))
+}
+
+pub async fn answer(
+    visit: Visit,
+    Path(gate_id): Path<String>,
+    Form(fields): Form<Vec<(String, String)>>,
+) -> Reply<String> {
+    let (mut request, mut patterns) =
+        (AnswerGateRequest { gate_id, ..Default::default() }, Vec::new());
+    for (name, value) in fields {
+        match (name.as_str(), name.strip_prefix("pattern:")) {
+            (_, Some(surface)) => {
+                patterns.push(GrantPattern { surface: surface.into(), pattern: value })
+            }
+            ("option", _) => request.options.push(value),
+            ("reason", _) => request.reason = value,
+            ("remember", _) => {
+                let scope =
+                    GrantScope::from_str_name(&format!("GRANT_SCOPE_{}", value.to_uppercase()));
+                request.remember = Some(Remember {
+                    scope: scope.unwrap_or_default().into(),
+                    ..Remember::default()
+                });
+                request.options.push("allow".into());
+            }
+            _ => {}
+        }
+    }
+    request.remember = request.remember.map(|remember| Remember { patterns, ..remember });
+    let answered =
+        visit.api.gate().answer_gate(request).await?.into_inner().gate.unwrap_or_default();
+    Ok(text::line(&answered.settlement()))
+}
+
+pub async fn hold(visit: Visit, Path(gate_id): Path<String>) -> Reply<()> {
+    Ok(visit.api.gate().hold_gate(HoldGateRequest { gate_id }).await.map(drop)?)
+}

@@ -1,0 +1,18 @@
+//! One module for each screen. A part marked `data-live` is fetched again by the script.
+
+pub mod charts;
+pub mod decisions;
+pub mod grants;
+pub mod inbox;
+pub mod policies;
+pub mod projects;
+pub mod runs;
+
+use serde::Deserialize;
+
+/// Which page of a list.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Paging {
+    page: String,
+}

@@ -1,0 +1,105 @@
+//! Who is at the console, and what they see when a request fails.
+
+use axum::{
+    extract::FromRequestParts,
+    response::{IntoResponse, Redirect, Response},
+};
+use cookie::Cookie;
+use http::{HeaderMap, Method, StatusCode, header, request::Parts};
+use maud::html;
+use tonic::{Code, Status};
+
+use byleave_proto::v1::{GetServerInfoRequest, Role};
+use byleave_runtime::{Error, Transport, ids, serve};
+
+use crate::{
+    Console, SIGN_IN_PATH,
+    view::{self, Text, encoded},
+};
+
+/// A signed-in person. Handlers reach the API only through one.
+pub struct Visit {
+    pub api: Transport,
+    pub owner: String,
+    pub role: Role,
+}
+
+/// Browsers send a host's cookies to all its ports, so two consoles need two names.
+pub fn cookie_name(headers: &HeaderMap) -> String {
+    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    format!(
+        "byleave{}",
+        host.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok()).unwrap_or(0)
+    )
+}
+
+pub fn cookie(headers: &HeaderMap) -> Option<String> {
+    let (name, lines) = (cookie_name(headers), headers.get_all(header::COOKIE).iter());
+    let mut all =
+        lines.filter_map(|line| line.to_str().ok()).flat_map(Cookie::split_parse).flatten();
+    all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
+/// The cookie is a digest of a key that only this origin's script holds. A change needs the key,
+/// so neither another site nor another port that was sent the cookie can make one.
+pub fn cookie_for(key: &str) -> String {
+    ids::digest(&["console", key])
+}
+
+impl FromRequestParts<Console> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Response> {
+        match Self::of(parts, console).await {
+            Err(Failure(status))
+                if status.code() == Code::Unauthenticated && parts.method == Method::GET =>
+            {
+                Err(Redirect::to(&format!("{SIGN_IN_PATH}?next={}", encoded(parts.uri.path())))
+                    .into_response())
+            }
+            visit => visit.map_err(IntoResponse::into_response),
+        }
+    }
+}
+
+impl Visit {
+    async fn of(parts: &Parts, console: &Console) -> Result<Self, Failure> {
+        let cookie = cookie(&parts.headers).ok_or(Error::Unauthenticated("sign in first"))?;
+        let key = parts.headers.get("x-byleave-key").and_then(|key| key.to_str().ok());
+        if parts.method != Method::GET && key.map(cookie_for).as_ref() != Some(&cookie) {
+            return Err(Error::Forbidden(
+                "this page cannot prove that it is yours; sign in again".into(),
+            )
+            .into());
+        }
+        let api = console.sign_ins.api(&cookie)?;
+        let caller = api.gateway().get_server_info(GetServerInfoRequest {}).await?.into_inner();
+        Ok(Self { role: caller.role(), owner: caller.owner, api })
+    }
+
+    pub fn sees_everyone(&self) -> bool {
+        self.role >= Role::Approver
+    }
+}
+
+pub struct Failure(Status);
+
+pub type Reply<T = view::Page> = Result<T, Failure>;
+
+impl<E: Into<Status>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let code: StatusCode = serve::http_code(self.0.code());
+        let body = html! {
+            h1 { (code.canonical_reason().unwrap_or("Failed")) }
+            p #failure { (Text(self.0.message())) }
+            a.button href="/console/inbox" { "Back to the inbox" }
+        };
+        (code, view::bare_page("Failed", body)).into_response()
+    }
+}

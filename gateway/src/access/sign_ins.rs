@@ -1,0 +1,106 @@
+//! Single-use links to the console, and the cookies that they are traded for.
+
+use byleave_proto::v1::{Role, Token};
+use byleave_runtime::{
+    Caller, Db, Error, Result, Transport, ids, sql,
+    time::{DAY, Micros, SECOND},
+};
+
+use super::{Tokens, tokens};
+
+const LINK_LIFE: Micros = 300 * SECOND;
+const BROWSER_LIFE: Micros = 7 * DAY;
+
+#[derive(Clone)]
+pub struct SignIns {
+    db: Db,
+    /// Only this process's console can turn a cookie into a bearer token.
+    prefix: String,
+}
+
+impl SignIns {
+    pub fn new(db: Db) -> Self {
+        Self { db, prefix: ids::secret("console") }
+    }
+
+    /// The code of a new link.
+    pub async fn link(&self, caller: &Caller) -> Result<String> {
+        let code = ids::secret("link");
+        self.add("link", &code, &caller.token_id, LINK_LIFE).await.map(|()| code)
+    }
+
+    /// The person behind `bearer`, if that came from the console.
+    pub async fn caller(&self, bearer: &str) -> Result<Option<Caller>> {
+        let Some(cookie) = bearer.strip_prefix(&self.prefix) else { return Ok(None) };
+        let select = sql!(
+            "SELECT body FROM gateway_sign_ins s JOIN gateway_tokens ON id = token_id
+             WHERE s.secret_hash = ? AND kind = 'browser' AND s.expires_at > ?",
+            &ids::digest(&[cookie]),
+            self.db.now().await?,
+        );
+        let token = self.db.read().await?.message::<Token>(select).await?;
+        tokens::admit(token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again"))?)
+            .map(Some)
+    }
+
+    async fn add(&self, kind: &str, secret: &str, token_id: &str, life: Micros) -> Result<()> {
+        let now = self.db.now().await?;
+        self.db.execute(sql!("DELETE FROM gateway_sign_ins WHERE expires_at <= ?", now)).await?;
+        let insert = sql!(
+            "INSERT INTO gateway_sign_ins (secret_hash, kind, token_id, expires_at) VALUES (?, ?, ?, ?)",
+            &ids::digest(&[secret]),
+            kind,
+            token_id,
+            now + life,
+        );
+        self.db.execute(insert).await.map(drop)
+    }
+
+    /// Uses a link up, and returns the id of its token.
+    async fn redeem(&self, code: &str) -> Result<String> {
+        let take = sql!(
+            "DELETE FROM gateway_sign_ins WHERE secret_hash = ? AND kind = 'link' AND expires_at > ? RETURNING token_id",
+            &ids::digest(&[code]),
+            self.db.now().await?,
+        );
+        let mut tx = self.db.write().await?;
+        let token_id = tx.texts(take).await?.pop();
+        tx.commit().await?;
+        token_id.ok_or(Error::Unauthenticated(
+            "this link was used or has expired; `byleave console` makes another",
+        ))
+    }
+}
+
+/// What the console is given: sign-ins, and the same guarded port that every client calls.
+pub struct ConsoleAccess {
+    pub sign_ins: SignIns,
+    pub tokens: Tokens,
+    pub port: Transport,
+}
+
+#[tonic::async_trait]
+impl byleave_console::SignIns for ConsoleAccess {
+    async fn begin(&self, proof: &str, cookie: &str) -> Result<()> {
+        let token_id = match proof.starts_with("link_") {
+            true => self.sign_ins.redeem(proof).await?,
+            false => match self.tokens.caller(proof).await? {
+                caller if caller.role < Role::Member => {
+                    return Err(Error::Forbidden("an agent's token cannot sign in".into()));
+                }
+                caller => caller.token_id,
+            },
+        };
+        self.sign_ins.add("browser", cookie, &token_id, BROWSER_LIFE).await
+    }
+
+    async fn end(&self, cookie: &str) -> Result<()> {
+        let delete =
+            sql!("DELETE FROM gateway_sign_ins WHERE secret_hash = ?", &ids::digest(&[cookie]));
+        self.sign_ins.db.execute(delete).await.map(drop)
+    }
+
+    fn api(&self, cookie: &str) -> Result<Transport> {
+        self.port.clone().with_bearer(&format!("{}{cookie}", self.sign_ins.prefix))
+    }
+}

@@ -1,0 +1,82 @@
+//! The deliveries that are still to be made, shared by all replicas.
+
+use byleave_proto::v1::{Gate, GateState};
+use byleave_runtime::{
+    Db, Result, sql,
+    time::{Micros, SECOND},
+};
+
+/// With the pause doubling from a second, the last try comes after about an hour.
+const ATTEMPTS: i64 = 13;
+
+/// A replica that dies with a claim gives it up after this long.
+const CLAIM: Micros = 30 * SECOND;
+
+pub struct Queue(pub Db);
+
+impl Queue {
+    /// Queues the open gates that are new, and forgets those that are settled.
+    pub async fn note(
+        &self,
+        gates: &[Gate],
+        receivers: impl Iterator<Item = &String> + Clone,
+    ) -> Result<()> {
+        for gate in gates {
+            if gate.state() != GateState::Open {
+                self.0
+                    .execute(sql!("DELETE FROM gateway_deliveries WHERE gate_id = ?", &gate.id))
+                    .await?;
+                continue;
+            }
+            for receiver in receivers.clone() {
+                let insert = "INSERT INTO gateway_deliveries (gate_id, receiver, attempts, due_at)
+                              VALUES (?, ?, 0, 0) ON CONFLICT DO NOTHING";
+                self.0.execute(sql!(insert, &gate.id, receiver)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Some gates that are due, each with the number of this attempt. No other replica gets them.
+    pub async fn claim(&self, receiver: &str, most: u32) -> Result<Vec<(String, i64)>> {
+        let now = self.0.now().await?;
+        let due = sql!(
+            "SELECT gate_id, attempts + 1 FROM gateway_deliveries WHERE receiver = ? AND due_at <= ? LIMIT ?",
+            receiver,
+            now,
+            most
+        );
+        let (due, mut claimed) =
+            (self.0.read().await?.rows::<(String, i64)>(due).await?, Vec::new());
+        for (gate_id, attempt) in due {
+            let take = sql!(
+                "UPDATE gateway_deliveries SET attempts = attempts + 1, due_at = ?
+                 WHERE gate_id = ? AND receiver = ? AND attempts + 1 = ?",
+                now + CLAIM,
+                &gate_id,
+                receiver,
+                attempt,
+            );
+            claimed.extend((self.0.execute(take).await? == 1).then_some((gate_id, attempt)));
+        }
+        Ok(claimed)
+    }
+
+    pub async fn finish(
+        &self,
+        receiver: &str,
+        gate_id: &str,
+        attempt: i64,
+        delivered: bool,
+    ) -> Result<()> {
+        let now = self.0.now().await?;
+        let again = (!delivered && attempt < ATTEMPTS).then(|| now + (SECOND << (attempt - 1)));
+        let update = sql!(
+            "UPDATE gateway_deliveries SET due_at = ? WHERE gate_id = ? AND receiver = ?",
+            again,
+            gate_id,
+            receiver
+        );
+        self.0.execute(update).await.map(drop)
+    }
+}

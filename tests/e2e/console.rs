@@ -1,0 +1,162 @@
+//! Who may use the console, and the figures behind its charts.
+
+use byleave_proto::v1::*;
+use byleave_tests::{Agent, Client, Sandbox, Server, reason};
+use reqwest::{Method, Response, StatusCode, redirect::Policy};
+use serde_json::json;
+
+#[derive(Clone, Default)]
+struct Tab {
+    url: String,
+    cookie: String,
+    key: String,
+}
+
+impl Tab {
+    async fn send(&self, method: Method, path: &str, form: &[(&str, &str)]) -> Response {
+        let http = reqwest::Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
+        let request = http
+            .request(method, format!("{}/console/{path}", self.url))
+            .header("cookie", &self.cookie);
+        request.header("x-byleave-key", &self.key).form(form).send().await.unwrap()
+    }
+
+    async fn sign_in(client: &Client, proof: &str) -> Result<Self, StatusCode> {
+        let tab = Self { url: client.url.clone(), ..Self::default() };
+        let reply = tab.send(Method::POST, "sign-in", &[("proof", proof)]).await;
+        let set =
+            reply.headers().get("set-cookie").ok_or(reply.status())?.to_str().unwrap().to_owned();
+        assert!(set.contains("HttpOnly") && set.contains("SameSite=Lax"), "{set}");
+        Ok(Self {
+            cookie: set.split(';').next().unwrap().to_owned(),
+            key: reply.text().await.unwrap(),
+            ..tab
+        })
+    }
+
+    async fn allow(&self, gate_id: &str) -> StatusCode {
+        self.send(Method::POST, &format!("gates/{gate_id}/answer"), &[("option", "allow")])
+            .await
+            .status()
+    }
+}
+
+#[tokio::test]
+async fn a_link_works_once_and_a_sign_in_ends_with_its_token() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let member = admin.issue(Role::Member, "member").await;
+    let link =
+        member.gateway().create_sign_in(CreateSignInRequest {}).await.unwrap().into_inner().url;
+    let code = link.split_once('#').unwrap().1;
+    let tab = Tab::sign_in(&admin, code).await.unwrap();
+    assert_eq!(Tab::sign_in(&admin, code).await.err(), Some(StatusCode::UNAUTHORIZED));
+    let inbox = tab.send(Method::GET, "inbox", &[]).await;
+    assert!(
+        inbox.headers()["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .starts_with("default-src 'none'")
+    );
+    assert_eq!(inbox.status(), StatusCode::OK);
+
+    let list = ListTokensRequest { owner: "member".into(), ..Default::default() };
+    let token_id =
+        admin.gateway().list_tokens(list).await.unwrap().into_inner().tokens.remove(0).id;
+    admin.gateway().revoke_token(RevokeTokenRequest { token_id }).await.unwrap();
+    for page in [
+        "inbox",
+        "inbox/live",
+        "runs",
+        "decisions",
+        "grants",
+        "policies",
+        "projects",
+        "charts",
+        "gates/x/card",
+    ] {
+        assert_eq!(
+            tab.send(Method::GET, page, &[]).await.status(),
+            StatusCode::SEE_OTHER,
+            "{page}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn roles_hold_and_a_cookie_alone_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let gate_id = Agent::topic(&admin).await.bash("make").await.gate_id;
+    assert_eq!(
+        Tab::sign_in(&admin, &sandbox.state("tokens/agent")).await.err(),
+        Some(StatusCode::FORBIDDEN)
+    );
+    let member =
+        Tab::sign_in(&admin, &admin.issue(Role::Member, "member").await.token).await.unwrap();
+    assert_eq!(member.allow(&gate_id).await, StatusCode::NOT_FOUND);
+    assert!(
+        !member
+            .send(Method::GET, "inbox?everyone=true", &[])
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains(&gate_id)
+    );
+
+    let own = Tab::sign_in(&admin, &admin.token).await.unwrap();
+    let cookie = own.cookie.split_once('=').unwrap().1;
+    assert_eq!(
+        Tab { key: cookie.into(), ..own.clone() }.allow(&gate_id).await,
+        StatusCode::FORBIDDEN
+    );
+    assert_eq!(
+        reason(Client::new(&admin.url, cookie).answer(&gate_id, "allow").await),
+        "UNAUTHENTICATED"
+    );
+    assert_eq!(own.allow(&gate_id).await, StatusCode::OK);
+}
+
+#[tokio::test]
+async fn the_suggested_rule_ends_the_asks_that_it_is_suggested_for() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let mut agent = Agent::in_dir(&admin, &sandbox.path("work")).await;
+    let commands = ["npm test > out/a.log", "npm test -- x > out/b.log"];
+    for command in commands {
+        admin.answer(&agent.bash(command).await.gate_id, "allow").await.unwrap();
+    }
+    agent.bash("sudo make").await;
+    let summary = async || {
+        admin
+            .permission()
+            .summarize_decisions(SummarizeDecisionsRequest::default())
+            .await
+            .unwrap()
+            .into_inner()
+    };
+    let before = summary().await;
+    assert_eq!(
+        (before.answer_seconds.len(), before.counts.iter().map(|count| count.count).sum()),
+        (2, 3u64)
+    );
+    let [first, second] = &before.frequent_asks[..] else { panic!("{before:#?}") };
+    assert_eq!((first.count, first.allowed, second.suggested.len()), (2, 2, 0));
+
+    let mut rules = json!({"path_write": {"*": "ask"}});
+    for GrantPattern { surface, pattern } in &first.suggested {
+        rules[surface][pattern] = json!("allow");
+    }
+    sandbox
+        .json(&[
+            "policy",
+            "set",
+            &sandbox.write("policy.json", json!({"permission": rules}).to_string()),
+        ])
+        .await;
+    for command in commands {
+        assert_eq!(agent.bash(command).await.verdict(), Verdict::Allow);
+    }
+    assert_eq!(summary().await.frequent_asks.len(), 1);
+}
