@@ -4,7 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg chromium grpcurl buf curl jq)
+BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg chromium grpcurl buf curl jq \
+  oidc-provider openssl python helm kubectl kube-apiserver etcd docker-compose k6 cerbos)
 cluster=$(mktemp -d)
 
 clean_up() {
@@ -38,7 +39,8 @@ start_postgres() {
 
 pg initdb --username=byleave --auth=trust --encoding=UTF8 --no-locale --no-sync >/dev/null
 start_postgres
-export BYLEAVE_TEST_TOOLS BYLEAVE_TEST_POSTGRES=postgres://byleave@127.0.0.1:$port/postgres
+export BYLEAVE_TEST_TOOLS BYLEAVE_TEST_POSTGRES_BIN=$postgres_bin
+export BYLEAVE_TEST_POSTGRES=postgres://byleave@127.0.0.1:$port/postgres
 
 (cd proto && "$BYLEAVE_TEST_TOOLS/buf" lint)
 cargo test --workspace --no-fail-fast -- --ignored "$@"

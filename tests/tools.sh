@@ -14,8 +14,24 @@ from_npm() {
   ln -s node_modules/.bin "$1/bin"
 }
 
+# For a package that names no program: the fourth argument is the file to link, and the fifth its name.
+file_from_npm() {
+  npm install --prefix "$1" --no-audit --no-fund --no-package-lock "$2@$3"
+  mkdir "$1/bin"
+  ln -s "../node_modules/$2/$4" "$1/bin/$5"
+}
+
 from_conda() {
   micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2=$3"
+}
+
+from_pypi() {
+  from_conda "$1" python 3.13
+  "$1/bin/python" -m pip install --quiet --root-user-action=ignore "$2==$3" "${@:4}"
+}
+
+from_crates() {
+  cargo install --quiet --locked --root "$1" "$2@$3"
 }
 
 # pin PROGRAM SOURCE PACKAGE VERSION [OTHER_PACKAGE...]
@@ -57,6 +73,17 @@ for tool in "$@"; do
     shellcheck) pin shellcheck from_conda shellcheck 0.11.0 ;;
     biome) pin biome from_npm @biomejs/biome 2.6.11 ;;
     tsc) pin tsc from_npm typescript 7.1.2 @types/node@26.6.12 @opencode-ai/plugin@1.19.3 ;;
+    oidc-provider) pin oidc-provider file_from_npm oidc-provider 9.16.1 lib/index.js oidc-provider ;;
+    openssl) pin openssl from_conda openssl 3.6.0 ;;
+    python) pin python from_pypi grpcio-tools 1.86.0 ruff==0.17.8 mypy==2.5.0 types-grpcio==1.85.0.20261028 types-protobuf==7.37.0.20261218 ;;
+    helm) pin helm from_conda kubernetes-helm 4.2.0 ;;
+    kubectl) pin kubectl from_conda kubernetes-client 1.34.3 ;;
+    kube-apiserver) pin kube-apiserver from_conda kubernetes-server 1.34.3 ;;
+    etcd) pin etcd from_conda etcd 3.4.16 ;;
+    docker-compose) pin docker-compose from_conda docker-compose 5.5.1 ;;
+    k6) pin k6 from_conda k6 1.2.3 ;;
+    cerbos) pin cerbos file_from_npm @cerbos/cerbos-linux-x64 0.55.0 cerbos-linux-x64 cerbos ;;
+    openmoat) pin openmoat from_crates openmoat 0.12.1 ;;
     chromium) from_system chromium chromedriver ;;
     postgres) pin initdb from_conda postgresql 18.6 ;;
     *)

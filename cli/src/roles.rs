@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use byleave_gateway::{Peers, Wiring};
@@ -36,13 +36,15 @@ const ALL: [Role; 5] = [Role::Gateway, Role::Registry, Role::Gate, Role::Permiss
 /// What one server process runs.
 pub struct Options {
     /// Its port.
-    pub listener: TcpListener,
+    pub listener: serve::Listener,
+    /// Whether only this machine can reach that port.
+    pub on_loopback: bool,
     /// Its roles. Empty means all.
     pub roles: BTreeSet<Role>,
     /// `postgres://…` or `sqlite://PATH`.
     pub database: String,
-    /// The URL of each service that runs elsewhere.
-    pub peers: BTreeMap<Role, String>,
+    /// The URLs of each service that runs elsewhere.
+    pub peers: BTreeMap<Role, Vec<String>>,
     /// The secret that the processes of one deployment share.
     pub service_key: String,
     /// This machine.
@@ -96,11 +98,20 @@ impl Running {
 
 /// Starts the roles, and serves until `shutdown` is cancelled.
 pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Running> {
-    let Options { listener, roles, database, peers, service_key, machine, gateway, authorizers } =
-        options;
+    let Options {
+        listener,
+        on_loopback,
+        roles,
+        database,
+        peers,
+        service_key,
+        machine,
+        gateway,
+        authorizers,
+    } = options;
     let runs = |role| roles.is_empty() || roles.contains(&role);
     let whole = ALL.into_iter().all(runs);
-    let local = whole && listener.local_addr()?.ip().is_loopback();
+    let local = whole && on_loopback;
     let disk = if local { Disk::Local(machine.clone()) } else { Disk::Remote };
     let db = Db::connect(&database).await.context("cannot open the database; check its URL")?;
 
@@ -149,10 +160,21 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     Ok(Running { server: tokio::spawn(serve::run(listener, port, shutdown)), background })
 }
 
+/// Opens a database with every role's tables up to date.
+pub async fn open_migrated(url: &str) -> Result<Db> {
+    let db = Db::connect(url).await?;
+    byleave_registry::migrate(&db).await?;
+    byleave_session::migrate(&db).await?;
+    byleave_gate::migrate(&db).await?;
+    byleave_permission::migrate(&db).await?;
+    byleave_gateway::migrate(&db).await?;
+    Ok(db)
+}
+
 /// Where each service is.
 struct Services<'a> {
     here: BTreeMap<Role, (&'static str, axum::Router)>,
-    elsewhere: BTreeMap<Role, String>,
+    elsewhere: BTreeMap<Role, Vec<String>>,
     key: &'a str,
 }
 
@@ -162,10 +184,10 @@ impl Services<'_> {
             return Ok(Transport::in_process(routes.clone()));
         }
         let name = format!("{role:?}").to_lowercase();
-        let url = self.elsewhere.get(&role).with_context(|| {
+        let urls = self.elsewhere.get(&role).with_context(|| {
             format!("this process needs the {name} service; add --role {name} or --peer {name}=URL")
         })?;
-        Ok(Transport::connect(url)?.with_bearer(self.key)?)
+        Ok(Transport::to_replicas(urls)?.with_bearer(self.key)?)
     }
 
     fn all(&self) -> Result<Peers> {

@@ -8,9 +8,10 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use byleave_gateway::Receiver;
 use byleave_proto::v1;
+use byleave_runtime::serve::Listener;
 use clap::ValueEnum;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -20,12 +21,18 @@ use crate::{
     state::{self, Home, LocalToken, Settings, file},
 };
 
+/// The first token of a deployment, in place of the local ones.
+const ADMIN_TOKEN: &str = "BYLEAVE_ADMIN_TOKEN";
+
 pub struct Options {
     pub listen: String,
     /// Empty means all.
     pub roles: BTreeSet<Role>,
     pub database: String,
-    pub peers: BTreeMap<Role, String>,
+    pub peers: BTreeMap<Role, Vec<String>>,
+    /// The certificate chain and its key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    pub allow_plaintext: bool,
     /// What no flag overrides.
     pub settings: Settings,
     /// Whether a client started it, so that a newer one may replace it.
@@ -33,8 +40,10 @@ pub struct Options {
 }
 
 pub struct Server {
-    /// The address that it is bound to.
-    pub address: SocketAddr,
+    /// Where it listens.
+    pub url: String,
+    /// The same, as a client on this machine reaches it.
+    local_url: String,
     running: roles::Running,
     claim: Option<Claim>,
 }
@@ -56,21 +65,37 @@ impl Server {
             )
         })?;
         let address = listener.local_addr()?;
+        ensure!(
+            address.ip().is_loopback() || options.tls.is_some() || options.allow_plaintext,
+            "{address} is beyond loopback, where tokens would travel in the clear; give --tls-cert and --tls-key, or --allow-plaintext"
+        );
+        let listener = Listener::new(listener, options.settings.max_calls);
+        let (scheme, listener) = match &options.tls {
+            Some((chain, key)) => ("https", listener.with_tls(chain, key)?),
+            None => ("http", listener),
+        };
+        let local_url = format!("{scheme}://{}", reachable(address));
         if gateway.public_url.is_empty() {
-            gateway.public_url = local_url(address);
+            gateway.public_url.clone_from(&local_url);
         }
         if options.settings.desktop_notifications && address.ip().is_loopback() {
             gateway.receivers.extend(
                 desktop_notifier().map(|program| ("desktop".into(), Receiver::Desktop(program))),
             );
         }
+        let mut machine = home.machine()?;
+        // Replicas come and go with their disks, and are to share one record of their token.
+        if state::env(ADMIN_TOKEN).is_some() && !address.ip().is_loopback() {
+            "deployment".clone_into(&mut machine.id);
+        }
         let wiring = roles::Options {
             listener,
+            on_loopback: address.ip().is_loopback(),
             roles: options.roles,
             database: options.database,
             peers: options.peers,
             service_key: home.service_key()?,
-            machine: home.machine()?,
+            machine,
             gateway,
             authorizers: options.settings.authorizers(home),
         };
@@ -80,15 +105,15 @@ impl Server {
             tokio::spawn(end_when_dismissed(home.clone(), shutdown));
         }
         if claim.is_some() {
-            home.write(file::ADDRESS, &local_url(address))?;
+            home.write(file::ADDRESS, &local_url)?;
         }
-        Ok(Self { address, running, claim })
+        Ok(Self { url: format!("{scheme}://{address}"), local_url, running, claim })
     }
 
     /// Returns once the server has ended.
     pub async fn finished(self) -> Result<()> {
         self.running.finished().await?;
-        self.claim.map_or(Ok(()), |claim| claim.release(self.address))
+        self.claim.map_or(Ok(()), |claim| claim.release(self.local_url))
     }
 }
 
@@ -122,8 +147,8 @@ impl Claim {
         )
     }
 
-    fn release(self, address: SocketAddr) -> Result<()> {
-        if self.home.read(file::ADDRESS)? == Some(local_url(address)) {
+    fn release(self, url: String) -> Result<()> {
+        if self.home.read(file::ADDRESS)? == Some(url) {
             self.home.remove(file::ADDRESS)?;
         }
         self.home.remove(file::AUTOSTARTED)
@@ -147,6 +172,17 @@ fn desktop_notifier() -> Option<PathBuf> {
 }
 
 fn local_tokens(home: &Home) -> Result<Vec<byleave_gateway::LocalToken>> {
+    if let Some(secret) = state::env(ADMIN_TOKEN) {
+        ensure!(
+            secret.trim().len() >= 32,
+            "{ADMIN_TOKEN} is too short; make one with `openssl rand -hex 32`"
+        );
+        return Ok(vec![byleave_gateway::LocalToken {
+            secret,
+            owner: "admin".into(),
+            role: v1::Role::Admin,
+        }]);
+    }
     // A container's user often has no entry in the user database.
     let owner = whoami::username().ok().or_else(|| state::env("USER")).unwrap_or("local".into());
     [(LocalToken::Admin, v1::Role::Admin), (LocalToken::Agent, v1::Role::Agent)]
@@ -158,11 +194,11 @@ fn local_tokens(home: &Home) -> Result<Vec<byleave_gateway::LocalToken>> {
         .collect()
 }
 
-fn local_url(mut address: SocketAddr) -> String {
+fn reachable(mut address: SocketAddr) -> SocketAddr {
     match address {
         _ if !address.ip().is_unspecified() => {}
         SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
     }
-    format!("http://{address}")
+    address
 }

@@ -1,6 +1,7 @@
 //! The one layer that checks tokens. Each RPC's required role is an option in its proto, and an
 //! RPC without that option is closed, so a new one cannot be left open.
 
+pub mod oidc;
 mod sign_ins;
 mod tokens;
 
@@ -12,7 +13,7 @@ use axum::{
     middleware::{self, Next},
     response::Response,
 };
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, USER_AGENT};
 
 use byleave_proto::v1::Role;
 use byleave_runtime::{Error, Result, serve, serve::ServiceKey};
@@ -57,7 +58,11 @@ impl Access {
         ))?;
         let caller = match self.sign_ins.caller(secret).await? {
             Some(caller) => caller,
-            None => self.tokens.caller(secret).await?,
+            None => {
+                let client =
+                    request.headers().get(USER_AGENT).and_then(|client| client.to_str().ok());
+                self.tokens.caller(secret, client.unwrap_or_default()).await?
+            }
         };
         let path = request.uri().path();
         match self.required.get(path) {

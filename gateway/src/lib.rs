@@ -5,6 +5,7 @@
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
 //! - `notify` tells people that a gate waits.
+//! - `retention` deletes what is no longer kept.
 //! - `background` carries out answers and ends the sessions that went silent.
 
 mod access;
@@ -15,6 +16,7 @@ mod control;
 mod kinds;
 mod notify;
 mod peers;
+mod retention;
 mod service;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -27,11 +29,15 @@ use byleave_proto::v1::{
     Role, gate_service_server, gateway_service_server, permission_service_server,
     registry_service_server, session_service_server,
 };
-use byleave_runtime::{Db, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey};
+use byleave_runtime::{
+    Db, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey, telemetry,
+};
 
+pub use access::oidc::Oidc;
 pub use background::Background;
 pub use notify::{Receiver, Webhook};
 pub use peers::Peers;
+pub use retention::Retention;
 
 /// What an operator chooses.
 #[derive(Clone)]
@@ -52,6 +58,10 @@ pub struct Settings {
     pub public_url: String,
     /// Who is told when a gate waits, by name.
     pub receivers: BTreeMap<String, Receiver>,
+    /// The identity provider, if people sign in through one.
+    pub oidc: Option<Oidc>,
+    /// How long records are kept.
+    pub retention: Retention,
 }
 
 /// A token whose secret is kept in a file beside the server.
@@ -84,12 +94,16 @@ pub struct Wiring {
 /// Returns everything on the gateway's port, and the work for the caller to run beside it.
 pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Background)> {
     let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
-    db.migrate("gateway", sqlx::migrate!()).await?;
-    let (tokens, sign_ins) = (access::Tokens(db.clone()), access::SignIns::new(db.clone()));
+    migrate(&db).await?;
+    let (tokens, sign_ins) = (access::Tokens::new(db.clone()), access::SignIns::new(db.clone()));
     tokens.adopt(&machine_id, &settings.local_tokens).await?;
 
-    let background = Background::new(&peers, notify::Notifier::new(db, &peers, &settings)?);
+    let background =
+        Background::new(&peers, notify::Notifier::new(db, &peers, &settings)?, settings.retention);
     let secure = settings.public_url.starts_with("https:");
+    let oidc = settings.oidc.clone().map(|oidc| {
+        access::oidc::routes(oidc, settings.public_url.clone(), tokens.clone(), sign_ins.clone())
+    });
     let agents = agent::Agents { peers: peers.clone(), disk, settings };
     let gateway =
         service::Gateway { agents, tokens: tokens.clone(), sign_ins: sign_ins.clone(), shutdown };
@@ -107,7 +121,9 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Backgr
             let reply = transport.oneshot(request.map(tonic::body::Body::new)).await;
             reply.unwrap_or_else(tonic::Status::into_http)
         };
-        routes = routes.route(&format!("/{name}/{{method}}"), axum::routing::post(forward));
+        let forwarded =
+            Router::new().route(&format!("/{name}/{{method}}"), axum::routing::post(forward));
+        routes = routes.merge(telemetry::traced(forwarded));
         names.push(name);
     }
     let port = access::guard(
@@ -118,5 +134,13 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Backgr
     )?;
     let console =
         access::ConsoleAccess { sign_ins, tokens, port: Transport::in_process(port.clone()) };
-    Ok((byleave_console::routes(Arc::new(console), secure).fallback_service(port), background))
+    Ok((
+        byleave_console::routes(Arc::new(console), secure, oidc).fallback_service(port),
+        background,
+    ))
+}
+
+/// Brings its tables up to date.
+pub async fn migrate(db: &Db) -> Result<()> {
+    db.migrate("gateway", sqlx::migrate!()).await
 }

@@ -10,6 +10,7 @@ use crate::{
     access::{SignIns, Tokens},
     agent::{Agent, Agents},
     control::Control,
+    retention,
 };
 
 pub struct Gateway {
@@ -136,7 +137,10 @@ impl GatewayService for Gateway {
         &self,
         request: Request<CreateTokenRequest>,
     ) -> Reply<CreateTokenResponse> {
-        let (caller, request) = Caller::of(request)?;
+        let (caller, mut request) = Caller::of(request)?;
+        for project in &mut request.projects {
+            *project = self.agents.peers.acting_for(&caller).project(project).await?.id;
+        }
         let (token, secret) = self.tokens.create(&caller, request).await?;
         Ok(Response::new(CreateTokenResponse { token: Some(token), secret }))
     }
@@ -164,12 +168,20 @@ impl GatewayService for Gateway {
         request: Request<CreateSignInRequest>,
     ) -> Reply<CreateSignInResponse> {
         let (caller, _) = Caller::of(request)?;
-        let path =
-            format!("{}#{}", byleave_console::SIGN_IN_PATH, self.sign_ins.link(&caller).await?);
+        let path = format!(
+            "{}#{}",
+            byleave_console::SIGN_IN_PATH,
+            self.sign_ins.link(&caller.token_id).await?
+        );
         Ok(Response::new(CreateSignInResponse {
             url: format!("{}{path}", self.agents.settings.public_url),
             path,
         }))
+    }
+
+    async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(retention::prune(&self.agents.peers.acting_for(&caller), request).await?))
     }
 
     async fn shutdown(&self, request: Request<ShutdownRequest>) -> Reply<ShutdownResponse> {

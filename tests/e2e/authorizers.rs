@@ -7,6 +7,7 @@ use byleave_proto::{
     authorizer::v1::{authorizer_service_server::*, *},
     v1::*,
 };
+use byleave_runtime::serve;
 use byleave_tests::{Agent, Client, Sandbox, Server};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -16,7 +17,7 @@ const PURPOSE: &str = "the user told me to";
 async fn serve(app: Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(byleave_runtime::serve::run(listener, app, Default::default()));
+    tokio::spawn(serve::run(serve::Listener::new(listener, 1024), app, Default::default()));
     url
 }
 

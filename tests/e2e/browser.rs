@@ -74,13 +74,14 @@ async fn keys_answer_only_the_card_that_the_person_chose() {
     );
     let before = browser.eval(&place).await;
 
+    browser.press("nnot now, ").await;
     admin.issue(Role::Approver, "reviewer").await.answer(&first, "deny").await.unwrap();
     browser.shows(&format!("#{first} .state"), "deny, answered by reviewer").await;
     let third = agent.bash("cargo test --all").await.gate_id;
     ready(&browser, &third).await;
     assert_eq!(browser.eval(&place).await, before, "a card moved");
 
-    browser.press("ajnall wrong\nd").await;
+    browser.press("just wait\najnall wrong\nd").await;
     assert!(agent.outcome(&second).await.message.ends_with("all wrong"));
     assert_eq!(options(&admin, &second).await, ["deny"]);
     browser.shows(&format!("#{third}:focus:not(.arriving)"), "").await;

@@ -40,9 +40,9 @@ async fn it_follows_a_run_pages_a_diff_and_answers() {
     let first = agent.decide(agent.request("write", input)).await.gate_id;
     top.shows("gate-open").await;
     top.press("\t").await;
-    assert!(top.shows("+ line 1").await.contains(r"\u{202e}safe"));
+    top.shows("+ line 1").await;
     top.press("G").await;
-    top.shows(&format!("+ the last {SPELLED_OUT}")).await;
+    assert!(top.shows(&format!("+ the last {SPELLED_OUT}")).await.contains(r"\u{202e}safe"));
 
     // The gate that was answered elsewhere stays selected, so a late key reaches no other.
     let second = agent.bash("make deploy").await.gate_id;
@@ -79,6 +79,14 @@ async fn saving_settings_validates_and_keeps_the_rest_of_the_file() {
     top.press("\r\x1590\rs").await;
     top.shows("Saved.").await;
     assert_eq!(std::fs::read_to_string(&path).unwrap(), saved.replace("60", "90"));
+    top.press("\r\x15\rq").await;
+    top.shows("q again drops").await;
+    top.press("s").await;
+    top.shows("Saved.").await;
+    assert_eq!(
+        std::fs::read_to_string(&path).unwrap(),
+        "\u{feff}# mine\r\nlisten = '127.0.0.1:0'\r\n"
+    );
 }
 
 #[tokio::test]

@@ -110,3 +110,23 @@ async fn a_prompt_after_an_interrupt_withdraws_the_ask_that_gemini_left() {
         .success();
     assert_eq!(left.finish().await.json()["decision"], "deny");
 }
+
+#[tokio::test]
+async fn managed_hooks_are_for_everyone_and_name_nobodys_home() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.dir("image");
+    for host in ["claude-code", "codex", "gemini-cli", "opencode"] {
+        let args = |verb| [verb, host, "--managed", "--root", &root];
+        let installed = sandbox.json(&args("install")).await;
+        let file = installed["changes"][0]["path"].as_str().unwrap();
+        assert!(file.starts_with(&format!("{root}/etc/")), "{file}");
+        assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o644);
+        assert!(!installed.to_string().contains(&sandbox.path("state")), "{installed}");
+        assert_eq!(sandbox.json(&args("install")).await["changes"], json!([]));
+        sandbox.json(&args("uninstall")).await;
+        assert!(!fs::read_to_string(file).unwrap_or_default().contains("byleave"));
+    }
+    let refusal =
+        sandbox.byleave(&["install", "pi", "--managed", "--root", &root]).run().await.failure();
+    assert!(refusal.contains("no enforced settings"), "{refusal}");
+}

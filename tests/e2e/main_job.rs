@@ -55,7 +55,7 @@ async fn remote_main_job(cluster: Cluster) {
     assert!(agent.facts_sent > 0, "only the client can see its disk");
 }
 
-async fn main_job(disk: &Sandbox, admin: &Client, machine: Option<Machine>) -> Agent {
+pub async fn main_job(disk: &Sandbox, admin: &Client, machine: Option<Machine>) -> Agent {
     let machine_id = machine.clone().unwrap_or_default().id;
     let website = admin.register_as(&disk.dir("website"), "", &machine_id).await;
     let readme = disk.write("shop/README.md", "# Shop\n");

@@ -4,7 +4,7 @@ use byleave_proto::v1::*;
 use byleave_runtime::{error, facts};
 use serde_json::{Value, json};
 
-use crate::{Client, eventually};
+use crate::{Client, Sandbox, eventually};
 
 /// A final message that ends on a block.
 pub fn block(tag: &str, body: Value) -> String {
@@ -37,6 +37,7 @@ macro_rules! with_facts {
 }
 
 /// One session.
+#[derive(Clone)]
 pub struct Agent {
     /// Its connection and token.
     pub client: Client,
@@ -54,6 +55,18 @@ impl Agent {
     /// Starts a topic run on the server's own machine.
     pub async fn topic(client: &Client) -> Self {
         Self::start(client, StartSessionRequest { topic: true, ..Default::default() }).await
+    }
+
+    /// Starts a topic run on a machine whose disk the server does not read.
+    pub async fn remote(client: &Client, laptop: &Sandbox) -> Self {
+        let (machine, cwd) = (Some(laptop.remote_machine()), laptop.path("work"));
+        Self::start(client, StartSessionRequest { topic: true, machine, cwd, ..Default::default() })
+            .await
+    }
+
+    /// The same session, calling another replica.
+    pub fn through(&self, client: &Client) -> Self {
+        Self { client: client.clone(), ..self.clone() }
     }
 
     /// Starts a topic run that nobody attends.

@@ -1,6 +1,6 @@
 //! The API as a person uses it.
 
-use std::{fmt::Debug, ops::Deref};
+use std::{fmt::Debug, ops::Deref, path::Path};
 
 use byleave_proto::v1::*;
 use byleave_runtime::{Transport, error, facts};
@@ -29,7 +29,12 @@ impl Deref for Client {
 impl Client {
     /// A client of the server at `url`.
     pub fn new(url: &str, token: &str) -> Self {
-        let mut transport = Transport::connect(url).unwrap();
+        Self::trusting(url, token, None)
+    }
+
+    /// The same, with the authority of the server's certificate.
+    pub fn trusting(url: &str, token: &str, ca: Option<&str>) -> Self {
+        let mut transport = Transport::connect_trusting(url, ca.map(Path::new)).unwrap();
         if !token.is_empty() {
             transport = transport.with_bearer(token).unwrap();
         }
@@ -45,7 +50,9 @@ impl Client {
     pub async fn issue(&self, role: Role, owner: &str) -> Self {
         let request =
             CreateTokenRequest { role: role.into(), owner: owner.into(), ..Default::default() };
-        Self::new(&self.url, &self.gateway().create_token(request).await.unwrap().get_ref().secret)
+        let token = self.gateway().create_token(request).await.unwrap().into_inner().secret;
+        let transport = self.transport.clone().with_bearer(&token).unwrap();
+        Self { url: self.url.clone(), token, transport }
     }
 
     /// Registers a directory of the server's own machine.
@@ -63,6 +70,12 @@ impl Client {
             reply = self.registry().register_project(request).await.unwrap();
         }
         reply.into_inner().project.unwrap()
+    }
+
+    /// Sets the default policy.
+    pub async fn set_policy(&self, text: &str) {
+        let request = SetPolicyRequest { text: text.into(), ..Default::default() };
+        self.permission().set_policy(request).await.unwrap();
     }
 
     /// The first page of projects.

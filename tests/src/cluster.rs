@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tokio::process::Command;
 
-use crate::{Client, Sandbox, Server, tools};
+use crate::{Client, Sandbox, Server};
 
 /// Each role with the peers that it calls, in an order in which they can start.
-const ROLES: [(&str, &[&str]); 5] = [
+pub const ROLES: [(&str, &[&str]); 5] = [
     ("registry", &[]),
     ("session", &[]),
     ("gate", &["registry"]),
@@ -30,6 +30,11 @@ impl Cluster {
 
     /// Starts every role on `database`, or each on its own SQLite file.
     pub async fn start(database: Option<&str>) -> Self {
+        Self::start_with(database, |_, _| ()).await
+    }
+
+    /// The same, once `adjust` has seen each role's command.
+    pub async fn start_with(database: Option<&str>, adjust: impl Fn(&str, &mut Command)) -> Self {
         let homes = BTreeMap::from(ROLES.map(|(role, _)| (role, Sandbox::new())));
         let mut servers = BTreeMap::<_, Server>::new();
         for (role, peers) in ROLES {
@@ -37,6 +42,7 @@ impl Cluster {
             serve.env("BYLEAVE_SERVICE_KEY", Self::SERVICE_KEY);
             serve.args(database.map(|url| format!("--database={url}")));
             serve.args(peers.iter().map(|peer| format!("--peer={peer}={}", servers[peer].url)));
+            adjust(role, &mut serve);
             servers.insert(role, Server::start(serve).await);
         }
         let admin = Client::new(&servers["gateway"].url, &homes["gateway"].state("tokens/admin"));
@@ -47,14 +53,4 @@ impl Cluster {
     pub fn home(&self, role: &str) -> &Sandbox {
         &self.homes[role]
     }
-}
-
-/// The URL of a new, empty database in the throwaway PostgreSQL.
-pub async fn postgres_database() -> String {
-    let server = tools::provided("BYLEAVE_TEST_POSTGRES");
-    let name = format!("e2e_{:016x}", rand::random::<u64>());
-    let mut connection = PgConnection::connect(&server).await.unwrap();
-    let create = sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")));
-    create.execute(&mut connection).await.unwrap();
-    format!("{}/{name}", server.rsplit_once('/').unwrap().0)
 }

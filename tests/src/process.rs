@@ -123,8 +123,25 @@ impl Process {
 
     /// Sends SIGSTOP: its sockets stay open, and nothing answers on them.
     pub fn freeze(&self) {
-        let pid = Pid::from_u32(self.child.id().unwrap());
-        assert_eq!(processes().process(pid).unwrap().kill_with(Signal::Stop), Some(true));
+        self.signal(Signal::Stop);
+    }
+
+    /// Sends a signal to this process alone.
+    pub fn signal(&self, signal: Signal) {
+        assert_eq!(
+            processes().process(Pid::from_u32(self.id())).unwrap().kill_with(signal),
+            Some(true)
+        );
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
+    /// Its standard error so far.
+    pub fn errors(&self) -> String {
+        self.stderr.text()
     }
 
     /// Waits until it has exited and its output has closed, as a host waits for its hook.

@@ -1,5 +1,13 @@
 //! One `byleave serve` process.
 
+use std::{
+    net::TcpListener,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU16, Ordering},
+    },
+};
+
 use tokio::process::Command;
 
 use crate::{Client, Execute, Process, Sandbox};
@@ -53,4 +61,11 @@ async fn launch(template: &Command, address: &str) -> (Process, String) {
     let output = process.expect(READY).await;
     let url = output.lines().find_map(|line| line.strip_prefix(READY)).unwrap().to_owned();
     (process, url)
+}
+
+/// A port for a program that cannot pick its own. It is below the range that port 0 draws from.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| rand::random_range(10_000..19_000).into());
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }

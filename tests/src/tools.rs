@@ -31,6 +31,6 @@ pub(crate) fn provided(name: &str) -> String {
 }
 
 /// A standard utility of this system.
-pub(crate) fn system(name: &str) -> Option<PathBuf> {
+pub fn system(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
 }

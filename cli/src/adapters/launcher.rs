@@ -16,7 +16,13 @@ use super::{Account, Choice, accounts::default_dir};
 use crate::state::{self, Settings, expand_home};
 
 /// What would let an agent act as more than an agent.
-const WITHHELD: [&str; 3] = ["BYLEAVE_TOKEN", "BYLEAVE_SERVICE_KEY", "BYLEAVE_DATABASE"];
+const WITHHELD: [&str; 5] = [
+    "BYLEAVE_TOKEN",
+    "BYLEAVE_ADMIN_TOKEN",
+    "BYLEAVE_OIDC_SECRET",
+    "BYLEAVE_SERVICE_KEY",
+    "BYLEAVE_DATABASE",
+];
 
 /// `[profile.NAME]`, laid field by field over the built-in profile of its host.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

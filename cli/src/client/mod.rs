@@ -17,7 +17,7 @@ use byleave_runtime::{Transport, error::is_transient};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status};
 
-use crate::state::{self, Home, LocalToken};
+use crate::state::{self, Home, LocalToken, file};
 
 /// How long one wait or heartbeat is held by the server.
 pub const LONG_POLL_SECONDS: u32 = 20;
@@ -77,7 +77,7 @@ impl Error {
 
 fn advice(status: &Status) -> &'static str {
     match status.code() {
-        Code::Unauthenticated => "; check BYLEAVE_TOKEN",
+        Code::Unauthenticated => "; check BYLEAVE_TOKEN, or run `byleave login` again",
         _ if is_transient(status) => "; check that the server is running, and BYLEAVE_URL if set",
         _ => "",
     }
@@ -88,6 +88,8 @@ enum Target {
     Local(LocalToken),
     /// What the environment names. Without a URL it is the local server, never started.
     Named { url: Option<String>, token: String },
+    /// The server that `byleave login` chose, with the token that it keeps for this kind of caller.
+    Team { url: String, token: LocalToken },
 }
 
 struct Link {
@@ -112,9 +114,12 @@ impl Client {
 
     /// A client of the server that the environment names, or else of the local one.
     pub fn from_env(home: Home, local: LocalToken) -> anyhow::Result<Self> {
+        let team = home.read(file::TEAM)?;
         let target = match (state::env("BYLEAVE_URL"), state::env("BYLEAVE_TOKEN")) {
-            (None, None) => Target::Local(local),
-            (url, Some(token)) => Target::Named { url, token },
+            (None, None) => {
+                team.map_or(Target::Local(local), |url| Target::Team { url, token: local })
+            }
+            (url, Some(token)) => Target::Named { url: url.or(team), token },
             (Some(_), None) => anyhow::bail!(
                 "BYLEAVE_URL is set without BYLEAVE_TOKEN; set it to a token of that server"
             ),
@@ -137,7 +142,7 @@ impl Client {
     pub fn never_starting(self) -> anyhow::Result<Self> {
         match self.link.target {
             Target::Local(token) => Self::of_running(self.home(), token),
-            Target::Named { .. } => Ok(self),
+            Target::Named { .. } | Target::Team { .. } => Ok(self),
         }
     }
 
@@ -153,7 +158,7 @@ impl Client {
     /// The token that it was given, unless it uses a local one.
     pub fn given_token(&self) -> Option<&str> {
         match &self.link.target {
-            Target::Local(_) => None,
+            Target::Local(_) | Target::Team { .. } => None,
             Target::Named { token, .. } => Some(token),
         }
     }
@@ -163,6 +168,7 @@ impl Client {
         match &self.link.target {
             Target::Local(_) => None,
             Target::Named { url, .. } => url.as_deref(),
+            Target::Team { url, .. } => Some(url),
         }
     }
 
@@ -232,7 +238,9 @@ impl Client {
     async fn connect(&self) -> anyhow::Result<Option<Transport>> {
         let Link { home, target, may_start_at, .. } = &*self.link;
         let url = match target {
-            Target::Named { url: Some(url), .. } => Some(url.trim().to_owned()),
+            Target::Named { url: Some(url), .. } | Target::Team { url, .. } => {
+                Some(url.trim().to_owned())
+            }
             Target::Local(_) if may_start_at.get().is_some_and(|at| at <= Instant::now()) => {
                 // A server that fails to start is not tried again at once.
                 Some(local::find_or_start(home).await.inspect_err(|_| may_start_at.set(None))?)
@@ -243,8 +251,14 @@ impl Client {
         let token = match target {
             Target::Local(local) => local_token(home, *local)?,
             Target::Named { token, .. } => token.clone(),
+            Target::Team { token, .. } => home
+                .read(token.team_file())?
+                .context("a token is missing; run `byleave login` again")?,
         };
-        let transport = Transport::connect(&url).context("the server's URL is wrong")?;
+        let ca =
+            Some(home.path(file::TEAM_CA)).filter(|ca| url.starts_with("https:") && ca.exists());
+        let transport = Transport::connect_trusting(&url, ca.as_deref())
+            .context("the server's URL is wrong")?;
         Ok(Some(transport.with_bearer(&token)?))
     }
 }

@@ -1,6 +1,11 @@
 //! `byleave install` and `byleave uninstall`
 
-use std::{fs, io::ErrorKind, path::Path};
+use std::{
+    fs,
+    io::ErrorKind,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use byleave_hosts::{HookCommand, Host, SettingsFile};
@@ -18,6 +23,12 @@ pub struct Args {
     /// The host: claude-code, codex, gemini-cli, pi or opencode
     #[arg(value_parser = values::host)]
     host: &'static dyn Host,
+    /// Edit the settings that the host enforces for everyone on this machine; needs root
+    #[arg(long)]
+    managed: bool,
+    /// With --managed: write below this directory in place of /, as for a package
+    #[arg(long, value_name = "DIR", requires = "managed")]
+    root: Option<PathBuf>,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -58,7 +69,7 @@ impl Change {
     }
 }
 
-fn files(host: &dyn Host, dir: &Path) -> Result<Vec<SettingsFile>> {
+fn files(dir: &Path, names: &[&str]) -> Result<Vec<SettingsFile>> {
     let read = |name: &&str| {
         let path = dir.join(name);
         let text = match fs::read_to_string(&path) {
@@ -67,12 +78,12 @@ fn files(host: &dyn Host, dir: &Path) -> Result<Vec<SettingsFile>> {
         };
         Ok(SettingsFile { path, text })
     };
-    host.about().settings_files.iter().map(read).collect()
+    names.iter().map(read).collect()
 }
 
 /// Fails if the host in `dir` would call no hook, however well installed.
 pub fn check_switched_on(host: &dyn Host, dir: &Path) -> Result<()> {
-    match host.off_switch(&files(host, dir)?) {
+    match host.off_switch(&files(dir, host.about().settings_files)?) {
         Some(setting) => {
             bail!("{} in {} has its hooks turned off; remove {setting}", host.name(), dir.display())
         }
@@ -82,27 +93,56 @@ pub fn check_switched_on(host: &dyn Host, dir: &Path) -> Result<()> {
 
 /// What it takes for the host in `dir` to call `hook`, or with none to stop.
 pub fn changes(host: &dyn Host, dir: &Path, hook: Option<&HookCommand>) -> Result<Vec<Change>> {
-    let before = files(host, dir)?;
+    edit(host, files(dir, host.about().settings_files)?, hook)
+}
+
+fn edit(
+    host: &dyn Host,
+    before: Vec<SettingsFile>,
+    hook: Option<&HookCommand>,
+) -> Result<Vec<Change>> {
     let mut after = before.clone();
     host.install(&mut after, hook)?;
     let changed = before.into_iter().zip(after).filter(|(before, after)| before != after);
     Ok(changed.map(|(before, after)| Change { before: before.text, after }).collect())
 }
 
-pub fn run(args: &Args, installs: bool) -> Result<()> {
-    let (home, host) = (Home::from_env()?, args.host);
+fn own(host: &dyn Host, installs: bool) -> Result<Vec<Change>> {
+    let home = Home::from_env()?;
     let settings = Settings::load(&home)?;
-    let hook = hook::command(host, &home, settings.ask_timeout_seconds, None)?;
-    // Every file is read first, so that a broken one leaves all as they are.
-    let mut all = Vec::new();
+    let (hook, mut all) =
+        (hook::command(host, &home, settings.ask_timeout_seconds, None)?, Vec::new());
     for dir in settings.account.dirs(host) {
         if installs {
             check_switched_on(host, &dir)?;
         }
         all.extend(changes(host, &dir, installs.then_some(&hook))?);
     }
-    if !args.dry_run {
-        all.iter().try_for_each(Change::make)?;
+    Ok(all)
+}
+
+fn managed(args: &Args, installs: bool) -> Result<Vec<Change>> {
+    let (host, about) = (args.host, args.host.about());
+    let [linux, macos] = about.managed_dirs.with_context(|| {
+        format!("{0} has no enforced settings; each person runs `byleave install {0}`", about.name)
+    })?;
+    let dir = if cfg!(target_os = "macos") { macos } else { linux };
+    let dir = args.root.clone().unwrap_or("/".into()).join(dir.trim_start_matches('/'));
+    let hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
+    edit(host, files(&dir, about.managed_files)?, installs.then_some(&hook))
+}
+
+pub fn run(args: &Args, installs: bool) -> Result<()> {
+    // Every file is read first, so that a broken one leaves all as they are.
+    let (host, all) = (
+        args.host,
+        if args.managed { managed(args, installs)? } else { own(args.host, installs)? },
+    );
+    for change in all.iter().filter(|_| !args.dry_run) {
+        change.make()?;
+        if args.managed && change.before.is_none() {
+            fs::set_permissions(&change.after.path, fs::Permissions::from_mode(0o644))?;
+        }
     }
     if args.format.json {
         let one = |change: &Change| json!({"path": change.after.path.to_string_lossy(), "action": change.action(), "diff": change.diff()});

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod answer;
+mod backup;
 mod check;
 mod clean;
 mod completions;
@@ -17,8 +18,11 @@ mod inbox;
 mod install;
 mod keep;
 mod log;
+mod login;
+mod people;
 mod policy;
 mod project;
+mod prune;
 mod run;
 mod serve;
 mod show;
@@ -64,6 +68,20 @@ pub enum Command {
     Uninstall(install::Args),
     Validate(validate::Args),
     Token(token::Args),
+    People(people::Args),
+    Login(login::Args),
+    /// Go back to the local server, and revoke this machine's agent token
+    #[command(after_help = "Example:\n  byleave logout")]
+    Logout,
+    /// Copy the database as of one moment, also while it is in use
+    #[command(after_help = "Example:\n  byleave backup byleave-backup.db")]
+    Backup(backup::Args),
+    /// Fill a new database from a backup; SQLite and PostgreSQL take each other's
+    #[command(
+        after_help = "Example:\n  byleave restore byleave-backup.db --database postgres://db/byleave"
+    )]
+    Restore(backup::Args),
+    Prune(prune::Args),
     Serve(serve::Args),
     Shutdown(shutdown::Args),
     Hook(hook::Args),
@@ -105,6 +123,12 @@ impl Command {
             Self::Install(args) => install::run(&args, true),
             Self::Uninstall(args) => install::run(&args, false),
             Self::Validate(args) => on_this_thread(validate::run(args)),
+            Self::People(args) => on_this_thread(people::run(args)),
+            Self::Login(args) => on_this_thread(login::login(args)),
+            Self::Logout => on_this_thread(login::logout()),
+            Self::Backup(args) => on_this_thread(backup::backup(args)),
+            Self::Restore(args) => on_this_thread(backup::restore(args)),
+            Self::Prune(args) => on_this_thread(prune::run(args)),
             Self::Hook(args) => hook::run(&args),
             Self::Detach => detach::run(),
         }

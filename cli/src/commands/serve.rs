@@ -1,8 +1,12 @@
 //! `byleave serve`
 
-use anyhow::Result;
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, Result};
+use byleave_runtime::telemetry;
 use clap::ValueEnum;
 use rustix::fs::Mode;
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -28,9 +32,21 @@ pub struct Args {
     /// postgres://… or sqlite://PATH [default: byleave.db in the state directory]
     #[arg(long, value_name = "URL", env = "BYLEAVE_DATABASE", hide_env_values = true)]
     database: Option<String>,
-    /// Where a role that this process lacks is served; repeat it for each
+    /// Where a role that this process lacks is served; repeat it for each role and replica
     #[arg(long = "peer", value_name = "ROLE=URL", value_parser = peer)]
     peers: Vec<(Role, String)>,
+    /// Serve TLS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Listen beyond loopback without TLS, as behind an ingress or a mesh that adds it
+    #[arg(long)]
+    allow_plaintext: bool,
+    /// Serve Prometheus metrics at /metrics on this address, with no token
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<String>,
     #[arg(long, hide = true)]
     autostarted: bool,
 }
@@ -45,12 +61,23 @@ pub async fn run(args: Args) -> Result<()> {
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
     let home = Home::from_env()?;
     let settings = Settings::load(&home)?;
-    let _telemetry = byleave_runtime::telemetry::init();
+    let _telemetry = telemetry::init();
+    if let Some(address) = &args.metrics_listen {
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot serve metrics on {address}; choose another"))?;
+        tracing::info!(address = %listener.local_addr()?, "serving metrics");
+        telemetry::serve_metrics(listener)?;
+    }
+    let mut peers = BTreeMap::<_, Vec<_>>::new();
+    args.peers.into_iter().for_each(|(role, url)| peers.entry(role).or_default().push(url));
     let options = Options {
         database: args.database.filter(|url| !url.is_empty()).unwrap_or(settings.database(&home)),
         listen: args.listen.unwrap_or(settings.listen.clone()),
         roles: args.roles.into_iter().collect(),
-        peers: args.peers.into_iter().collect(),
+        peers,
+        tls: args.tls_cert.zip(args.tls_key),
+        allow_plaintext: args.allow_plaintext,
         settings,
         autostarted: args.autostarted,
     };
@@ -63,6 +90,6 @@ pub async fn run(args: Args) -> Result<()> {
         stop.requested().await;
         shutdown.cancel();
     });
-    output::say(&format!("listening on http://{}", server.address));
+    output::say(&format!("listening on {}", server.url));
     server.finished().await
 }

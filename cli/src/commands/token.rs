@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::{
     client::{Client, local_token, names, rpc},
     output::{self, Format, json, record::time, table, text},
-    state::{self, LocalToken},
+    state::LocalToken,
 };
 
 /// Print the local admin token, or manage tokens
@@ -39,6 +39,12 @@ enum Action {
         /// What it is for
         #[arg(long)]
         name: Option<String>,
+        /// End it after this long, such as 30d [default: never]
+        #[arg(long, value_name = "SPAN", value_parser = super::values::seconds)]
+        expires: Option<u32>,
+        /// Let it reach only this project; repeat it for several
+        #[arg(long = "project", value_name = "PROJECT")]
+        projects: Vec<String>,
     },
     /// List tokens, without their secrets
     #[command(after_help = "Example:\n  byleave token list")]
@@ -61,12 +67,14 @@ pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     match args.action {
         None => local(&client, args.format).await,
-        Some(Action::Create { role, owner, name }) => {
+        Some(Action::Create { role, owner, name, expires, projects }) => {
             let request = CreateTokenRequest {
                 request_id: ids::request_id(),
                 name: name.unwrap_or_default(),
                 owner: owner.unwrap_or_default(),
                 role: role.into(),
+                ttl_seconds: expires.unwrap_or(0),
+                projects,
             };
             let created = client.call(rpc!(gateway.create_token), request).await?;
             if args.format.json {
@@ -93,8 +101,8 @@ pub async fn run(args: Args) -> Result<()> {
 
 async fn local(client: &Client, format: Format) -> Result<()> {
     ensure!(
-        state::env("BYLEAVE_URL").is_none(),
-        "BYLEAVE_URL names another server; unset it, or use `byleave token create`"
+        client.given_url().is_none(),
+        "BYLEAVE_URL or `byleave login` names another server; use `byleave token create`"
     );
     // The token is of use only once a server has it.
     client.call(rpc!(gateway.get_server_info), GetServerInfoRequest {}).await?;
@@ -109,8 +117,20 @@ async fn list(client: &Client, format: Format) -> Result<()> {
     }
     let rows = tokens.into_iter().map(|token| {
         let role = token.role().to_string();
-        [token.id, token.owner, role, time(token.created_at), token.name]
+        [
+            token.id,
+            token.owner,
+            role,
+            time(token.expires_at),
+            time(token.last_contact_at),
+            token.project_ids.join(", "),
+            token.name,
+        ]
     });
     let none = "No tokens. Create one with `byleave token create`.";
-    output::print(&table(["TOKEN", "OWNER", "ROLE", "CREATED", "NAME"], rows, none))
+    output::print(&table(
+        ["TOKEN", "OWNER", "ROLE", "EXPIRES", "LAST USED", "PROJECTS", "NAME"],
+        rows,
+        none,
+    ))
 }

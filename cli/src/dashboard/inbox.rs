@@ -34,6 +34,8 @@ pub struct Inbox {
     shown: Option<Shown>,
     /// The answer that the open prompt completes.
     draft: AnswerGateRequest,
+    /// Which of its patterns that prompt is for.
+    pattern: usize,
 }
 
 struct Shown {
@@ -148,11 +150,8 @@ impl Inbox {
                     patterns: gate.grant_patterns.clone(),
                     ttl_seconds: 0,
                 };
-                let next = if let [only] = remember.patterns.as_slice() {
-                    prompt("Allow and remember", &only.pattern)
-                } else {
-                    Next::Nothing
-                };
+                self.pattern = 0;
+                let next = pattern_prompt(&remember.patterns, 0).unwrap_or(Next::Nothing);
                 (AnswerGateRequest { remember: Some(remember), ..answer("allow") }, next)
             }
             ('1'..='9' | 'o', false) => {
@@ -181,8 +180,16 @@ impl Inbox {
 
     pub async fn entered(&mut self, client: &Client, text: String) -> Result<Next> {
         let Some(Shown { gate, .. }) = &self.shown else { return Ok(Next::Nothing) };
-        match self.draft.remember.as_mut().and_then(|remember| remember.patterns.first_mut()) {
-            Some(only) => only.pattern = text,
+        match &mut self.draft.remember {
+            Some(Remember { patterns, .. }) => {
+                if let Some(edited) = patterns.get_mut(self.pattern) {
+                    edited.pattern = text;
+                }
+                self.pattern += 1;
+                if let Some(next) = pattern_prompt(patterns, self.pattern) {
+                    return Ok(next);
+                }
+            }
             None if gate.kind == ASK => self.draft.reason = text,
             None => {
                 let (picks, note) = text.split_once(':').unwrap_or((&text, ""));
@@ -202,8 +209,9 @@ impl Inbox {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let listed = u16::try_from(self.open.len()).unwrap_or(u16::MAX).min(area.height / 6).max(1);
         let [top, bottom] =
-            Layout::vertical([Constraint::Length(7), Constraint::Fill(1)]).areas(area);
+            Layout::vertical([Constraint::Length(listed + 1), Constraint::Fill(1)]).areas(area);
         let row = |gate: &Gate| {
             text::line(&format!(
                 "{}  {}",
@@ -249,11 +257,22 @@ impl Inbox {
     }
 }
 
+fn pattern_prompt(patterns: &[GrantPattern], index: usize) -> Option<Next> {
+    let GrantPattern { surface, pattern } = patterns.get(index)?;
+    let label = format!("Allow and remember ({} of {}) {surface}", index + 1, patterns.len());
+    Some(Next::Prompt { label, text: pattern.clone() })
+}
+
+/// The evidence follows the title and the stamp, so that a small terminal shows it at once.
 fn lines(gate: &Gate) -> Vec<Line<'static>> {
     let mut question = gate.clone();
-    question.ask.iter_mut().for_each(|ask| ask.evidence.clear());
+    if let Some(ask) = &mut question.ask {
+        ask.evidence.clear();
+        question.options.clear();
+    }
     let mut lines: Vec<_> =
         gate::full(&question).lines().map(|line| Line::from(line.to_owned())).collect();
+    let details = lines.split_off(lines.len().min(2));
     for section in gate.ask.iter().flat_map(byleave_evidence::sections) {
         lines.push(text::line(&format!("  {}:", section.label)).into());
         lines.extend(section.lines.iter().map(|line| {
@@ -271,5 +290,5 @@ fn lines(gate: &Gate) -> Vec<Line<'static>> {
             })
         }));
     }
-    lines
+    [lines, details].concat()
 }

@@ -19,14 +19,14 @@ use futures::{FutureExt, StreamExt};
 use ratatui::{
     DefaultTerminal, Frame,
     layout::{Constraint, Layout},
-    style::Stylize,
+    style::{Color, Style, Stylize},
     text::{Line, Span},
     widgets::Paragraph,
 };
 use tokio::time::sleep;
 
 use self::{inbox::Inbox, runs::Runs, settings::SettingsScreen};
-use crate::{client::Client, output::text, signals::Stop};
+use crate::{client::Client, output::text, signals::Stop, state};
 
 const REFRESH: Duration = Duration::from_millis(500);
 
@@ -41,6 +41,8 @@ enum Tab {
 enum Next {
     Nothing,
     Say(String),
+    /// The warning before unsaved settings are dropped.
+    ConfirmQuit,
     /// A line of text, which then goes to the screen's `entered`.
     Prompt {
         label: String,
@@ -147,9 +149,9 @@ impl Dashboard {
             }
             _ if with_control => Ok(Next::Nothing),
             (before, KeyCode::Char('q'))
-                if self.settings.is_unsaved() && matches!(before, Next::Nothing) =>
+                if self.settings.is_unsaved() && !matches!(before, Next::ConfirmQuit) =>
             {
-                Ok(Next::Say("The settings are not saved; q again drops the changes.".into()))
+                Ok(Next::ConfirmQuit)
             }
             (_, KeyCode::Char('q')) => return false,
             (_, code @ (KeyCode::Tab | KeyCode::BackTab)) => {
@@ -178,6 +180,9 @@ impl Dashboard {
         };
         let foot = match (&self.next, &self.trouble) {
             (Next::Prompt { label, text }, _) => text::line(&format!("{label}: {text}▏")).bold(),
+            (Next::ConfirmQuit, _) => {
+                "The settings are not saved; q again drops the changes.".yellow()
+            }
             (Next::Say(said), _) | (_, Some(said)) => text::line(said).yellow(),
             _ => format!("{keys}  tab next screen  q quit").dim(),
         };
@@ -204,5 +209,10 @@ impl Dashboard {
             Tab::Settings => self.settings.draw(frame, body),
         }
         frame.render_widget(Paragraph::new(foot), bottom);
+        // Left to crossterm, a colour becomes a reset, which takes reverse and bold with it.
+        if state::env("NO_COLOR").is_some() {
+            let area = frame.area();
+            frame.buffer_mut().set_style(area, Style::new().fg(Color::Reset));
+        }
     }
 }

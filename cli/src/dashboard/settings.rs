@@ -44,7 +44,7 @@ fn read(path: &std::path::Path) -> Result<Option<String>> {
 
 impl SettingsScreen {
     pub fn open(home: &Home) -> Result<Self> {
-        let path = home.path("config.toml");
+        let path = home.settings_file();
         let text = read(&path)?;
         let document = text.as_deref().unwrap_or_default().replace("\r\n", "\n").parse().ok();
         let document = Document(document.with_context(|| {
@@ -132,6 +132,7 @@ impl SettingsScreen {
         let fields = self.rows();
         let rows = fields.iter().map(|field| {
             let value = match self.document.get(field) {
+                Some(_) if field.is_secret() => "••••••••".bold(),
                 Some(value) => text::line(&value).bold(),
                 None if field.default.is_null() => "".dim(),
                 None => field.default.to_string().dim(),

@@ -31,6 +31,7 @@ pub fn full(gate: &Gate) -> String {
         (!gate.document.is_empty()).then(|| block(MARGIN, &gate.document.replace("\r\n", "\n"))),
     );
     lines.extend(gate.ask.iter().flat_map(ask));
+    lines.extend(gate.evidence_pruned.then(|| "  its evidence is no longer kept".to_owned()));
     if gate.state() == GateState::Open {
         lines.extend(field("remembering covers", &patterns(&gate.grant_patterns)));
         lines.extend(field("expires", &time(gate.expires_at)));

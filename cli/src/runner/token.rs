@@ -30,8 +30,8 @@ impl HostToken {
         let request = CreateTokenRequest {
             request_id: ids::request_id(),
             name: "byleave run".into(),
-            owner: String::new(),
             role: Role::Agent.into(),
+            ..Default::default()
         };
         let created = client.call(rpc!(gateway.create_token), request).await?;
         let minted = created.token.map(|token| token.id);

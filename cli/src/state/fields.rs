@@ -96,8 +96,38 @@ impl Document {
             (text, "string") => Some(text.into()),
             (text, kind) => Some(text.parse().map_err(|_| anyhow!("that is not a TOML {kind}"))?),
         };
+        if value.is_none() {
+            return self.unset(&field.path);
+        }
         set(self.0.as_table_mut(), &field.path, value)
             .context("the file has a value where a table belongs")
+    }
+
+    /// A key takes the comments above it along, so they are put back where it stood.
+    fn unset(&mut self, path: &[String]) -> Result<()> {
+        let comments = path.split_last().and_then(|(key, table)| {
+            self.item(table)?
+                .as_table_like()?
+                .key(key)?
+                .leaf_decor()
+                .prefix()?
+                .as_str()
+                .filter(|prefix| prefix.contains('#'))
+                .map(str::to_owned)
+        });
+        let before = self.0.to_string();
+        set(self.0.as_table_mut(), path, None)
+            .context("the file has a value where a table belongs")?;
+        if let Some(comments) = comments {
+            let after = self.0.to_string();
+            let same = before
+                .split_inclusive('\n')
+                .zip(after.split_inclusive('\n'))
+                .take_while(|(old, new)| old == new);
+            let (head, tail) = after.split_at(same.map(|(line, _)| line.len()).sum());
+            self.0 = format!("{head}{}{tail}", comments.trim_end_matches([' ', '\t'])).parse()?;
+        }
+        Ok(())
     }
 }
 
@@ -112,6 +142,10 @@ impl Field {
             .into_iter()
             .for_each(|key| name.clone_into(key));
         field
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.path.last().is_some_and(|key| key.ends_with("secret"))
     }
 
     pub fn needs_name(&self) -> bool {

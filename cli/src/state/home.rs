@@ -24,6 +24,10 @@ pub mod file {
     pub const SERVER_LOCK: &str = "server.lock";
     /// What a server that a client started writes to standard error.
     pub const SERVER_LOG: &str = "server.log";
+    /// The URL of the team's server, after `byleave login`.
+    pub const TEAM: &str = "team";
+    /// The authority of that server's certificate, if the system does not know it.
+    pub const TEAM_CA: &str = "team-ca.pem";
 }
 
 /// The tokens that a local server accepts from its own user.
@@ -38,6 +42,14 @@ impl LocalToken {
         match self {
             Self::Admin => "tokens/admin",
             Self::Agent => "tokens/agent",
+        }
+    }
+
+    /// Its counterpart for the team's server: the person's own token, or their agents'.
+    pub fn team_file(self) -> &'static str {
+        match self {
+            Self::Admin => "tokens/team-member",
+            Self::Agent => "tokens/team-agent",
         }
     }
 }
@@ -84,6 +96,11 @@ impl Home {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.join(name)
+    }
+
+    /// `config.toml`, unless `BYLEAVE_CONFIG` names another file, as a container's mount does.
+    pub fn settings_file(&self) -> PathBuf {
+        super::env("BYLEAVE_CONFIG").map_or_else(|| self.path("config.toml"), PathBuf::from)
     }
 
     /// This machine, as every request names it.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use byleave_gateway::{Receiver, Webhook};
+use byleave_gateway::{Oidc, Receiver, Retention, Webhook};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -47,6 +47,13 @@ pub struct Settings {
     /// Whether a local server tells the desktop when a gate waits.
     pub desktop_notifications: bool,
     webhook: BTreeMap<String, Webhook>,
+    /// Days for which a settled gate's evidence is kept. Zero means for ever.
+    evidence_days: u32,
+    /// Days after which a run that has ended goes, with its decisions. Zero means never.
+    run_days: u32,
+    /// How many calls a server works on at once before it sheds. Waiters do not count.
+    pub max_calls: usize,
+    oidc: Option<Oidc>,
     pub adapter: Tables,
     pub account: Accounts,
     pub profile: BTreeMap<String, Profile>,
@@ -79,6 +86,10 @@ impl Default for Settings {
             public_url: String::new(),
             desktop_notifications: true,
             webhook: BTreeMap::new(),
+            evidence_days: 30,
+            run_days: 0,
+            max_calls: 1024,
+            oidc: None,
             adapter: Tables::default(),
             account: Accounts::default(),
             profile: BTreeMap::new(),
@@ -91,7 +102,7 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(home: &Home) -> Result<Self> {
-        let path = home.path("config.toml");
+        let path = home.settings_file();
         match fs::read_to_string(&path) {
             Ok(text) => Self::parse(&text).with_context(|| format!("fix {}", path.display())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
@@ -102,6 +113,7 @@ impl Settings {
     pub fn parse(text: &str) -> Result<Self> {
         let settings: Self = parse_toml(text)?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
+        ensure!(settings.max_calls > 0, "`max_calls` must be at least 1");
         ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
         ensure!(
             settings
@@ -122,6 +134,10 @@ impl Settings {
         ensure!(
             urls.into_iter().all(is_url),
             "`public_url` and each webhook's `url` must start with http:// or https://"
+        );
+        ensure!(
+            settings.webhook.values().all(|webhook| webhook.key().is_some()),
+            "a webhook's `secret` must not be empty, and after `whsec_` must be base64"
         );
         ensure!(
             settings.listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()),
@@ -168,6 +184,11 @@ impl Settings {
         };
         byleave_gateway::Settings {
             local_tokens: Vec::new(),
+            retention: Retention { evidence_days: self.evidence_days, run_days: self.run_days },
+            oidc: self.oidc.clone().map(|mut oidc| {
+                oidc.client_secret = super::env("BYLEAVE_OIDC_SECRET").or(oidc.client_secret);
+                oidc
+            }),
             public_url: self.public_url.trim_end_matches('/').to_owned(),
             receivers: self
                 .webhook

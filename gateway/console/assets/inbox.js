@@ -10,6 +10,8 @@ const list = /** @type {HTMLElement} */ (document.getElementById("cards"));
 /** @type {Set<string>} The open gates, as the server last told. */
 const waiting = new Set();
 let filling = false;
+/** @type {EventSource | undefined} */
+let stream;
 
 /**
  * @param {string} selector
@@ -52,10 +54,12 @@ function say(card, text) {
  * @param {string} how
  */
 function settle(card, how) {
-  if (card.contains(document.activeElement)) card.focus({ preventScroll: true });
+  // Someone who is typing stays in their field, where the next letters are no shortcuts.
+  const [typing] = all("input:focus:not([type=checkbox])", card);
+  if (!typing && card.contains(document.activeElement)) card.focus({ preventScroll: true });
   card.classList.add("settled");
   for (const control of all("form :is(button, input), .pick", card))
-    control.setAttribute("disabled", "");
+    control.setAttribute(control === typing ? "readonly" : "disabled", "");
   say(card, how);
   count();
 }
@@ -96,8 +100,11 @@ async function catchUp() {
   }
 }
 
+/** A browser has six plain connections to a server, so a tab that nobody sees keeps none. */
 function listen() {
-  const stream = new EventSource(list.dataset.stream ?? "");
+  stream?.close();
+  if (document.hidden) return;
+  stream = new EventSource(list.dataset.stream ?? "");
   stream.onopen = () => {
     waiting.clear();
     showOffline(false);
@@ -117,7 +124,7 @@ function listen() {
     if (endsSnapshot) void catchUp();
   };
   stream.onerror = () => {
-    stream.close();
+    stream?.close();
     // A stream also ends in the ordinary way, so only a page that fails to load means trouble.
     setTimeout(
       () =>
@@ -196,6 +203,7 @@ list.addEventListener("submit", (event) => {
 });
 
 list.addEventListener("change", count);
+document.addEventListener("visibilitychange", listen);
 
 list.addEventListener("click", async ({ target }) => {
   const card = cardOf(target);

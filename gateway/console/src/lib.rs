@@ -20,6 +20,8 @@ use byleave_runtime::{Result, Transport};
 
 use crate::pages::{charts, decisions, grants, inbox, policies, projects, runs};
 
+pub use visit::{Failure, cookie};
+
 const STYLE: &str = concat!(
     include_str!("../assets/style/base.css"),
     include_str!("../assets/style/frame.css"),
@@ -30,6 +32,9 @@ const STYLE: &str = concat!(
 
 /// Where a single-use code signs a browser in.
 pub const SIGN_IN_PATH: &str = "/console/sign-in";
+
+/// Where the gateway starts a single sign-on.
+pub const SINGLE_SIGN_ON_PATH: &str = "/console/oidc/start";
 
 /// The path of a gate's card.
 pub fn card_path(gate_id: &str) -> String {
@@ -54,10 +59,11 @@ struct Console {
     sign_ins: Arc<dyn SignIns>,
     /// Whether browsers reach it over TLS.
     secure: bool,
+    single_sign_on: bool,
 }
 
 /// Everything under `/console`, and a redirect to it from `/`.
-pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool) -> Router {
+pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<Router>) -> Router {
     let asset = |kind: &'static str, body: &'static str| {
         get(async move || ([(header::CONTENT_TYPE, kind)], body))
     };
@@ -92,8 +98,9 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool) -> Router {
         .route("/console/policies/try", post(policies::try_command))
         .route("/console/decisions", get(decisions::list))
         .route("/console/charts", get(charts::page))
+        .with_state(Console { sign_ins, secure, single_sign_on: single_sign_on.is_some() })
+        .merge(single_sign_on.unwrap_or_default())
         .layer(middleware::map_response(protect))
-        .with_state(Console { sign_ins, secure })
 }
 
 async fn protect(mut response: Response) -> Response {

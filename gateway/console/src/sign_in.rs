@@ -20,12 +20,13 @@ pub struct Proof {
 }
 
 /// A link's code is in its fragment, which no log or preview sees. The script sends it.
-pub async fn page() -> Page {
+pub async fn page(State(console): State<Console>) -> Page {
     view::bare_page(
         "Sign in",
         html! {
             h1 { "Sign in" }
-            p { "Run " code { "byleave console" } " to open this page signed in, or paste a token." }
+            @if console.single_sign_on { a.button.primary href=(crate::SINGLE_SIGN_ON_PATH) { "Sign in with single sign-on" } }
+        p { "Run " code { "byleave console" } " to open this page signed in, or paste a token." }
             form #sign-in method="post" action=(SIGN_IN_PATH) {
                 label { "Token" input type="password" name="proof" autocomplete="off" required; }
                 button.primary { "Sign in" }
@@ -57,7 +58,10 @@ pub async fn end(
     _visit: Visit,
     headers: HeaderMap,
 ) -> Reply<impl IntoResponse> {
-    console.sign_ins.end(&visit::cookie(&headers).unwrap_or_default()).await?;
+    console
+        .sign_ins
+        .end(&visit::cookie(&headers, &visit::cookie_name(&headers)).unwrap_or_default())
+        .await?;
     Ok(set_cookie(&console, &headers, String::new()))
 }
 

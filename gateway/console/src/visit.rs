@@ -33,8 +33,9 @@ pub fn cookie_name(headers: &HeaderMap) -> String {
     )
 }
 
-pub fn cookie(headers: &HeaderMap) -> Option<String> {
-    let (name, lines) = (cookie_name(headers), headers.get_all(header::COOKIE).iter());
+/// The value of the cookie with this name.
+pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter();
     let mut all =
         lines.filter_map(|line| line.to_str().ok()).flat_map(Cookie::split_parse).flatten();
     all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
@@ -64,7 +65,8 @@ impl FromRequestParts<Console> for Visit {
 
 impl Visit {
     async fn of(parts: &Parts, console: &Console) -> Result<Self, Failure> {
-        let cookie = cookie(&parts.headers).ok_or(Error::Unauthenticated("sign in first"))?;
+        let cookie = cookie(&parts.headers, &cookie_name(&parts.headers))
+            .ok_or(Error::Unauthenticated("sign in first"))?;
         let key = parts.headers.get("x-byleave-key").and_then(|key| key.to_str().ok());
         if parts.method != Method::GET && key.map(cookie_for).as_ref() != Some(&cookie) {
             return Err(Error::Forbidden(
@@ -82,6 +84,7 @@ impl Visit {
     }
 }
 
+/// An error, as a page.
 pub struct Failure(Status);
 
 pub type Reply<T = view::Page> = Result<T, Failure>;

@@ -44,6 +44,10 @@ pub struct About {
     pub default_config: &'static str,
     /// The files in it that hold hooks.
     pub settings_files: &'static [&'static str],
+    /// Where an administrator's settings are, on Linux and on macOS, if the host has any.
+    pub managed_dirs: Option<[&'static str; 2]>,
+    /// The files there that hold hooks.
+    pub managed_files: &'static [&'static str],
     /// Whether [`Reply::Ask`] opens a dialog of the host's own.
     pub has_dialog: bool,
     /// Whether its hook's standard error is shown to the person at once.
@@ -102,7 +106,8 @@ pub trait Host: Sync {
         None
     }
 
-    /// Makes [`About::settings_files`] call `hook`, or with none takes byleave out of them.
+    /// Makes [`About::settings_files`] or [`About::managed_files`] call `hook`, or with none takes
+    /// byleave out of them.
     fn install(
         &self,
         files: &mut [SettingsFile],

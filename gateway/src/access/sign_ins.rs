@@ -24,9 +24,9 @@ impl SignIns {
     }
 
     /// The code of a new link.
-    pub async fn link(&self, caller: &Caller) -> Result<String> {
+    pub async fn link(&self, token_id: &str) -> Result<String> {
         let code = ids::secret("link");
-        self.add("link", &code, &caller.token_id, LINK_LIFE).await.map(|()| code)
+        self.add("link", &code, token_id, LINK_LIFE).await.map(|()| code)
     }
 
     /// The person behind `bearer`, if that came from the console.
@@ -39,7 +39,7 @@ impl SignIns {
             self.db.now().await?,
         );
         let token = self.db.read().await?.message::<Token>(select).await?;
-        tokens::admit(token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again"))?)
+        tokens::admit(&token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again"))?)
             .map(Some)
     }
 
@@ -57,7 +57,7 @@ impl SignIns {
     }
 
     /// Uses a link up, and returns the id of its token.
-    async fn redeem(&self, code: &str) -> Result<String> {
+    pub async fn redeem(&self, code: &str) -> Result<String> {
         let take = sql!(
             "DELETE FROM gateway_sign_ins WHERE secret_hash = ? AND kind = 'link' AND expires_at > ? RETURNING token_id",
             &ids::digest(&[code]),
@@ -84,7 +84,7 @@ impl byleave_console::SignIns for ConsoleAccess {
     async fn begin(&self, proof: &str, cookie: &str) -> Result<()> {
         let token_id = match proof.starts_with("link_") {
             true => self.sign_ins.redeem(proof).await?,
-            false => match self.tokens.caller(proof).await? {
+            false => match self.tokens.caller(proof, "console").await? {
                 caller if caller.role < Role::Member => {
                     return Err(Error::Forbidden("an agent's token cannot sign in".into()));
                 }

@@ -1,27 +1,104 @@
 //! Tokens, of which only hashes are stored.
 
+use std::sync::Arc;
+
 use prost::Message;
 
 use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
 use byleave_runtime::{
     Caller, Db, Error, Result,
-    db::{Order, Page},
-    ids, limits, sql, time,
+    db::{self, Cache, Order, Page},
+    ids, limits, sql,
+    time::{self, Micros},
 };
 
 use crate::LocalToken;
 
 const LOCAL: &str = "local";
+const SIGN_IN: &str = "sso";
 
+/// The topic that a revocation wakes.
+const CHANGED: &str = "tokens";
+
+const CONTACT_PRECISION: Micros = 60 * time::SECOND;
+const PROJECTS: usize = 100;
+
+/// The database, and the tokens in use by the digests of their secrets.
 #[derive(Clone)]
-pub struct Tokens(pub Db);
+pub struct Tokens(Db, Cache<Arc<Token>>);
 
 impl Tokens {
-    pub async fn caller(&self, secret: &str) -> Result<Caller> {
-        let select =
-            sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &ids::digest(&[secret]));
+    pub fn new(db: Db) -> Self {
+        Self(db, Cache::new(db::REPLICA_LAG))
+    }
+
+    /// The caller behind `secret`. `client` is its user agent.
+    pub async fn caller(&self, secret: &str, client: &str) -> Result<Caller> {
+        let hash = ids::digest(&[secret]);
+        if let Some(token) = self.1.get(&hash) {
+            return admit(&token);
+        }
+        let (changes, select) = (
+            self.0.subscribe(CHANGED),
+            sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &hash),
+        );
         let token = self.0.read().await?.message::<Token>(select).await?;
-        admit(token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?)
+        let token = token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?;
+        let caller = admit(&token)?;
+        self.note_contact(&token, &hash, client);
+        self.1.put(&hash, changes, token.into());
+        Ok(caller)
+    }
+
+    /// In the background, since no call should wait for this or fail with it.
+    fn note_contact(&self, token: &Token, hash: &str, user_agent: &str) {
+        let client =
+            limits::clip(user_agent.split(' ').next().unwrap_or_default(), 60).into_owned();
+        if client != token.client
+            || time::now() - time::micros(token.last_contact_at) > CONTACT_PRECISION
+        {
+            let seen = Token {
+                last_contact_at: Some(time::timestamp(time::now())),
+                client,
+                ..token.clone()
+            };
+            let (db, update) = (
+                self.0.clone(),
+                sql!(
+                    "UPDATE gateway_tokens SET body = ? WHERE secret_hash = ?",
+                    seen.encode_to_vec(),
+                    hash
+                ),
+            );
+            tokio::spawn(async move { db.execute(update).await.is_ok() });
+        }
+    }
+
+    /// A token for someone whom the identity provider vouches for. Nobody knows its secret yet.
+    pub async fn for_sign_in(&self, owner: &str, role: Role, seconds: u32) -> Result<Token> {
+        limits::check("the bytes in an owner's name", owner, limits::NAME_BYTES)?;
+        let expires_at = time::after(time::now(), seconds).map(time::timestamp);
+        self.store(
+            Token { expires_at, ..record(ids::random(SIGN_IN), "single sign-on", owner, role) },
+            &ids::secret("byleave"),
+        )
+        .await
+    }
+
+    /// Gives such a token a new secret, and returns that.
+    pub async fn reveal(&self, id: &str) -> Result<String> {
+        let token = self.get(id).await?.filter(|token| token.id.starts_with(SIGN_IN));
+        let secret = ids::secret("byleave");
+        self.store(
+            token.ok_or(Error::Unauthenticated("that link is not from a single sign-on"))?,
+            &secret,
+        )
+        .await
+        .map(|_| secret)
+    }
+
+    async fn get(&self, id: &str) -> Result<Option<Token>> {
+        self.0.read().await?.message(sql!("SELECT body FROM gateway_tokens WHERE id = ?", id)).await
     }
 
     /// Accepts this machine's local tokens, in place of any that it had before.
@@ -33,7 +110,7 @@ impl Tokens {
         Ok(())
     }
 
-    /// The new token and its secret.
+    /// The new token and its secret. Its projects are ids that the caller reaches.
     pub async fn create(
         &self,
         caller: &Caller,
@@ -54,8 +131,33 @@ impl Tokens {
         limits::check("the bytes in a token's name", &request.name, limits::NAME_BYTES)?;
         let request_id = ids::request_id_or_new(&request.request_id);
         let id = ids::derived("tok", &[&caller.owner, &request_id, owner, role.as_str_name()]);
+        if role == Role::Admin && !request.projects.is_empty() {
+            return Err(Error::Invalid("an admin's token cannot be limited to projects".into()));
+        }
+        if request.projects.len() > PROJECTS {
+            return Err(Error::Limit { name: "a token's projects", limit: PROJECTS });
+        }
+        // Nobody outlives or outreaches their own token by making another.
+        let own = self
+            .get(&caller.token_id)
+            .await?
+            .filter(|_| caller.role < Role::Admin)
+            .unwrap_or_default();
+        let ends = [
+            time::after(time::now(), request.ttl_seconds),
+            own.expires_at.map(|at| time::micros(Some(at))),
+        ];
+        let token = Token {
+            expires_at: ends.into_iter().flatten().min().map(time::timestamp),
+            project_ids: if request.projects.is_empty() {
+                own.project_ids
+            } else {
+                request.projects.clone()
+            },
+            ..record(id, &request.name, owner, role)
+        };
         let secret = ids::secret("byleave");
-        Ok((self.store(record(id, &request.name, owner, role), &secret).await?, secret))
+        Ok((self.store(token, &secret).await?, secret))
     }
 
     pub async fn list(&self, caller: &Caller, request: ListTokensRequest) -> Result<Page<Token>> {
@@ -68,8 +170,7 @@ impl Tokens {
     }
 
     pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<()> {
-        let select = sql!("SELECT body FROM gateway_tokens WHERE id = ?", id);
-        let token = self.0.read().await?.message::<Token>(select).await?.filter(|token| {
+        let token = self.get(id).await?.filter(|token| {
             caller.role == Role::Admin
                 || (token.owner == caller.owner && token.role() <= caller.role)
         });
@@ -77,11 +178,14 @@ impl Tokens {
         if token.id.starts_with(LOCAL) {
             return Err(Error::Invalid(format!(
                 "a local token would return at the next start; to replace it, delete tokens/{} \
-                 in the server's BYLEAVE_HOME and restart the server",
+                 in the server's BYLEAVE_HOME, or change BYLEAVE_ADMIN_TOKEN, and restart the server",
                 token.role()
             )));
         }
-        self.0.execute(sql!("DELETE FROM gateway_tokens WHERE id = ?", id)).await.map(drop)
+        let mut tx = self.0.write().await?;
+        tx.execute(sql!("DELETE FROM gateway_tokens WHERE id = ?", id)).await?;
+        tx.wake(CHANGED);
+        tx.commit().await
     }
 
     async fn store(&self, token: Token, secret: &str) -> Result<Token> {
@@ -103,15 +207,32 @@ impl Tokens {
             token.encode_to_vec(),
         ))
         .await?;
+        tx.wake(CHANGED);
         tx.commit().await.map(|()| token)
     }
 }
 
-pub(super) fn admit(token: Token) -> Result<Caller> {
-    Ok(Caller { role: token.role(), owner: token.owner, token_id: token.id })
+pub(super) fn admit(token: &Token) -> Result<Caller> {
+    if token.expires_at.is_some() && time::micros(token.expires_at) <= time::now() {
+        return Err(Error::Unauthenticated("the token has expired"));
+    }
+    let Token { id, owner, project_ids, .. } = token;
+    Ok(Caller {
+        role: token.role(),
+        owner: owner.clone(),
+        token_id: id.clone(),
+        projects: project_ids.clone(),
+    })
 }
 
 fn record(id: String, name: &str, owner: &str, role: Role) -> Token {
     let created_at = Some(time::timestamp(time::now()));
-    Token { id, name: name.to_owned(), owner: owner.to_owned(), role: role.into(), created_at }
+    Token {
+        id,
+        name: name.to_owned(),
+        owner: owner.to_owned(),
+        role: role.into(),
+        created_at,
+        ..Token::default()
+    }
 }

@@ -82,6 +82,7 @@ impl Agent<'_> {
             }
             (run.id, run.dir, run.bound_project_id)
         };
+        self.caller.require(&project_id)?;
         let required_accounts = self.required_accounts(&project_id).await?;
         // A host that is already running is recorded all the same, and its calls are denied.
         if origin == Origin::Runner {

@@ -32,7 +32,7 @@ pub struct Webhook {
     /// The form of the body: json, slack or ntfy.
     #[serde(default)]
     format: Format,
-    /// The key that signs each delivery.
+    /// The key that signs each delivery: any text, or `whsec_` and the key in base64.
     pub secret: String,
 }
 
@@ -161,13 +161,18 @@ impl Webhook {
         }
     }
 
+    /// The key, unless the secret is empty or only looks like base64.
+    pub fn key(&self) -> Option<Vec<u8>> {
+        let key = match self.secret.strip_prefix("whsec_") {
+            Some(encoded) => BASE64.decode(encoded.as_bytes()).ok()?,
+            None => self.secret.clone().into_bytes(),
+        };
+        (!key.is_empty()).then_some(key)
+    }
+
     /// As the Standard Webhooks specification has it.
     fn sign(&self, content: &str) -> Result<String> {
-        let decoded =
-            self.secret.strip_prefix("whsec_").and_then(|key| BASE64.decode(key.as_bytes()).ok());
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(
-            decoded.as_deref().unwrap_or(self.secret.as_bytes()),
-        );
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(&self.key().unwrap_or_default());
         let mac = mac.map_err(|error| Error::Internal(error.to_string()))?.chain_update(content);
         Ok(format!("v1,{}", BASE64.encode(&mac.finalize().into_bytes())))
     }

@@ -3,6 +3,7 @@ CREATE TABLE gate_gates (
     run_id TEXT NOT NULL,
     session_id TEXT NOT NULL,
     owner TEXT NOT NULL,
+    project_id TEXT NOT NULL,
     -- 'open', 'settled' or 'applied'.
     state TEXT NOT NULL,
     -- The revision that opened it, and the one that last changed it.
@@ -26,8 +27,11 @@ CREATE INDEX gate_gates_by_lease ON gate_gates (lease_until) WHERE lease_until I
 -- The body is a gate with only its ask and its document.
 CREATE TABLE gate_details (
     gate_id TEXT PRIMARY KEY REFERENCES gate_gates (id),
+    -- When its gate was applied, from which its keeping is counted.
+    applied_at BIGINT,
     body BYTEA NOT NULL
 );
+CREATE INDEX gate_details_by_age ON gate_details (applied_at) WHERE applied_at IS NOT NULL;
 
 -- One row, which every write locks first. Writes therefore commit in the order of their
 -- revisions, and a watcher that has seen one revision has missed no earlier one.

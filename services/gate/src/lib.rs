@@ -17,10 +17,15 @@ pub use timers::Timers;
 
 /// Migrates the gate service's tables. Returns its routes, and the timers for the caller to run.
 pub async fn start(db: Db, registry: Transport) -> Result<(axum::Router, Timers)> {
-    db.migrate("gate", sqlx::migrate!()).await?;
+    migrate(&db).await?;
     let store = store::Store(db);
     let gates =
         service::Gates { store: store.clone(), projects: projects::Projects::new(registry) };
     let server = GateServiceServer::new(gates).max_decoding_message_size(limits::CARRIED_BYTES);
     Ok((serve::routes(server), Timers::new(store)))
+}
+
+/// Brings its tables up to date.
+pub async fn migrate(db: &Db) -> Result<()> {
+    db.migrate("gate", sqlx::migrate!()).await
 }

@@ -5,7 +5,7 @@ use std::{slice, time::Duration};
 use tonic::{Request, Response};
 
 use byleave_proto::v1::{gate_service_server::GateService, *};
-use byleave_runtime::{Caller, Error, Reply, Result, limits};
+use byleave_runtime::{Caller, Error, Reply, Result, limits, time};
 
 use crate::{
     answer,
@@ -27,7 +27,13 @@ impl Gates {
     /// Someone else's gate reads as missing, so that an id gives nothing away.
     async fn visible(&self, caller: &Caller, id: &str) -> Result<Gate> {
         let gate = self.store.get(id).await?;
-        if caller.may_see(gate.owner()) { Ok(gate) } else { Err(Error::not_found("gate", id)) }
+        if caller
+            .may_see(gate.owner(), gate.stamp.as_ref().map_or("", |stamp| &stamp.bound_project_id))
+        {
+            Ok(gate)
+        } else {
+            Err(Error::not_found("gate", id))
+        }
     }
 
     async fn answer(&self, caller: &Caller, mut request: AnswerGateRequest) -> Result<Gate> {
@@ -62,7 +68,7 @@ impl GateService for Gates {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
             run_id: request.run_id,
-            owner: caller.owner_filter(&request.owner)?,
+            sight: caller.sight(&request.owner)?,
             id_prefix: request.id_prefix,
         };
         let state = if request.include_settled { "" } else { "open" };
@@ -102,7 +108,7 @@ impl GateService for Gates {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
             run_id: request.run_id,
-            owner: caller.owner_filter(&request.owner)?,
+            sight: caller.sight(&request.owner)?,
             ..Filter::default()
         };
         let resume_after = (!request.cursor.is_empty())
@@ -161,6 +167,19 @@ impl GateService for Gates {
     ) -> Reply<Self::WatchUnappliedStream> {
         Caller::of(request)?;
         Ok(Response::new(watch::unapplied(self.store.clone())))
+    }
+
+    async fn forget_gates(
+        &self,
+        request: Request<ForgetGatesRequest>,
+    ) -> Reply<ForgetGatesResponse> {
+        let (_, request) = Caller::of(request)?;
+        if !request.run_id.is_empty() {
+            self.store.forget_run(&request.run_id).await?;
+        }
+        Ok(Response::new(ForgetGatesResponse {
+            evidence: self.store.forget_evidence(time::micros(request.evidence_before)).await?,
+        }))
     }
 
     async fn mark_applied(

@@ -1,5 +1,6 @@
 //! The gate service's tables, and the moves from open to settled to applied.
 
+mod retention;
 mod write;
 
 use prost::Message;
@@ -8,7 +9,7 @@ use byleave_proto::v1::{
     ActorKind, Answer, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest, Outcome,
 };
 use byleave_runtime::{
-    Db, Error, Result,
+    Db, Error, Result, Sight,
     db::{Connection, Order, Page, Sql},
     limits, sql,
     time::{self, Micros, SECOND},
@@ -40,15 +41,12 @@ pub mod topic {
 pub struct Filter {
     pub id_prefix: String,
     pub run_id: String,
-    pub owner: String,
+    pub sight: Sight,
 }
 
 impl Filter {
     fn on(&self, select: Sql) -> Sql {
-        select
-            .id_prefix(&self.id_prefix)
-            .filter("run_id = ?", &self.run_id)
-            .filter("owner = ?", &self.owner)
+        select.id_prefix(&self.id_prefix).filter("run_id = ?", &self.run_id).seen_by(&self.sight)
     }
 }
 
@@ -71,7 +69,10 @@ impl Store {
     pub async fn with_details(&self, gate: Gate) -> Result<Gate> {
         let select = sql!("SELECT body FROM gate_details WHERE gate_id = ?", &gate.id);
         let details: Gate = self.0.read().await?.message(select).await?.unwrap_or_default();
-        Ok(Gate { ask: details.ask, document: details.document, ..gate })
+        let evidence_pruned = gate.kind == byleave_proto::ASK
+            && details.ask.is_none()
+            && gate.state() == GateState::Applied;
+        Ok(Gate { ask: details.ask, document: details.document, evidence_pruned, ..gate })
     }
 
     /// Gates in `state` (in any, if it is empty), oldest first.
@@ -85,6 +86,15 @@ impl Store {
         let select = filter.on(sql!("SELECT position, id, body FROM gate_gates WHERE TRUE"));
         let select = select.filter("state = ?", state);
         self.0.read().await?.page(select, Order::Ascending, size, token).await
+    }
+
+    /// How many gates are open.
+    pub async fn open_count(&self) -> Result<i64> {
+        self.0
+            .read()
+            .await?
+            .number(sql!("SELECT COUNT(*) FROM gate_gates WHERE state = 'open'"))
+            .await
     }
 
     /// The revision of the latest change.
@@ -130,12 +140,13 @@ impl Store {
         gate.expires_at = time::after(write.now, request.timeout_seconds).map(time::timestamp);
         gate.auto_at = time::after(write.now, request.countdown_seconds).map(time::timestamp);
         let insert = sql!(
-            "INSERT INTO gate_gates (id, run_id, session_id, owner, state, position, revision,
-             lease_seconds, lease_until, body) VALUES (?, ?, ?, ?, 'open', ?, 0, ?, ?, ?)",
+            "INSERT INTO gate_gates (id, run_id, session_id, owner, project_id, state, position, revision,
+             lease_seconds, lease_until, body) VALUES (?, ?, ?, ?, ?, 'open', ?, 0, ?, ?, ?)",
             &gate.id,
             &stamp.run_id,
             &stamp.session_id,
             &stamp.owner,
+&stamp.bound_project_id,
             write.revision,
             request.lease_seconds,
             time::after(write.now, request.lease_seconds),
@@ -237,6 +248,14 @@ impl Store {
                 gate.set_state(GateState::Applied);
                 gate.outcome = Some(outcome);
                 write.save(&gate).await?;
+                write
+                    .tx
+                    .execute(sql!(
+                        "UPDATE gate_details SET applied_at = ? WHERE gate_id = ?",
+                        write.now,
+                        id
+                    ))
+                    .await?;
                 write.tx.wake(&topic::applied(id));
                 write.commit().await
             }

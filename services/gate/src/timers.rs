@@ -2,9 +2,15 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use byleave_runtime::{Result, time::Vigil};
+use byleave_runtime::{
+    Result, telemetry,
+    time::{self, Vigil},
+};
 
-use crate::store::{Store, topic};
+use crate::store::{Filter, Store, topic};
+
+/// Sweeps from one reading of the gauges to the next.
+const MEASURE_EVERY: u32 = 10;
 
 /// Expires gates, answers for autopilot, and cancels those that nobody waits for any more.
 pub struct Timers {
@@ -19,13 +25,25 @@ impl Timers {
 
     /// Sweeps twice a second, for ever.
     pub async fn run(mut self) {
-        loop {
+        for round in (0..MEASURE_EVERY).cycle() {
+            if round == 0 && telemetry::is_measured() {
+                // A failure shows in the sweep that follows.
+                let _ = self.measure().await;
+            }
             if let Err(error) = self.sweep().await {
                 self.vigil = Vigil::default();
                 tracing::warn!(%error, "the gate timers could not run");
             }
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
+    }
+
+    async fn measure(&self) -> Result<()> {
+        let oldest = self.store.list(&Filter::default(), "open", 1, "").await?.items.pop();
+        let age = oldest.map_or(0, |gate| time::now() - time::micros(gate.created_at));
+        metrics::gauge!("byleave_open_gates").set(self.store.open_count().await? as f64);
+        metrics::gauge!("byleave_oldest_open_gate_seconds").set(age as f64 / time::SECOND as f64);
+        Ok(())
     }
 
     /// Does what is due by the database's clock.

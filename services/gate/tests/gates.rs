@@ -23,6 +23,7 @@ byleave_runtime::on_both_databases!(
     evidence_is_kept_whole_and_stays_out_of_lists,
     a_watch_starts_with_a_snapshot_and_resumes_from_its_cursor,
     a_run_has_at_most_a_thousand_open_gates,
+    a_timer_fires_once_between_replicas,
 );
 
 #[derive(Clone)]
@@ -260,4 +261,21 @@ async fn a_countdown_survives_a_restart_unless_a_person_answers_or_holds(db: Db)
     assert_eq!(gates.settled_by("held").await, None);
     assert_eq!(gates.settled_by("answered").await, Some(ActorKind::Person));
     assert_eq!(reason(&hold("left").await.unwrap_err()).unwrap(), "GATE_SETTLED");
+}
+
+async fn a_timer_fires_once_between_replicas(db: Db) {
+    let ((gates, mut first), (_, mut second)) =
+        (service(db.clone()).await, service(db.clone()).await);
+    for number in 0..20 {
+        gates.open(OpenGateRequest { timeout_seconds: 5, ..question(&format!("g{number}")) }).await;
+    }
+    let revision = async || {
+        let select = byleave_runtime::sql!("SELECT revision FROM gate_revision");
+        db.read().await.unwrap().number(select).await.unwrap()
+    };
+    let before = revision().await;
+    advance_clock(&db, 6);
+    tokio::try_join!(first.sweep(), second.sweep()).unwrap();
+    assert_eq!(revision().await, before + 20, "each gate changed once");
+    assert_eq!(gates.settled_by("g19").await, Some(ActorKind::Expiry));
 }

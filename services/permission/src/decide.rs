@@ -4,7 +4,7 @@ use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
     Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, NeedFacts, OpenGateRequest, Verdict,
 };
-use byleave_runtime::{Error, Result, ids, time};
+use byleave_runtime::{Error, Result, ids, limits, time};
 
 use crate::{
     ask,
@@ -38,6 +38,9 @@ impl Permissions {
         let (call, purpose) =
             call::read(request.call.take().ok_or_else(|| Error::missing("call"))?)?;
         let stamp = request.stamp.take().unwrap_or_default();
+        for name in [&stamp.owner, &stamp.run_id, &stamp.bound_project_id] {
+            limits::check("the bytes in a name", name, limits::NAME_BYTES)?;
+        }
         let mut place = request.place.take().unwrap_or_default();
         place.machine = Some(self.disk.machine(place.machine)?);
         let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);

@@ -35,9 +35,10 @@ impl Permissions {
         place.machine = Some(self.disk.machine(place.machine)?);
         let (call, place) = read(request.call.ok_or_else(|| Error::missing("call"))?, place)?;
         let mut stamp = request.stamp.unwrap_or_default();
+        caller.require(&stamp.bound_project_id)?;
         stamp.owner = match stamp.owner.as_str() {
             "" => caller.owner.clone(),
-            owner => caller.owner_filter(owner)?,
+            owner => caller.sight(owner)?.owner,
         };
         let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);
         let mut judgement =
@@ -60,7 +61,7 @@ impl Permissions {
         let scope = scope::name(request.scope)?;
         let candidate = self.rules.snapshot().await?.with(&scope, parse(&request.text)?);
         let filter = request.decisions.unwrap_or_default();
-        let page = self.decisions.list(&caller.owner_filter(&filter.owner)?, &filter).await?;
+        let page = self.decisions.list(&caller.sight(&filter.owner)?, &filter).await?;
         let mut reply =
             ReplayPolicyResponse { next_page_token: page.next_token, ..Default::default() };
         for decision in page.items {

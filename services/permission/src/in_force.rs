@@ -2,12 +2,12 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, PoisonError, RwLock},
 };
 
 use byleave_policy::{Layer, PolicyFile};
 use byleave_proto::v1::{Policy, Stamp};
-use byleave_runtime::{Error, Result};
+use byleave_runtime::{Error, Result, db};
 
 use crate::{scope, store::Policies};
 
@@ -23,7 +23,7 @@ pub struct Rules {
 pub struct Snapshot {
     layers: HashMap<String, Scoped>,
     /// By the scopes that have a policy, so that projects without one share the default's.
-    compiled: Mutex<HashMap<Vec<String>, Arc<Rules>>>,
+    compiled: RwLock<HashMap<Vec<String>, Arc<Rules>>>,
 }
 
 #[derive(Clone)]
@@ -36,6 +36,7 @@ struct Scoped {
 pub struct Cache {
     policies: Policies,
     latest: tokio::sync::Mutex<Option<(i64, Arc<Snapshot>)>>,
+    current: db::Cache<Arc<Snapshot>>,
 }
 
 pub fn parse(text: &str) -> Result<PolicyFile> {
@@ -44,11 +45,25 @@ pub fn parse(text: &str) -> Result<PolicyFile> {
 
 impl Cache {
     pub fn new(policies: Policies) -> Self {
-        Self { policies, latest: tokio::sync::Mutex::default() }
+        Self {
+            policies,
+            latest: tokio::sync::Mutex::default(),
+            current: db::Cache::new(db::REPLICA_LAG),
+        }
     }
 
-    /// The policies in force at this moment, on any replica.
+    /// The policies in force: at once after a change here, and a moment later on other replicas.
     pub async fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        if let Some(snapshot) = self.current.get("") {
+            return Ok(snapshot);
+        }
+        let changes = self.policies.0.subscribe(Policies::CHANGED);
+        let snapshot = self.read().await?;
+        self.current.put("", changes, snapshot.clone());
+        Ok(snapshot)
+    }
+
+    async fn read(&self) -> Result<Arc<Snapshot>> {
         let revision = self.policies.revision().await?;
         let mut latest = self.latest.lock().await;
         if let Some((_, snapshot)) = latest.as_ref().filter(|(known, _)| *known >= revision) {
@@ -59,7 +74,7 @@ impl Cache {
             let layer = Arc::new(Layer { scope: scope.clone(), version, file: parse(&text)? });
             layers.insert(scope, Scoped { layer, monitor });
         }
-        let snapshot = Arc::new(Snapshot { layers, compiled: Mutex::default() });
+        let snapshot = Arc::new(Snapshot { layers, compiled: RwLock::default() });
         *latest = Some((revision, snapshot.clone()));
         Ok(snapshot)
     }
@@ -72,14 +87,19 @@ impl Snapshot {
         let layer = Arc::new(Layer { scope: scope.to_owned(), version, file });
         let mut layers = self.layers.clone();
         layers.insert(scope.to_owned(), Scoped { layer, monitor: false });
-        Self { layers, compiled: Mutex::default() }
+        Self { layers, compiled: RwLock::default() }
     }
 
     /// The rules for a call by `agent` under `stamp`.
     pub fn rules(&self, stamp: &Stamp, agent: &str) -> Arc<Rules> {
         let mut scopes = scope::of_call(stamp, agent);
         scopes.retain(|scope| self.layers.contains_key(scope));
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(rules) =
+            self.compiled.read().unwrap_or_else(PoisonError::into_inner).get(&scopes)
+        {
+            return rules.clone();
+        }
+        let mut compiled = self.compiled.write().unwrap_or_else(PoisonError::into_inner);
         compiled.entry(scopes).or_insert_with_key(|scopes| Arc::new(self.compile(scopes))).clone()
     }
 

@@ -33,12 +33,12 @@ pub async fn start(
     gate: Transport,
     links: BTreeMap<String, Transport>,
 ) -> Result<axum::Router> {
-    db.migrate("permission", sqlx::migrate!()).await?;
+    migrate(&db).await?;
     let policies = store::Policies(db.clone());
     let permissions = service::Permissions {
         rules: in_force::Cache::new(policies.clone()),
         policies,
-        decisions: store::Decisions(db.clone()),
+        decisions: store::Decisions::new(db.clone()),
         grants: store::Grants(db.clone()),
         hits: store::Hits(db),
         chain: chain::Chain(links),
@@ -47,4 +47,9 @@ pub async fn start(
     };
     let server = PermissionServiceServer::new(permissions);
     Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+}
+
+/// Brings its tables up to date.
+pub async fn migrate(db: &Db) -> Result<()> {
+    db.migrate("permission", sqlx::migrate!()).await
 }

@@ -1,7 +1,7 @@
 //! The names of scopes, and which of them apply to a call. Pure.
 
 use byleave_proto::v1::{Scope, Stamp};
-use byleave_runtime::{Error, Result, limits};
+use byleave_runtime::{Caller, Error, Result, limits};
 
 pub const DEFAULT: &str = "default";
 pub const MANAGED: &str = "managed";
@@ -38,6 +38,18 @@ pub fn of_call(stamp: &Stamp, agent: &str) -> Vec<String> {
         .flat_map(|narrowed| [""].into_iter().chain(project).map(move |id| spell(id, narrowed)))
         .chain([MANAGED.to_owned()])
         .collect()
+}
+
+/// The project in a scope's name.
+pub fn project_of(name: &str) -> Option<&str> {
+    name.strip_prefix("project:")?.split('/').next()
+}
+
+/// Refuses the scope of a project that the caller's token does not reach.
+pub fn check_reach(caller: &Caller, scope: Option<&Scope>) -> Result<()> {
+    scope
+        .filter(|scope| !scope.project_id.is_empty())
+        .map_or(Ok(()), |scope| caller.require(&scope.project_id))
 }
 
 fn spell(project_id: &str, narrowed: Option<(&str, &str)>) -> String {

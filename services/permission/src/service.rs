@@ -27,7 +27,8 @@ impl PermissionService for Permissions {
     }
 
     async fn get_policy(&self, request: Request<GetPolicyRequest>) -> Reply<GetPolicyResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
+        scope::check_reach(&caller, request.scope.as_ref())?;
         let policy = self.policies.get(&scope::name(request.scope)?, request.version).await?;
         Ok(Response::new(GetPolicyResponse { policy: Some(policy) }))
     }
@@ -36,8 +37,10 @@ impl PermissionService for Permissions {
         &self,
         request: Request<ListPoliciesRequest>,
     ) -> Reply<ListPoliciesResponse> {
-        let (_, request) = Caller::of(request)?;
-        let page = self.policies.list(request).await?;
+        let (caller, request) = Caller::of(request)?;
+        let mut page = self.policies.list(request).await?;
+        page.items
+            .retain(|policy| scope::project_of(&policy.scope).is_none_or(|id| caller.reaches(id)));
         Ok(Response::new(ListPoliciesResponse {
             policies: page.items,
             next_page_token: page.next_token,
@@ -45,7 +48,8 @@ impl PermissionService for Permissions {
     }
 
     async fn list_rules(&self, request: Request<ListRulesRequest>) -> Reply<ListRulesResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
+        scope::check_reach(&caller, request.scope.as_ref())?;
         Ok(Response::new(self.rule_uses(request).await?))
     }
 
@@ -64,7 +68,7 @@ impl PermissionService for Permissions {
 
     async fn list_grants(&self, request: Request<ListGrantsRequest>) -> Reply<ListGrantsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.grants.list(&caller.owner_filter("")?, &request).await?;
+        let page = self.grants.list(&caller.sight("")?, &request).await?;
         Ok(Response::new(ListGrantsResponse {
             grants: page.items,
             next_page_token: page.next_token,
@@ -85,7 +89,7 @@ impl PermissionService for Permissions {
         request: Request<ListDecisionsRequest>,
     ) -> Reply<ListDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.decisions.list(&caller.owner_filter(&request.owner)?, &request).await?;
+        let page = self.decisions.list(&caller.sight(&request.owner)?, &request).await?;
         Ok(Response::new(ListDecisionsResponse {
             decisions: page.items.into_iter().map(Decision::summary).collect(),
             next_page_token: page.next_token,
@@ -98,8 +102,7 @@ impl PermissionService for Permissions {
     ) -> Reply<SummarizeDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
         Ok(Response::new(
-            self.summarize(&caller.owner_filter(&request.owner)?, time::micros(request.since))
-                .await?,
+            self.summarize(&caller.sight(&request.owner)?, time::micros(request.since)).await?,
         ))
     }
 
@@ -108,6 +111,16 @@ impl PermissionService for Permissions {
         Ok(Response::new(match self.decide_call(request).await? {
             Ok(decision) => DecideResponse { decision: Some(decision.summary()), need_facts: None },
             Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
+        }))
+    }
+
+    async fn forget_decisions(
+        &self,
+        request: Request<ForgetDecisionsRequest>,
+    ) -> Reply<ForgetDecisionsResponse> {
+        let (_, request) = Caller::of(request)?;
+        Ok(Response::new(ForgetDecisionsResponse {
+            decisions: self.decisions.forget(&request.run_id).await?,
         }))
     }
 

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use byleave_policy::Grants;
 use byleave_proto::v1::*;
-use byleave_runtime::{Result, facts::Disk, time};
+use byleave_runtime::{Result, Sight, facts::Disk, time};
 
 use crate::{call::Submitted, in_force::Snapshot, judgement::Judgement, service::Permissions};
 
@@ -14,11 +14,11 @@ const ASKS_LISTED: usize = 20;
 impl Permissions {
     pub async fn summarize(
         &self,
-        owner: &str,
+        sight: &Sight,
         since: time::Micros,
     ) -> Result<SummarizeDecisionsResponse> {
         let (asks, rules) =
-            (self.decisions.asks(owner, since, ASKS_READ).await?, self.rules.snapshot().await?);
+            (self.decisions.asks(sight, since, ASKS_READ).await?, self.rules.snapshot().await?);
         let (mut groups, mut answer_seconds) = (BTreeMap::<_, FrequentAsk>::new(), Vec::new());
         for ask in &asks {
             if ask.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Person) {
@@ -42,7 +42,7 @@ impl Permissions {
         frequent_asks.truncate(ASKS_LISTED);
         answer_seconds.sort_unstable();
         Ok(SummarizeDecisionsResponse {
-            counts: self.decisions.counts(owner, since).await?,
+            counts: self.decisions.counts(sight, since).await?,
             answer_seconds,
             frequent_asks,
         })

@@ -10,7 +10,12 @@ use byleave_runtime::{Db, Result, facts::Disk, limits, serve};
 
 /// Migrates the registry's tables and returns its routes.
 pub async fn start(db: Db, disk: Disk) -> Result<axum::Router> {
-    db.migrate("registry", sqlx::migrate!()).await?;
+    migrate(&db).await?;
     let server = RegistryServiceServer::new(service::Registry { store: store::Store(db), disk });
     Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+}
+
+/// Brings its tables up to date.
+pub async fn migrate(db: &Db) -> Result<()> {
+    db.migrate("registry", sqlx::migrate!()).await
 }

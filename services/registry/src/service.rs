@@ -13,6 +13,13 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// The project with this id or name. One that the caller's token does not reach reads as missing.
+    async fn reachable(&self, caller: &Caller, id_or_name: &str) -> Result<Project> {
+        let project =
+            Some(self.store.find(id_or_name).await?).filter(|project| caller.reaches(&project.id));
+        project.ok_or_else(|| Error::not_found("project", id_or_name))
+    }
+
     /// The project of `directory`, and whether there was one before this request.
     async fn register(
         &self,
@@ -25,6 +32,7 @@ impl Registry {
         let is_clone =
             directory.repository.as_ref().is_some_and(|found| found.root == directory.path);
         if is_clone && let Some(declared) = self.store.declaring(directory.remotes()).await? {
+            caller.require(&declared.id)?;
             match self
                 .store
                 .change(&declared.id, |project| project::attach(project, checkout))
@@ -35,6 +43,7 @@ impl Registry {
                 attached => return Ok((attached?, true)),
             }
         }
+        caller.require("")?;
         let key = ids::digest(&[&caller.owner, &ids::request_id_or_new(request_id)]);
         self.store.register(project::new(directory, name, caller)?, &key).await
     }
@@ -94,8 +103,8 @@ impl RegistryService for Registry {
     }
 
     async fn get_project(&self, request: Request<GetProjectRequest>) -> Reply<GetProjectResponse> {
-        let (_, request) = Caller::of(request)?;
-        let project = self.store.find(&request.project).await?;
+        let (caller, request) = Caller::of(request)?;
+        let project = self.reachable(&caller, &request.project).await?;
         Ok(Response::new(GetProjectResponse { project: Some(project) }))
     }
 
@@ -103,8 +112,8 @@ impl RegistryService for Registry {
         &self,
         request: Request<ListProjectsRequest>,
     ) -> Reply<ListProjectsResponse> {
-        let (_, request) = Caller::of(request)?;
-        let (page, total) = self.store.list(&request).await?;
+        let (caller, request) = Caller::of(request)?;
+        let (page, total) = self.store.list(&request, &caller.projects).await?;
         Ok(Response::new(ListProjectsResponse {
             projects: page.items,
             next_page_token: page.next_token,
@@ -113,10 +122,14 @@ impl RegistryService for Registry {
     }
 
     async fn locate_path(&self, request: Request<LocatePathRequest>) -> Reply<LocatePathResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let found = Directory::find(&self.disk, &request.machine, &request.path, request.facts);
         Ok(Response::new(match found.await? {
-            Ok(directory) => self.locate(directory).await?,
+            Ok(directory) => {
+                let found = self.locate(directory).await?;
+                found.project.iter().try_for_each(|project| caller.require(&project.id))?;
+                found
+            }
             Err(need) => LocatePathResponse { need_facts: Some(need), ..Default::default() },
         }))
     }
@@ -126,6 +139,7 @@ impl RegistryService for Registry {
         request: Request<AttachCheckoutRequest>,
     ) -> Reply<AttachCheckoutResponse> {
         let (caller, request) = Caller::of(request)?;
+        self.reachable(&caller, &request.project).await?;
         let mut reply = AttachCheckoutResponse::default();
         match Directory::find(&self.disk, &request.machine, &request.path, request.facts).await? {
             Ok(directory) => {
@@ -143,6 +157,7 @@ impl RegistryService for Registry {
         request: Request<MoveCheckoutRequest>,
     ) -> Reply<MoveCheckoutResponse> {
         let (caller, request) = Caller::of(request)?;
+        self.reachable(&caller, &request.project).await?;
         let mut reply = MoveCheckoutResponse::default();
         match Directory::find(&self.disk, &request.machine, &request.path, request.facts).await? {
             Ok(directory) => {
@@ -162,7 +177,7 @@ impl RegistryService for Registry {
         request: Request<RemoveProjectRequest>,
     ) -> Reply<RemoveProjectResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut project = self.store.find(&request.project).await?;
+        let mut project = self.reachable(&caller, &request.project).await?;
         if project.removed_at.is_none() {
             let remove = |project: &mut Project| match &request.checkout {
                 Some(one) => project::detach(

@@ -131,14 +131,21 @@ impl Store {
     }
 
     /// One page, and the number of projects on all pages.
-    pub async fn list(&self, request: &ListProjectsRequest) -> Result<(Page<Project>, i64)> {
+    pub async fn list(
+        &self,
+        request: &ListProjectsRequest,
+        only: &[String],
+    ) -> Result<(Page<Project>, i64)> {
+        let limited = |select: Sql| {
+            let select = select.filter(ON_MACHINE, &request.machine);
+            if only.is_empty() { select } else { select.push("AND id IN", []).list(only) }
+        };
         let mut db = self.0.read().await?;
-        let select = sql!("SELECT position, id, body FROM registry_projects WHERE removed = 0")
-            .filter(ON_MACHINE, &request.machine);
+        let select =
+            limited(sql!("SELECT position, id, body FROM registry_projects WHERE removed = 0"));
         let page =
             db.page(select, Order::Descending, request.page_size, &request.page_token).await?;
-        let count = sql!("SELECT COUNT(*) FROM registry_projects WHERE removed = 0")
-            .filter(ON_MACHINE, &request.machine);
+        let count = limited(sql!("SELECT COUNT(*) FROM registry_projects WHERE removed = 0"));
         Ok((page, db.number(count).await?))
     }
 

@@ -1,6 +1,6 @@
 //! The person whom a request acts for.
 //!
-//! The gateway names the caller in two headers after checking a token. A service believes them
+//! The gateway names the caller in headers after checking a token. A service believes them
 //! because its port admits only holders of the service key.
 
 use data_encoding::BASE64URL_NOPAD;
@@ -13,6 +13,7 @@ use crate::{Error, Result};
 const OWNER: &str = "byleave-owner";
 const ROLE: &str = "byleave-role";
 const TOKEN: &str = "byleave-token-id";
+const PROJECTS: &str = "byleave-projects";
 
 /// An authenticated caller. Handlers get their request only together with one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +24,17 @@ pub struct Caller {
     pub role: Role,
     /// The id of the token, if there is one.
     pub token_id: String,
+    /// If there are any, the token reaches only these projects and their runs.
+    pub projects: Vec<String>,
+}
+
+/// What a list is limited to. An empty field is no limit.
+#[derive(Clone, Debug, Default)]
+pub struct Sight {
+    /// Whose records.
+    pub owner: String,
+    /// In which projects.
+    pub projects: Vec<String>,
 }
 
 impl Caller {
@@ -39,8 +51,12 @@ impl Caller {
             .and_then(|encoded| BASE64URL_NOPAD.decode(encoded.as_bytes()).ok())
             .and_then(|bytes| String::from_utf8(bytes).ok());
         let token_id = text(TOKEN).unwrap_or_default().to_owned();
+        let projects =
+            text(PROJECTS).unwrap_or_default().split_terminator(',').map(str::to_owned).collect();
         match owner.zip(role) {
-            Some((owner, role)) => Ok((Self { owner, role, token_id }, request.into_inner())),
+            Some((owner, role)) => {
+                Ok((Self { owner, role, token_id, projects }, request.into_inner()))
+            }
             None => Err(Error::Unauthenticated("the request names no caller; call the gateway")),
         }
     }
@@ -53,20 +69,47 @@ impl Caller {
             TOKEN,
             HeaderValue::try_from(&self.token_id).unwrap_or(HeaderValue::from_static("")),
         );
+        // Ids hold only what a header can. Were one to hold more, the caller would reach nothing.
+        headers.insert(
+            PROJECTS,
+            HeaderValue::try_from(self.projects.join(","))
+                .unwrap_or(HeaderValue::from_static("none")),
+        );
         headers.insert(ROLE, HeaderValue::from_static(self.role.as_str_name()));
     }
 
-    /// Whether the caller may see what `owner` owns.
-    pub fn may_see(&self, owner: &str) -> bool {
-        self.role >= Role::Approver || self.owner == owner
+    /// Whether the caller's token reaches a project. A limited one reaches no topic.
+    pub fn reaches(&self, project_id: &str) -> bool {
+        self.projects.is_empty() || self.projects.iter().any(|id| id == project_id)
     }
 
-    /// The owner that a list must be limited to, given the one asked for. Empty means everyone.
-    pub fn owner_filter(&self, asked: &str) -> Result<String> {
-        match asked {
-            "" if self.role < Role::Approver => Ok(self.owner.clone()),
-            _ if self.may_see(asked) => Ok(asked.to_owned()),
-            _ => Err(Error::Forbidden("seeing other people's work takes an approver token".into())),
+    /// Refuses a project that the caller's token does not reach.
+    pub fn require(&self, project_id: &str) -> Result<()> {
+        match self.reaches(project_id) {
+            true => Ok(()),
+            false => Err(Error::Forbidden(format!(
+                "this token works only in the projects {}",
+                self.projects.join(", ")
+            ))),
         }
+    }
+
+    /// Whether the caller may see what `owner` owns in a project.
+    pub fn may_see(&self, owner: &str, project_id: &str) -> bool {
+        (self.role >= Role::Approver || self.owner == owner) && self.reaches(project_id)
+    }
+
+    /// What a list must be limited to, given the owner that was asked for.
+    pub fn sight(&self, asked: &str) -> Result<Sight> {
+        let owner = match asked {
+            _ if self.role >= Role::Approver => asked,
+            _ if asked.is_empty() || asked == self.owner => &self.owner,
+            _ => {
+                return Err(Error::Forbidden(
+                    "seeing other people's work takes an approver token".into(),
+                ));
+            }
+        };
+        Ok(Sight { owner: owner.to_owned(), projects: self.projects.clone() })
     }
 }

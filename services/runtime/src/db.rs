@@ -3,9 +3,15 @@
 //! A record is stored as its protobuf encoding beside the columns that queries need. That keeps
 //! text byte for byte (PostgreSQL's own text refuses NUL) and lets one schema serve both engines.
 
+mod cache;
 mod connection;
+mod copy;
+mod group_commit;
+mod listen;
+mod migrations;
 mod page;
 mod signals;
+mod space;
 mod sql;
 pub mod testing;
 
@@ -19,21 +25,30 @@ use std::{
 };
 
 use sqlx::{
-    PgPool, SqlitePool,
-    migrate::Migrator,
+    Connection as _, PgPool, SqlitePool,
     postgres::PgPoolOptions,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+    sqlite::{
+        SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions,
+        SqliteSynchronous,
+    },
 };
+
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Error, Result,
     time::{self, Micros},
 };
 
+pub use cache::Cache;
 pub use connection::{Connection, Transaction};
+pub use group_commit::GroupCommit;
 pub use page::{Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
 pub use sql::{Param, Sql, like};
+
+/// How long a replica may go on with a token or a policy whose change it did not hear of.
+pub const REPLICA_LAG: Duration = Duration::from_millis(500);
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -43,6 +58,7 @@ pub struct Db {
     pools: Pools,
     signals: signals::Signals,
     clock_offset: Arc<AtomicI64>,
+    _listening: Option<Arc<AbortOnDropHandle<()>>>,
 }
 
 #[derive(Clone)]
@@ -51,6 +67,7 @@ enum Pools {
     Sqlite {
         writer: SqlitePool,
         readers: SqlitePool,
+        path: Arc<Path>,
     },
     Postgres(PgPool),
 }
@@ -59,9 +76,7 @@ impl Db {
     /// Opens `postgres://…` or `sqlite://PATH`. A missing SQLite file is created.
     pub async fn connect(url: &str) -> Result<Self> {
         let pools = match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Pools::Postgres(
-                PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect(url).await?,
-            ),
+            Some(("postgres" | "postgresql", _)) => Pools::Postgres(postgres(url).await?),
             Some(("sqlite", path)) => {
                 sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))).await?
             }
@@ -71,17 +86,30 @@ impl Db {
                 ));
             }
         };
-        Ok(Self { pools, signals: signals::Signals::default(), clock_offset: Arc::default() })
+        let signals = signals::Signals::default();
+        let listening = match &pools {
+            Pools::Postgres(pool) => Some(Arc::new(AbortOnDropHandle::new(tokio::spawn(
+                listen::run(pool.clone(), signals.clone()),
+            )))),
+            Pools::Sqlite { .. } => None,
+        };
+        Ok(Self { pools, signals, clock_offset: Arc::default(), _listening: listening })
     }
 
-    /// Brings one service's tables up to date, tracked in `<service>_migrations`.
-    pub async fn migrate(&self, service: &str, mut migrator: Migrator) -> Result<()> {
-        migrator.dangerous_set_table_name(format!("{service}_migrations"));
-        match &self.pools {
-            Pools::Sqlite { writer, .. } => migrator.run(writer).await?,
-            Pools::Postgres(pool) => migrator.run(pool).await?,
+    /// Whether it is SQLite, where each service has one process and hears of every change at once.
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.pools, Pools::Sqlite { .. })
+    }
+
+    /// Returns once every connection has closed, and SQLite's file is whole by itself.
+    pub async fn close(self) {
+        match self.pools {
+            Pools::Sqlite { writer, readers, .. } => {
+                readers.close().await;
+                writer.close().await;
+            }
+            Pools::Postgres(pool) => pool.close().await,
         }
-        Ok(())
     }
 
     /// A connection for reading.
@@ -136,7 +164,28 @@ impl Db {
     }
 }
 
+async fn postgres(url: &str) -> Result<PgPool> {
+    let options = PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).test_before_acquire(false);
+    // A busy connection has just proved itself, and a test would double its round trips.
+    let options = options.before_acquire(|connection, known| {
+        Box::pin(async move {
+            Ok(known.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
+        })
+    });
+    // A replica that freezes or is cut off in mid-write must not keep its locks.
+    let options = options.after_connect(|connection, _| {
+        Box::pin(async move {
+            sqlx::raw_sql("SET idle_in_transaction_session_timeout = '20s'")
+                .execute(connection)
+                .await
+                .map(drop)
+        })
+    });
+    Ok(options.connect(url).await?)
+}
+
 async fn sqlite(path: &Path) -> Result<Pools> {
+    space::balance(path);
     let options = SqliteConnectOptions::new()
         .filename(path)
         .create_if_missing(true)
@@ -148,6 +197,12 @@ async fn sqlite(path: &Path) -> Result<Pools> {
             .acquire_timeout(ACQUIRE_TIMEOUT)
             .test_before_acquire(false)
     };
-    let writer = pool(1).connect_with(options.clone()).await?;
-    Ok(Pools::Sqlite { writer, readers: pool(4).connect_lazy_with(options.read_only(true)) })
+    let writing =
+        options.clone().auto_vacuum(SqliteAutoVacuum::Incremental).statement_cache_capacity(256);
+    let writer = pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing).await?;
+    Ok(Pools::Sqlite {
+        writer,
+        readers: pool(4).connect_lazy_with(options.read_only(true)),
+        path: path.into(),
+    })
 }

@@ -12,6 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub const DOMAIN: &str = "byleave";
 
 const BAD_PATH: &str = "BAD_PATH";
+const OVERLOADED: &str = "OVERLOADED";
 
 /// A failure, worded for the person who has to fix it.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +42,8 @@ pub enum Error {
     RequestIdReused,
     #[error("over the limit on {name}, which is {limit}")]
     Limit { name: &'static str, limit: usize },
+    #[error("the server is overloaded; try again in a moment")]
+    Overloaded,
     #[error("{0}")]
     Unreachable(String),
     #[error("the database failed: {0}")]
@@ -94,6 +97,7 @@ impl From<Error> for Status {
             Error::SessionEnded(_) => (Code::FailedPrecondition, "SESSION_ENDED"),
             Error::RequestIdReused => (Code::AlreadyExists, "REQUEST_ID_REUSED"),
             Error::Limit { .. } => (Code::ResourceExhausted, "LIMIT_EXCEEDED"),
+            Error::Overloaded => (Code::ResourceExhausted, OVERLOADED),
             Error::Unreachable(_) => (Code::Unavailable, "UNREACHABLE"),
             Error::Database(_) => (Code::Unavailable, "DATABASE_FAILED"),
             Error::Migration(_) | Error::Corrupt(_) | Error::Internal(_) => {
@@ -118,6 +122,7 @@ pub fn reason(status: &Status) -> Option<String> {
 pub fn is_transient(status: &Status) -> bool {
     match status.code() {
         Code::Unavailable => true,
+        Code::ResourceExhausted => reason(status).as_deref() == Some(OVERLOADED),
         // tonic reports a connection that broke mid-reply with these, and without our details.
         Code::Unknown | Code::Cancelled | Code::Internal => reason(status).is_none(),
         _ => false,

@@ -12,7 +12,7 @@ pub mod telemetry;
 pub mod time;
 pub mod transport;
 
-pub use caller::Caller;
+pub use caller::{Caller, Sight};
 pub use db::Db;
 pub use error::{Error, Result};
 pub use transport::Transport;

@@ -1,32 +1,25 @@
 //! One port for gRPC, gRPC-Web, JSON, health and reflection.
 
+mod admission;
 mod json;
+mod listener;
 mod service_key;
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
 
 use axum::{Router, body::Body, extract::Request, middleware, response::Response};
 use http::{HeaderMap, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use prost_reflect::DescriptorPool;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
-use tonic::{
-    Status,
-    server::NamedService,
-    service::Routes,
-    transport::{Server, server::TcpIncoming},
-};
+use tonic::{Status, server::NamedService, service::Routes};
 use tonic_health::ServingStatus;
 use tower::{Layer, Service};
 
 use crate::{Error, Result, limits, telemetry};
 
 pub use json::http_code;
+pub use listener::{Listener, run};
 pub use service_key::ServiceKey;
-
-/// How long calls in flight get to finish. Waiters never do; they reconnect.
-const DRAIN: Duration = Duration::from_millis(500);
 
 /// The bytes before each gRPC message: a compression flag and a length.
 const FRAME_HEADER: usize = 5;
@@ -37,9 +30,7 @@ where
     S: Service<Request, Error = Infallible, Future: Send, Response: axum::response::IntoResponse>,
     S: NamedService + Clone + Send + Sync + 'static,
 {
-    Router::new()
-        .route_service(&format!("/{}/{{method}}", S::NAME), server)
-        .layer(middleware::from_fn(telemetry::trace))
+    telemetry::traced(Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server))
 }
 
 /// The descriptors of the whole API.
@@ -99,25 +90,14 @@ pub fn refuse(headers: &HeaderMap, status: Status) -> Response {
     }
 }
 
-/// Serves `app` until `shutdown` is cancelled.
-pub async fn run(listener: TcpListener, app: Router, shutdown: CancellationToken) -> Result<()> {
-    let server = Server::builder()
-        .accept_http1(true)
-        .http2_keepalive_interval(Some(Duration::from_secs(20)))
-        .max_concurrent_streams(Some(20_000))
-        .serve_with_incoming_shutdown(
-            app,
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
-            shutdown.cancelled(),
-        );
-    let drained = async {
-        shutdown.cancelled().await;
-        tokio::time::sleep(DRAIN).await;
-    };
-    tokio::select! {
-        result = server => result.map_err(internal),
-        () = drained => Ok(()),
-    }
+/// The name of the RPC in a path.
+pub(crate) fn method(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// Whether an RPC may be held open until something happens.
+pub(crate) fn waits(method: &str) -> bool {
+    matches!(method, "Wait" | "WaitGate" | "Heartbeat" | "ListEvents" | "ListControlEntries")
 }
 
 fn is_grpc(headers: &HeaderMap) -> bool {

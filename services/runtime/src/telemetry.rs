@@ -1,15 +1,41 @@
-//! Logs on standard error, and traces that follow a request from service to service.
+//! Logs on standard error, traces that follow a request from service to service, and metrics.
+//!
+//! What is not set up costs a request nothing.
 
-use std::{env, io::IsTerminal};
+use std::{
+    env,
+    io::IsTerminal,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
-use axum::{extract::Request, middleware::Next, response::Response};
+use axum::{
+    Router,
+    extract::Request,
+    middleware::{self, Next},
+    response::Response,
+    routing::get,
+};
 use http::HeaderMap;
-use opentelemetry::{global, trace::TracerProvider};
+use metrics_exporter_prometheus::PrometheusBuilder;
+use opentelemetry::{
+    propagation::TextMapPropagator,
+    trace::{TraceContextExt, TracerProvider},
+};
 use opentelemetry_http::{HeaderExtractor, HeaderInjector};
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
-use tracing::{Instrument, Span};
+use tokio::net::TcpListener;
+use tracing::{Instrument, Span, field};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{EnvFilter, Layer, filter::Targets, prelude::*};
+
+use crate::{Error, Result};
+
+static TRACED: AtomicBool = AtomicBool::new(false);
+static MEASURED: AtomicBool = AtomicBool::new(false);
+
+const LATENCY_BUCKETS: [f64; 12] =
+    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
 
 /// Sends the remaining spans when dropped.
 #[must_use = "spans stop being exported when this is dropped"]
@@ -23,25 +49,38 @@ impl Drop for Guard {
     }
 }
 
-/// Starts logging as `BYLEAVE_LOG` says, and exports spans if an OTLP endpoint is set.
-/// Call it inside a Tokio runtime.
+/// Starts logging as `BYLEAVE_LOG` and `BYLEAVE_LOG_FORMAT` say, and tracing as the `OTEL_*`
+/// variables do. Call it inside a Tokio runtime, before any routes are made.
 pub fn init() -> Guard {
-    let logs = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_filter(
-            EnvFilter::try_from_env("BYLEAVE_LOG").unwrap_or_else(|_| "warn,byleave=info".into()),
-        );
-    let exporter = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+    let is =
+        |name: &str, value: &str| env::var(name).is_ok_and(|set| set.eq_ignore_ascii_case(value));
+    let (json, logs) = (
+        is("BYLEAVE_LOG_FORMAT", "json"),
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr),
+    );
+    let logs = match json {
+        true => logs.json().flatten_event(true).with_span_list(false).boxed(),
+        false => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),
+    };
+    let logs = logs.with_filter(
+        EnvFilter::try_from_env("BYLEAVE_LOG").unwrap_or_else(|_| "warn,byleave=info".into()),
+    );
+    let exports = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
         .iter()
         .any(|name| env::var_os(name).is_some())
-        .then(|| opentelemetry_otlp::SpanExporter::builder().with_tonic().build());
-    let (provider, failure) = match exporter.transpose() {
-        Ok(exporter) => (exporter.map(provider), None),
+        && !is("OTEL_SDK_DISABLED", "true")
+        && !is("OTEL_TRACES_EXPORTER", "none");
+    let (exporter, failure) = match exports
+        .then(|| opentelemetry_otlp::SpanExporter::builder().with_tonic().build())
+        .transpose()
+    {
+        Ok(exporter) => (exporter, None),
         Err(error) => (None, Some(error)),
     };
+    // JSON logs carry trace ids even when no span leaves.
+    let provider = (exporter.is_some() || json).then(|| provider(exporter));
+    TRACED.store(provider.is_some(), Relaxed);
     let spans = provider.as_ref().map(|provider| {
-        global::set_text_map_propagator(TraceContextPropagator::new());
         tracing_opentelemetry::layer()
             .with_tracer(provider.tracer("byleave"))
             .with_filter(Targets::new().with_target("byleave", tracing::Level::INFO))
@@ -54,31 +93,69 @@ pub fn init() -> Guard {
     Guard(provider)
 }
 
-fn provider(exporter: opentelemetry_otlp::SpanExporter) -> SdkTracerProvider {
+fn provider(exporter: Option<opentelemetry_otlp::SpanExporter>) -> SdkTracerProvider {
     let name = env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "byleave".to_owned());
-    SdkTracerProvider::builder()
-        .with_resource(Resource::builder().with_service_name(name).build())
-        .with_batch_exporter(exporter)
+    let provider = SdkTracerProvider::builder()
+        .with_resource(Resource::builder().with_service_name(name).build());
+    exporter
+        .into_iter()
+        .fold(provider, |provider, exporter| provider.with_batch_exporter(exporter))
         .build()
 }
 
-/// Middleware that runs a request in a span, continuing the sender's trace.
-pub(crate) async fn trace(request: Request, next: Next) -> Response {
-    let method = request.uri().path().trim_start_matches('/');
-    let span = tracing::info_span!("rpc", otel.name = method, otel.kind = "server");
-    if request.headers().contains_key("traceparent") {
-        let sender = global::get_text_map_propagator(|propagator| {
-            propagator.extract(&HeaderExtractor(request.headers()))
-        });
-        // This fails only when spans are not exported, and then no parent is needed.
-        let _ = span.set_parent(sender);
-    }
-    next.run(request).instrument(span).await
+/// `routes`, with each request in a span that continues its sender's trace.
+pub fn traced(routes: Router) -> Router {
+    if TRACED.load(Relaxed) { routes.layer(middleware::from_fn(trace)) } else { routes }
+}
+
+async fn trace(request: Request, next: Next) -> Response {
+    let rpc = request.uri().path().trim_start_matches('/').to_owned();
+    let span =
+        tracing::info_span!("rpc", otel.name = rpc, otel.kind = "server", trace_id = field::Empty);
+    // This fails only for a span that is not recorded, which needs no parent.
+    let _ =
+        span.set_parent(TraceContextPropagator::new().extract(&HeaderExtractor(request.headers())));
+    span.record("trace_id", field::display(span.context().span().span_context().trace_id()));
+    let reply = next.run(request).instrument(span.clone()).await;
+    // A status's message can echo the request, so only its code is told.
+    let code = tonic::Status::from_header_map(reply.headers())
+        .map_or(tonic::Code::Ok, |status| status.code());
+    span.set_attribute("rpc.grpc.status_code", code as i64);
+    span.in_scope(|| tracing::debug!(rpc, ?code, "served"));
+    reply
 }
 
 /// Puts the current trace into the headers of an outgoing call.
 pub(crate) fn inject(headers: &mut HeaderMap) {
-    global::get_text_map_propagator(|propagator| {
-        propagator.inject_context(&Span::current().context(), &mut HeaderInjector(headers));
+    if TRACED.load(Relaxed) {
+        TraceContextPropagator::new()
+            .inject_context(&Span::current().context(), &mut HeaderInjector(headers));
+    }
+}
+
+/// Whether anyone can read metrics.
+pub fn is_measured() -> bool {
+    MEASURED.load(Relaxed)
+}
+
+/// Starts measuring, and serves `/metrics` on a port of its own, since a scraper has no token.
+pub fn serve_metrics(listener: TcpListener) -> Result<()> {
+    let recorder = PrometheusBuilder::new()
+        .set_buckets(&LATENCY_BUCKETS)
+        .and_then(PrometheusBuilder::install_recorder);
+    let recorder = recorder.map_err(|error| Error::Internal(error.to_string()))?;
+    MEASURED.store(true, Relaxed);
+    let page = recorder.clone();
+    tokio::spawn(
+        axum::serve(listener, Router::new().route("/metrics", get(async move || page.render())))
+            .into_future(),
+    );
+    tokio::spawn(async move {
+        // Samples pile up until this or a scrape folds them.
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            recorder.run_upkeep();
+        }
     });
+    Ok(())
 }

@@ -6,6 +6,8 @@ CREATE TABLE session_runs (
     status TEXT NOT NULL,
     -- When it started.
     position BIGINT NOT NULL,
+    -- When its journal last grew. NULL while a session runs.
+    inactive_since BIGINT,
     body BYTEA NOT NULL
 );
 CREATE INDEX session_runs_by_age ON session_runs (position, id);
@@ -19,6 +21,7 @@ CREATE TABLE session_sessions (
     -- NULL without a lease, and once the session has ended.
     lease_until BIGINT
 );
+CREATE INDEX session_sessions_by_run ON session_sessions (run_id);
 CREATE INDEX session_sessions_by_lease ON session_sessions (lease_until)
     WHERE lease_until IS NOT NULL;
 

@@ -10,7 +10,12 @@ use byleave_runtime::{Db, Result, limits, serve};
 
 /// Migrates the session service's tables and returns its routes.
 pub async fn start(db: Db) -> Result<axum::Router> {
-    db.migrate("session", sqlx::migrate!()).await?;
-    let server = SessionServiceServer::new(service::Sessions::new(store::Store(db)));
+    migrate(&db).await?;
+    let server = SessionServiceServer::new(service::Sessions::new(store::Store::new(db)));
     Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+}
+
+/// Brings its tables up to date.
+pub async fn migrate(db: &Db) -> Result<()> {
+    db.migrate("session", sqlx::migrate!()).await
 }

@@ -20,7 +20,11 @@ impl Sessions {
 
     /// Someone else's run reads as missing, so that an id gives nothing away.
     async fn visible_run(&self, caller: &Caller, id: &str) -> Result<Run> {
-        let run = self.store.run(id).await?.filter(|run| caller.may_see(&run.owner));
+        let run = self
+            .store
+            .run(id)
+            .await?
+            .filter(|run| caller.may_see(&run.owner, &run.bound_project_id));
         run.ok_or_else(|| Error::not_found("run", id))
     }
 }
@@ -33,7 +37,7 @@ impl SessionService for Sessions {
             self.visible_run(&caller, &run_id).await?
         } else {
             let run = self.store.run_of_session(&session_id).await?;
-            run.filter(|run| caller.may_see(&run.owner))
+            run.filter(|run| caller.may_see(&run.owner, &run.bound_project_id))
                 .ok_or_else(|| Error::not_found("session", &session_id))?
         };
         Ok(Response::new(GetRunResponse { run: Some(run) }))
@@ -41,7 +45,7 @@ impl SessionService for Sessions {
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.store.list(&caller.owner_filter(&request.owner)?, &request).await?;
+        let page = self.store.list(&caller.sight(&request.owner)?, &request).await?;
         Ok(Response::new(ListRunsResponse { runs: page.items, next_page_token: page.next_token }))
     }
 
@@ -63,8 +67,7 @@ impl SessionService for Sessions {
 
     async fn list_usage(&self, request: Request<ListUsageRequest>) -> Reply<ListUsageResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page =
-            usage::list(&self.store.0, &caller.owner_filter(&request.owner)?, &request).await?;
+        let page = usage::list(&self.store.0, &caller.sight(&request.owner)?, &request).await?;
         Ok(Response::new(ListUsageResponse { rows: page.items, next_page_token: page.next_token }))
     }
 
@@ -75,6 +78,12 @@ impl SessionService for Sessions {
         let (_, request) = Caller::of(request)?;
         let run = self.store.append(&request.run_id, request.events).await?;
         Ok(Response::new(AppendEventsResponse { run: Some(run) }))
+    }
+
+    async fn forget_run(&self, request: Request<ForgetRunRequest>) -> Reply<ForgetRunResponse> {
+        let (_, request) = Caller::of(request)?;
+        self.store.forget(&request.run_id).await?;
+        Ok(Response::new(ForgetRunResponse {}))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {

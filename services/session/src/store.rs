@@ -1,6 +1,6 @@
 //! The session service's tables.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use prost::Message;
 use tokio::time::Instant;
@@ -10,8 +10,8 @@ use byleave_proto::v1::{
     RunStatus, event::Body,
 };
 use byleave_runtime::{
-    Db, Error, Result,
-    db::{Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
+    Db, Error, Result, Sight,
+    db::{Cache, Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
     sql,
     time::{self, Micros, SECOND},
 };
@@ -20,28 +20,69 @@ use crate::{journal, usage};
 
 const LONGEST_WAIT_SECONDS: u32 = 3600;
 
-pub struct Store(pub Db);
+/// How long a run that no call has changed stays in memory.
+const CACHED: Duration = Duration::from_secs(600);
+
+/// The database, and by session the encoded runs that are in use.
+pub struct Store(pub Db, Cache<Arc<[u8]>>);
 
 impl Store {
+    pub fn new(db: Db) -> Self {
+        Self(db, Cache::new(CACHED))
+    }
+
+    /// Deletes a run, unless it has been resumed meanwhile.
+    pub async fn forget(&self, id: &str) -> Result<()> {
+        let deletes = [
+            "DELETE FROM session_control_entries WHERE run_id IN",
+            "DELETE FROM session_events WHERE run_id IN",
+            "DELETE FROM session_sessions WHERE run_id IN",
+            "DELETE FROM session_runs WHERE id IN",
+        ];
+        let ended = "(SELECT id FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL)";
+        self.0.purge(deletes.map(|delete| sql!(delete).push(ended, [id.into()]))).await.map(drop)
+    }
+
     pub async fn run(&self, id: &str) -> Result<Option<Run>> {
         self.0.read().await?.message(sql!("SELECT body FROM session_runs WHERE id = ?", id)).await
     }
 
+    /// Each tool call reads this. A replica must see another's bind at once, so only SQLite caches.
     pub async fn run_of_session(&self, session_id: &str) -> Result<Option<Run>> {
+        if let Some(body) = self.1.get(session_id) {
+            return Ok(Some(Run::decode(&*body)?));
+        }
         let select = sql!(
             "SELECT body FROM session_sessions s JOIN session_runs r ON r.id = run_id WHERE s.id = ?",
             session_id,
         );
-        self.0.read().await?.message(select).await
+        // Until it is read, the run is not known by its own topic.
+        let any_change = self.0.is_sqlite().then(|| self.0.subscribe(ANY_JOURNAL));
+        let run: Option<Run> = self.0.read().await?.message(select).await?;
+        if let Some((run, any_change)) =
+            run.as_ref().filter(|run| run.running_sessions().next().is_some()).zip(any_change)
+        {
+            let changes = self.0.subscribe(&topic(&run.id));
+            if !any_change.has_woken() {
+                self.1.put(session_id, changes, run.encode_to_vec().into());
+            }
+        }
+        Ok(run)
     }
 
-    pub async fn list(&self, owner: &str, request: &ListRunsRequest) -> Result<Page<Run>> {
+    pub async fn list(&self, sight: &Sight, request: &ListRunsRequest) -> Result<Page<Run>> {
         let status = Some(request.status()).filter(|status| *status != RunStatus::Unspecified);
         let select = sql!("SELECT position, id, body FROM session_runs WHERE TRUE")
-            .filter("owner = ?", owner)
+            .seen_by(sight)
             .id_prefix(&request.id_prefix)
             .filter("project_id = ?", &request.project_id)
             .filter("status = ?", status.map_or("", |status| status.as_str_name()));
+        let select = match request.inactive_since {
+            Some(since) => {
+                select.push("AND inactive_since < ?", [time::micros(Some(since)).into()])
+            }
+            None => select,
+        };
         let mut db = self.0.read().await?;
         db.page(select, Order::Descending, request.page_size, &request.page_token).await
     }
@@ -78,15 +119,20 @@ impl Store {
             }
         }
         tx.execute(sql!(
-            "UPDATE session_runs SET owner = ?, project_id = ?, status = ?, body = ? WHERE id = ?",
+            "UPDATE session_runs SET owner = ?, project_id = ?, status = ?, inactive_since = ?, body = ?
+             WHERE id = ?",
             &run.owner,
             &run.bound_project_id,
             run.status().as_str_name(),
+            run.running_sessions().next().is_none().then_some(now),
             run.encode_to_vec(),
             run_id,
         ))
         .await?;
         tx.wake(&topic(run_id));
+        if self.0.is_sqlite() {
+            tx.wake(ANY_JOURNAL);
+        }
         tx.commit().await?;
         Ok(run)
     }
@@ -158,6 +204,9 @@ impl Store {
 }
 
 const NEXT: &str = "AND seq > ? ORDER BY seq LIMIT ?";
+
+/// Topics wake in order, so this one wakes before that of the run.
+const ANY_JOURNAL: &str = "journal";
 
 fn topic(run_id: &str) -> String {
     format!("journal:{run_id}")

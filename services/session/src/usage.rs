@@ -4,7 +4,7 @@ use prost::Message;
 
 use byleave_proto::v1::{Event, ListUsageRequest, Run, UsageRow, event::Body};
 use byleave_runtime::{
-    Db, Result,
+    Db, Result, Sight,
     db::{Order, Page, Transaction},
     ids, sql,
     time::{self, Micros},
@@ -61,7 +61,7 @@ pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {
         .map(drop)
 }
 
-pub async fn list(db: &Db, owner: &str, request: &ListUsageRequest) -> Result<Page<UsageRow>> {
+pub async fn list(db: &Db, sight: &Sight, request: &ListUsageRequest) -> Result<Page<UsageRow>> {
     let until =
         request.until.map_or(Micros::MAX, |until| time::start_of_day(time::micros(Some(until))));
     let select = sql!(
@@ -69,6 +69,6 @@ pub async fn list(db: &Db, owner: &str, request: &ListUsageRequest) -> Result<Pa
         time::start_of_day(time::micros(request.since)),
         until,
     );
-    let select = select.filter("owner = ?", owner).filter("project_id = ?", &request.project_id);
+    let select = select.seen_by(sight).filter("project_id = ?", &request.project_id);
     db.read().await?.page(select, Order::Descending, request.page_size, &request.page_token).await
 }

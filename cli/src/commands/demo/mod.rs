@@ -38,6 +38,8 @@ pub async fn run(args: Args) -> Result<()> {
         roles: Default::default(),
         database: settings.database(&home),
         peers: Default::default(),
+        tls: None,
+        allow_plaintext: false,
         settings,
         autostarted: false,
     };

@@ -7,7 +7,7 @@ mod relay;
 use std::{
     env,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -58,15 +58,30 @@ pub fn command(
     ask_timeout_seconds: u32,
     session: Option<&str>,
 ) -> Result<HookCommand> {
+    let (mut command, home) = (command_for_anyone(host, ask_timeout_seconds)?, utf8(home.dir())?);
+    let flags =
+        ["--home", home].into_iter().chain(session.into_iter().flat_map(|id| ["--session", id]));
+    command.words.extend(flags.map(str::to_owned));
+    Ok(command)
+}
+
+/// The same, with the state directory of whoever starts the host.
+pub fn command_for_anyone(host: &dyn Host, ask_timeout_seconds: u32) -> Result<HookCommand> {
     let timeout_seconds =
         ask_timeout_seconds.saturating_add(EXPIRY_MARGIN_SECONDS).min(HookCommand::MAX_SECONDS);
-    let program = env::current_exe()?;
-    let (program, home) =
-        program.to_str().zip(home.dir().to_str()).context("byleave's own paths are not UTF-8")?;
-    let timeout = timeout_seconds.to_string();
-    let words = [program, "hook", host.name(), "--timeout", &timeout, "--home", home];
-    let words = words.into_iter().chain(session.into_iter().flat_map(|id| ["--session", id]));
-    Ok(HookCommand { words: words.map(str::to_owned).collect(), timeout_seconds })
+    let words = [
+        utf8(&env::current_exe()?)?,
+        "hook",
+        host.name(),
+        "--timeout",
+        &timeout_seconds.to_string(),
+    ]
+    .map(str::to_owned);
+    Ok(HookCommand { words: words.into(), timeout_seconds })
+}
+
+fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().context("byleave's own paths are not UTF-8")
 }
 
 /// The host in `byleave hook HOST …`, even if the rest of the command line is wrong.

@@ -37,6 +37,7 @@ pub fn card(gate: &Gate, page: usize) -> Markup {
                 @if gate.expires_at.is_some() { div { dt { "Expires" } dd { (time(gate.expires_at)) } } }
             }
             @if let Some(ask) = &gate.ask { (grounds(ask)) (evidence(ask, page)) }
+            @if gate.evidence_pruned { p.muted { "Its evidence is no longer kept." } }
             @if markdown::is_web_address(&gate.url) {
                 p { a href=(gate.url) target="_blank" rel="noopener" { (Text(&gate.url)) } }
             } @else if !gate.url.is_empty() { p { (Text(&gate.url)) } }

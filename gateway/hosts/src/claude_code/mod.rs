@@ -24,6 +24,8 @@ impl Host for ClaudeCode {
             config_variable: "CLAUDE_CONFIG_DIR",
             default_config: ".claude",
             settings_files: &["settings.json"],
+            managed_dirs: Some(["/etc/claude-code", "/Library/Application Support/ClaudeCode"]),
+            managed_files: &["managed-settings.json"],
             has_dialog: true,
             shows_notices: false,
             abandons_hooks: false,

@@ -45,7 +45,7 @@ pub(super) fn for_one_launch(hook: &HookCommand) -> Vec<String> {
 
 pub(super) fn install(
     hooks: &mut SettingsFile,
-    config: &mut SettingsFile,
+    config: Option<&mut SettingsFile>,
     hook: Option<&HookCommand>,
 ) -> Result<(), SettingsError> {
     let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
@@ -53,6 +53,8 @@ pub(super) fn install(
         events.into_iter().filter_map(|event| Some((event, handler(event, hook?)))).collect();
     let before = placed(hooks);
     hooks.edit(|text| hook_settings::set(text, HOST, &wanted))?;
+    // An administrator's hooks need no trust.
+    let Some(config) = config else { return Ok(()) };
     let after = placed(hooks);
     config.edit(|text| {
         let mut config: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {

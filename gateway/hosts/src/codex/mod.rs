@@ -22,6 +22,8 @@ impl Host for Codex {
             config_variable: "CODEX_HOME",
             default_config: ".codex",
             settings_files: &["hooks.json", "config.toml"],
+            managed_dirs: Some(["/etc/codex"; 2]),
+            managed_files: &["hooks.json"],
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,
@@ -66,8 +68,8 @@ impl Host for Codex {
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
         match files {
-            [hooks, config] => hooks::install(hooks, config, hook),
-            _ => Ok(()),
+            [hooks, config] => hooks::install(hooks, Some(config), hook),
+            managed => managed.iter_mut().try_for_each(|hooks| hooks::install(hooks, None, hook)),
         }
     }
 

@@ -23,6 +23,8 @@ impl Host for GeminiCli {
             config_variable: "GEMINI_CLI_HOME",
             default_config: "",
             settings_files: &[".gemini/settings.json"],
+            managed_dirs: Some(["/etc/gemini-cli", "/Library/Application Support/GeminiCli"]),
+            managed_files: &["settings.json"],
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,

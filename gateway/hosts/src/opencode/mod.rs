@@ -5,6 +5,7 @@ mod stream;
 
 use std::path::{Path, PathBuf};
 
+use jsonc_parser::cst::CstRootNode;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
@@ -26,6 +27,8 @@ impl Host for OpenCode {
             config_variable: "OPENCODE_CONFIG_DIR",
             default_config: ".config/opencode",
             settings_files: &["plugins/byleave.ts"],
+            managed_dirs: Some(["/etc/opencode", "/Library/Application Support/opencode"]),
+            managed_files: &["plugins/byleave.ts", "opencode.json"],
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,
@@ -56,7 +59,12 @@ impl Host for OpenCode {
         files: &mut [SettingsFile],
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
-        plugin::install(files, PLUGIN, hook)
+        let (module, managed) = files.split_at_mut(files.len().min(1));
+        plugin::install(module, PLUGIN, hook)?;
+        // The host looks for plugins in a person's directory, but must be told of an administrator's.
+        managed
+            .iter_mut()
+            .try_for_each(|config| config.edit(|text| list_plugin(text, hook.is_some())))
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Invocation {
@@ -91,4 +99,19 @@ impl Host for OpenCode {
     fn read(&self, line: &Value, reader: &mut Reader) {
         stream::read(line, reader);
     }
+}
+
+fn list_plugin(config: &str, wanted: bool) -> Result<String, String> {
+    const ENTRY: &str = "./plugins/byleave.ts";
+    let root = CstRootNode::parse(config, &Default::default())
+        .map_err(|error| format!("it is not JSON: {error}"))?;
+    let plugins = root.object_value_or_create().and_then(|top| top.array_value_or_create("plugin"));
+    let plugins = plugins.ok_or("its `plugin` is not a list")?;
+    match plugins.elements().into_iter().find(|entry| entry.to_serde_value() == Some(ENTRY.into()))
+    {
+        Some(entry) if !wanted => entry.remove(),
+        None if wanted => drop(plugins.append(ENTRY.into())),
+        _ => return Ok(config.to_owned()),
+    }
+    Ok(root.to_string())
 }

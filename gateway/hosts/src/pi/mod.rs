@@ -21,6 +21,8 @@ impl Host for Pi {
             config_variable: "PI_CODING_AGENT_DIR",
             default_config: ".pi/agent",
             settings_files: &["extensions/byleave.ts"],
+            managed_dirs: None,
+            managed_files: &[],
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,

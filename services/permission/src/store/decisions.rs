@@ -4,15 +4,36 @@ use prost::Message;
 
 use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
 use byleave_runtime::{
-    Db, Error, Result,
-    db::{Order, Page, Sql, like},
-    sql,
+    Db, Error, Result, Sight,
+    db::{GroupCommit, Order, Page, Param, like},
+    sql, telemetry,
     time::{self, Micros},
 };
 
-pub struct Decisions(pub Db);
+const INSERT: &str = "INSERT INTO permission_decisions
+    (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body) VALUES";
+
+pub struct Decisions(Db, GroupCommit);
 
 impl Decisions {
+    pub fn new(db: Db) -> Self {
+        Self(db.clone(), GroupCommit::start(db, INSERT))
+    }
+
+    /// Deletes a run's decisions, and says how many.
+    pub async fn forget(&self, run_id: &str) -> Result<u64> {
+        let mut deleted = 0;
+        loop {
+            let grants =
+                sql!("DELETE FROM permission_grants WHERE run_id = ? AND reach = run_id", run_id);
+            let some = "DELETE FROM permission_decisions WHERE id IN (SELECT id FROM permission_decisions WHERE run_id = ? LIMIT 250)";
+            match self.0.purge([grants, sql!(some, run_id)]).await? {
+                last @ 0..250 => return Ok(deleted + last),
+                full => deleted += full,
+            }
+        }
+    }
+
     /// What an earlier try of the same request recorded.
     pub async fn earlier(&self, decision: &Decision) -> Result<Option<Decision>> {
         let select = sql!("SELECT body FROM permission_decisions WHERE id = ?", &decision.id);
@@ -26,7 +47,9 @@ impl Decisions {
 
     /// Commits `decision`, or returns the one that an earlier try committed.
     pub async fn record(&self, decision: Decision) -> Result<Decision> {
-        if self.0.execute(insert(&decision).push("ON CONFLICT DO NOTHING", [])).await? == 1 {
+        let is_new = self.1.insert(row(&decision)).await?;
+        count(&decision);
+        if is_new {
             return Ok(decision);
         }
         self.earlier(&decision).await?.ok_or_else(|| Error::not_found("decision", &decision.id))
@@ -34,7 +57,8 @@ impl Decisions {
 
     /// Commits the final verdict of an ask. The row is missing if we died right after opening it.
     pub async fn resolve(&self, decision: &Decision) -> Result<()> {
-        let upsert = insert(decision).push(
+        count(decision);
+        let upsert = sql!(INSERT).list(row(decision)).push(
             "ON CONFLICT (id) DO UPDATE
              SET verdict = excluded.verdict, source = excluded.source, pending = 0, body = excluded.body
              WHERE permission_decisions.pending = 1",
@@ -55,7 +79,7 @@ impl Decisions {
         Ok(pending.into_iter().map(|decision| decision.gate_id).collect())
     }
 
-    pub async fn counts(&self, owner: &str, since: Micros) -> Result<Vec<VerdictCount>> {
+    pub async fn counts(&self, sight: &Sight, since: Micros) -> Result<Vec<VerdictCount>> {
         let select = sql!(
             "SELECT position / 86400000000, verdict, COUNT(*) FROM permission_decisions WHERE position >= ?",
             since
@@ -64,7 +88,7 @@ impl Decisions {
             .0
             .read()
             .await?
-            .rows(select.filter("owner = ?", owner).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
+            .rows(select.seen_by(sight).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
             .await?;
         let count = |(day, verdict, count): (i64, String, i64)| VerdictCount {
             day: time::date(day * time::DAY),
@@ -75,20 +99,19 @@ impl Decisions {
     }
 
     /// The latest decisions that neither a rule nor a grant settled.
-    pub async fn asks(&self, owner: &str, since: Micros, most: u32) -> Result<Vec<Decision>> {
+    pub async fn asks(&self, sight: &Sight, since: Micros, most: u32) -> Result<Vec<Decision>> {
         let select = sql!(
             "SELECT body FROM permission_decisions
              WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT') AND position >= ?",
             since
         );
-        let select =
-            select.filter("owner = ?", owner).push("ORDER BY position DESC LIMIT ?", [most.into()]);
+        let select = select.seen_by(sight).push("ORDER BY position DESC LIMIT ?", [most.into()]);
         self.0.read().await?.messages(select).await
     }
 
     pub async fn list(
         &self,
-        owner: &str,
+        sight: &Sight,
         request: &ListDecisionsRequest,
     ) -> Result<Page<Decision>> {
         let verdict = Some(request.verdict()).filter(|verdict| *verdict != Verdict::Unspecified);
@@ -100,7 +123,7 @@ impl Decisions {
             time::micros(request.since),
             request.until.map_or(i64::MAX, |until| time::micros(Some(until))),
         )
-        .filter("owner = ?", owner)
+        .seen_by(sight)
         .filter("run_id = ?", &request.run_id)
         .filter("project_id = ?", &request.project_id)
         .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))
@@ -112,25 +135,33 @@ impl Decisions {
     }
 }
 
-fn insert(decision: &Decision) -> Sql {
+fn source(decision: &Decision) -> ActorKind {
+    decision.decided_by.as_ref().map_or(ActorKind::Unspecified, |by| by.kind())
+}
+
+fn count(decision: &Decision) {
+    if telemetry::is_measured() {
+        let labels =
+            [("verdict", decision.verdict().to_string()), ("source", source(decision).to_string())];
+        metrics::counter!("byleave_decisions_total", &labels).increment(1);
+    }
+}
+
+fn row(decision: &Decision) -> Vec<Param> {
     let stamp = decision.stamp.as_ref();
-    let source = decision.decided_by.as_ref().map_or(ActorKind::Unspecified, |by| by.kind());
-    sql!(
-        "INSERT INTO permission_decisions
-         (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        &decision.id,
-        stamp.map_or("", |stamp| &stamp.run_id),
-        stamp.map_or("", |stamp| &stamp.bound_project_id),
-        stamp.map_or("", |stamp| &stamp.owner),
-        decision.verdict().as_str_name(),
-        source.as_str_name(),
-        &searchable(&decision.tool),
-        &searchable(&decision.subject),
-        i64::from(decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty()),
-        time::micros(decision.created_at),
-        decision.encode_to_vec(),
-    )
+    vec![
+        (&decision.id).into(),
+        stamp.map_or("", |stamp| &stamp.run_id).into(),
+        stamp.map_or("", |stamp| &stamp.bound_project_id).into(),
+        stamp.map_or("", |stamp| &stamp.owner).into(),
+        decision.verdict().as_str_name().into(),
+        source(decision).as_str_name().into(),
+        Param::Text(searchable(&decision.tool)),
+        Param::Text(searchable(&decision.subject)),
+        i64::from(decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty()).into(),
+        time::micros(decision.created_at).into(),
+        decision.encode_to_vec().into(),
+    ]
 }
 
 /// The two databases fold case differently, so neither is asked to.

@@ -4,7 +4,7 @@ use prost::Message;
 
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, Stamp};
 use byleave_runtime::{
-    Caller, Db, Error, Result,
+    Caller, Db, Error, Result, Sight,
     db::{Order, Page},
     sql, time,
 };
@@ -51,11 +51,11 @@ impl Grants {
         self.0.read().await?.messages(select).await
     }
 
-    pub async fn list(&self, owner: &str, request: &ListGrantsRequest) -> Result<Page<Grant>> {
+    pub async fn list(&self, sight: &Sight, request: &ListGrantsRequest) -> Result<Page<Grant>> {
         let now = self.0.now().await?;
         let select =
             sql!("SELECT position, id, body FROM permission_grants WHERE ends_at > ?", now)
-                .filter("owner = ?", owner)
+                .seen_by(sight)
                 .filter("run_id = ?", &request.run_id)
                 .filter("project_id = ?", &request.project_id);
         let mut db = self.0.read().await?;
@@ -65,7 +65,7 @@ impl Grants {
     pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<Grant> {
         let select = sql!("SELECT body FROM permission_grants WHERE id = ?", id);
         let grant = self.0.read().await?.message::<Grant>(select).await?;
-        let grant = grant.filter(|grant| caller.may_see(&grant.owner));
+        let grant = grant.filter(|grant| caller.may_see(&grant.owner, &grant.project_id));
         let grant = grant.ok_or_else(|| Error::not_found("grant", id))?;
         self.0.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", id)).await?;
         Ok(grant)

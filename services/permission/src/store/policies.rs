@@ -18,6 +18,9 @@ const WHOLE: &str = "SELECT body, file FROM permission_policies WHERE";
 pub struct Policies(pub Db);
 
 impl Policies {
+    /// The topic that every change wakes.
+    pub const CHANGED: &str = "policies";
+
     pub async fn set(&self, caller: &Caller, request: SetPolicyRequest) -> Result<Policy> {
         let scope = scope::name(request.scope)?;
         if scope == scope::MANAGED && request.monitor == Some(true) {
@@ -62,6 +65,7 @@ impl Policies {
             text.clone().into_bytes(),
         ))
         .await?;
+        tx.wake(Self::CHANGED);
         tx.commit().await.map(|()| Policy { text, ..record })
     }
 

@@ -1,6 +1,9 @@
 //! Runs statements on whichever database is in use.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    collections::BTreeSet,
+    ops::{Deref, DerefMut},
+};
 
 use prost::Message;
 use sqlx::{
@@ -8,7 +11,7 @@ use sqlx::{
     sqlite::SqliteRow,
 };
 
-use super::{Param, Sql, signals::Signals};
+use super::{Param, Sql, listen, signals::Signals};
 use crate::{Error, Result};
 
 /// A connection, alone or inside a [`Transaction`].
@@ -23,7 +26,7 @@ pub enum Connection {
 /// Expands `$run` once for each kind of connection, with `$query` built and bound for it.
 macro_rules! run {
     ($connection:expr, $build:path, $sql:expr, |$query:ident, $executor:ident| $run:expr) => {{
-        let (text, params) = $sql.into_parts()?;
+        let (text, params) = $sql.into_parts($connection.is_postgres())?;
         macro_rules! on {
             ($inner:ident) => {{
                 let $executor = &mut **$inner;
@@ -48,6 +51,10 @@ macro_rules! run {
 }
 
 impl Connection {
+    fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres(_) | Self::PostgresTransaction(_))
+    }
+
     /// Runs a statement, and returns how many rows it changed.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64> {
         Ok(run!(self, sqlx::query, sql, |query, on| query.execute(on).await?.rows_affected()))
@@ -87,21 +94,24 @@ impl Connection {
 pub struct Transaction {
     connection: Connection,
     signals: Signals,
-    topics: Vec<String>,
+    topics: BTreeSet<String>,
 }
 
 impl Transaction {
     pub(super) fn new(connection: Connection, signals: Signals) -> Self {
-        Self { connection, signals, topics: Vec::new() }
+        Self { connection, signals, topics: BTreeSet::new() }
     }
 
     /// Wakes the subscribers of `topic` once this commits.
     pub fn wake(&mut self, topic: &str) {
-        self.topics.push(topic.to_owned());
+        self.topics.insert(topic.to_owned());
     }
 
-    /// Commits, then wakes subscribers.
-    pub async fn commit(self) -> Result<()> {
+    /// Commits, then wakes subscribers, in other processes too.
+    pub async fn commit(mut self) -> Result<()> {
+        if let Connection::PostgresTransaction(inner) = &mut self.connection {
+            listen::announce(inner, &self.topics).await?;
+        }
         // A handler is dropped when its client hangs up. In a task of its own, a commit cannot
         // be parted from its wake-ups.
         let commit = tokio::spawn(async move {

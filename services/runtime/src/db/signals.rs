@@ -35,6 +35,10 @@ impl Signals {
         }
     }
 
+    pub(super) fn wake_all(&self) {
+        self.lock().values().for_each(|topic| topic.sender.send_replace(()));
+    }
+
     pub(super) fn topics(&self) -> Vec<String> {
         self.lock().keys().cloned().collect()
     }
@@ -52,6 +56,11 @@ impl Subscription {
     pub async fn woken(&mut self) {
         // The sender lives for as long as this subscription is counted.
         let _ = self.receiver.changed().await;
+    }
+
+    /// Whether a wake has come since the last call of [`Self::woken`].
+    pub fn has_woken(&self) -> bool {
+        self.receiver.has_changed().unwrap_or(true)
     }
 
     /// Whether a wake came before `deadline`.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{Error, Result};
+use crate::{Error, Result, caller::Sight};
 
 /// Builds a [`Sql`] from literal text with a `?` for each parameter.
 #[macro_export]
@@ -32,12 +32,7 @@ impl Sql {
     /// Appends `text`, which has one `?` for each of `params`.
     pub fn push(mut self, text: &'static str, params: impl IntoIterator<Item = Param>) -> Self {
         self.text.push(' ');
-        for (index, piece) in text.split('?').enumerate() {
-            if index > 0 {
-                let _ = write!(self.text, "${}", self.params.len() + index);
-            }
-            self.text.push_str(piece);
-        }
+        self.text.push_str(text);
         self.params.extend(params);
         self
     }
@@ -56,13 +51,53 @@ impl Sql {
         self.push("AND (id LIKE ? ESCAPE '!' OR id LIKE ? ESCAPE '!')", patterns.map(Param::Text))
     }
 
-    pub(super) fn into_parts(self) -> Result<(String, Vec<Param>)> {
-        // Only PostgreSQL would refuse it, and the two databases must behave alike.
-        if self.params.iter().any(|param| matches!(param, Param::Text(text) if text.contains('\0')))
-        {
-            return Err(Error::Invalid("a name, id or path holds a NUL character".into()));
+    /// Appends the conditions on `owner` and `project_id` that keep a list to what may be seen.
+    pub fn seen_by(self, sight: &Sight) -> Self {
+        let select = self.filter("owner = ?", &sight.owner);
+        if sight.projects.is_empty() {
+            select
+        } else {
+            select.push("AND project_id IN", []).list(&sight.projects)
         }
-        Ok((self.text, self.params))
+    }
+
+    /// Appends `(?, ?, …)`.
+    pub fn list(mut self, values: impl IntoIterator<Item: Into<Param>>) -> Self {
+        let before = self.params.len();
+        self.params.extend(values.into_iter().map(Into::into));
+        self.text.push_str(" (");
+        self.text.push_str(&"?,".repeat(self.params.len() - before));
+        self.text.truncate(self.text.trim_end_matches(',').len());
+        self.text.push(')');
+        self
+    }
+
+    /// Appends the name of a table or a column that was read from a schema.
+    pub(super) fn name(mut self, name: &str) -> Self {
+        let _ = write!(self.text, " \"{}\"", name.replace('"', "\"\"").replace('?', ""));
+        self
+    }
+
+    /// PostgreSQL needs its parameters numbered. SQLite would look each number up by a search.
+    pub(super) fn into_parts(self, numbered: bool) -> Result<(String, Vec<Param>)> {
+        check(&self.params)?;
+        if !numbered {
+            return Ok((self.text, self.params));
+        }
+        let mut pieces = self.text.split('?');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for (piece, number) in pieces.zip(1..) {
+            let _ = write!(text, "${number}{piece}");
+        }
+        Ok((text, self.params))
+    }
+}
+
+/// Only PostgreSQL would refuse a NUL, and the two databases must behave alike.
+pub(super) fn check(params: &[Param]) -> Result<()> {
+    match params.iter().any(|param| matches!(param, Param::Text(text) if text.contains('\0'))) {
+        true => Err(Error::Invalid("a name, id or path holds a NUL character".into())),
+        false => Ok(()),
     }
 }
 

@@ -1,0 +1,55 @@
+//! `byleave prune`
+
+use anyhow::Result;
+use byleave_proto::v1::{PruneRequest, PruneResponse};
+use prost_types::Timestamp;
+
+use super::values;
+use crate::{
+    client::{Client, rpc},
+    output::{self, Format, json},
+};
+
+/// Delete old runs with their decisions, or only old evidence; works on a full disk
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  byleave prune --older-than 90d\n  byleave prune --older-than 7d --evidence-only"
+)]
+pub struct Args {
+    /// Runs that have ended, and settled gates' evidence, from before then: a date, or a span such as 90d
+    #[arg(long, value_name = "WHEN", value_parser = values::moment)]
+    older_than: Timestamp,
+    /// Keep the runs
+    #[arg(long)]
+    evidence_only: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let request = PruneRequest {
+        evidence_before: Some(args.older_than),
+        runs_before: (!args.evidence_only).then_some(args.older_than),
+    };
+    let (client, mut all) = (Client::admin()?, PruneResponse { more: true, ..Default::default() });
+    while all.more {
+        let some = client.call(rpc!(gateway.prune), request).await?;
+        all = PruneResponse {
+            runs: all.runs + some.runs,
+            decisions: all.decisions + some.decisions,
+            evidence: all.evidence + some.evidence,
+            more: some.more,
+        };
+    }
+    let PruneResponse { runs, decisions, evidence, .. } = all;
+    if args.format.json {
+        return json::print([
+            ("runs", runs.into()),
+            ("decisions", decisions.into()),
+            ("evidence", evidence.into()),
+        ]);
+    }
+    output::print(&format!(
+        "Deleted {runs} runs, {decisions} decisions and the evidence of {evidence} gates."
+    ))
+}

@@ -1,0 +1,80 @@
+//! Deleting what is no longer to be kept, on request and by the settings.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use byleave_proto::v1::*;
+use byleave_runtime::{Result, time};
+
+use crate::peers::Peers;
+
+/// One request works for about this long.
+const SHIFT: Duration = Duration::from_secs(5);
+
+/// How many days things are kept. Zero means for ever.
+#[derive(Clone, Copy)]
+pub struct Retention {
+    /// The evidence of a gate, once that is settled.
+    pub evidence_days: u32,
+    /// A run that has ended, with its gates and decisions.
+    pub run_days: u32,
+}
+
+impl Retention {
+    /// Prunes at the start, and then every hour.
+    pub(crate) async fn run(self, peers: &Peers) {
+        let before = |days: u32| {
+            (days > 0)
+                .then(|| time::timestamp(time::now() - i64::from(days.min(36_500)) * time::DAY))
+        };
+        loop {
+            let request = PruneRequest {
+                runs_before: before(self.run_days),
+                evidence_before: before(self.evidence_days),
+            };
+            let pause = match prune(peers, request).await {
+                Ok(pruned) if pruned.more => 1,
+                Ok(_) => 3600,
+                Err(error) => {
+                    tracing::debug!(%error, "old records could not be pruned");
+                    60
+                }
+            };
+            sleep(Duration::from_secs(pause)).await;
+        }
+    }
+}
+
+pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse> {
+    let (started, mut pruned) = (Instant::now(), PruneResponse::default());
+    let old = ForgetGatesRequest { evidence_before: request.evidence_before, ..Default::default() };
+    pruned.evidence = peers.gate.gate().forget_gates(old).await?.into_inner().evidence;
+    if request.runs_before.is_none() {
+        return Ok(pruned);
+    }
+    let inactive =
+        ListRunsRequest { inactive_since: request.runs_before, page_size: 1, ..Default::default() };
+    while let Some(Run { id, .. }) =
+        peers.session.session().list_runs(inactive.clone()).await?.into_inner().runs.pop()
+    {
+        if started.elapsed() > SHIFT && pruned.runs > 0 {
+            return Ok(PruneResponse { more: true, ..pruned });
+        }
+        // The run goes last, so that after a crash it is still there to be pruned.
+        let forgotten = peers
+            .permission
+            .permission()
+            .forget_decisions(ForgetDecisionsRequest { run_id: id.clone() })
+            .await?;
+        peers
+            .gate
+            .gate()
+            .forget_gates(ForgetGatesRequest { run_id: id.clone(), evidence_before: None })
+            .await?;
+        peers.session.session().forget_run(ForgetRunRequest { run_id: id }).await?;
+        pruned.decisions += forgotten.into_inner().decisions;
+        pruned.runs += 1;
+    }
+    Ok(pruned)
+}

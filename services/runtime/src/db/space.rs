@@ -1,0 +1,55 @@
+//! Room on SQLite's disk. Deleting takes some, so a file beside the database keeps it in reserve.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::{FallocateFlags, fallocate, statvfs};
+
+use super::{Db, Pools};
+use crate::{Result, sql};
+
+const RESERVE_BYTES: u64 = 8 << 20;
+
+fn reserve(database: &Path) -> PathBuf {
+    database.with_added_extension("reserve")
+}
+
+/// Takes the reserve while the disk has room to spare, and gives it up once the disk is full.
+pub(super) fn balance(database: &Path) {
+    let Some(Ok(disk)) = database.parent().map(statvfs) else { return };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if free < RESERVE_BYTES / 8 {
+        let _ = fs::remove_file(reserve(database));
+    } else if free > 2 * RESERVE_BYTES
+        && let Ok(file) = File::create_new(reserve(database))
+    {
+        let _ = fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES);
+    }
+}
+
+impl Db {
+    /// Commits statements that delete, also on a full disk, and gives the room back. Returns how
+    /// many rows the last one changed.
+    pub async fn purge(&self, statements: impl IntoIterator<Item = super::Sql>) -> Result<u64> {
+        // A full disk can stop a checkpoint, and then the deletion goes ahead without one.
+        let checkpoint = async || drop(self.execute(sql!("PRAGMA wal_checkpoint(TRUNCATE)")).await);
+        if let Pools::Sqlite { path, .. } = &self.pools {
+            balance(path);
+            checkpoint().await;
+        }
+        let (mut tx, mut deleted) = (self.write().await?, 0);
+        for statement in statements {
+            deleted = tx.execute(statement).await?;
+        }
+        tx.commit().await?;
+        if let Pools::Sqlite { path, .. } = &self.pools {
+            checkpoint().await;
+            let _ = self.execute(sql!("PRAGMA incremental_vacuum(1000)")).await;
+            checkpoint().await;
+            balance(path);
+        }
+        Ok(deleted)
+    }
+}

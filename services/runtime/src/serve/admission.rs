@@ -1,0 +1,105 @@
+//! The first layer of a port: it sheds overload, hands waiters on at a shutdown, and measures.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use axum::{
+    extract::{Request, State},
+    middleware::Next,
+    response::Response,
+};
+use http::{HeaderMap, header::CONTENT_TYPE};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+use crate::{Error, Result, telemetry};
+
+/// How long the calls at work get to finish. Watches never do; they resume elsewhere.
+const DRAIN: Duration = Duration::from_secs(20);
+
+/// For the last replies to leave.
+const FLUSH: Duration = Duration::from_millis(200);
+
+pub(super) struct Admission {
+    room: Semaphore,
+    most_calls: u32,
+    shutdown: CancellationToken,
+    /// The paths of all RPCs, so that a stranger's path never becomes a label.
+    known: HashSet<String>,
+}
+
+impl Admission {
+    pub fn new(most_calls: usize, shutdown: CancellationToken) -> Result<Self> {
+        let most_calls = u32::try_from(most_calls).unwrap_or(u32::MAX).min(1 << 20);
+        let mut known = HashSet::new();
+        for service in super::descriptors()?.services() {
+            known.extend(
+                service
+                    .methods()
+                    .map(|method| format!("/{}/{}", service.full_name(), method.name())),
+            );
+        }
+        Ok(Self { room: Semaphore::new(most_calls as usize), most_calls, shutdown, known })
+    }
+
+    pub async fn drained(&self) {
+        self.shutdown.cancelled().await;
+        let _ = timeout(DRAIN, self.room.acquire_many(self.most_calls)).await;
+        sleep(FLUSH).await;
+    }
+
+    async fn pass(&self, request: Request, next: Next) -> Response {
+        let leaving = |headers: &HeaderMap| {
+            super::refuse(headers, Error::Unreachable("this server is shutting down".into()).into())
+        };
+        let path = request.uri().path();
+        if self.shutdown.is_cancelled() {
+            return leaving(request.headers());
+        }
+        if super::waits(super::method(path)) {
+            let protocol = request
+                .headers()
+                .get(CONTENT_TYPE)
+                .map(|kind| (CONTENT_TYPE, kind.clone()))
+                .into_iter()
+                .collect();
+            let reply = self.shutdown.run_until_cancelled(next.run(request)).await;
+            return reply.unwrap_or_else(|| leaving(&protocol));
+        }
+        // A probe that fails under load would only move the load elsewhere.
+        match self.room.try_acquire() {
+            Err(_) if !super::is_public(path) => {
+                super::refuse(request.headers(), Error::Overloaded.into())
+            }
+            _place => next.run(request).await,
+        }
+    }
+}
+
+pub(super) async fn admit(
+    State(admission): State<Arc<Admission>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if !telemetry::is_measured() {
+        return admission.pass(request, next).await;
+    }
+    let rpc = admission
+        .known
+        .get(request.uri().path())
+        .map_or("other", |path| path.trim_start_matches('/'))
+        .to_owned();
+    let started = Instant::now();
+    let reply = admission.pass(request, next).await;
+    let code = match Status::from_header_map(reply.headers()) {
+        Some(status) => format!("{:?}", status.code()),
+        None if reply.status().is_success() => "Ok".to_owned(),
+        None => reply.status().as_str().to_owned(),
+    };
+    metrics::counter!("byleave_requests_total", "rpc" => rpc.clone(), "code" => code).increment(1);
+    metrics::histogram!("byleave_request_seconds", "rpc" => rpc).record(started.elapsed());
+    reply
+}

@@ -1,0 +1,90 @@
+//! Accepting connections, with or without TLS, and ending without losing a call.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use axum::{Router, middleware};
+use futures::{StreamExt, future::ready};
+use tokio::{net::TcpListener, time::timeout};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::{Server, server::TcpIncoming};
+
+use super::{
+    admission::{self, Admission},
+    internal,
+};
+use crate::{Error, Result};
+
+const HANDSHAKE: Duration = Duration::from_secs(10);
+const HANDSHAKES_AT_ONCE: usize = 1024;
+
+/// A port, and how it is served.
+pub struct Listener {
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    most_calls: usize,
+}
+
+impl Listener {
+    /// Past `most_calls` at work at once, it sheds. Waiters do not count.
+    pub fn new(socket: TcpListener, most_calls: usize) -> Self {
+        Self { socket, tls: None, most_calls }
+    }
+
+    /// Serves TLS with a certificate chain and its key, both in PEM.
+    pub fn with_tls(self, chain: &Path, key: &Path) -> Result<Self> {
+        let wrong = |path: &Path, error: &dyn std::error::Error| {
+            Error::Invalid(format!("cannot use {} for TLS: {error}", path.display()))
+        };
+        let certificates = CertificateDer::pem_file_iter(chain)
+            .and_then(Iterator::collect)
+            .map_err(|error| wrong(chain, &error))?;
+        let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| wrong(key, &error))?;
+        let config =
+            ServerConfig::builder().with_no_client_auth().with_single_cert(certificates, secret);
+        let mut config = config.map_err(|error| wrong(chain, &error))?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Self { tls: Some(Arc::new(config).into()), ..self })
+    }
+}
+
+/// Serves `app` until `shutdown` is cancelled and the calls at work have finished.
+pub async fn run(listener: Listener, app: Router, shutdown: CancellationToken) -> Result<()> {
+    let admission = Arc::new(Admission::new(listener.most_calls, shutdown.clone())?);
+    let app = app.layer(middleware::from_fn_with_state(admission.clone(), admission::admit));
+    let server = Server::builder()
+        .accept_http1(true)
+        .http2_keepalive_interval(Some(Duration::from_secs(20)))
+        .max_concurrent_streams(Some(20_000));
+    let connections = TcpIncoming::from(listener.socket).with_nodelay(Some(true));
+    let serving = async {
+        let Some(tls) = listener.tls else {
+            return server
+                .serve_with_incoming_shutdown(app, connections, shutdown.cancelled())
+                .await;
+        };
+        // A client that fails or stalls in its handshake holds up no other.
+        let shaken = connections.map(|connection| {
+            let tls = tls.clone();
+            async move {
+                timeout(HANDSHAKE, tls.accept(connection.ok()?))
+                    .await
+                    .ok()?
+                    .ok()
+                    .map(Ok::<_, std::io::Error>)
+            }
+        });
+        let shaken = shaken.buffer_unordered(HANDSHAKES_AT_ONCE).filter_map(ready);
+        server.serve_with_incoming_shutdown(app, shaken, shutdown.cancelled()).await
+    };
+    tokio::select! {
+        result = serving => result.map_err(internal),
+        () = admission.drained() => Ok(()),
+    }
+}

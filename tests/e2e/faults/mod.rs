@@ -1,0 +1,96 @@
+//! Mixed load on two replicas of each role, while processes, the database and links fail.
+//! `docs/reliability.md` describes the method.
+
+mod checker;
+mod nemesis;
+mod workload;
+
+use std::{cell::Cell, collections::BTreeSet, env};
+
+use byleave_proto::v1::{ActorKind, Verdict};
+use byleave_tests::{Fleet, Postgres, Sandbox};
+use futures::future::join_all;
+use rand::{SeedableRng, rngs::StdRng};
+
+use checker::{Store, Violation, check};
+use nemesis::Fault;
+use workload::{Seen, Workload};
+
+const AGENTS: u64 = 6;
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |number| number.parse().unwrap())
+}
+
+/// What the clients saw, and what the store holds once all is well again.
+async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<Seen>, Store) {
+    let mut postgres = Postgres::start(postgres_settings, &[]).await;
+    let (mut fleet, laptop) = (Fleet::start(&postgres.url).await, Sandbox::new());
+    let (admins, ending) = (fleet.admins(), Cell::new(false));
+    let workload = Workload::new(&admins, &laptop, &postgres.url).await;
+    let agents =
+        (0..AGENTS).map(|agent| workload.work(StdRng::seed_from_u64(seed ^ agent), &ending));
+    let failing = async {
+        for fault in faults {
+            workload.progress().await;
+            fault.inflict(&mut fleet, &mut postgres).await;
+        }
+        workload.progress().await;
+        ending.set(true);
+    };
+    tokio::join!(join_all(agents), failing);
+    (workload.into_history(), Store::read(&admins[0]).await)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/full.sh"]
+async fn faults_lose_nothing() {
+    let (count, seed) = (setting("BYLEAVE_FAULTS", 12), setting("BYLEAVE_FAULT_SEED", 1));
+    let faults = Fault::draw(count, &mut StdRng::seed_from_u64(seed));
+    println!("seed {seed}: {}", Fault::summary(&faults));
+    let (history, store) = trial("fsync = off", faults, seed).await;
+    println!("{} acknowledgements; {store}", history.len());
+    assert_eq!(check(&history, &store), []);
+    each_planted_fault_is_caught(&history, &store);
+}
+
+fn each_planted_fault_is_caught(history: &[Seen], store: &Store) {
+    let caught = |plant: fn(&mut Store)| {
+        let mut store = store.clone();
+        plant(&mut store);
+        BTreeSet::from_iter(check(history, &store).into_iter().map(|(violation, _)| violation))
+    };
+    assert!(caught(|store| drop(store.decisions.pop_first())).contains(&Violation::LostWrite));
+    let other_answer = caught(|store| {
+        let mut answers = store.gates.values_mut().filter_map(|gate| gate.answer.as_mut());
+        let answer = answers.find(|answer| answer.options == ["deny"]).unwrap();
+        answer.options = vec!["allow".into()];
+    });
+    assert!(other_answer.contains(&Violation::TwoAnswers));
+    let bound_again = caught(|store| {
+        let binds = store.binds.values_mut().find(|binds| !binds.is_empty()).unwrap();
+        binds.push("another".into());
+    });
+    assert!(bound_again.contains(&Violation::SecondBind));
+    let waved_through = caught(|store| {
+        let by_person = store
+            .decisions
+            .values_mut()
+            .find(|decision| decision.verdict() == Verdict::Deny && !decision.gate_id.is_empty());
+        let decision = by_person.unwrap();
+        decision.set_verdict(Verdict::Allow);
+        decision.decided_by.as_mut().unwrap().set_kind(ActorKind::Rule);
+    });
+    assert!(waved_through.contains(&Violation::BaselessAllow));
+    let unapplied = caught(|store| store.gates.first_entry().unwrap().get_mut().outcome = None);
+    assert!(unapplied.contains(&Violation::StrandedWaiter));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/full.sh"]
+async fn a_database_that_acknowledges_too_early_is_caught() {
+    let careless = "fsync = off\nsynchronous_commit = off\nwal_writer_delay = 10s";
+    let (history, store) = trial(careless, vec![Fault::CrashDatabase; 3], 1).await;
+    let found = check(&history, &store);
+    assert!(found.iter().any(|(violation, _)| *violation == Violation::LostWrite), "{found:?}");
+}
