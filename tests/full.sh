@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that need other programs: `buf lint`, then every ignored test, against pinned
+# Runs the tests that need other programs: buf's checks, then every ignored test, against pinned
 # tools and a throwaway PostgreSQL. Arguments go to the test binaries: tests/full.sh grpcurl
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -42,5 +42,8 @@ start_postgres
 export BYLEAVE_TEST_TOOLS BYLEAVE_TEST_POSTGRES_BIN=$postgres_bin
 export BYLEAVE_TEST_POSTGRES=postgres://byleave@127.0.0.1:$port/postgres
 
-(cd proto && "$BYLEAVE_TEST_TOOLS/buf" lint)
+"$BYLEAVE_TEST_TOOLS/buf" lint proto
+for baseline in tests/released/*/api.binpb; do
+  [[ ! -e $baseline ]] || "$BYLEAVE_TEST_TOOLS/buf" breaking proto --against "$baseline"
+done
 cargo test --workspace --no-fail-fast -- --ignored "$@"

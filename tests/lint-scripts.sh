@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Lints and type-checks the TypeScript and JavaScript that the binary embeds.
-# Arguments go to the linter: tests/lint-scripts.sh --write
+# Lints the shell, TypeScript, JavaScript, CSS and Python, and type-checks what is no test.
+# Arguments go to Biome: tests/lint-scripts.sh --write
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-tools=$(tests/tools.sh biome tsc pi node)
+tools=$(tests/tools.sh biome tsc pi node python shellcheck)
 export PATH=$tools:$PATH
-biome check --error-on-warnings "$@" gateway
+git ls-files -z .ci/run '*.sh' | xargs -0 shellcheck
+biome check --error-on-warnings "$@" gateway tests
 
 # The hosts' own type declarations are in their pinned copies.
 modules() { echo "$(dirname "$(readlink "$tools/$1")")/../node_modules"; }
@@ -27,3 +28,11 @@ cat >"$project/tsconfig.json" <<JSON
 }
 JSON
 tsc --project "$project"
+
+python=$(readlink "$tools/python")
+"$python" -m ruff check --no-cache examples
+"$python" -m ruff format --no-cache --check examples
+"$python" -m grpc_tools.protoc -I proto --{pyi,grpc_python}_out="$project" proto/byleave/v1/*.proto
+# The generated stubs of the services have no types.
+MYPYPATH=$project "$python" -m mypy --strict --allow-untyped-calls --follow-imports=silent \
+  --cache-dir=/dev/null examples/python

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// The `byleave` binary that cargo built along with this test.
+/// The `byleave` binary that cargo built along with this program.
 pub fn byleave() -> PathBuf {
-    let test = env::current_exe().unwrap();
-    let binary = test.ancestors().nth(2).unwrap().join("byleave");
+    let own = env::current_exe().unwrap();
+    let binary = own.ancestors().skip(1).find(|dir| !dir.ends_with("deps")).unwrap().join("byleave");
     assert!(binary.exists(), "{} is missing; run `cargo test --workspace`", binary.display());
     binary
 }

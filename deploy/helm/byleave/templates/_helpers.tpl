@@ -1,0 +1,45 @@
+{{/* Each service, with the services that it calls. Flags and network policies both follow this. */}}
+{{- define "byleave.calls" -}}
+gateway: [registry, session, gate, permission]
+permission: [gate]
+gate: [registry]
+registry: []
+session: []
+{{- end }}
+
+{{/* Takes (list $ ROLE), as do the next two. */}}
+{{- define "byleave.selector" -}}
+app.kubernetes.io/name: byleave
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "byleave.metadata" -}}
+name: {{ (first .).Release.Name }}-{{ last . }}
+labels:
+  {{- include "byleave.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{- define "byleave.service" -}}
+{{- $values := (first .).Values }}
+{{- mergeOverwrite (deepCopy $values.defaults) (index $values.services (last .) | default dict) | toYaml }}
+{{- end }}
+
+{{- define "byleave.credentials" -}}
+{{ .Values.credentialsSecret | default (printf "%s-credentials" .Release.Name) }}
+{{- end }}
+
+{{- define "byleave.config" -}}
+{{- if and .Values.ingress.enabled (not (regexMatch `(?m)^\s*public_url\s*=` .Values.config)) -}}
+public_url = "https://{{ .Values.ingress.host }}"
+{{ end -}}
+{{ .Values.config }}
+{{- end }}
+
+{{/* The kubelet's gRPC probe speaks no TLS. */}}
+{{- define "byleave.probe" -}}
+{{ ternary "grpc" "tcpSocket" (empty .Values.tlsSecret) }}: { port: 7420 }
+timeoutSeconds: 3
+{{- end }}

@@ -1,0 +1,73 @@
+image:
+  # Build it from deploy/Dockerfile, and push it where your cluster pulls from.
+  repository: byleave
+  # The chart's appVersion by default.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+database:
+  # A Secret of yours that holds the postgres:// URL under `key`.
+  secret: byleave-database
+  key: url
+  # A Secret with `ca.crt`, for a URL that ends in
+  # ?sslmode=verify-full&sslrootcert=/etc/byleave/database/ca.crt
+  caSecret: ""
+
+# A Secret with `admin-token` and `service-key`, each of at least 32 characters. If this is empty,
+# `helm install` makes one and upgrades keep it. Name your own if you use `helm template`.
+credentialsSecret: ""
+
+# config.toml. With an ingress, `public_url` is put before it.
+config: ""
+# A Secret with the key `config.toml`, in place of `config`, for settings that hold a webhook's secret.
+configSecret: ""
+# A Secret with the key `client-secret`, for [oidc].
+oidcSecret: ""
+
+# A Secret with `tls.crt`, `tls.key` and `ca.crt`, whose certificate names RELEASE-gateway,
+# RELEASE-registry and so on. With it every service speaks TLS; without it, plaintext.
+tlsSecret: ""
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # The certificate that clients see.
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: true
+  # Who may reach the gateway, as a NetworkPolicy's `from`. Empty means anyone.
+  gatewayFrom: []
+  # Who may read metrics, likewise.
+  metricsFrom: []
+
+metrics:
+  enabled: true
+
+# More variables for every container, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+env: []
+
+# What each service gets, unless its entry in `services` says otherwise.
+defaults:
+  # With autoscaling, the least number.
+  replicas: 2
+  autoscaling:
+    enabled: true
+    maxReplicas: 4
+    cpuPercent: 70
+  resources:
+    requests: { cpu: 100m, memory: 64Mi }
+    limits: { memory: 512Mi }
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+services:
+  gateway: {}
+  registry: {}
+  gate: {}
+  permission: {}
+  session: {}

@@ -1,0 +1,10 @@
+//! One module for each measure.
+
+pub mod decisions;
+pub mod engine;
+pub mod hook;
+pub mod scale;
+pub mod sizes;
+pub mod soak;
+pub mod team;
+pub mod waiters;
