@@ -9,7 +9,8 @@ async fn every_measure_gets_only_right_answers() {
     for measure in ["decisions", "hook", "engine", "scale", "waiters", "sizes", "team", "soak"] {
         let mut load = Command::new(env!("CARGO_BIN_EXE_byleave-load"));
         let printed = load.args(["--smoke", measure]).run().await.success();
-        let report: serde_json::Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
+        let report: serde_json::Value =
+            serde_json::from_str(printed.lines().last().unwrap()).unwrap();
         assert!(report["rows"][0]["value"].as_f64().unwrap() > 0.0, "{printed}");
     }
 }

@@ -62,7 +62,9 @@ fn home() -> Sandbox {
 
 /// Leaves a record of every kind, and one question open.
 async fn work(admin: &Client) {
-    admin.set_policy(r#"{"permission": {"*": "ask", "bash": {"ls *": "allow", "rm *": "deny"}}}"#).await;
+    admin
+        .set_policy(r#"{"permission": {"*": "ask", "bash": {"ls *": "allow", "rm *": "deny"}}}"#)
+        .await;
     let machine = Machine { id: "laptop".into(), home: "/home/dev".into(), ..Default::default() };
     let adapter = Adapter { name: "claude".into(), binary: "cc-work".into(), model: "opus".into() };
     let (machine, adapter) = (Some(machine), Some(adapter));
@@ -131,7 +133,9 @@ async fn check(release: &Path, serve: tokio::process::Command) {
 fn assert_holds(now: &Value, then: &Value, at: &str) {
     match then {
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, then)| assert_holds(&now[key], then, &format!("{at}/{key}")));
+            fields
+                .iter()
+                .for_each(|(key, then)| assert_holds(&now[key], then, &format!("{at}/{key}")));
         }
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{at}");

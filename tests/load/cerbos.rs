@@ -27,7 +27,8 @@ impl Cerbos {
         let (home, port) = (Sandbox::new(), free_port());
         // Cerbos knows allow and deny, so an ask is a command that may run, but not by itself.
         let rule = |action, effect, verdict| {
-            let expr = format!("R.attr.command.matches('^({})')", commands::prefixes(verdict).join("|"));
+            let expr =
+                format!("R.attr.command.matches('^({})')", commands::prefixes(verdict).join("|"));
             json!({"actions": [action], "roles": ["agent"], "effect": effect, "condition": {"match": {"expr": expr}}})
         };
         let rules = [
@@ -37,7 +38,10 @@ impl Cerbos {
             rule("unasked", "EFFECT_DENY", Verdict::Ask),
         ];
         let policy = json!({"resource": "bash", "version": "default", "rules": rules});
-        home.write("policies/bash.json", json!({"apiVersion": "api.cerbos.dev/v1", "resourcePolicy": policy}).to_string());
+        home.write(
+            "policies/bash.json",
+            json!({"apiVersion": "api.cerbos.dev/v1", "resourcePolicy": policy}).to_string(),
+        );
         let config = json!({
             "server": {
                 "grpcListenAddr": format!("127.0.0.1:{port}"),
@@ -73,14 +77,21 @@ impl Cerbos {
             principal: Some(Principal { id: run_id.into(), roles: vec!["agent".into()] }),
             resources: vec![Entry { actions: vec!["run".into(), "unasked".into()], resource }],
         };
-        let (mut grpc, codec) = (Grpc::new(self.transport.clone()), tonic_prost::ProstCodec::default());
+        let (mut grpc, codec) =
+            (Grpc::new(self.transport.clone()), tonic_prost::ProstCodec::default());
         grpc.ready().await?;
-        let reply: CheckResponse = grpc.unary(Request::new(request), PathAndQuery::from_static(RPC), codec).await?.into_inner();
-        Ok(match ["run", "unasked"].map(|action| reply.results[0].actions[action] == EFFECT_ALLOW) {
-            [false, _] => Verdict::Deny,
-            [true, false] => Verdict::Ask,
-            [true, true] => Verdict::Allow,
-        })
+        let reply: CheckResponse = grpc
+            .unary(Request::new(request), PathAndQuery::from_static(RPC), codec)
+            .await?
+            .into_inner();
+        Ok(
+            match ["run", "unasked"].map(|action| reply.results[0].actions[action] == EFFECT_ALLOW)
+            {
+                [false, _] => Verdict::Deny,
+                [true, false] => Verdict::Ask,
+                [true, true] => Verdict::Allow,
+            },
+        )
     }
 }
 

@@ -26,7 +26,8 @@ const ALLOWED: &str = "git status:--short, git diff:-- %F, git log:--oneline -%N
     sort:-u %F, uniq:-c %F, cut:-c 1-%N %F, echo:'%W is at step %N', pwd:-P, which:%W, jq:.%W package.json,
     diff:-u %F %F, tree:-L 2 %D, stat:%F, mkdir:-p %D/%W, touch:%D/%W.rs, make:%W, pytest:-k %W -q,
     ruff:check %D, mypy:--strict %D, tsc:--noEmit, du:-sh %D";
-const ASKED: &str = "git push:origin fix-%W-%N, git rebase:origin/%W, git reset:--hard HEAD~%N, git clean:-fd,
+const ASKED: &str =
+    "git push:origin fix-%W-%N, git rebase:origin/%W, git reset:--hard HEAD~%N, git clean:-fd,
     npm install:%W@%N, npm publish:--tag %W, cargo publish:-p %W, kubectl apply:-f %F,
     docker run:--rm %W:%N, curl:-sS https://%W.example/%N";
 const DENIED: &str = "rm -rf:%D, terraform destroy:-target=%W, kubectl delete:pod %W-%N, helm uninstall:%W,
@@ -35,8 +36,10 @@ const DENIED: &str = "rm -rf:%D, terraform destroy:-target=%W, kubectl delete:po
     systemctl:stop %W, killall:%W";
 
 pub const DIRS: [&str; 4] = ["src", "src/api", "src/store", "tests"];
-pub const WORDS: [&str; 12] =
-    ["billing", "cart", "invoice", "ledger", "orders", "parser", "queue", "refund", "search", "stock", "tax", "users"];
+pub const WORDS: [&str; 12] = [
+    "billing", "cart", "invoice", "ledger", "orders", "parser", "queue", "refund", "search",
+    "stock", "tax", "users",
+];
 
 pub struct Command {
     pub text: String,
@@ -85,7 +88,11 @@ pub fn policy(padding: usize) -> String {
         rules.insert(pattern, json!(["allow", "ask", "deny"][index % 3]));
     }
     for verdict in [Verdict::Allow, Verdict::Ask, Verdict::Deny] {
-        rules.extend(prefixes(verdict).iter().map(|prefix| (format!("{prefix} *"), json!(verdict.to_string()))));
+        rules.extend(
+            prefixes(verdict)
+                .iter()
+                .map(|prefix| (format!("{prefix} *"), json!(verdict.to_string()))),
+        );
     }
     assert_eq!(rules.len(), padding + 100);
     json!({"permission": {"bash": rules}}).to_string()

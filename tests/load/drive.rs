@@ -40,7 +40,12 @@ pub async fn closed_loop(servers: &[u32], length: Duration, call: impl AsyncFn()
 }
 
 /// Calls fall due at a set rate, and a call's time counts from when it was due.
-pub async fn open_loop(servers: &[u32], length: Duration, per_second: f64, call: impl AsyncFn()) -> Round {
+pub async fn open_loop(
+    servers: &[u32],
+    length: Duration,
+    per_second: f64,
+    call: impl AsyncFn(),
+) -> Round {
     let start = Instant::now();
     let dues = (0..).map(|index| start + Duration::from_secs_f64(f64::from(index) / per_second));
     let dues = stream::iter(dues.take_while(|due| *due < start + length)).then(async |due| {
@@ -53,7 +58,12 @@ pub async fn open_loop(servers: &[u32], length: Duration, per_second: f64, call:
     sum_up(servers, dues, 1000, call).await
 }
 
-async fn sum_up(servers: &[u32], starts: impl futures::Stream<Item = Instant>, at_once: usize, call: impl AsyncFn()) -> Round {
+async fn sum_up(
+    servers: &[u32],
+    starts: impl futures::Stream<Item = Instant>,
+    at_once: usize,
+    call: impl AsyncFn(),
+) -> Round {
     let (began, cpu) = (Instant::now(), meter::cpu(servers));
     let timed = starts.map(async |start| {
         call().await;

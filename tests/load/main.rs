@@ -84,7 +84,8 @@ impl Effort {
 async fn main() {
     let Args { mut measures, smoke, json } = Args::parse();
     if measures.is_empty() {
-        measures.extend(Measure::value_variants().iter().filter(|it| smoke || **it != Measure::Soak));
+        measures
+            .extend(Measure::value_variants().iter().filter(|it| smoke || **it != Measure::Soak));
     }
     let (effort, mut report) = (Effort { smoke }, report::Report::new());
     for measure in measures {

@@ -35,7 +35,13 @@ impl Report {
         self.add(measure, value, None, target.into());
     }
 
-    pub fn ratio(&mut self, measure: &str, value: f64, base: f64, target: impl Into<Option<Target>>) {
+    pub fn ratio(
+        &mut self,
+        measure: &str,
+        value: f64,
+        base: f64,
+        target: impl Into<Option<Target>>,
+    ) {
         self.add(measure, value, Some(base), target.into());
     }
 
@@ -46,13 +52,25 @@ impl Report {
     fn add(&mut self, measure: &str, value: f64, base: Option<f64>, target: Option<Target>) {
         let ratio = base.map(|base| value / base);
         let (bound, met) = match target {
-            Some(Target::AtLeast(least)) => (format!(">= {least:.2}"), Some(ratio.unwrap_or(value) >= least)),
-            Some(Target::AtMost(most)) => (format!("<= {most:.2}"), Some(ratio.unwrap_or(value) <= most)),
+            Some(Target::AtLeast(least)) => {
+                (format!(">= {least:.2}"), Some(ratio.unwrap_or(value) >= least))
+            }
+            Some(Target::AtMost(most)) => {
+                (format!("<= {most:.2}"), Some(ratio.unwrap_or(value) <= most))
+            }
             None => (String::new(), None),
         };
-        let number = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
+        let number =
+            |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
         let mark = met.map_or("", |met| if met { "met" } else { "MISSED" });
-        print([measure.into(), number(Some(value)), number(base), number(ratio), bound, mark.into()]);
+        print([
+            measure.into(),
+            number(Some(value)),
+            number(base),
+            number(ratio),
+            bound,
+            mark.into(),
+        ]);
         self.rows.push(Row { measure: measure.into(), value, base, ratio, target, met });
     }
 }

@@ -42,7 +42,13 @@ pub struct Workload {
 
 impl Workload {
     /// Sets the policy, and starts Claude Code sessions in projects that have real files.
-    pub async fn prepare(admin: Client, disk: &Sandbox, machine: Machine, runs: usize, more_rules: usize) -> Self {
+    pub async fn prepare(
+        admin: Client,
+        disk: &Sandbox,
+        machine: Machine,
+        runs: usize,
+        more_rules: usize,
+    ) -> Self {
         admin.set_policy(&commands::policy(more_rules)).await;
         let mut projects = Vec::new();
         for name in &WORDS[..PROJECTS] {
@@ -102,7 +108,8 @@ impl Workload {
             ask_in_host: true,
             ..Default::default()
         };
-        let decision = self.admin.permission().decide(request).await.unwrap().into_inner().decision.unwrap();
+        let decision =
+            self.admin.permission().decide(request).await.unwrap().into_inner().decision.unwrap();
         assert_eq!(decision.verdict(), command.verdict, "{}: {}", command.text, decision.reason);
     }
 
@@ -122,7 +129,8 @@ impl Workload {
             ..Default::default()
         };
         loop {
-            let reply = self.agent.gateway().decide_tool_call(request.clone()).await.unwrap().into_inner();
+            let reply =
+                self.agent.gateway().decide_tool_call(request.clone()).await.unwrap().into_inner();
             let Some(need) = &reply.need_facts else {
                 assert_eq!(reply.verdict(), Verdict::Ask);
                 return reply.gate_id;
@@ -141,7 +149,8 @@ impl Workload {
             ..Default::default()
         };
         loop {
-            let reply = self.agent.gateway().handle_host_event(request.clone()).await.unwrap().into_inner();
+            let reply =
+                self.agent.gateway().handle_host_event(request.clone()).await.unwrap().into_inner();
             let Some(need) = &reply.need_facts else { return reply };
             facts::gather(need, request.facts.get_or_insert_default());
         }

@@ -8,7 +8,8 @@ use std::{
 /// The `byleave` binary that cargo built along with this program.
 pub fn byleave() -> PathBuf {
     let own = env::current_exe().unwrap();
-    let binary = own.ancestors().skip(1).find(|dir| !dir.ends_with("deps")).unwrap().join("byleave");
+    let binary =
+        own.ancestors().skip(1).find(|dir| !dir.ends_with("deps")).unwrap().join("byleave");
     assert!(binary.exists(), "{} is missing; run `cargo test --workspace`", binary.display());
     binary
 }

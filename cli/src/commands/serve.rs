@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::{Context, Result};
 use byleave_runtime::telemetry;
 use clap::ValueEnum;
-use rustix::fs::Mode;
+use rustix::{
+    fs::Mode,
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -59,6 +62,9 @@ fn peer(text: &str) -> Result<(Role, String), String> {
 pub async fn run(args: Args) -> Result<()> {
     // SQLite creates its own files, and they are to be as private as the rest.
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    // Each waiting hook holds a connection, and a shell's usual limit is 1,024 files.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let home = Home::from_env()?;
     let settings = Settings::load(&home)?;
     let _telemetry = telemetry::init();

@@ -14,13 +14,17 @@ use crate::{
 
 /// What to tell a run that has a project and asks for one.
 pub fn already_bound(run: &Run) -> Option<Plan> {
+    nothing_to_bind(run).map(Plan::Tell)
+}
+
+fn nothing_to_bind(run: &Run) -> Option<Outcome> {
     (!run.bound_project_id.is_empty()).then(|| {
         let message = format!(
             "There is nothing to bind to: this run already has the project {} at {}. Go on there.",
             run.bound_project_id,
             quoted(&run.dir)
         );
-        Plan::Tell(outcome(OutcomeKind::NothingToBindTo, message))
+        outcome(OutcomeKind::NothingToBindTo, message)
     })
 }
 
@@ -51,7 +55,13 @@ pub async fn bind(
     kind: OutcomeKind,
     how: String,
 ) -> Result<Effects> {
-    let run = peers.run(gate.run_id()).await?;
+    let (run, key) = (peers.run(gate.run_id()).await?, format!("bind:{}", gate.id));
+    // Someone may have bound the run by hand since the answer.
+    if let Some(overtaken) = nothing_to_bind(&run)
+        && peers.recorded(&run.id, &key).await?.is_none()
+    {
+        return Ok(overtaken.into());
+    }
     if let Some(refusal) = wrong_account(project, &run) {
         return Ok(refusal.into());
     }
@@ -74,7 +84,7 @@ pub async fn bind(
     };
     Ok(Effects {
         outcome: Outcome { project_id: project.id.clone(), ..outcome(kind, message) },
-        events: vec![event(format!("bind:{}", gate.id), gate.session_id(), Body::Bind(bind))],
+        events: vec![event(key, gate.session_id(), Body::Bind(bind))],
     })
 }
 

@@ -54,8 +54,8 @@ impl Permissions {
 
         let (input, shown, facts) = judgement.for_the_record(&call, &place, &grants)?;
         let request_id = ids::request_id_or_new(&request.request_id);
-        let id = ids::derived("dec", &[&stamp.owner, &stamp.session_id, &request_id]);
-        let decision = Decision {
+        let id = ids::ordered("dec", &request_id, &[&stamp.owner, &stamp.session_id]);
+        let mut decision = Decision {
             created_at: Some(time::timestamp(time::now())),
             tool: call.tool.clone(),
             subject: call::subject(&input),
@@ -83,6 +83,11 @@ impl Permissions {
             id,
         };
         if decision.verdict() != Verdict::Ask || decision.monitored {
+            return self.decisions.record(decision).await.map(Ok);
+        }
+        if rules.policy.authorizer_chain().is_empty()
+            && settle_without_a_gate(&mut decision, &request)
+        {
             return self.decisions.record(decision).await.map(Ok);
         }
         if let Some(earlier) = self.decisions.earlier(&decision).await? {
@@ -120,15 +125,7 @@ impl Permissions {
         {
             return self.record_ruling(decision, ruled).await;
         }
-        if request.attendance() == Attendance::Headless {
-            decision.set_verdict(Verdict::Deny);
-            decision.decided_by = Some(Actor::unnamed(ActorKind::Headless));
-            decision.reason += " Nobody can approve it in a headless run, so it is denied.";
-            return self.decisions.record(decision).await;
-        }
-
-        if request.ask_in_host {
-            decision.decided_by = Some(Actor::unnamed(ActorKind::HostDialog));
+        if settle_without_a_gate(&mut decision, request) {
             return self.decisions.record(decision).await;
         }
 
@@ -169,4 +166,19 @@ impl Permissions {
         }
         Ok(recorded)
     }
+}
+
+/// Settles an ask that goes to no inbox, and says whether this is one.
+fn settle_without_a_gate(decision: &mut Decision, request: &DecideRequest) -> bool {
+    let by = if request.attendance() == Attendance::Headless {
+        decision.set_verdict(Verdict::Deny);
+        decision.reason += " Nobody can approve it in a headless run, so it is denied.";
+        ActorKind::Headless
+    } else if request.ask_in_host {
+        ActorKind::HostDialog
+    } else {
+        return false;
+    };
+    decision.decided_by = Some(Actor::unnamed(by));
+    true
 }

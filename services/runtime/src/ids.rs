@@ -19,9 +19,18 @@ pub fn derived(prefix: &str, parts: &[&str]) -> String {
     format!("{prefix}-{}", BASE32_DNSSEC.encode(&short))
 }
 
-/// A new request id, to be kept over the retries of one write.
+/// The id that a request id and `parts` always give. It sorts as a request id that starts with the
+/// time does, so that a large table's newest keys share their pages.
+pub fn ordered(prefix: &str, request_id: &str, parts: &[&str]) -> String {
+    let start = request_id.trim_start_matches("req-").chars().filter(char::is_ascii_alphanumeric);
+    let start: String = start.take(8).collect();
+    derived(&format!("{prefix}-{start}"), &[&[request_id], parts].concat())
+}
+
+/// A new request id, to be kept over the retries of one write. It starts with the time.
 pub fn request_id() -> String {
-    random("req")
+    let [_, _, _, moment @ ..] = (crate::time::now() >> 14).to_be_bytes();
+    random(&format!("req-{}", BASE32_DNSSEC.encode(&moment)))
 }
 
 /// The caller's request id, or a new one if it sent none.

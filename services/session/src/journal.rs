@@ -40,6 +40,12 @@ pub fn control_entry(event: &Event) -> Option<ControlEntry> {
     Some(ControlEntry { seq: event.seq, at: event.at, kind: event.kind.clone(), body: Some(body) })
 }
 
+/// Whether `event` is a gate's bind of a run that has a project. Only a person may rebind.
+pub fn is_overtaken(run: &Run, event: &Event) -> bool {
+    matches!(&event.body, Some(Body::Bind(bind)) if !bind.by_hand)
+        && !run.bound_project_id.is_empty()
+}
+
 /// Folds the next event into `run`.
 pub fn apply(run: &mut Run, event: &Event) {
     run.last_seq = event.seq;

@@ -114,6 +114,9 @@ impl Store {
             let at = Some(time::timestamp(now));
             let event = Event { seq: run.last_seq + 1, at, kind: kind.to_owned(), ..event };
             if insert(&mut tx, run_id, &event, now).await? {
+                if journal::is_overtaken(&run, &event) {
+                    return Err(Error::Conflict(format!("{run_id} has been bound meanwhile")));
+                }
                 journal::apply(&mut run, &event);
                 usage::add(&mut tx, &run, &event).await?;
             }

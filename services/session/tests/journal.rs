@@ -9,6 +9,7 @@ use byleave_runtime::{
 
 byleave_runtime::on_both_databases!(
     a_run_is_the_fold_of_its_journal,
+    a_gates_bind_never_replaces_another,
     racing_appends_keep_each_key_once_without_gaps,
     a_bind_reaches_a_waiting_runner_as_a_control_entry,
     a_member_sees_only_their_own_runs,
@@ -56,6 +57,16 @@ fn bind() -> Body {
         by_hand: false,
         required_accounts: Vec::new(),
     })
+}
+
+async fn a_gates_bind_never_replaces_another(db: Db) {
+    let client = &mut service(db).await.session();
+    start(client, "ann", 0).await;
+    let bound = append(client, "ann", "first", bind()).await;
+    assert_eq!(append(client, "ann", "first", bind()).await, bound);
+    let events = vec![Event { key: "second".into(), body: Some(bind()), ..Default::default() }];
+    let refusal = client.append_events(AppendEventsRequest { run_id: "ann".into(), events }).await;
+    assert_eq!(refusal.unwrap_err().code(), tonic::Code::FailedPrecondition);
 }
 
 async fn a_run_is_the_fold_of_its_journal(db: Db) {

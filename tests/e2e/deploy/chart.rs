@@ -28,10 +28,14 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     cluster.try_out(&rendered).await.success();
     let rendered = cluster.helm("template", &values).await;
     cluster.try_out(&rendered).await.success();
-    let planted = cluster.try_out(&rendered.replace("runAsNonRoot: true", "runAsNonRoot: false")).await;
+    let planted =
+        cluster.try_out(&rendered.replace("runAsNonRoot: true", "runAsNonRoot: false")).await;
     assert!(!planted.status.success() && planted.stderr.contains("restricted"), "{planted:?}");
 
-    let database = format!("create secret generic byleave-database --from-literal=url={}", postgres_database().await);
+    let database = format!(
+        "create secret generic byleave-database --from-literal=url={}",
+        postgres_database().await
+    );
     cluster.kubectl(&database).run().await.success();
     cluster.helm("install", &values).await;
     let token = secret(&cluster, "byleave-credentials", "admin-token").await;
@@ -40,8 +44,13 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     let ports = BTreeMap::from(ROLES.map(|(role, _)| (role, free_port())));
     let mut pods = Vec::new();
     for (role, _) in ROLES {
-        let callers = ROLES.iter().filter(|(_, peers)| peers.contains(&role)).map(|(caller, _)| *caller);
-        assert_eq!(admitted(&cluster, role).await, callers.map(String::from).collect(), "to {role}");
+        let callers =
+            ROLES.iter().filter(|(_, peers)| peers.contains(&role)).map(|(caller, _)| *caller);
+        assert_eq!(
+            admitted(&cluster, role).await,
+            callers.map(String::from).collect(),
+            "to {role}"
+        );
         pods.push(start_pod(&cluster, role, &ports).await);
         let probe = Client::new(&format!("http://127.0.0.1:{}", ports[role]), "");
         let health = HealthClient::new((*probe).clone()).check(HealthCheckRequest::default()).await;
@@ -50,7 +59,8 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     let admin = Client::new(&format!("http://127.0.0.1:{}", ports["gateway"]), &token);
     let laptop = Sandbox::new();
     main_job(&laptop, &admin, Some(laptop.remote_machine())).await;
-    let link = admin.gateway().create_sign_in(CreateSignInRequest {}).await.unwrap().into_inner().url;
+    let link =
+        admin.gateway().create_sign_in(CreateSignInRequest {}).await.unwrap().into_inner().url;
     assert!(link.starts_with("https://byleave.example/"), "{link}");
 }
 
@@ -70,14 +80,21 @@ async fn secret(cluster: &Kubernetes, name: &str, key: &str) -> String {
 /// The roles that a role's network policy lets in by name.
 async fn admitted(cluster: &Kubernetes, role: &str) -> BTreeSet<String> {
     let policy = cluster.get("networkpolicy", &format!("byleave-{role}")).await;
-    let component = |peer: &Value| text(&peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"]).to_owned();
+    let component = |peer: &Value| {
+        text(&peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"]).to_owned()
+    };
     items(&policy["spec"]["ingress"][0]["from"]).map(component).collect()
 }
 
 /// Does what a kubelet would, with loopback ports for addresses and a directory for the volumes.
-async fn start_pod(cluster: &Kubernetes, role: &str, ports: &BTreeMap<&str, u16>) -> (Process, Sandbox) {
+async fn start_pod(
+    cluster: &Kubernetes,
+    role: &str,
+    ports: &BTreeMap<&str, u16>,
+) -> (Process, Sandbox) {
     let deployment = cluster.get("deployment", &format!("byleave-{role}")).await;
-    let (container, node) = (&deployment["spec"]["template"]["spec"]["containers"][0], Sandbox::new());
+    let (container, node) =
+        (&deployment["spec"]["template"]["spec"]["containers"][0], Sandbox::new());
     let config = cluster.get("configmap", "byleave-config").await;
     node.write("etc/byleave/config/config.toml", text(&config["data"]["config.toml"]));
 
@@ -85,10 +102,16 @@ async fn start_pod(cluster: &Kubernetes, role: &str, ports: &BTreeMap<&str, u16>
         ("0.0.0.0:7420".to_owned(), format!("127.0.0.1:{}", ports[role])),
         ("0.0.0.0:9464".to_owned(), "127.0.0.1:0".to_owned()),
     ];
-    places.extend(ports.iter().map(|(role, port)| (format!("byleave-{role}:7420"), format!("127.0.0.1:{port}"))));
+    places.extend(
+        ports
+            .iter()
+            .map(|(role, port)| (format!("byleave-{role}:7420"), format!("127.0.0.1:{port}"))),
+    );
     let mounts = items(&container["volumeMounts"]).map(|mount| text(&mount["mountPath"]));
     places.extend(mounts.map(|path| (path.to_owned(), node.dir(path.trim_start_matches('/')))));
-    let moved = |value: &Value| places.iter().fold(text(value).to_owned(), |value, (from, to)| value.replace(from, to));
+    let moved = |value: &Value| {
+        places.iter().fold(text(value).to_owned(), |value, (from, to)| value.replace(from, to))
+    };
 
     let mut serve = node.byleave(&[]);
     serve.env_clear().args(items(&container["args"]).map(moved));

@@ -47,7 +47,9 @@ impl Kubernetes {
         sandbox.write("home/.kube/config", config.to_string());
 
         let cluster = Self { _servers: servers, sandbox };
-        let ready = async || cluster.kubectl("get --raw /readyz").run().await.status.success().then_some(());
+        let ready = async || {
+            cluster.kubectl("get --raw /readyz").run().await.status.success().then_some(())
+        };
         eventually("the API server", ready).await;
         for line in [
             "create namespace team",

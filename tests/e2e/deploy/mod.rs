@@ -41,7 +41,8 @@ async fn the_compose_file_is_valid_and_demands_its_secrets() {
     compose.args(["--env-file=/dev/null", "-f"]).arg(tools::repository("deploy/compose.yaml"));
     compose.args(["config", "--format=json"]).env("POSTGRES_PASSWORD", "secret");
     assert!(compose.run().await.stderr.contains("BYLEAVE_ADMIN_TOKEN"));
-    let service = &compose.env("BYLEAVE_ADMIN_TOKEN", TOKEN).run().await.json()["services"]["byleave"];
+    let service =
+        &compose.env("BYLEAVE_ADMIN_TOKEN", TOKEN).run().await.json()["services"]["byleave"];
     assert_eq!(service["ports"][0]["host_ip"], "127.0.0.1");
     let args = service["command"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
     sandbox.byleave(&[]).args(args).arg("--help").run().await.success();

@@ -21,8 +21,8 @@ pub enum Violation {
 #[derive(Clone, Default)]
 pub struct Store {
     runs: BTreeMap<String, Run>,
-    /// The project of each `bind` event, by run.
-    pub binds: BTreeMap<String, Vec<String>>,
+    /// The `bind` events, by run.
+    pub binds: BTreeMap<String, Vec<Bind>>,
     pub gates: BTreeMap<String, Gate>,
     pub decisions: BTreeMap<String, Decision>,
     grants: BTreeMap<String, Grant>,
@@ -61,7 +61,7 @@ impl Store {
         };
         for run in store.runs.keys() {
             let binds = admin.events(run).await.into_iter().filter_map(|event| match event.body {
-                Some(event::Body::Bind(bind)) => Some(bind.project_id),
+                Some(event::Body::Bind(bind)) => Some(bind),
                 _ => None,
             });
             store.binds.insert(run.clone(), binds.collect());
@@ -113,10 +113,13 @@ impl Store {
                 let (run, project) = (&stored.stamp.as_ref()?.run_id, &outcome.project_id);
                 if outcome.kind() == OutcomeKind::Allowed && !self.was_allowed(gate) {
                     Some(Violation::BaselessAllow)
-                } else if stored.outcome.as_ref().is_some_and(|stored| stored != outcome) {
+                } else if stored.outcome.as_ref().is_some_and(|stored| !tells(outcome, stored)) {
                     Some(Violation::TwoAnswers)
                 } else {
-                    lost.filter(|_| !project.is_empty() && !self.is_bound(run, project))
+                    let first = self.binds.get(run).and_then(|binds| binds.first());
+                    lost.filter(|_| {
+                        !project.is_empty() && first.is_none_or(|bind| &bind.project_id != project)
+                    })
                 }
             }
             Seen::Stranded { .. } => Some(Violation::StrandedWaiter),
@@ -137,6 +140,21 @@ impl fmt::Display for Store {
     }
 }
 
+/// An agent hears of a later bind by hand along with its outcome.
+fn tells(heard: &Outcome, stored: &Outcome) -> bool {
+    match stored.kind() {
+        OutcomeKind::Cancelled => {
+            matches!(heard.kind(), OutcomeKind::Cancelled | OutcomeKind::Message)
+        }
+        kind => heard.kind() == kind && heard.message.starts_with(&stored.message),
+    }
+}
+
+/// Each run gets one gate's bind, and one by hand, which alone may come second.
+fn is_bound_twice(binds: &[Bind]) -> bool {
+    !matches!(Vec::from_iter(binds.iter().map(|bind| bind.by_hand))[..], [] | [_] | [false, true])
+}
+
 pub fn check(history: &[Seen], store: &Store) -> Vec<(Violation, String)> {
     let describe = |seen: &Seen| match seen {
         Seen::Stranded { gate } => format!("{:?}", store.gates.get(gate)),
@@ -146,7 +164,7 @@ pub fn check(history: &[Seen], store: &Store) -> Vec<(Violation, String)> {
     let mut found = Vec::from_iter(
         history.iter().filter_map(|seen| Some((store.contradicts(seen)?, describe(seen)))),
     );
-    for (run, _) in store.binds.iter().filter(|(_, binds)| binds.len() > 1) {
+    for (run, _) in store.binds.iter().filter(|(_, binds)| is_bound_twice(binds)) {
         found.push((Violation::SecondBind, run.clone()));
     }
     for decision in store.decisions.values() {

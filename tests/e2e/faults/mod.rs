@@ -7,7 +7,7 @@ mod workload;
 
 use std::{cell::Cell, collections::BTreeSet, env};
 
-use byleave_proto::v1::{ActorKind, Verdict};
+use byleave_proto::v1::{ActorKind, Bind, Verdict};
 use byleave_tests::{Fleet, Postgres, Sandbox};
 use futures::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
@@ -69,7 +69,7 @@ fn each_planted_fault_is_caught(history: &[Seen], store: &Store) {
     assert!(other_answer.contains(&Violation::TwoAnswers));
     let bound_again = caught(|store| {
         let binds = store.binds.values_mut().find(|binds| !binds.is_empty()).unwrap();
-        binds.push("another".into());
+        binds.push(Bind::default());
     });
     assert!(bound_again.contains(&Violation::SecondBind));
     let waved_through = caught(|store| {

@@ -138,7 +138,7 @@ async fn a_token_reaches_only_its_projects_and_only_until_it_ends() {
     let its_agent = limited.issue(Role::Agent, "").await;
     Agent::bound(&its_agent, &shop).await;
     let elsewhere = StartSessionRequest { project: bank.id, ..Default::default() };
-    assert_eq!(reason(its_agent.gateway().start_session(elsewhere).await), "FORBIDDEN");
+    assert_eq!(reason(its_agent.gateway().start_session(elsewhere).await), "NOT_FOUND");
 
     let brief = create(&["--expires", "1s"]).await;
     let ended = async || brief.gateway().get_server_info(GetServerInfoRequest {}).await.err();

@@ -27,16 +27,27 @@ pub async fn run(effort: Effort, report: &mut Report) {
     report.ratio("  server CPU for each, us", direct.cpu_us, peer.cpu_us, AtMost(1.0 / 3.0));
     report.ratio("  p50, ms", direct.p50_ms, peer.p50_ms, None);
     report.ratio("  p99, ms", direct.p99_ms, peer.p99_ms, AtMost(0.5));
-    report.ratio("through the gateway, a second", gateway.per_second, peer.per_second, AtLeast(1.5));
+    report.ratio(
+        "through the gateway, a second",
+        gateway.per_second,
+        peer.per_second,
+        AtLeast(1.5),
+    );
     report.ratio("  server CPU for each, us", gateway.cpu_us, peer.cpu_us, None);
     report.ratio("  p99, ms", gateway.p99_ms, peer.p99_ms, None);
     let memory = (meter::peak(ours[0]), meter::peak(theirs[0]));
     report.ratio("peak resident memory, MiB", memory.0, memory.1, AtMost(1.0 / 3.0));
 
     let length = effort.round() * 3;
-    let direct = open_loop(&ours, length, direct.per_second / 2.0, async || work.decide().await).await;
+    let direct =
+        open_loop(&ours, length, direct.per_second / 2.0, async || work.decide().await).await;
     let peer = open_loop(&theirs, length, peer.per_second / 2.0, ask_peer).await;
-    report.ratio("open loop at half of each one's peak, a second", direct.per_second, peer.per_second, None);
+    report.ratio(
+        "open loop at half of each one's peak, a second",
+        direct.per_second,
+        peer.per_second,
+        None,
+    );
     report.ratio("  p50, ms", direct.p50_ms, peer.p50_ms, None);
     report.ratio("  p99, ms", direct.p99_ms, peer.p99_ms, None);
 }

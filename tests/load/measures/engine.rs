@@ -2,7 +2,9 @@
 
 use std::{fs, hint::black_box, time::Instant};
 
-use byleave_policy::{Call, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile};
+use byleave_policy::{
+    Call, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile,
+};
 use byleave_proto::v1;
 use byleave_runtime::facts;
 use byleave_tests::{Sandbox, tools};
@@ -16,27 +18,37 @@ use crate::{
 
 pub fn run(effort: Effort, report: &mut Report) {
     let disk = Sandbox::new();
-    let (root, home, state_dir) = (disk.dir("tree"), disk.path("tree/home"), disk.path("tree/home/.state/byleave"));
+    let (root, home, state_dir) =
+        (disk.dir("tree"), disk.path("tree/home"), disk.path("tree/home/.state/byleave"));
     let fixture = |name: &str| {
-        let text = fs::read_to_string(tools::repository(&format!("services/policy/tests/cases/{name}")));
+        let text =
+            fs::read_to_string(tools::repository(&format!("services/policy/tests/cases/{name}")));
         text.unwrap().replace("{ROOT}", &root).replace("{STATE}", &state_dir)
     };
     plant(&disk, &serde_json::from_str(&fixture("tree.json")).unwrap());
     disk.write(&format!("{state_dir}/token"), "");
 
     let mut times = Vec::new();
-    for case in fixture("cases.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for case in
+        fixture("cases.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let [tool, cwd, policy] = ["tool", "cwd", "policy"].map(|key| case[key].as_str().unwrap());
         if tool != "bash" {
             continue;
         }
-        let own = fs::read_to_string(format!("{cwd}/.pi/extensions/pi-permission-system/config.json"));
+        let own =
+            fs::read_to_string(format!("{cwd}/.pi/extensions/pi-permission-system/config.json"));
         let files = [fixture(&format!("policies/{policy}.json"))].into_iter().chain(own);
-        let layer = |text: String| Layer { scope: "case".into(), version: 1, file: PolicyFile::parse(text.as_bytes()).unwrap() };
+        let layer = |text: String| Layer {
+            scope: "case".into(),
+            version: 1,
+            file: PolicyFile::parse(text.as_bytes()).unwrap(),
+        };
         let policy = Policy::compile(&Vec::from_iter(files.map(layer)));
         let place = Place { cwd, run_dir: cwd, home: &home, state_dir: &state_dir };
         let analyse = || policy.analyse(Call { tool, input: &case["input"] }, place).unwrap();
-        let facts = policy.judge(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();
+        let facts =
+            policy.judge(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();
         let timed = (0..effort.pick(101, 1)).map(|_| {
             let start = Instant::now();
             let action = black_box(policy.judge(&analyse(), &facts)).unwrap().action;

@@ -28,7 +28,8 @@ pub async fn run(effort: Effort, report: &mut Report) {
         hooks[1].args(["guard", "--host", "claude-code"]);
     }
     let allowed = std::iter::repeat_with(|| commands::next_with(Verdict::Allow));
-    let common = allowed.filter(|command| COMMON.iter().any(|start| command.text.starts_with(start)));
+    let common =
+        allowed.filter(|command| COMMON.iter().any(|start| command.text.starts_with(start)));
     let mut times = vec![Vec::new(); hooks.len()];
     for command in common.take(effort.pick(300, 5)) {
         let run = work.any_run();

@@ -77,15 +77,33 @@ async fn compare(name: &str, large: &Laptop, effort: Effort, report: &mut Report
 
 async fn first_page(work: &Workload, list: &str) {
     let (admin, run) = (&work.admin, &work.runs[0]);
-    let decisions = async |request| admin.permission().list_decisions(request).await.unwrap().into_inner().decisions.len();
+    let decisions = async |request| {
+        admin.permission().list_decisions(request).await.unwrap().into_inner().decisions.len()
+    };
     // As many as the small store has in one project.
-    let runs = async |request| admin.session().list_runs(ListRunsRequest { page_size: 20, ..request }).await.unwrap().into_inner().runs.len();
+    let runs = async |request| {
+        admin
+            .session()
+            .list_runs(ListRunsRequest { page_size: 20, ..request })
+            .await
+            .unwrap()
+            .into_inner()
+            .runs
+            .len()
+    };
     let (run_id, project_id) = (run.id.clone(), run.bound_project_id.clone());
     let found = match list {
         "decisions" => decisions(Default::default()).await,
-        "a run's decisions" => decisions(ListDecisionsRequest { run_id, ..Default::default() }).await,
-        "a project's decisions" => decisions(ListDecisionsRequest { project_id, ..Default::default() }).await,
-        "denials" => decisions(ListDecisionsRequest { verdict: Verdict::Deny.into(), ..Default::default() }).await,
+        "a run's decisions" => {
+            decisions(ListDecisionsRequest { run_id, ..Default::default() }).await
+        }
+        "a project's decisions" => {
+            decisions(ListDecisionsRequest { project_id, ..Default::default() }).await
+        }
+        "denials" => {
+            decisions(ListDecisionsRequest { verdict: Verdict::Deny.into(), ..Default::default() })
+                .await
+        }
         "runs" => runs(ListRunsRequest::default()).await,
         "a project's runs" => runs(ListRunsRequest { project_id, ..Default::default() }).await,
         "open gates" => admin.inbox().await.len(),

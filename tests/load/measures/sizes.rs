@@ -21,8 +21,10 @@ pub async fn run(effort: Effort, report: &mut Report) {
             samples[1].push(sample(kind, bytes).await);
         }
         for (index, figure) in ["ms", "MiB more at the peak"].iter().enumerate() {
-            let [large, small] = samples.each_ref().map(|all| quantile(all.iter().map(|sample| sample[index]), 0.5));
-            let measure = format!("a {kind} of {} kB against {}, {figure}", bytes / 100, bytes / 1000);
+            let [large, small] =
+                samples.each_ref().map(|all| quantile(all.iter().map(|sample| sample[index]), 0.5));
+            let measure =
+                format!("a {kind} of {} kB against {}, {figure}", bytes / 100, bytes / 1000);
             report.ratio(&measure, large, small, AtMost(12.0));
         }
     }
@@ -57,6 +59,10 @@ async fn submit(agent: &mut Agent, kind: &str, text: String) {
             let write = agent.request("write", json!({"path": "notes.txt", "content": text}));
             assert_eq!(agent.decide(write).await.verdict(), Verdict::Ask);
         }
-        _ => drop(agent.open_gate(&(text + &block("await-confirmation", json!({"title": "Go on?"})))).await),
+        _ => drop(
+            agent
+                .open_gate(&(text + &block("await-confirmation", json!({"title": "Go on?"}))))
+                .await,
+        ),
     }
 }

@@ -20,11 +20,17 @@ pub async fn run(effort: Effort, report: &mut Report) {
     let mut memory = Vec::new();
     for number in 1..=4 {
         tokio::join!(
-            open_loop(&server, quarter, effort.pick(1000.0, 50.0), async || work.host_event().await),
+            open_loop(&server, quarter, effort.pick(1000.0, 50.0), async || work
+                .host_event()
+                .await),
             open_loop(&server, quarter, 5.0, async || whole_run(work).await),
         );
         memory.push(meter::resident(laptop.pid()));
-        report.figure(&format!("soak, resident MiB after {:?}", quarter * number), memory[memory.len() - 1], None);
+        report.figure(
+            &format!("soak, resident MiB after {:?}", quarter * number),
+            memory[memory.len() - 1],
+            None,
+        );
     }
     report.ratio("soak, last quarter against the first, MiB", memory[3], memory[0], AtMost(1.2));
 }

@@ -46,8 +46,15 @@ impl Listener {
             .and_then(Iterator::collect)
             .map_err(|error| wrong(chain, &error))?;
         let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| wrong(key, &error))?;
-        let config =
-            ServerConfig::builder().with_no_client_auth().with_single_cert(certificates, secret);
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but the clients use it too"
+        )]
+        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .map_err(internal)?;
+        let config = config.with_no_client_auth().with_single_cert(certificates, secret);
         let mut config = config.map_err(|error| wrong(chain, &error))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self { tls: Some(Arc::new(config).into()), ..self })
