@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +18,7 @@ use byleave_proto::v1::{
 use byleave_runtime::{Db, Transport, facts::Disk, serve, serve::ServiceKey};
 
 /// One of the five services.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Role {
     /// Checks tokens, translates host calls and applies answers
     Gateway,
@@ -31,8 +32,6 @@ pub enum Role {
     Session,
 }
 
-const ALL: [Role; 5] = [Role::Gateway, Role::Registry, Role::Gate, Role::Permission, Role::Session];
-
 /// What one server process runs.
 pub struct Options {
     /// Its port.
@@ -43,6 +42,8 @@ pub struct Options {
     pub roles: BTreeSet<Role>,
     /// `postgres://…` or `sqlite://PATH`.
     pub database: String,
+    /// The size of the pool, on PostgreSQL.
+    pub database_connections: u32,
     /// The URLs of each service that runs elsewhere.
     pub peers: BTreeMap<Role, Vec<String>>,
     /// The secret that the processes of one deployment share.
@@ -103,6 +104,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         on_loopback,
         roles,
         database,
+        database_connections,
         peers,
         service_key,
         machine,
@@ -110,10 +112,12 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         authorizers,
     } = options;
     let runs = |role| roles.is_empty() || roles.contains(&role);
-    let whole = ALL.into_iter().all(runs);
+    let whole = Role::value_variants().iter().copied().all(runs);
     let local = whole && on_loopback;
     let disk = if local { Disk::Local(machine.clone()) } else { Disk::Remote };
-    let db = Db::connect(&database).await.context("cannot open the database; check its URL")?;
+    let db = Db::connect_with(&database, database_connections)
+        .await
+        .context("cannot open the database; check its URL")?;
 
     let mut services = Services { here: BTreeMap::new(), elsewhere: peers, key: &service_key };
     let mut background = JoinSet::new();

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use byleave_gateway::Receiver;
+use byleave_gateway::{FirstTokens, LocalToken, Receiver};
 use byleave_proto::v1;
 use byleave_runtime::serve::Listener;
 use clap::ValueEnum;
@@ -18,17 +18,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     roles::{self, Role},
-    state::{self, Home, LocalToken, Settings, file},
+    state::{self, Home, Settings, TokenFile, file},
 };
-
-/// The first token of a deployment, in place of the local ones.
-const ADMIN_TOKEN: &str = "BYLEAVE_ADMIN_TOKEN";
 
 pub struct Options {
     pub listen: String,
     /// Empty means all.
     pub roles: BTreeSet<Role>,
     pub database: String,
+    pub database_connections: u32,
     pub peers: BTreeMap<Role, Vec<String>>,
     /// The certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
@@ -56,7 +54,7 @@ impl Server {
         let mut claim = None;
         if has(&Role::Gateway) {
             claim = Some(Claim::take(home, Role::value_variants().iter().all(has)).await?);
-            gateway.local_tokens = local_tokens(home)?;
+            gateway.first_tokens = first_tokens(home)?;
         }
         let listener = TcpListener::bind(&options.listen).await.with_context(|| {
             format!(
@@ -83,19 +81,15 @@ impl Server {
                 desktop_notifier().map(|program| ("desktop".into(), Receiver::Desktop(program))),
             );
         }
-        let mut machine = home.machine()?;
-        // Replicas come and go with their disks, and are to share one record of their token.
-        if state::env(ADMIN_TOKEN).is_some() && !address.ip().is_loopback() {
-            "deployment".clone_into(&mut machine.id);
-        }
         let wiring = roles::Options {
             listener,
             on_loopback: address.ip().is_loopback(),
             roles: options.roles,
             database: options.database,
+            database_connections: options.database_connections,
             peers: options.peers,
             service_key: home.service_key()?,
-            machine,
+            machine: home.machine()?,
             gateway,
             authorizers: options.settings.authorizers(home),
         };
@@ -171,27 +165,20 @@ fn desktop_notifier() -> Option<PathBuf> {
         .find_map(|name| which::which_in(name, Some(&path), "/").ok())
 }
 
-fn local_tokens(home: &Home) -> Result<Vec<byleave_gateway::LocalToken>> {
-    if let Some(secret) = state::env(ADMIN_TOKEN) {
-        ensure!(
-            secret.trim().len() >= 32,
-            "{ADMIN_TOKEN} is too short; make one with `openssl rand -hex 32`"
-        );
-        return Ok(vec![byleave_gateway::LocalToken {
-            secret,
-            owner: "admin".into(),
-            role: v1::Role::Admin,
-        }]);
+fn first_tokens(home: &Home) -> Result<FirstTokens> {
+    if let Some(secret) = state::secret("BYLEAVE_ADMIN_TOKEN")? {
+        return Ok(FirstTokens::Deployment(secret));
     }
     // A container's user often has no entry in the user database.
     let owner = whoami::username().ok().or_else(|| state::env("USER")).unwrap_or("local".into());
-    [(LocalToken::Admin, v1::Role::Admin), (LocalToken::Agent, v1::Role::Agent)]
+    [(TokenFile::Person, v1::Role::Admin), (TokenFile::Agent, v1::Role::Agent)]
         .into_iter()
         .map(|(token, role)| {
             let secret = home.provide_token(token)?;
-            Ok(byleave_gateway::LocalToken { secret, owner: owner.clone(), role })
+            Ok(LocalToken { secret, owner: owner.clone(), role })
         })
-        .collect()
+        .collect::<Result<_>>()
+        .map(FirstTokens::Local)
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

@@ -117,10 +117,10 @@ def main(directory: str) -> None:
     for command in ["git status", "cat .env", "cargo publish"]:
         decided = agent.decide(command, directory)
         verdict = decided.verdict
-        if verdict == decision.VERDICT_ASK:
+        if verdict == common.VERDICT_ASK:
             answer(decided.gate_id, "allow")
             verdict = agent.wait(decided.gate_id).verdict
-        print(f"{command}: {decision.Verdict.Name(verdict)}")
+        print(f"{command}: {common.Verdict.Name(verdict)}")
     print(f"bound to {agent.end().run.bound_project_id}")
 
 

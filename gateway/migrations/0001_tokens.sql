@@ -3,6 +3,8 @@ CREATE TABLE gateway_tokens (
     -- A secret has 256 random bits, so a fast hash protects it as well as a slow one would.
     secret_hash TEXT NOT NULL UNIQUE,
     owner TEXT NOT NULL,
+    -- When it expires, if it does.
+    ends_at BIGINT,
     -- When it was created.
     position BIGINT NOT NULL,
     body BYTEA NOT NULL
@@ -12,7 +14,7 @@ CREATE INDEX gateway_tokens_by_age ON gateway_tokens (position, id);
 -- Single-use links to the console, and the browsers that have used one.
 CREATE TABLE gateway_sign_ins (
     secret_hash TEXT PRIMARY KEY,
-    -- 'link' or 'browser'.
+    -- 'link', 'login' (a link for `byleave login`) or 'browser'.
     kind TEXT NOT NULL,
     -- The token that it came from, and ends with.
     token_id TEXT NOT NULL REFERENCES gateway_tokens (id) ON DELETE CASCADE,

@@ -18,7 +18,7 @@ use http::header::{AUTHORIZATION, USER_AGENT};
 use byleave_proto::v1::Role;
 use byleave_runtime::{Error, Result, serve, serve::ServiceKey};
 
-pub use sign_ins::{ConsoleAccess, SignIns};
+pub use sign_ins::{ConsoleAccess, Link, SignIns};
 pub use tokens::Tokens;
 
 struct Access {

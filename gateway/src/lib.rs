@@ -33,7 +33,7 @@ use byleave_runtime::{
     Db, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey, telemetry,
 };
 
-pub use access::oidc::Oidc;
+pub use access::oidc::{LOGIN_PATH, Oidc};
 pub use background::Background;
 pub use notify::{Receiver, Webhook};
 pub use peers::Peers;
@@ -42,8 +42,8 @@ pub use retention::Retention;
 /// What an operator chooses.
 #[derive(Clone)]
 pub struct Settings {
-    /// The tokens in this server's own state directory, accepted from the start.
-    pub local_tokens: Vec<LocalToken>,
+    /// The tokens that are accepted from the start.
+    pub first_tokens: FirstTokens,
     /// Seconds until an ask expires when its caller names no time. Zero means never.
     pub ask_timeout_seconds: u32,
     /// How many turns in a row may end on a block.
@@ -62,6 +62,15 @@ pub struct Settings {
     pub oidc: Option<Oidc>,
     /// How long records are kept.
     pub retention: Retention,
+}
+
+/// How the first caller gets in.
+#[derive(Clone)]
+pub enum FirstTokens {
+    /// Those in this server's own state directory.
+    Local(Vec<LocalToken>),
+    /// The secret of one admin token, which replicas share and which ends every local one.
+    Deployment(String),
 }
 
 /// A token whose secret is kept in a file beside the server.
@@ -95,8 +104,8 @@ pub struct Wiring {
 pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Background)> {
     let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
     migrate(&db).await?;
-    let (tokens, sign_ins) = (access::Tokens::new(db.clone()), access::SignIns::new(db.clone()));
-    tokens.adopt(&machine_id, &settings.local_tokens).await?;
+    let tokens = access::Tokens::open(db.clone(), &machine_id, &settings.first_tokens).await?;
+    let sign_ins = access::SignIns::new(db.clone());
 
     let background =
         Background::new(&peers, notify::Notifier::new(db, &peers, &settings)?, settings.retention);

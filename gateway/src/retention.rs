@@ -49,7 +49,13 @@ impl Retention {
 pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse> {
     let (started, mut pruned) = (Instant::now(), PruneResponse::default());
     let old = ForgetGatesRequest { evidence_before: request.evidence_before, ..Default::default() };
-    pruned.evidence = peers.gate.gate().forget_gates(old).await?.into_inner().evidence;
+    while let some @ 1.. = peers.gate.gate().forget_gates(old.clone()).await?.into_inner().evidence
+    {
+        pruned.evidence += some;
+        if started.elapsed() > SHIFT {
+            return Ok(PruneResponse { more: true, ..pruned });
+        }
+    }
     if request.runs_before.is_none() {
         return Ok(pruned);
     }
@@ -60,6 +66,10 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
     {
         if started.elapsed() > SHIFT && pruned.runs > 0 {
             return Ok(PruneResponse { more: true, ..pruned });
+        }
+        let retire = RetireRunRequest { run_id: id.clone(), inactive_since: request.runs_before };
+        if !peers.session.session().retire_run(retire).await?.into_inner().retired {
+            continue;
         }
         // The run goes last, so that after a crash it is still there to be pruned.
         let forgotten = peers

@@ -128,9 +128,9 @@ impl GatewayService for Gateway {
         &self,
         request: Request<GetServerInfoRequest>,
     ) -> Reply<GetServerInfoResponse> {
-        let (Caller { owner, role, .. }, _) = Caller::of(request)?;
+        let (Caller { owner, role, token_id, .. }, _) = Caller::of(request)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        Ok(Response::new(GetServerInfoResponse { version, owner, role: role.into() }))
+        Ok(Response::new(GetServerInfoResponse { version, owner, role: role.into(), token_id }))
     }
 
     async fn create_token(
@@ -171,7 +171,7 @@ impl GatewayService for Gateway {
         let path = format!(
             "{}#{}",
             byleave_console::SIGN_IN_PATH,
-            self.sign_ins.link(&caller.token_id).await?
+            self.sign_ins.link(crate::access::Link::Console, &caller.token_id).await?
         );
         Ok(Response::new(CreateSignInResponse {
             url: format!("{}{path}", self.agents.settings.public_url),

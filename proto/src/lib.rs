@@ -1,6 +1,6 @@
 //! The `byleave.v1` API: generated messages, clients and servers.
 
-mod access;
+mod accessors;
 mod display;
 mod wording;
 

@@ -1,7 +1,7 @@
 //! Who may use the console, and the figures behind its charts.
 
 use byleave_proto::v1::*;
-use byleave_tests::{Agent, Client, Sandbox, Server, reason};
+use byleave_tests::{Agent, Client, Execute, Sandbox, Server, reason};
 use reqwest::{Method, Response, StatusCode, redirect::Policy};
 use serde_json::json;
 
@@ -159,4 +159,39 @@ async fn the_suggested_rule_ends_the_asks_that_it_is_suggested_for() {
         assert_eq!(agent.bash(command).await.verdict(), Verdict::Allow);
     }
     assert_eq!(summary().await.frequent_asks.len(), 1);
+}
+
+#[tokio::test]
+async fn a_first_token_ends_those_before_it_and_their_sign_ins() {
+    let sandbox = Sandbox::new();
+    let (mut server, mut admin) = Server::local(&sandbox).await;
+    for secret in ["a".repeat(32), "b".repeat(32)] {
+        let tab = Tab::sign_in(&admin, &admin.token).await.unwrap();
+        sandbox.byleave(&["shutdown"]).env("BYLEAVE_TOKEN", &admin.token).run().await.success();
+        let mut serve = sandbox.byleave(&["serve"]);
+        serve.env("BYLEAVE_ADMIN_TOKEN", &secret);
+        server = Server::start(serve).await;
+        let old = Client::new(&server.url, &admin.token);
+        assert_eq!(
+            reason(old.gateway().get_server_info(GetServerInfoRequest {}).await),
+            "UNAUTHENTICATED"
+        );
+        assert_eq!(
+            Tab { url: server.url.clone(), ..tab }.allow("any").await,
+            StatusCode::UNAUTHORIZED
+        );
+        admin = Client::new(&server.url, &secret);
+    }
+    let token_id = admin
+        .gateway()
+        .get_server_info(GetServerInfoRequest {})
+        .await
+        .unwrap()
+        .into_inner()
+        .token_id;
+    assert_eq!(
+        reason(admin.gateway().revoke_token(RevokeTokenRequest { token_id }).await),
+        "INVALID_ARGUMENT"
+    );
+    drop(server);
 }

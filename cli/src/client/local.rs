@@ -70,6 +70,7 @@ async fn start(home: &Home) -> Result<()> {
         .env_clear()
         .envs(kept)
         .env("BYLEAVE_HOME", home.dir())
+        .env("BYLEAVE_CONFIG", std::path::absolute(home.settings_file())?)
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -17,7 +17,7 @@ use byleave_runtime::{Transport, error::is_transient};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status};
 
-use crate::state::{self, Home, LocalToken, file};
+use crate::state::{self, Home, TokenFile, file};
 
 /// How long one wait or heartbeat is held by the server.
 pub const LONG_POLL_SECONDS: u32 = 20;
@@ -85,11 +85,11 @@ fn advice(status: &Status) -> &'static str {
 
 enum Target {
     /// The server of the state directory, started if need be.
-    Local(LocalToken),
+    Local(TokenFile),
     /// What the environment names. Without a URL it is the local server, never started.
     Named { url: Option<String>, token: String },
     /// The server that `byleave login` chose, with the token that it keeps for this kind of caller.
-    Team { url: String, token: LocalToken },
+    Team { url: String, token: TokenFile },
 }
 
 struct Link {
@@ -109,11 +109,11 @@ pub struct Client {
 impl Client {
     /// A client for a person's command.
     pub fn admin() -> anyhow::Result<Self> {
-        Self::from_env(Home::from_env()?, LocalToken::Admin)
+        Self::from_env(Home::from_env()?, TokenFile::Person)
     }
 
     /// A client of the server that the environment names, or else of the local one.
-    pub fn from_env(home: Home, local: LocalToken) -> anyhow::Result<Self> {
+    pub fn from_env(home: Home, local: TokenFile) -> anyhow::Result<Self> {
         let team = home.read(file::TEAM)?;
         let target = match (state::env("BYLEAVE_URL"), state::env("BYLEAVE_TOKEN")) {
             (None, None) => {
@@ -128,7 +128,7 @@ impl Client {
     }
 
     /// A client of the server that runs in `home` now, whatever the environment says.
-    pub fn of_running(home: &Home, local: LocalToken) -> anyhow::Result<Self> {
+    pub fn of_running(home: &Home, local: TokenFile) -> anyhow::Result<Self> {
         Ok(Self::new(home.clone(), Target::Named { url: None, token: local_token(home, local)? }))
     }
 
@@ -255,15 +255,16 @@ impl Client {
                 .read(token.team_file())?
                 .context("a token is missing; run `byleave login` again")?,
         };
-        let ca =
-            Some(home.path(file::TEAM_CA)).filter(|ca| url.starts_with("https:") && ca.exists());
+        let is_team = url.starts_with("https:")
+            && home.read(file::TEAM)?.is_some_and(|team| team == url.trim_end_matches('/'));
+        let ca = Some(home.path(file::TEAM_CA)).filter(|ca| is_team && ca.exists());
         let transport = Transport::connect_trusting(&url, ca.as_deref())
             .context("the server's URL is wrong")?;
         Ok(Some(transport.with_bearer(&token)?))
     }
 }
 
-pub fn local_token(home: &Home, token: LocalToken) -> anyhow::Result<String> {
+pub fn local_token(home: &Home, token: TokenFile) -> anyhow::Result<String> {
     home.read(token.file())?.ok_or_else(|| {
         let path = home.path(token.file());
         anyhow!("{} is missing; restart the server to get a new one", path.display())

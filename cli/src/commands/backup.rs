@@ -6,14 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use byleave_runtime::Db;
+use byleave_runtime::{Db, db};
 use tempfile::TempDir;
 
 use crate::{
     client::local,
     output::{self, text},
     roles::open_migrated,
-    state::{Home, Settings},
+    state::{Home, Settings, keep_private},
 };
 
 #[derive(clap::Args)]
@@ -38,17 +38,12 @@ fn url(file: &Path) -> String {
     format!("sqlite://{}", file.display())
 }
 
-/// A backup holds evidence, so only its owner may read it.
-fn keep_private() {
-    rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
-}
-
 pub async fn backup(args: Args) -> Result<()> {
     keep_private();
     let (file, database) = (std::path::absolute(&args.file)?, args.database(&Home::from_env()?)?);
     ensure!(!file.exists(), "{} exists; name a new file", file.display());
     ensure!(
-        database.strip_prefix("sqlite://").is_none_or(|path| Path::new(path).exists()),
+        db::sqlite_file(&database).is_none_or(Path::exists),
         "there is no database yet; name one with --database"
     );
     let source = Db::connect(&database).await.context("cannot open the database; check its URL")?;
@@ -72,7 +67,8 @@ pub async fn restore(args: Args) -> Result<()> {
     keep_private();
     let home = Home::from_env()?;
     ensure!(
-        args.database.is_some() || !local::is_running(&home).await?,
+        args.database(&home)? != Settings::load(&home)?.database(&home)
+            || !local::is_running(&home).await?,
         "the local server is running; end it with `byleave shutdown`"
     );
     // An older backup is migrated, which must not change the file itself.

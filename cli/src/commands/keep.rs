@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use crate::{
     client::{Client, LONG_POLL_SECONDS, rpc},
     host_life,
-    state::{Home, LocalToken},
+    state::{Home, TokenFile},
 };
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub fn leave_behind(home: &Home, session_id: &str, host: Pid) -> Result<()> {
 
 pub async fn run(args: Args) -> Result<()> {
     rustix::process::setsid()?;
-    let client = Client::from_env(Home::from_env()?, LocalToken::Agent)?.never_starting()?;
+    let client = Client::from_env(Home::from_env()?, TokenFile::Agent)?.never_starting()?;
     if let Some(host) = host_life::living(Some(args.host_pid)) {
         tokio::select! {
             ended = beat(&client, &args.session_id) => return ended,

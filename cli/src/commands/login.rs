@@ -4,17 +4,18 @@ use std::{fs, io, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::{Router, extract::Path, routing::get};
-use byleave_proto::v1::{CreateTokenRequest, GetServerInfoRequest, Role};
+use byleave_proto::v1::{CreateTokenRequest, GetServerInfoRequest, RevokeTokenRequest, Role};
 use byleave_runtime::{Transport, ids};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
 use crate::{
     client::{Client, rpc},
     output::{self, text},
-    state::{self, Home, LocalToken, file},
+    state::{Home, TokenFile, file},
 };
 
-const AGENT_TOKEN_ID: &str = "tokens/team-agent-id";
+/// The ids of the tokens that the login made, one on each line, for `logout` to revoke.
+const MADE: &str = "tokens/team-made";
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Point this machine's commands and hooks at a team's server
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     with_token: bool,
     /// The authority of the server's certificate, if this system does not know it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", env = "BYLEAVE_CA")]
     ca: Option<PathBuf>,
 }
 
@@ -43,12 +44,10 @@ pub async fn login(args: Args) -> Result<()> {
         })
         .transpose()?;
     let server = Transport::connect_trusting(url, args.ca.as_deref())?;
-    let secret = match state::env("BYLEAVE_TOKEN") {
-        _ if args.with_token => {
-            io::read_to_string(io::stdin())?.trim_start_matches('\u{feff}').trim().to_owned()
-        }
-        Some(given) => given,
-        None => single_sign_on(url, ca.as_deref()).await?,
+    let secret = if args.with_token {
+        io::read_to_string(io::stdin())?.trim_start_matches('\u{feff}').trim().to_owned()
+    } else {
+        single_sign_on(url, ca.as_deref()).await?
     };
     let mut gateway = server.with_bearer(&secret)?.gateway();
     let refused =
@@ -66,9 +65,10 @@ pub async fn login(args: Args) -> Result<()> {
     let agent = gateway.create_token(request).await.map_err(refused)?.into_inner();
 
     ca.map_or_else(|| home.remove(file::TEAM_CA), |pem| home.write(file::TEAM_CA, &pem))?;
-    home.write(LocalToken::Admin.team_file(), &secret)?;
-    home.write(LocalToken::Agent.team_file(), &agent.secret)?;
-    home.write(AGENT_TOKEN_ID, &agent.token.unwrap_or_default().id)?;
+    home.write(TokenFile::Person.team_file(), &secret)?;
+    home.write(TokenFile::Agent.team_file(), &agent.secret)?;
+    let own = if args.with_token { "" } else { &caller.token_id };
+    home.write(MADE, &format!("{}\n{own}", agent.token.unwrap_or_default().id))?;
     home.write(file::TEAM, url)?;
     output::print(&text::line(&format!(
         "Logged in to {url} as {}, with the role {}.",
@@ -124,7 +124,7 @@ async fn single_sign_on(url: &str, ca: Option<&str>) -> Result<String> {
         .flatten()
         .context("nobody signed in; try again")?;
     Ok(http
-        .post(format!("{url}/console/oidc/token"))
+        .post(format!("{url}{}", byleave_gateway::LOGIN_PATH))
         .body(link)
         .send()
         .await?
@@ -135,20 +135,20 @@ async fn single_sign_on(url: &str, ca: Option<&str>) -> Result<String> {
 
 pub async fn logout() -> Result<()> {
     let home = Home::from_env()?;
-    if let Some(token_id) = home.read(AGENT_TOKEN_ID)? {
-        let request = byleave_proto::v1::RevokeTokenRequest { token_id: token_id.clone() };
+    for token_id in home.read(MADE)?.unwrap_or_default().lines() {
+        let request = RevokeTokenRequest { token_id: token_id.to_owned() };
         if Client::admin()?.call(rpc!(gateway.revoke_token), request).await.is_err() {
             output::complain(&format!(
-                "the server did not revoke {token_id}, this machine's agent token"
+                "the server did not revoke {token_id}, a token of this login"
             ));
         }
     }
     let files = [
         file::TEAM,
         file::TEAM_CA,
-        AGENT_TOKEN_ID,
-        LocalToken::Admin.team_file(),
-        LocalToken::Agent.team_file(),
+        MADE,
+        TokenFile::Person.team_file(),
+        TokenFile::Agent.team_file(),
     ];
     files.into_iter().try_for_each(|name| home.remove(name))?;
     output::print("Commands and hooks use the local server.")

@@ -3,12 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
-use byleave_runtime::telemetry;
+use byleave_runtime::{db, telemetry};
 use clap::ValueEnum;
-use rustix::{
-    fs::Mode,
-    process::{Resource, Rlimit, getrlimit, setrlimit},
-};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +14,7 @@ use crate::{
     roles::Role,
     server::{Options, Server},
     signals::Stop,
-    state::{Home, Settings},
+    state::{self, Home, Settings},
 };
 
 /// Run a server in the foreground
@@ -35,6 +32,13 @@ pub struct Args {
     /// postgres://… or sqlite://PATH [default: byleave.db in the state directory]
     #[arg(long, value_name = "URL", env = "BYLEAVE_DATABASE", hide_env_values = true)]
     database: Option<String>,
+    /// The most connections to PostgreSQL for calls; one more listens for other replicas
+    #[arg(long, value_name = "N", default_value_t = db::CONNECTIONS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    database_connections: u32,
+    /// Where browsers reach the gateway, in place of the `public_url` setting
+    #[arg(long, value_name = "URL")]
+    public_url: Option<reqwest::Url>,
     /// Where a role that this process lacks is served; repeat it for each role and replica
     #[arg(long = "peer", value_name = "ROLE=URL", value_parser = peer)]
     peers: Vec<(Role, String)>,
@@ -60,13 +64,13 @@ fn peer(text: &str) -> Result<(Role, String), String> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    // SQLite creates its own files, and they are to be as private as the rest.
-    rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    state::keep_private();
     // Each waiting hook holds a connection, and a shell's usual limit is 1,024 files.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let home = Home::from_env()?;
-    let settings = Settings::load(&home)?;
+    let mut settings = Settings::load(&home)?;
+    settings.public_url = args.public_url.map_or(settings.public_url, String::from);
     let _telemetry = telemetry::init();
     if let Some(address) = &args.metrics_listen {
         let listener = TcpListener::bind(address)
@@ -79,6 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
     args.peers.into_iter().for_each(|(role, url)| peers.entry(role).or_default().push(url));
     let options = Options {
         database: args.database.filter(|url| !url.is_empty()).unwrap_or(settings.database(&home)),
+        database_connections: args.database_connections,
         listen: args.listen.unwrap_or(settings.listen.clone()),
         roles: args.roles.into_iter().collect(),
         peers,

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use crate::{
     client::{Client, local, rpc},
     output,
-    state::{self, LocalToken},
+    state::{self, TokenFile},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub async fn run() -> Result<()> {
         return output::print("No server is running.");
     }
     if client.given_token().is_none() {
-        client = Client::of_running(&home, LocalToken::Admin)?;
+        client = Client::of_running(&home, TokenFile::Person)?;
     }
     client.call(rpc!(gateway.shutdown), ShutdownRequest {}).await?;
     let still_there = async || match remote {

@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::{
     client::{Client, local_token, names, rpc},
     output::{self, Format, json, record::time, table, text},
-    state::LocalToken,
+    state::TokenFile,
 };
 
 /// Print the local admin token, or manage tokens
@@ -106,7 +106,7 @@ async fn local(client: &Client, format: Format) -> Result<()> {
     );
     // The token is of use only once a server has it.
     client.call(rpc!(gateway.get_server_info), GetServerInfoRequest {}).await?;
-    let secret = local_token(client.home(), LocalToken::Admin)?;
+    let secret = local_token(client.home(), TokenFile::Person)?;
     if format.json { json::print([("secret", secret.into())]) } else { output::print(&secret) }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     adapters::{Choice, Launcher, STAGES, Table, Tables},
     client::{Client, rpc},
     output::{self, Format, json, text},
-    state::{Home, LocalToken, Settings},
+    state::{Home, Settings, TokenFile},
 };
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
@@ -175,7 +175,7 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
             client,
         ))
     };
-    let (caller, client) = match info(LocalToken::Admin).await {
+    let (caller, client) = match info(TokenFile::Person).await {
         Ok(reached) => reached,
         Err(error) => {
             let is_refused = error
@@ -186,7 +186,7 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
         }
     };
     findings.push(Finding::of("server", Ok(format!("version {} answers", caller.version))));
-    let accepted = info(LocalToken::Agent).await.map(|_| {
+    let accepted = info(TokenFile::Agent).await.map(|_| {
         format!("you are {}, as {}, and the hooks' token is accepted", caller.owner, caller.role())
     });
     findings.push(Finding::of("token", accepted));

@@ -30,25 +30,25 @@ pub mod file {
     pub const TEAM_CA: &str = "team-ca.pem";
 }
 
-/// The tokens that a local server accepts from its own user.
+/// Which of the two tokens in the state directory. A local server makes the person an admin.
 #[derive(Clone, Copy)]
-pub enum LocalToken {
-    Admin,
+pub enum TokenFile {
+    Person,
     Agent,
 }
 
-impl LocalToken {
+impl TokenFile {
     pub fn file(self) -> &'static str {
         match self {
-            Self::Admin => "tokens/admin",
+            Self::Person => "tokens/admin",
             Self::Agent => "tokens/agent",
         }
     }
 
-    /// Its counterpart for the team's server: the person's own token, or their agents'.
+    /// Its counterpart for the team's server.
     pub fn team_file(self) -> &'static str {
         match self {
-            Self::Admin => "tokens/team-member",
+            Self::Person => "tokens/team-member",
             Self::Agent => "tokens/team-agent",
         }
     }
@@ -114,14 +114,14 @@ impl Home {
 
     /// What the processes of one deployment show each other.
     pub fn service_key(&self) -> Result<String> {
-        match super::env("BYLEAVE_SERVICE_KEY") {
-            Some(key) => Ok(key.trim().to_owned()),
+        match super::secret("BYLEAVE_SERVICE_KEY")? {
+            Some(key) => Ok(key),
             None => self.keep("service-key", || ids::secret("key")),
         }
     }
 
     /// A local token, created if it is not there yet. Only a server calls this.
-    pub fn provide_token(&self, token: LocalToken) -> Result<String> {
+    pub fn provide_token(&self, token: TokenFile) -> Result<String> {
         self.keep(token.file(), || ids::secret("byl"))
     }
 
@@ -196,7 +196,7 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let dir = scratch.path().join("home");
         let tokens: BTreeSet<_> = thread::scope(|scope| {
-            let make = || Home::open(&dir).unwrap().provide_token(LocalToken::Admin).unwrap();
+            let make = || Home::open(&dir).unwrap().provide_token(TokenFile::Person).unwrap();
             let racers: Vec<_> = (0..20).map(|_| scope.spawn(make)).collect();
             racers.into_iter().map(|racer| racer.join().unwrap()).collect()
         });

@@ -105,7 +105,12 @@ impl Settings {
         let path = home.settings_file();
         match fs::read_to_string(&path) {
             Ok(text) => Self::parse(&text).with_context(|| format!("fix {}", path.display())),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            // A file that was named must be there.
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && path == home.path("config.toml") =>
+            {
+                Ok(Self::default())
+            }
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         }
     }
@@ -183,7 +188,7 @@ impl Settings {
             Some(fs::canonicalize(expand_home(root.as_ref())).ok()?.to_str()?.to_owned())
         };
         byleave_gateway::Settings {
-            local_tokens: Vec::new(),
+            first_tokens: byleave_gateway::FirstTokens::Local(Vec::new()),
             retention: Retention { evidence_days: self.evidence_days, run_days: self.run_days },
             oidc: self.oidc.clone().map(|mut oidc| {
                 oidc.client_secret = super::env("BYLEAVE_OIDC_SECRET").or(oidc.client_secret);

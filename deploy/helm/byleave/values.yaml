@@ -18,7 +18,7 @@ database:
 # `helm install` makes one and upgrades keep it. Name your own if you use `helm template`.
 credentialsSecret: ""
 
-# config.toml. With an ingress, `public_url` is put before it.
+# config.toml. With an ingress, its host stands in for `public_url`.
 config: ""
 # A Secret with the key `config.toml`, in place of `config`, for settings that hold a webhook's secret.
 configSecret: ""
@@ -58,6 +58,8 @@ defaults:
     enabled: true
     maxReplicas: 4
     cpuPercent: 70
+  # Each pod has one more, to listen. Twenty pods then take 80 of PostgreSQL's usual 100.
+  databaseConnections: 3
   resources:
     requests: { cpu: 100m, memory: 64Mi }
     limits: { memory: 512Mi }

@@ -14,6 +14,7 @@ use cookie::{Cookie, SameSite};
 use data_encoding::BASE64URL_NOPAD;
 use http::{HeaderMap, header};
 use jsonwebtoken::{DecodingKey, Validation, jwk::JwkSet};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{RequestBuilder, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -23,10 +24,15 @@ use byleave_console::{Failure, SIGN_IN_PATH, SINGLE_SIGN_ON_PATH};
 use byleave_proto::v1::Role;
 use byleave_runtime::{Error, Result, ids};
 
-use super::{SignIns, Tokens};
+use super::{Link, SignIns, Tokens};
+
+/// Where `byleave login` trades its link for a token.
+pub const LOGIN_PATH: &str = "/console/oidc/token";
 
 const COOKIE: &str = "byleave-oidc";
 const CALLBACK_PATH: &str = "/console/oidc/callback";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// `[oidc]` in `config.toml`.
 #[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
@@ -89,7 +95,7 @@ pub fn routes(settings: Oidc, public_url: String, tokens: Tokens, sign_ins: Sign
     Router::new()
         .route(SINGLE_SIGN_ON_PATH, get(start))
         .route(CALLBACK_PATH, get(callback))
-        .route("/console/oidc/token", post(token))
+        .route(LOGIN_PATH, post(token))
         .with_state(Arc::new(flow))
 }
 
@@ -142,19 +148,19 @@ async fn callback(
     }
     let (owner, role) = flow.settings.person(&flow.claims(&from.code, &verifier, &nonce).await?)?;
     let seconds = u32::from(flow.settings.hours.unwrap_or(7 * 24).max(1)) * 3600;
-    let link =
-        flow.sign_ins.link(&flow.tokens.for_sign_in(&owner, role, seconds).await?.id).await?;
+    let token_id = flow.tokens.for_sign_in(&owner, role, seconds).await?.id;
     Ok(Redirect::to(&match secret.split('.').collect::<Vec<_>>()[..] {
         [_, port, echo] if port.parse::<u16>().is_ok_and(|port| port > 0) => {
+            let link = flow.sign_ins.link(Link::Login, &token_id).await?;
             format!("http://127.0.0.1:{port}/{echo}/{link}")
         }
-        _ => format!("{SIGN_IN_PATH}#{link}"),
+        _ => format!("{SIGN_IN_PATH}#{}", flow.sign_ins.link(Link::Console, &token_id).await?),
     }))
 }
 
 /// Trades the link of `byleave login` for its token.
 async fn token(State(flow): State<Arc<Flow>>, link: String) -> Result<String, Failure> {
-    Ok(flow.tokens.reveal(&flow.sign_ins.redeem(&link).await?).await?)
+    Ok(flow.tokens.reveal(&flow.sign_ins.redeem(Link::Login, &link).await?).await?)
 }
 
 fn derived(secret: &str) -> [String; 3] {
@@ -202,11 +208,11 @@ impl Flow {
             ("redirect_uri", &self.redirect_uri()),
         ];
         let exchange = self.http.post(provider.token_endpoint).form(&form);
-        let granted: Value = fetch(
-            client_secret
-                .iter()
-                .fold(exchange, |exchange, secret| exchange.basic_auth(client_id, Some(secret))),
-        )
+        // RFC 6749 has both encoded before they go into the header.
+        let encoded = |text| utf8_percent_encode(text, RESERVED);
+        let granted: Value = fetch(client_secret.iter().fold(exchange, |exchange, secret| {
+            exchange.basic_auth(encoded(client_id), Some(encoded(secret)))
+        }))
         .await?;
         let token = granted.get("id_token").and_then(Value::as_str).unwrap_or_default();
         let (head, keys) = (
@@ -239,7 +245,9 @@ impl Oidc {
     fn person(&self, claims: &Value) -> Result<(String, Role)> {
         let claim = self.name_claim.as_deref().unwrap_or("email");
         let is_unverified = claim == "email"
-            && claims.get("email_verified").is_some_and(|verified| verified == false);
+            && claims
+                .get("email_verified")
+                .is_some_and(|verified| verified == false || verified == "false");
         let name = claims
             .get(claim)
             .and_then(Value::as_str)

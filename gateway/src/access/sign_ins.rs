@@ -11,6 +11,24 @@ use super::{Tokens, tokens};
 const LINK_LIFE: Micros = 300 * SECOND;
 const BROWSER_LIFE: Micros = 7 * DAY;
 
+/// What a single-use link is traded for.
+#[derive(Clone, Copy)]
+pub enum Link {
+    /// A browser's cookie.
+    Console,
+    /// The secret of its token.
+    Login,
+}
+
+impl Link {
+    fn kind(self) -> &'static str {
+        match self {
+            Self::Console => "link",
+            Self::Login => "login",
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct SignIns {
     db: Db,
@@ -24,9 +42,9 @@ impl SignIns {
     }
 
     /// The code of a new link.
-    pub async fn link(&self, token_id: &str) -> Result<String> {
+    pub async fn link(&self, link: Link, token_id: &str) -> Result<String> {
         let code = ids::secret("link");
-        self.add("link", &code, token_id, LINK_LIFE).await.map(|()| code)
+        self.add(link.kind(), &code, token_id, LINK_LIFE).await.map(|()| code)
     }
 
     /// The person behind `bearer`, if that came from the console.
@@ -57,10 +75,11 @@ impl SignIns {
     }
 
     /// Uses a link up, and returns the id of its token.
-    pub async fn redeem(&self, code: &str) -> Result<String> {
+    pub async fn redeem(&self, link: Link, code: &str) -> Result<String> {
         let take = sql!(
-            "DELETE FROM gateway_sign_ins WHERE secret_hash = ? AND kind = 'link' AND expires_at > ? RETURNING token_id",
+            "DELETE FROM gateway_sign_ins WHERE secret_hash = ? AND kind = ? AND expires_at > ? RETURNING token_id",
             &ids::digest(&[code]),
+            link.kind(),
             self.db.now().await?,
         );
         let mut tx = self.db.write().await?;
@@ -83,7 +102,7 @@ pub struct ConsoleAccess {
 impl byleave_console::SignIns for ConsoleAccess {
     async fn begin(&self, proof: &str, cookie: &str) -> Result<()> {
         let token_id = match proof.starts_with("link_") {
-            true => self.sign_ins.redeem(proof).await?,
+            true => self.sign_ins.redeem(Link::Console, proof).await?,
             false => match self.tokens.caller(proof, "console").await? {
                 caller if caller.role < Role::Member => {
                     return Err(Error::Forbidden("an agent's token cannot sign in".into()));

@@ -12,7 +12,7 @@ use byleave_runtime::{
     time::{self, Micros},
 };
 
-use crate::LocalToken;
+use crate::{FirstTokens, LocalToken};
 
 const LOCAL: &str = "local";
 const SIGN_IN: &str = "sso";
@@ -23,30 +23,60 @@ const CHANGED: &str = "tokens";
 const CONTACT_PRECISION: Micros = 60 * time::SECOND;
 const PROJECTS: usize = 100;
 
-/// The database, and the tokens in use by the digests of their secrets.
+/// How long a sign-in that has ended still shows when its owner last called.
+const KEPT: Micros = 30 * time::DAY;
+
 #[derive(Clone)]
-pub struct Tokens(Db, Cache<Arc<Token>>);
+pub struct Tokens {
+    db: Db,
+    /// By the digests of their secrets.
+    in_use: Cache<Arc<Token>>,
+    /// The ids of those that this server stores again whenever it starts.
+    first: Arc<[String]>,
+}
 
 impl Tokens {
-    pub fn new(db: Db) -> Self {
-        Self(db, Cache::new(db::REPLICA_LAG))
+    /// Accepts the first tokens, in place of those that this machine had before.
+    pub async fn open(db: Db, machine_id: &str, first: &FirstTokens) -> Result<Self> {
+        let records = match first {
+            FirstTokens::Local(local) => {
+                Vec::from_iter(local.iter().map(|LocalToken { secret, owner, role }| {
+                    let id = ids::derived(LOCAL, &[machine_id, role.as_str_name()]);
+                    (record(id, &format!("local {role}"), owner, *role), secret)
+                }))
+            }
+            FirstTokens::Deployment(secret) => {
+                db.execute(sql!(
+                    "DELETE FROM gateway_tokens WHERE id LIKE ?",
+                    &format!("{LOCAL}-%")
+                ))
+                .await?;
+                vec![(record("first-admin".into(), "first admin", "admin", Role::Admin), secret)]
+            }
+        };
+        let first = records.iter().map(|(token, _)| token.id.clone()).collect();
+        let tokens = Self { db, in_use: Cache::new(db::REPLICA_LAG), first };
+        for (token, secret) in records {
+            tokens.store(token, secret).await?;
+        }
+        Ok(tokens)
     }
 
     /// The caller behind `secret`. `client` is its user agent.
     pub async fn caller(&self, secret: &str, client: &str) -> Result<Caller> {
         let hash = ids::digest(&[secret]);
-        if let Some(token) = self.1.get(&hash) {
+        if let Some(token) = self.in_use.get(&hash) {
             return admit(&token);
         }
         let (changes, select) = (
-            self.0.subscribe(CHANGED),
+            self.db.subscribe(CHANGED),
             sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &hash),
         );
-        let token = self.0.read().await?.message::<Token>(select).await?;
+        let token = self.db.read().await?.message::<Token>(select).await?;
         let token = token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?;
         let caller = admit(&token)?;
         self.note_contact(&token, &hash, client);
-        self.1.put(&hash, changes, token.into());
+        self.in_use.put(&hash, changes, token.into());
         Ok(caller)
     }
 
@@ -63,7 +93,7 @@ impl Tokens {
                 ..token.clone()
             };
             let (db, update) = (
-                self.0.clone(),
+                self.db.clone(),
                 sql!(
                     "UPDATE gateway_tokens SET body = ? WHERE secret_hash = ?",
                     seen.encode_to_vec(),
@@ -77,6 +107,12 @@ impl Tokens {
     /// A token for someone whom the identity provider vouches for. Nobody knows its secret yet.
     pub async fn for_sign_in(&self, owner: &str, role: Role, seconds: u32) -> Result<Token> {
         limits::check("the bytes in an owner's name", owner, limits::NAME_BYTES)?;
+        let ended = sql!(
+            "DELETE FROM gateway_tokens WHERE id LIKE ? AND ends_at < ?",
+            &format!("{SIGN_IN}-%"),
+            time::now() - KEPT
+        );
+        self.db.execute(ended).await?;
         let expires_at = time::after(time::now(), seconds).map(time::timestamp);
         self.store(
             Token { expires_at, ..record(ids::random(SIGN_IN), "single sign-on", owner, role) },
@@ -98,16 +134,11 @@ impl Tokens {
     }
 
     async fn get(&self, id: &str) -> Result<Option<Token>> {
-        self.0.read().await?.message(sql!("SELECT body FROM gateway_tokens WHERE id = ?", id)).await
-    }
-
-    /// Accepts this machine's local tokens, in place of any that it had before.
-    pub async fn adopt(&self, machine_id: &str, local: &[LocalToken]) -> Result<()> {
-        for LocalToken { secret, owner, role } in local {
-            let id = ids::derived(LOCAL, &[machine_id, role.as_str_name()]);
-            self.store(record(id, &format!("local {role}"), owner, *role), secret).await?;
-        }
-        Ok(())
+        self.db
+            .read()
+            .await?
+            .message(sql!("SELECT body FROM gateway_tokens WHERE id = ?", id))
+            .await
     }
 
     /// The new token and its secret. Its projects are ids that the caller reaches.
@@ -137,12 +168,9 @@ impl Tokens {
         if request.projects.len() > PROJECTS {
             return Err(Error::Limit { name: "a token's projects", limit: PROJECTS });
         }
-        // Nobody outlives or outreaches their own token by making another.
-        let own = self
-            .get(&caller.token_id)
-            .await?
-            .filter(|_| caller.role < Role::Admin)
-            .unwrap_or_default();
+        // Nobody outlives or outreaches their own token by making another, but an admin who asks to.
+        let is_free = caller.role == Role::Admin && request.ttl_seconds > 0;
+        let own = self.get(&caller.token_id).await?.filter(|_| !is_free).unwrap_or_default();
         let ends = [
             time::after(time::now(), request.ttl_seconds),
             own.expires_at.map(|at| time::micros(Some(at))),
@@ -165,7 +193,7 @@ impl Tokens {
         let select = sql!("SELECT position, id, body FROM gateway_tokens WHERE TRUE")
             .filter("owner = ?", own)
             .filter("owner = ?", &request.owner);
-        let mut db = self.0.read().await?;
+        let mut db = self.db.read().await?;
         db.page(select, Order::Ascending, request.page_size, &request.page_token).await
     }
 
@@ -175,14 +203,14 @@ impl Tokens {
                 || (token.owner == caller.owner && token.role() <= caller.role)
         });
         let token = token.ok_or_else(|| Error::not_found("token", id))?;
-        if token.id.starts_with(LOCAL) {
+        if self.first.contains(&token.id) {
             return Err(Error::Invalid(format!(
-                "a local token would return at the next start; to replace it, delete tokens/{} \
+                "this token would return at the next start; to replace it, delete tokens/{} \
                  in the server's BYLEAVE_HOME, or change BYLEAVE_ADMIN_TOKEN, and restart the server",
                 token.role()
             )));
         }
-        let mut tx = self.0.write().await?;
+        let mut tx = self.db.write().await?;
         tx.execute(sql!("DELETE FROM gateway_tokens WHERE id = ?", id)).await?;
         tx.wake(CHANGED);
         tx.commit().await
@@ -190,20 +218,30 @@ impl Tokens {
 
     async fn store(&self, token: Token, secret: &str) -> Result<Token> {
         let hash = ids::digest(&[secret.trim()]);
-        let mut tx = self.0.write().await?;
+        let mut tx = self.db.write().await?;
         // A state directory that was copied or got a new machine id brings known secrets.
         let moved =
             sql!("DELETE FROM gateway_tokens WHERE secret_hash = ? AND id <> ?", &hash, &token.id);
         tx.execute(moved).await?;
+        // A new secret ends the sign-ins that the old one made.
         tx.execute(sql!(
-            "INSERT INTO gateway_tokens (id, secret_hash, owner, position, body)
-             VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
-             SET secret_hash = excluded.secret_hash, owner = excluded.owner, body = excluded.body
+            "DELETE FROM gateway_sign_ins
+             WHERE token_id IN (SELECT id FROM gateway_tokens WHERE id = ? AND secret_hash <> ?)",
+            &token.id,
+            &hash,
+        ))
+        .await?;
+        tx.execute(sql!(
+            "INSERT INTO gateway_tokens (id, secret_hash, owner, ends_at, position, body)
+             VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+             SET secret_hash = excluded.secret_hash, owner = excluded.owner, ends_at = excluded.ends_at,
+                 body = excluded.body
              WHERE gateway_tokens.secret_hash <> excluded.secret_hash",
             &token.id,
             &hash,
             &token.owner,
-            time::micros(token.created_at),
+            token.expires_at.map(|at| time::micros(Some(at))),
+time::micros(token.created_at),
             token.encode_to_vec(),
         ))
         .await?;

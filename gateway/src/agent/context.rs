@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use byleave_evidence::text::is_hazard;
 use byleave_proto::v1::{ListProjectsResponse, Run};
 use byleave_runtime::{Result, limits};
 
@@ -63,9 +64,7 @@ fn project_list(found: &ListProjectsResponse, machine: &str) -> String {
 pub fn quoted(text: &str) -> String {
     let mut quoted = String::new();
     for c in serde_json::Value::from(text).to_string().chars() {
-        let invisible = matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        if invisible || c.is_control() || matches!(c, '`' | '<' | '>' | '@') {
+        if is_hazard(c) || matches!(c, '\u{200c}' | '\u{200d}' | '`' | '<' | '>' | '@') {
             for unit in c.encode_utf16(&mut [0; 2]) {
                 let _ = write!(quoted, "\\u{unit:04x}");
             }

@@ -34,7 +34,7 @@ impl Notifier {
             peers: peers.acting_for(&Caller::system()),
             receivers: settings.receivers.clone(),
             public_url: settings.public_url.clone(),
-            http: http.map_err(|error| Error::Internal(error.to_string()))?,
+            http: http.map_err(Error::internal)?,
         })
     }
 

@@ -173,7 +173,7 @@ impl Webhook {
     /// As the Standard Webhooks specification has it.
     fn sign(&self, content: &str) -> Result<String> {
         let mac = Hmac::<sha2::Sha256>::new_from_slice(&self.key().unwrap_or_default());
-        let mac = mac.map_err(|error| Error::Internal(error.to_string()))?.chain_update(content);
+        let mac = mac.map_err(Error::internal)?.chain_update(content);
         Ok(format!("v1,{}", BASE64.encode(&mac.finalize().into_bytes())))
     }
 }

@@ -2,10 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use byleave_runtime::{
-    Result, telemetry,
-    time::{self, Vigil},
-};
+use byleave_runtime::{Result, Vigil, telemetry, time};
 
 use crate::store::{Filter, Store, topic};
 

@@ -58,7 +58,7 @@ impl Model {
         // A redirect would carry the key and the evidence to a place that nobody chose.
         let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
         Ok(Self {
-            client: client.map_err(|error| Error::Internal(error.to_string()))?,
+            client: client.map_err(Error::internal)?,
             api: settings.api,
             url: url.ok_or_else(|| wrong("`url` is not an http or https URL".into()))?,
             name: settings.model.clone(),

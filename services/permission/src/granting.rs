@@ -32,7 +32,7 @@ impl Permissions {
     /// Stores the grants of an approved ask, and settles the open asks that they cover.
     pub async fn remember(&self, approved: &Decision, remember: Remember) -> Result<()> {
         let stamp = approved.stamp.clone().unwrap_or_default();
-        let now = self.grants.0.now().await?;
+        let now = self.grants.db.now().await?;
         let grant = |wish: &byleave_proto::v1::GrantPattern| Grant {
             id: ids::derived("grant", &[&approved.gate_id, &wish.surface, &wish.pattern]),
             pattern: byleave_policy::without_secrets(&wish.surface, &wish.pattern),

@@ -39,7 +39,7 @@ pub async fn start(
         rules: in_force::Cache::new(policies.clone()),
         policies,
         decisions: store::Decisions::new(db.clone()),
-        grants: store::Grants(db.clone()),
+        grants: store::Grants::new(db.clone()),
         hits: store::Hits(db),
         chain: chain::Chain(links),
         disk,

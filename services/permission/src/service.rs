@@ -119,6 +119,8 @@ impl PermissionService for Permissions {
         request: Request<ForgetDecisionsRequest>,
     ) -> Reply<ForgetDecisionsResponse> {
         let (_, request) = Caller::of(request)?;
+        // A full disk has no room for the counts, and pruning must still work there.
+        let _ = self.hits.fold().await;
         Ok(Response::new(ForgetDecisionsResponse {
             decisions: self.decisions.forget(&request.run_id).await?,
         }))

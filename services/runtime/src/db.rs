@@ -50,6 +50,12 @@ pub use sql::{Param, Sql, like};
 /// How long a replica may go on with a token or a policy whose change it did not hear of.
 pub const REPLICA_LAG: Duration = Duration::from_millis(500);
 
+/// How long a value stays cached when every change to it is heard of.
+pub const IDLE_LIFE: Duration = Duration::from_secs(600);
+
+/// The usual size of a pool of connections to PostgreSQL.
+pub const CONNECTIONS: u32 = 10;
+
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A cheaply cloned handle on the database.
@@ -75,10 +81,15 @@ enum Pools {
 impl Db {
     /// Opens `postgres://…` or `sqlite://PATH`. A missing SQLite file is created.
     pub async fn connect(url: &str) -> Result<Self> {
-        let pools = match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Pools::Postgres(postgres(url).await?),
-            Some(("sqlite", path)) => {
-                sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))).await?
+        Self::connect_with(url, CONNECTIONS).await
+    }
+
+    /// The same, with a pool of this many connections to PostgreSQL.
+    pub async fn connect_with(url: &str, connections: u32) -> Result<Self> {
+        let pools = match (sqlite_file(url), url.split_once(':')) {
+            (Some(file), _) => sqlite(&std::path::absolute(file).map_err(sqlx::Error::Io)?).await?,
+            (_, Some(("postgres" | "postgresql", _))) => {
+                Pools::Postgres(postgres(url, connections).await?)
             }
             _ => {
                 return Err(Error::Invalid(
@@ -164,8 +175,16 @@ impl Db {
     }
 }
 
-async fn postgres(url: &str) -> Result<PgPool> {
-    let options = PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).test_before_acquire(false);
+/// The file that `url` names, if it is SQLite's.
+pub fn sqlite_file(url: &str) -> Option<&Path> {
+    url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).map(Path::new)
+}
+
+async fn postgres(url: &str, connections: u32) -> Result<PgPool> {
+    let options = PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .test_before_acquire(false);
     // A busy connection has just proved itself, and a test would double its round trips.
     let options = options.before_acquire(|connection, known| {
         Box::pin(async move {

@@ -75,6 +75,11 @@ impl Error {
         matches!(self, Self::Upstream(status) if status.code() == Code::NotFound)
     }
 
+    /// A failure that nothing the caller did explains.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::Internal(cause.to_string())
+    }
+
     /// A required field of a request or reply that was left out.
     pub fn missing(field: &str) -> Self {
         Self::Invalid(format!("`{field}` is required"))

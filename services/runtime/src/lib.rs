@@ -11,11 +11,13 @@ pub mod serve;
 pub mod telemetry;
 pub mod time;
 pub mod transport;
+mod vigil;
 
 pub use caller::{Caller, Sight};
 pub use db::Db;
 pub use error::{Error, Result};
 pub use transport::Transport;
+pub use vigil::Vigil;
 
 /// What a gRPC handler returns.
 pub type Reply<T> = std::result::Result<tonic::Response<T>, tonic::Status>;

@@ -24,6 +24,8 @@ pub use service_key::ServiceKey;
 /// The bytes before each gRPC message: a compression flag and a length.
 const FRAME_HEADER: usize = 5;
 
+const WAITING: [&str; 5] = ["Wait", "WaitGate", "Heartbeat", "ListEvents", "ListControlEntries"];
+
 /// The routes of one generated server, each call in a span.
 pub fn routes<S>(server: S) -> Router
 where
@@ -37,7 +39,7 @@ where
 pub fn descriptors() -> Result<DescriptorPool> {
     let mut pool = DescriptorPool::new();
     for set in [byleave_proto::DESCRIPTORS, tonic_health::pb::FILE_DESCRIPTOR_SET] {
-        pool.decode_file_descriptor_set(set).map_err(internal)?;
+        pool.decode_file_descriptor_set(set).map_err(Error::internal)?;
     }
     Ok(pool)
 }
@@ -57,8 +59,8 @@ pub async fn port(services: Router, names: &[&'static str]) -> Result<Router> {
         listed.fold(builder, |builder, name| builder.with_service_name(*name))
     };
     let grpc = Routes::new(health)
-        .add_service(reflection().build_v1().map_err(internal)?)
-        .add_service(reflection().build_v1alpha().map_err(internal)?)
+        .add_service(reflection().build_v1().map_err(Error::internal)?)
+        .add_service(reflection().build_v1alpha().map_err(Error::internal)?)
         .into_axum_router()
         .merge(services);
     Ok(Router::new()
@@ -97,7 +99,7 @@ pub(crate) fn method(path: &str) -> &str {
 
 /// Whether an RPC may be held open until something happens.
 pub(crate) fn waits(method: &str) -> bool {
-    matches!(method, "Wait" | "WaitGate" | "Heartbeat" | "ListEvents" | "ListControlEntries")
+    WAITING.contains(&method)
 }
 
 fn is_grpc(headers: &HeaderMap) -> bool {
@@ -120,6 +122,18 @@ async fn limit_size(request: Request) -> Request {
     })
 }
 
-fn internal(error: impl std::error::Error) -> Error {
-    Error::Internal(error.to_string())
+#[cfg(test)]
+mod tests {
+    use crate::transport::replicas::{NOT_REPEATABLE, SLOW};
+
+    #[test]
+    fn each_rpc_that_is_treated_specially_exists() {
+        let pool = super::descriptors().unwrap();
+        for name in [&super::WAITING[..], &NOT_REPEATABLE, &SLOW].concat() {
+            let has = |service: prost_reflect::ServiceDescriptor| {
+                service.methods().any(|rpc| rpc.name() == name)
+            };
+            assert!(pool.services().any(has), "{name}");
+        }
+    }
 }

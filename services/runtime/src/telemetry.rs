@@ -143,7 +143,7 @@ pub fn serve_metrics(listener: TcpListener) -> Result<()> {
     let recorder = PrometheusBuilder::new()
         .set_buckets(&LATENCY_BUCKETS)
         .and_then(PrometheusBuilder::install_recorder);
-    let recorder = recorder.map_err(|error| Error::Internal(error.to_string()))?;
+    let recorder = recorder.map_err(Error::internal)?;
     MEASURED.store(true, Relaxed);
     let page = recorder.clone();
     tokio::spawn(

@@ -1,6 +1,6 @@
 //! What a generated client sits on: a service in this process, or one across the network.
 
-mod replicas;
+pub(crate) mod replicas;
 
 use std::{
     env, fs,

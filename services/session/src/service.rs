@@ -4,7 +4,7 @@ use tokio::sync::Mutex;
 use tonic::{Request, Response};
 
 use byleave_proto::v1::{session_service_server::SessionService, *};
-use byleave_runtime::{Caller, Error, Reply, Result, time::Vigil};
+use byleave_runtime::{Caller, Error, Reply, Result, Vigil, time};
 
 use crate::{store::Store, usage};
 
@@ -67,7 +67,7 @@ impl SessionService for Sessions {
 
     async fn list_usage(&self, request: Request<ListUsageRequest>) -> Reply<ListUsageResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = usage::list(&self.store.0, &caller.sight(&request.owner)?, &request).await?;
+        let page = usage::list(&self.store.db, &caller.sight(&request.owner)?, &request).await?;
         Ok(Response::new(ListUsageResponse { rows: page.items, next_page_token: page.next_token }))
     }
 
@@ -78,6 +78,13 @@ impl SessionService for Sessions {
         let (_, request) = Caller::of(request)?;
         let run = self.store.append(&request.run_id, request.events).await?;
         Ok(Response::new(AppendEventsResponse { run: Some(run) }))
+    }
+
+    async fn retire_run(&self, request: Request<RetireRunRequest>) -> Reply<RetireRunResponse> {
+        let (_, request) = Caller::of(request)?;
+        let retired =
+            self.store.retire(&request.run_id, time::micros(request.inactive_since)).await?;
+        Ok(Response::new(RetireRunResponse { retired }))
     }
 
     async fn forget_run(&self, request: Request<ForgetRunRequest>) -> Reply<ForgetRunResponse> {
@@ -99,7 +106,7 @@ impl SessionService for Sessions {
         Caller::of(request)?;
         // Gateways ask every few seconds, so the vigil also breaks while none of them is up.
         let mut vigil = self.vigil.lock().await;
-        let now = self.store.0.now().await?;
+        let now = self.store.db.now().await?;
         let session_ids = self.store.lapsed(now, vigil.tick(now)).await?;
         Ok(Response::new(ListLapsedSessionsResponse { session_ids }))
     }

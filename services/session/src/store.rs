@@ -11,7 +11,7 @@ use byleave_proto::v1::{
 };
 use byleave_runtime::{
     Db, Error, Result, Sight,
-    db::{Cache, Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
+    db::{self, Cache, Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
     sql,
     time::{self, Micros, SECOND},
 };
@@ -20,18 +20,32 @@ use crate::{journal, usage};
 
 const LONGEST_WAIT_SECONDS: u32 = 3600;
 
-/// How long a run that no call has changed stays in memory.
-const CACHED: Duration = Duration::from_secs(600);
+/// In `inactive_since`, marks a run that is being pruned.
+const RETIRED: Micros = 0;
 
-/// The database, and by session the encoded runs that are in use.
-pub struct Store(pub Db, Cache<Arc<[u8]>>);
+pub struct Store {
+    pub db: Db,
+    /// Encoded runs, by session.
+    in_use: Cache<Arc<[u8]>>,
+}
 
 impl Store {
     pub fn new(db: Db) -> Self {
-        Self(db, Cache::new(CACHED))
+        Self { db, in_use: Cache::new(db::IDLE_LIFE) }
     }
 
-    /// Deletes a run, unless it has been resumed meanwhile.
+    /// Closes a run to new events, if it has still been over since before `moment`.
+    pub async fn retire(&self, id: &str, moment: Micros) -> Result<bool> {
+        let retire = sql!(
+            "UPDATE session_runs SET inactive_since = ? WHERE id = ? AND inactive_since < ?",
+            RETIRED,
+            id,
+            moment,
+        );
+        Ok(self.db.purge([retire]).await? > 0)
+    }
+
+    /// Deletes a run that is over.
     pub async fn forget(&self, id: &str) -> Result<()> {
         let deletes = [
             "DELETE FROM session_control_entries WHERE run_id IN",
@@ -40,16 +54,16 @@ impl Store {
             "DELETE FROM session_runs WHERE id IN",
         ];
         let ended = "(SELECT id FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL)";
-        self.0.purge(deletes.map(|delete| sql!(delete).push(ended, [id.into()]))).await.map(drop)
+        self.db.purge(deletes.map(|delete| sql!(delete).push(ended, [id.into()]))).await.map(drop)
     }
 
     pub async fn run(&self, id: &str) -> Result<Option<Run>> {
-        self.0.read().await?.message(sql!("SELECT body FROM session_runs WHERE id = ?", id)).await
+        self.db.read().await?.message(sql!("SELECT body FROM session_runs WHERE id = ?", id)).await
     }
 
     /// Each tool call reads this. A replica must see another's bind at once, so only SQLite caches.
     pub async fn run_of_session(&self, session_id: &str) -> Result<Option<Run>> {
-        if let Some(body) = self.1.get(session_id) {
+        if let Some(body) = self.in_use.get(session_id) {
             return Ok(Some(Run::decode(&*body)?));
         }
         let select = sql!(
@@ -57,14 +71,14 @@ impl Store {
             session_id,
         );
         // Until it is read, the run is not known by its own topic.
-        let any_change = self.0.is_sqlite().then(|| self.0.subscribe(ANY_JOURNAL));
-        let run: Option<Run> = self.0.read().await?.message(select).await?;
+        let any_change = self.db.is_sqlite().then(|| self.db.subscribe(ANY_JOURNAL));
+        let run: Option<Run> = self.db.read().await?.message(select).await?;
         if let Some((run, any_change)) =
             run.as_ref().filter(|run| run.running_sessions().next().is_some()).zip(any_change)
         {
-            let changes = self.0.subscribe(&topic(&run.id));
+            let changes = self.db.subscribe(&topic(&run.id));
             if !any_change.has_woken() {
-                self.1.put(session_id, changes, run.encode_to_vec().into());
+                self.in_use.put(session_id, changes, run.encode_to_vec().into());
             }
         }
         Ok(run)
@@ -83,14 +97,14 @@ impl Store {
             }
             None => select,
         };
-        let mut db = self.0.read().await?;
+        let mut db = self.db.read().await?;
         db.page(select, Order::Descending, request.page_size, &request.page_token).await
     }
 
     /// Appends the events whose keys are new, and returns the run after them.
     pub async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
-        let now = self.0.now().await?;
-        let mut tx = self.0.write().await?;
+        let now = self.db.now().await?;
+        let mut tx = self.db.write().await?;
         if matches!(events.first(), Some(Event { body: Some(Body::RunStart(_)), .. })) {
             let empty = Run { id: run_id.to_owned(), ..Run::default() };
             tx.execute(sql!(
@@ -103,8 +117,12 @@ impl Store {
             .await?;
         }
         // Both databases lock a row that is updated; only one has `FOR UPDATE`.
-        let lock =
-            sql!("UPDATE session_runs SET owner = owner WHERE id = ? RETURNING body", run_id);
+        let lock = sql!(
+            "UPDATE session_runs SET owner = owner
+             WHERE id = ? AND inactive_since IS DISTINCT FROM ? RETURNING body",
+            run_id,
+            RETIRED,
+        );
         let mut run: Run =
             tx.message(lock).await?.ok_or_else(|| Error::not_found("run", run_id))?;
 
@@ -133,7 +151,7 @@ impl Store {
         ))
         .await?;
         tx.wake(&topic(run_id));
-        if self.0.is_sqlite() {
+        if self.db.is_sqlite() {
             tx.wake(ANY_JOURNAL);
         }
         tx.commit().await?;
@@ -169,9 +187,9 @@ impl Store {
     ) -> Result<Vec<M>> {
         let wait = Duration::from_secs(wait_seconds.min(LONGEST_WAIT_SECONDS).into());
         let deadline = Instant::now() + wait;
-        let mut appends = self.0.subscribe(&topic(run_id));
+        let mut appends = self.db.subscribe(&topic(run_id));
         loop {
-            let mut found: Vec<M> = self.0.read().await?.messages(select()).await?;
+            let mut found: Vec<M> = self.db.read().await?.messages(select()).await?;
             let mut bytes = 0;
             found.retain(|message| {
                 let fits = bytes < PAGE_BYTES;
@@ -188,11 +206,11 @@ impl Store {
         let renew = sql!(
             "UPDATE session_sessions SET lease_until = ? + lease_seconds * ?
              WHERE id = ? AND lease_until IS NOT NULL",
-            self.0.now().await?,
+            self.db.now().await?,
             SECOND,
             session_id,
         );
-        self.0.execute(renew).await.map(drop)
+        self.db.execute(renew).await.map(drop)
     }
 
     /// The sessions whose lease is over and no longer than `watched_seconds`.
@@ -202,7 +220,7 @@ impl Store {
             now,
             watched_seconds,
         );
-        self.0.read().await?.texts(select).await
+        self.db.read().await?.texts(select).await
     }
 }
 

@@ -49,7 +49,7 @@ async fn single_sign_on_gives_the_role_of_a_persons_groups() {
     let (url, (_provider, issuer)) = (ingress.url(), provider(&home, &ingress.url()).await);
     home.configure(&format!(
         "public_url = '{url}'\n[oidc]\nissuer = '{issuer}'\nclient_id = 'byleave'\n\
-         client_secret = 'a-secret'\nroles = {{ staff = 'member', leads = 'approver' }}"
+         client_secret = 'a+secret%'\nroles = {{ staff = 'member', leads = 'approver' }}"
     ));
     let (server, _) = Server::local(&home).await;
     ingress.open(&server.url);
@@ -66,6 +66,19 @@ async fn single_sign_on_gives_the_role_of_a_persons_groups() {
                 gateway.get_server_info(GetServerInfoRequest {}).await.unwrap().into_inner();
             assert_eq!((caller.role(), caller.owner), (role, format!("{person}@example.com")));
         }
+        let own = Client::new(&url, &laptop.state("tokens/team-member"));
+        let link =
+            own.gateway().create_sign_in(CreateSignInRequest {}).await.unwrap().into_inner().url;
+        let trade = reqwest::Client::new().post(format!("{url}/console/oidc/token"));
+        assert_eq!(
+            trade.body(link.split_once('#').unwrap().1.to_owned()).send().await.unwrap().status(),
+            401
+        );
+        laptop.byleave(&["logout"]).run().await.success();
+        assert_eq!(
+            reason(own.gateway().get_server_info(GetServerInfoRequest {}).await),
+            "UNAUTHENTICATED"
+        );
     }
     let start = format!("{url}/console/oidc/start");
     for (person, cause) in [("guest", "in no group"), ("unverified", "no verified")] {

@@ -16,7 +16,7 @@ const server = createServer().listen(0, "127.0.0.1");
 await once(server, "listening");
 const issuer = `http://127.0.0.1:${server.address().port}`;
 const provider = new Provider(issuer, {
-  clients: [{ client_id: "byleave", client_secret: "a-secret", redirect_uris: [redirect] }],
+  clients: [{ client_id: "byleave", client_secret: "a+secret%", redirect_uris: [redirect] }],
   claims: { email: ["email", "email_verified"], groups: ["groups"] },
   conformIdTokenClaims: false,
   features: { devInteractions: { enabled: false } },

@@ -11,7 +11,7 @@ use crate::{
     commands::console,
     output::say,
     signals::Stop,
-    state::{Home, LocalToken},
+    state::{Home, TokenFile},
 };
 
 const OLD_TOTAL: &str = "def total(net, rate):\n    return int(net * (1 + rate))\n";
@@ -20,7 +20,7 @@ const REPORT: &str = "```show-markdown\n# Where the cents went\nTotals were **tr
     | Net | Before | After |\n|---|---|---|\n| 9.99 | 11 | 11.99 |\n| 0.45 | 0 | 0.54 |\n```";
 
 pub async fn serve(home: &Home, root: &Path) -> Result<()> {
-    let (mut stop, client) = (Stop::listen()?, Client::of_running(home, LocalToken::Admin)?);
+    let (mut stop, client) = (Stop::listen()?, Client::of_running(home, TokenFile::Person)?);
     for name in ["billing", "website", "mobile-api"] {
         fs::create_dir(root.join(name))?;
         let path = root.join(name).to_string_lossy().into_owned();

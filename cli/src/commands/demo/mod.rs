@@ -14,7 +14,7 @@ use crate::{
     output::{decision, gate, record, say, text},
     runner::progress,
     server::{Options, Server},
-    state::{Home, LocalToken, Settings},
+    state::{Home, Settings, TokenFile},
 };
 
 const PROMPT: &str = "Fix the rounding in billing";
@@ -37,6 +37,7 @@ pub async fn run(args: Args) -> Result<()> {
         listen: "127.0.0.1:0".into(),
         roles: Default::default(),
         database: settings.database(&home),
+        database_connections: byleave_runtime::db::CONNECTIONS,
         peers: Default::default(),
         tls: None,
         allow_plaintext: false,
@@ -87,8 +88,8 @@ struct Demo {
 
 impl Demo {
     async fn start(home: &Home, project: &Path) -> Result<Self> {
-        let agent = Client::of_running(home, LocalToken::Agent)?;
-        let person = Client::of_running(home, LocalToken::Admin)?;
+        let agent = Client::of_running(home, TokenFile::Agent)?;
+        let person = Client::of_running(home, TokenFile::Person)?;
         let (machine, path) = (home.machine()?, project.to_string_lossy().into_owned());
         let register = v1::RegisterProjectRequest {
             path: path.clone(),

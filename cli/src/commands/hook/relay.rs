@@ -16,7 +16,7 @@ use crate::{
     client::{Client, LEASE_SECONDS, rpc},
     commands::keep,
     host_life,
-    state::{Home, LocalToken, Settings},
+    state::{Home, Settings, TokenFile},
 };
 
 pub async fn relay(
@@ -43,7 +43,7 @@ pub async fn relay(
         ..observe::identity(args.host, &event.decoded, &caller, &settings.account)
     };
     let parent_died = host_life::death(caller.pid);
-    let client = Client::from_env(home, LocalToken::Agent)?;
+    let client = Client::from_env(home, TokenFile::Agent)?;
     let first =
         timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), contact(&client, request)).await;
     let first =
@@ -87,7 +87,7 @@ async fn contact(
     let first = client.call_with_facts(rpc!(gateway.handle_host_event), request).await?;
     let Some((answer, again)) = first.typed_answer.clone().zip(again) else { return Ok(first) };
     // If this is refused, as it is with only an agent's token, the prompt supersedes the gate.
-    let _ = Client::from_env(client.home().clone(), LocalToken::Admin)?
+    let _ = Client::from_env(client.home().clone(), TokenFile::Person)?
         .call(rpc!(gate.answer_gate), answer)
         .await;
     let again = HandleHostEventRequest { can_answer: false, ..again };

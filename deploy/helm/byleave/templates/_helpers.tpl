@@ -31,13 +31,6 @@ labels:
 {{ .Values.credentialsSecret | default (printf "%s-credentials" .Release.Name) }}
 {{- end }}
 
-{{- define "byleave.config" -}}
-{{- if and .Values.ingress.enabled (not (regexMatch `(?m)^\s*public_url\s*=` .Values.config)) -}}
-public_url = "https://{{ .Values.ingress.host }}"
-{{ end -}}
-{{ .Values.config }}
-{{- end }}
-
 {{/* The kubelet's gRPC probe speaks no TLS. */}}
 {{- define "byleave.probe" -}}
 {{ ternary "grpc" "tcpSocket" (empty .Values.tlsSecret) }}: { port: 7420 }

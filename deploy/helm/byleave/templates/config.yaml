@@ -4,5 +4,5 @@ kind: ConfigMap
 metadata:
   {{- include "byleave.metadata" (list $ "config") | nindent 2 }}
 data:
-  config.toml: {{ include "byleave.config" . | toJson }}
+  config.toml: {{ toJson .Values.config }}
 {{- end }}

@@ -22,7 +22,7 @@ spec:
         {{- include "byleave.selector" $id | nindent 8 }}
       annotations:
         # A server reads its settings when it starts.
-        checksum/config: {{ include "byleave.config" $ | sha256sum | quote }}
+        checksum/config: {{ sha256sum $.Values.config | quote }}
         {{- if $.Values.metrics.enabled }}
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
@@ -60,6 +60,10 @@ spec:
             - serve
             - --role={{ $role }}
             - --listen=0.0.0.0:7420
+            - --database-connections={{ $service.databaseConnections }}
+            {{- if and (eq $role "gateway") $.Values.ingress.enabled }}
+            - --public-url=https://{{ $.Values.ingress.host }}
+            {{- end }}
             {{- range $peers }}
             - --peer={{ . }}={{ ternary "http" "https" (empty $tls) }}://{{ $.Release.Name }}-{{ . }}:7420
             {{- end }}

@@ -23,13 +23,11 @@ fn call(host: &str, payload: &Value) -> Value {
 
 #[test]
 fn every_captured_event_decodes_with_or_without_fields_that_are_not_known() {
-    let (no_events, mut decoded) = (["stream.", "transcript.", "context-fields"], 0);
+    let mut decoded = 0;
     for host in ALL.iter().map(|host| host.name()) {
         for file in fs::read_dir(format!("{PAYLOADS}/{host}")).unwrap() {
             let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
-            if no_events.iter().any(|prefix| name.starts_with(prefix)) {
-                continue;
-            }
+
             let mut payload = payload(host, &name);
             let kind = decode(host, &payload);
             let calls = ["PreToolUse", "BeforeTool", "tool_call", "tool.execute.before"];

@@ -8,24 +8,15 @@ use super::Store;
 const AT_ONCE: u32 = 20;
 
 impl Store {
-    /// Deletes the evidence of the gates that were applied before `moment`, and says of how many.
+    /// Deletes the evidence of some gates that were applied before `moment`, and says of how many.
     pub async fn forget_evidence(&self, moment: Micros) -> Result<u64> {
-        let mut deleted = 0;
-        loop {
-            let old = sql!(
-                "SELECT gate_id FROM gate_details WHERE applied_at < ? LIMIT ?",
-                moment,
-                AT_ONCE
-            );
-            let old = self.0.read().await?.texts(old).await?;
-            if old.is_empty() {
-                return Ok(deleted);
-            }
-            deleted += self
-                .0
-                .purge([sql!("DELETE FROM gate_details WHERE gate_id IN").list(&old)])
-                .await?;
+        let old =
+            sql!("SELECT gate_id FROM gate_details WHERE applied_at < ? LIMIT ?", moment, AT_ONCE);
+        let old = self.0.read().await?.texts(old).await?;
+        if old.is_empty() {
+            return Ok(0);
         }
+        self.0.purge([sql!("DELETE FROM gate_details WHERE gate_id IN").list(&old)]).await
     }
 
     pub async fn forget_run(&self, run_id: &str) -> Result<()> {

@@ -13,11 +13,14 @@ use byleave_runtime::{
 const INSERT: &str = "INSERT INTO permission_decisions
     (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body) VALUES";
 
-pub struct Decisions(Db, GroupCommit);
+pub struct Decisions {
+    db: Db,
+    log: GroupCommit,
+}
 
 impl Decisions {
     pub fn new(db: Db) -> Self {
-        Self(db.clone(), GroupCommit::start(db, INSERT))
+        Self { log: GroupCommit::start(db.clone(), INSERT), db }
     }
 
     /// Deletes a run's decisions, and says how many.
@@ -27,7 +30,7 @@ impl Decisions {
             let grants =
                 sql!("DELETE FROM permission_grants WHERE run_id = ? AND reach = run_id", run_id);
             let some = "DELETE FROM permission_decisions WHERE id IN (SELECT id FROM permission_decisions WHERE run_id = ? LIMIT 250)";
-            match self.0.purge([grants, sql!(some, run_id)]).await? {
+            match self.db.purge([grants, sql!(some, run_id)]).await? {
                 last @ 0..250 => return Ok(deleted + last),
                 full => deleted += full,
             }
@@ -37,7 +40,7 @@ impl Decisions {
     /// What an earlier try of the same request recorded.
     pub async fn earlier(&self, decision: &Decision) -> Result<Option<Decision>> {
         let select = sql!("SELECT body FROM permission_decisions WHERE id = ?", &decision.id);
-        match self.0.read().await?.message::<Decision>(select).await? {
+        match self.db.read().await?.message::<Decision>(select).await? {
             Some(earlier) if earlier.fingerprint != decision.fingerprint => {
                 Err(Error::RequestIdReused)
             }
@@ -47,7 +50,7 @@ impl Decisions {
 
     /// Commits `decision`, or returns the one that an earlier try committed.
     pub async fn record(&self, decision: Decision) -> Result<Decision> {
-        let is_new = self.1.insert(row(&decision)).await?;
+        let is_new = self.log.insert(row(&decision)).await?;
         count(&decision);
         if is_new {
             return Ok(decision);
@@ -64,7 +67,7 @@ impl Decisions {
              WHERE permission_decisions.pending = 1",
             [],
         );
-        self.0.execute(upsert).await.map(drop)
+        self.db.execute(upsert).await.map(drop)
     }
 
     /// The open asks of `owner` in the run or project with the id `reach`.
@@ -75,7 +78,7 @@ impl Decisions {
             owner,
             reach,
         );
-        let pending: Vec<Decision> = self.0.read().await?.messages(select).await?;
+        let pending: Vec<Decision> = self.db.read().await?.messages(select).await?;
         Ok(pending.into_iter().map(|decision| decision.gate_id).collect())
     }
 
@@ -85,7 +88,7 @@ impl Decisions {
             since
         );
         let rows = self
-            .0
+            .db
             .read()
             .await?
             .rows(select.seen_by(sight).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
@@ -106,7 +109,7 @@ impl Decisions {
             since
         );
         let select = select.seen_by(sight).push("ORDER BY position DESC LIMIT ?", [most.into()]);
-        self.0.read().await?.messages(select).await
+        self.db.read().await?.messages(select).await
     }
 
     pub async fn list(
@@ -130,7 +133,7 @@ impl Decisions {
         .filter("source = ?", source.map_or("", |source| source.as_str_name()))
         .filter("tool = ?", &searchable(&request.tool))
         .filter("subject LIKE ? ESCAPE '!'", &containing);
-        let mut db = self.0.read().await?;
+        let mut db = self.db.read().await?;
         db.page(select, Order::Descending, request.page_size, &request.page_token).await
     }
 }

@@ -1,20 +1,33 @@
 //! Remembered approvals.
 
+use std::sync::Arc;
+
 use prost::Message;
 
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, Stamp};
 use byleave_runtime::{
     Caller, Db, Error, Result, Sight,
-    db::{Order, Page},
+    db::{self, Cache, Order, Page},
     sql, time,
 };
 
-pub struct Grants(pub Db);
+/// The topic that a new or a revoked grant wakes.
+const CHANGED: &str = "grants";
+
+pub struct Grants {
+    pub db: Db,
+    /// By owner, run and project. A replica must see another's grant at once, so only SQLite caches.
+    in_use: Cache<Arc<[Grant]>>,
+}
 
 impl Grants {
+    pub fn new(db: Db) -> Self {
+        Self { db, in_use: Cache::new(db::IDLE_LIFE) }
+    }
+
     /// Stores the grants that are not stored yet.
     pub async fn add(&self, grants: &[Grant]) -> Result<()> {
-        let mut tx = self.0.write().await?;
+        let mut tx = self.db.write().await?;
         for grant in grants {
             let reach = if grant.scope() == GrantScope::Project {
                 &grant.project_id
@@ -29,45 +42,62 @@ impl Grants {
                 &grant.run_id,
                 &grant.project_id,
                 reach,
-                grant.expires_at.map_or(i64::MAX, |at| time::micros(Some(at))),
+                end(grant),
                 time::micros(grant.created_at),
                 grant.encode_to_vec(),
             ))
             .await?;
         }
+        tx.wake(CHANGED);
         tx.commit().await
     }
 
     /// The grants that apply to a call under `stamp` at this moment.
     pub async fn reaching(&self, stamp: &Stamp) -> Result<Vec<Grant>> {
+        let Stamp { owner, run_id, bound_project_id, .. } = stamp;
+        let (key, now) = (format!("{owner}\0{run_id}\0{bound_project_id}"), self.db.now().await?);
+        if let Some(known) = self.in_use.get(&key) {
+            return Ok(known.iter().filter(|grant| end(grant) > now).cloned().collect());
+        }
         let select = sql!(
             "SELECT body FROM permission_grants WHERE owner = ? AND reach IN (?, ?) AND ends_at > ?
              ORDER BY position, id",
-            &stamp.owner,
-            &stamp.run_id,
-            &stamp.bound_project_id,
-            self.0.now().await?,
+            owner,
+            run_id,
+            bound_project_id,
+            now,
         );
-        self.0.read().await?.messages(select).await
+        let changes = self.db.is_sqlite().then(|| self.db.subscribe(CHANGED));
+        let grants: Vec<Grant> = self.db.read().await?.messages(select).await?;
+        if let Some(changes) = changes {
+            self.in_use.put(&key, changes, grants.as_slice().into());
+        }
+        Ok(grants)
     }
 
     pub async fn list(&self, sight: &Sight, request: &ListGrantsRequest) -> Result<Page<Grant>> {
-        let now = self.0.now().await?;
+        let now = self.db.now().await?;
         let select =
             sql!("SELECT position, id, body FROM permission_grants WHERE ends_at > ?", now)
                 .seen_by(sight)
                 .filter("run_id = ?", &request.run_id)
                 .filter("project_id = ?", &request.project_id);
-        let mut db = self.0.read().await?;
+        let mut db = self.db.read().await?;
         db.page(select, Order::Descending, request.page_size, &request.page_token).await
     }
 
     pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<Grant> {
         let select = sql!("SELECT body FROM permission_grants WHERE id = ?", id);
-        let grant = self.0.read().await?.message::<Grant>(select).await?;
+        let grant = self.db.read().await?.message::<Grant>(select).await?;
         let grant = grant.filter(|grant| caller.may_see(&grant.owner, &grant.project_id));
         let grant = grant.ok_or_else(|| Error::not_found("grant", id))?;
-        self.0.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", id)).await?;
-        Ok(grant)
+        let mut tx = self.db.write().await?;
+        tx.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", id)).await?;
+        tx.wake(CHANGED);
+        tx.commit().await.map(|()| grant)
     }
+}
+
+fn end(grant: &Grant) -> time::Micros {
+    grant.expires_at.map_or(time::Micros::MAX, |at| time::micros(Some(at)))
 }

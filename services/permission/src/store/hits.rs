@@ -33,9 +33,15 @@ type Mark = (Micros, String);
 pub struct Hits(pub Db);
 
 impl Hits {
-    pub async fn counts(&self, scope: &str) -> Result<Counts> {
+    /// Brings the stored counts up to date, so that they outlast the decisions.
+    pub async fn fold(&self) -> Result<()> {
         let settled = self.0.now().await? - SETTLING;
         while self.fold_some(settled).await? {}
+        Ok(())
+    }
+
+    pub async fn counts(&self, scope: &str) -> Result<Counts> {
+        self.fold().await?;
 
         // One statement, so that a fold elsewhere cannot come between the counts and their mark.
         let folded = sql!(

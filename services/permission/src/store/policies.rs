@@ -119,7 +119,7 @@ async fn version(db: &mut Connection, scope: &str, number: u64) -> Result<Option
 
 async fn load(db: &mut Connection, select: Sql) -> Result<Vec<Policy>> {
     let whole = |(body, file): (Vec<u8>, Vec<u8>)| {
-        let text = String::from_utf8(file).map_err(|error| Error::Internal(error.to_string()))?;
+        let text = String::from_utf8(file).map_err(Error::internal)?;
         Ok(Policy { text, ..Policy::decode(body.as_slice())? })
     };
     db.rows(select).await?.into_iter().map(whole).collect()

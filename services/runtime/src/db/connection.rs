@@ -124,7 +124,7 @@ impl Transaction {
             self.topics.iter().for_each(|topic| self.signals.wake(topic));
             committed
         });
-        Ok(commit.await.map_err(|error| Error::Internal(error.to_string()))??)
+        Ok(commit.await.map_err(Error::internal)??)
     }
 }
 

@@ -13,6 +13,9 @@ const ROWS_AT_ONCE: usize = 32;
 /// The tables in the order of their creation, which is one that their references allow.
 const TABLES: &str = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%migrations' AND name NOT LIKE 'sqlite%' ORDER BY rowid";
 
+const MIGRATIONS: &str =
+    "SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE '%migrations'";
+
 /// These have one row from the start, which a copy replaces.
 fn is_counter(table: &str) -> bool {
     table.ends_with("_revision") || table.ends_with("_folded")
@@ -54,6 +57,14 @@ impl Db {
             ),
         };
         let mut tx = target.write().await?;
+        for table in schema.texts(sql!(MIGRATIONS)).await? {
+            let latest = || sql!("SELECT MAX(version) FROM").name(&table);
+            if source.number(latest()).await? != tx.number(latest()).await? {
+                return Err(Error::Conflict(
+                    "the database is of another release; use the byleave that serves it".into(),
+                ));
+            }
+        }
         for table in schema.texts(sql!(TABLES)).await? {
             if is_counter(&table) {
                 tx.execute(sql!("DELETE FROM").name(&table)).await?;

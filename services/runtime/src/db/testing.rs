@@ -31,7 +31,7 @@ macro_rules! on_both_databases {
 
 /// An empty SQLite database, which lasts as long as the directory.
 pub async fn sqlite() -> Result<(Db, tempfile::TempDir)> {
-    let dir = tempfile::tempdir().map_err(|error| Error::Internal(error.to_string()))?;
+    let dir = tempfile::tempdir().map_err(Error::internal)?;
     let db = Db::connect(&format!("sqlite://{}/test.db", dir.path().display())).await?;
     Ok((db, dir))
 }

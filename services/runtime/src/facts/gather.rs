@@ -12,6 +12,7 @@ use byleave_proto::v1::{Facts, FileFact, GlobFact, NeedFacts, PathFact, PathKind
 /// Linux gives up on a path after as many links.
 const MAX_LINKS: usize = 40;
 const MAX_MATCHES: usize = 2000;
+const MAX_WALKED: usize = 50_000;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Adds the answers to `need` to `facts`. It blocks.
@@ -111,7 +112,7 @@ fn expand(pattern: &str) -> Option<Vec<String>> {
         require_literal_separator: true,
         require_literal_leading_dot: true,
     };
-    let compiled = glob::Pattern::new(pattern).ok()?;
+    let compiled = glob::Pattern::new(pattern).ok().filter(|_| is_short_walk(pattern))?;
     let mut matches = Vec::new();
     for (seen, entry) in glob::glob(pattern).ok()?.enumerate() {
         if seen >= MAX_MATCHES {
@@ -124,6 +125,19 @@ fn expand(pattern: &str) -> Option<Vec<String>> {
         }
     }
     Some(matches)
+}
+
+/// A search that finds nothing can still read a whole disk, so its directories are counted first.
+fn is_short_walk(pattern: &str) -> bool {
+    let (mut above, mut left) = (String::new(), MAX_WALKED);
+    for step in pattern.rsplit_once('/').unwrap_or_default().0.split('/') {
+        if step.contains(['*', '?', '[']) {
+            let everything = format!("{above}{}", if step == "**" { "**/*" } else { "*" });
+            left -= glob::glob(&everything).map_or(left, |entries| entries.take(left).count());
+        }
+        above.extend([step, "/"]);
+    }
+    left > 0
 }
 
 #[cfg(test)]
@@ -159,6 +173,34 @@ mod tests {
         }
         for unknown in [format!("{root}/loop"), format!("{root}/a\0"), "relative".to_owned()] {
             assert_eq!(path_fact(&unknown).kind(), PathKind::Unspecified);
+        }
+    }
+
+    #[test]
+    fn a_search_that_would_never_end_is_given_up() {
+        let (_dir, root) = tree();
+        assert_eq!(expand(&format!("{root}/a/**/none")), Some(Vec::new()));
+        for name in ["up", "again"] {
+            symlink("..", format!("{root}/a/b/{name}")).unwrap();
+        }
+        assert_eq!(expand(&format!("{root}/a/**/none")), None);
+    }
+
+    #[tokio::test]
+    async fn a_local_server_learns_what_a_client_would_send() {
+        let (_dir, root) = tree();
+        let paths = [
+            "", "a/", "a/./b", "a//.env", "a/.env/", "a/.env/x", "gone/x", "link", "link/x",
+            "a/..", "loop", "a\0",
+        ];
+        for path in paths {
+            let need = NeedFacts { paths: vec![format!("{root}/{path}")], ..NeedFacts::default() };
+            let mut sent = Facts::default();
+            gather(&need, &mut sent);
+            let learnt = crate::facts::Disk::Local(Default::default())
+                .learn("", need, Facts::default())
+                .await;
+            assert_eq!(learnt.unwrap(), Ok(sent));
         }
     }
 

@@ -24,7 +24,9 @@ const DRAIN: Duration = Duration::from_secs(20);
 const FLUSH: Duration = Duration::from_millis(200);
 
 pub(super) struct Admission {
-    room: Semaphore,
+    rpcs: Semaphore,
+    /// A page is read before anyone is known, so pages cannot take the places of RPCs.
+    pages: Semaphore,
     most_calls: u32,
     shutdown: CancellationToken,
     /// The paths of all RPCs, so that a stranger's path never becomes a label.
@@ -42,12 +44,14 @@ impl Admission {
                     .map(|method| format!("/{}/{}", service.full_name(), method.name())),
             );
         }
-        Ok(Self { room: Semaphore::new(most_calls as usize), most_calls, shutdown, known })
+        let [rpcs, pages] = [most_calls as usize; 2].map(Semaphore::new);
+        Ok(Self { rpcs, pages, most_calls, shutdown, known })
     }
 
     pub async fn drained(&self) {
         self.shutdown.cancelled().await;
-        let _ = timeout(DRAIN, self.room.acquire_many(self.most_calls)).await;
+        let all = [&self.rpcs, &self.pages].map(|room| room.acquire_many(self.most_calls));
+        let _ = timeout(DRAIN, futures::future::join_all(all)).await;
         sleep(FLUSH).await;
     }
 
@@ -70,11 +74,12 @@ impl Admission {
             return reply.unwrap_or_else(|| leaving(&protocol));
         }
         // A probe that fails under load would only move the load elsewhere.
-        match self.room.try_acquire() {
-            Err(_) if !super::is_public(path) => {
-                super::refuse(request.headers(), Error::Overloaded.into())
-            }
-            _place => next.run(request).await,
+        if super::is_public(path) {
+            return next.run(request).await;
+        }
+        match if self.known.contains(path) { &self.rpcs } else { &self.pages }.try_acquire() {
+            Ok(_place) => next.run(request).await,
+            Err(_) => super::refuse(request.headers(), Error::Overloaded.into()),
         }
     }
 }

@@ -16,7 +16,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
 use serde_json::json;
 use tonic::{Code, Status};
 
-use super::{FRAME_HEADER, internal};
+use super::FRAME_HEADER;
 use crate::{Error, Result, error};
 
 pub(super) async fn transcode(
@@ -92,8 +92,8 @@ fn parse(method: &MethodDescriptor, text: &[u8]) -> serde_json::Result<DynamicMe
 
 fn frame(message: &DynamicMessage) -> Result<Body> {
     let mut framed = vec![0];
-    framed.extend(u32::try_from(message.encoded_len()).map_err(internal)?.to_be_bytes());
-    message.encode(&mut framed).map_err(internal)?;
+    framed.extend(u32::try_from(message.encoded_len()).map_err(Error::internal)?.to_be_bytes());
+    message.encode(&mut framed).map_err(Error::internal)?;
     Ok(framed.into())
 }
 

@@ -15,10 +15,7 @@ use tokio_rustls::{
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
 
-use super::{
-    admission::{self, Admission},
-    internal,
-};
+use super::admission::{self, Admission};
 use crate::{Error, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -53,7 +50,7 @@ impl Listener {
         let provider = tokio_rustls::rustls::crypto::ring::default_provider();
         let config = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
-            .map_err(internal)?;
+            .map_err(Error::internal)?;
         let config = config.with_no_client_auth().with_single_cert(certificates, secret);
         let mut config = config.map_err(|error| wrong(chain, &error))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
@@ -91,7 +88,7 @@ pub async fn run(listener: Listener, app: Router, shutdown: CancellationToken) -
         server.serve_with_incoming_shutdown(app, shaken, shutdown.cancelled()).await
     };
     tokio::select! {
-        result = serving => result.map_err(internal),
+        result = serving => result.map_err(Error::internal),
         () = admission.drained() => Ok(()),
     }
 }

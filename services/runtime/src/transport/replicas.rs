@@ -1,7 +1,7 @@
 //! Calls from one service to another: balanced, with a deadline, and retried where that is safe.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, btree_map::Entry},
     net::SocketAddr,
     sync::{
         Arc,
@@ -12,11 +12,7 @@ use std::{
 
 use http::{Request, Response, Uri};
 use http_body_util::{BodyExt, Full};
-use tokio::{
-    net::lookup_host,
-    sync::Mutex,
-    time::{Instant, timeout},
-};
+use tokio::{net::lookup_host, sync::watch, time::timeout};
 use tonic::{Status, body::Body, transport::Channel};
 use tower::ServiceExt;
 
@@ -24,16 +20,16 @@ use super::{endpoint, host, parse, unreachable};
 use crate::{Error, Result, error, serve, time};
 
 const ATTEMPTS: usize = 3;
-const LOOKUP_EVERY: Duration = Duration::from_secs(5);
+const LOOKUP_EVERY: time::Micros = 5 * time::SECOND;
 
 /// How long a replica that failed is passed over.
 const REST: time::Micros = time::SECOND;
 
 /// These have two effects when they come twice without a request id.
-const NOT_REPEATABLE: [&str; 2] = ["Decide", "SetPolicy"];
+pub const NOT_REPEATABLE: [&str; 2] = ["Decide", "SetPolicy"];
 
 /// These read or delete much.
-const SLOW: [&str; 6] = [
+pub const SLOW: [&str; 6] = [
     "SummarizeDecisions",
     "ReplayPolicy",
     "ListRules",
@@ -44,15 +40,14 @@ const SLOW: [&str; 6] = [
 
 pub(super) struct Replicas {
     urls: Vec<Uri>,
-    known: Mutex<Known>,
+    known: watch::Sender<Known>,
+    /// When the addresses were last looked up.
+    looked_up: AtomicI64,
     turn: AtomicUsize,
 }
 
-#[derive(Default)]
-struct Known {
-    by_address: BTreeMap<SocketAddr, Arc<Replica>>,
-    looked_up: Option<Instant>,
-}
+/// By the index of their URL, and their address.
+type Known = BTreeMap<(usize, SocketAddr), Arc<Replica>>;
 
 struct Replica {
     name: String,
@@ -66,7 +61,8 @@ impl Replicas {
         urls.iter().try_for_each(|url| endpoint(url, None, None).map(drop))?;
         Ok(Self {
             urls,
-            known: Mutex::default(),
+            known: watch::Sender::default(),
+            looked_up: AtomicI64::new(0),
             turn: AtomicUsize::new(rand::random::<u16>().into()),
         })
     }
@@ -108,7 +104,7 @@ impl Replicas {
                 ),
             };
             replica.resting_until.store(time::now() + REST, Relaxed);
-            let has_others = self.known.lock().await.by_address.len() > attempt;
+            let has_others = self.known.borrow().len() > attempt;
             if attempt == ATTEMPTS
                 || !has_others
                 || (may_have_run && NOT_REPEATABLE.contains(&method))
@@ -118,14 +114,17 @@ impl Replicas {
         }
     }
 
-    async fn pick(&self) -> Result<Arc<Replica>> {
-        let mut known = self.known.lock().await;
-        if known.by_address.is_empty()
-            || known.looked_up.is_none_or(|at| at.elapsed() > LOOKUP_EVERY)
-        {
-            self.look_up(&mut known).await?;
+    async fn pick(self: &Arc<Self>) -> Result<Arc<Replica>> {
+        let now = time::now();
+        if self.known.borrow().is_empty() {
+            self.clone().look_up().await;
+        } else if self.looked_up.load(Relaxed).abs_diff(now) > LOOKUP_EVERY.unsigned_abs() {
+            self.looked_up.store(now, Relaxed);
+            // A slow name server holds up no call.
+            tokio::spawn(self.clone().look_up());
         }
-        let (all, now) = (known.by_address.values(), time::now());
+        let known = self.known.borrow();
+        let all = known.values();
         let in_turn = all
             .clone()
             .cycle()
@@ -138,32 +137,28 @@ impl Replicas {
     }
 
     /// If the name server fails, the addresses of its last answer stay.
-    async fn look_up(&self, known: &mut Known) -> Result<()> {
-        let mut found = BTreeMap::new();
-        for url in &self.urls {
+    async fn look_up(self: Arc<Self>) {
+        for (index, url) in self.urls.iter().enumerate() {
             let port =
                 url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 });
-            let addresses = timeout(Duration::from_secs(1), lookup_host((host(url), port)))
-                .await
-                .ok()
-                .and_then(Result::ok);
-            for address in addresses.into_iter().flatten() {
-                let replica = match known.by_address.get(&address) {
-                    Some(replica) => replica.clone(),
-                    None => Arc::new(Replica {
-                        name: url.to_string(),
-                        channel: endpoint(url, Some(address), None)?.connect_lazy(),
-                        resting_until: AtomicI64::new(0),
-                    }),
-                };
-                found.insert(address, replica);
-            }
+            let Ok(Ok(found)) =
+                timeout(Duration::from_secs(1), lookup_host((host(url), port))).await
+            else {
+                continue;
+            };
+            let found = Vec::from_iter(found);
+            self.known.send_modify(|known| {
+                known.retain(|(of, address), _| *of != index || found.contains(address));
+                for address in found {
+                    if let Entry::Vacant(place) = known.entry((index, address))
+                        && let Ok(endpoint) = endpoint(url, Some(address), None)
+                    {
+                        let (name, channel) = (url.to_string(), endpoint.connect_lazy());
+                        place.insert(Arc::new(Replica { name, channel, resting_until: 0.into() }));
+                    }
+                }
+            });
         }
-        known.looked_up = Some(Instant::now());
-        if !found.is_empty() {
-            known.by_address = found;
-        }
-        Ok(())
     }
 }
 
