@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use byleave_runtime::{Db, db};
 use tempfile::TempDir;
 
@@ -49,7 +49,7 @@ pub async fn backup(args: Args) -> Result<()> {
     let source = Db::connect(&database).await.context("cannot open the database; check its URL")?;
     // It gets its name only once it is whole.
     let scratch = TempDir::new_in(file.parent().unwrap_or(&file))
-        .with_context(|| format!("cannot write {}", file.display()))?;
+        .map_err(|error| anyhow!("cannot write {}: {}", file.display(), error.kind()))?;
     let [copy, whole] = ["copy.db", "whole.db"].map(|name| scratch.path().join(name));
     if source.is_sqlite() {
         source.snapshot(&whole).await?;
@@ -82,8 +82,8 @@ pub async fn restore(args: Args) -> Result<()> {
     let source = open_migrated(&url(&copy))
         .await
         .and_then(|source| Some(source).filter(|_| bytes > 0).context("it is empty"));
-    let source = source.with_context(|| {
-        format!("{} is not a backup that this version can read", args.file.display())
+    let source = source.map_err(|cause| {
+        anyhow!("{} is not a backup that this version can read: {cause}", args.file.display())
     })?;
     let target = open_migrated(&args.database(&home)?)
         .await

@@ -159,6 +159,7 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
         (true, true) => format!("{} already calls byleave.", host.name()),
         (true, false) => format!("{} does not call byleave.", host.name()),
         _ if args.dry_run => "Nothing was changed.".into(),
+        _ if args.root.is_some() => "This takes effect once the files are in place.".into(),
         (false, true) => format!("New sessions of {} are under byleave.", host.name()),
         (false, false) => format!("New sessions of {} no longer call byleave.", host.name()),
     })

@@ -36,6 +36,8 @@ pub struct Args {
 
 pub async fn login(args: Args) -> Result<()> {
     let (home, url) = (Home::from_env()?, args.url.trim().trim_end_matches('/'));
+    let has_path = url.parse::<reqwest::Url>().is_ok_and(|url| url.path() != "/");
+    ensure!(!has_path, "give the server's URL without a path");
     let ca = args
         .ca
         .as_ref()
@@ -49,9 +51,9 @@ pub async fn login(args: Args) -> Result<()> {
     } else {
         single_sign_on(url, ca.as_deref()).await?
     };
+    ensure!(!secret.is_empty(), "no token came on standard input");
     let mut gateway = server.with_bearer(&secret)?.gateway();
-    let refused =
-        |status: tonic::Status| anyhow!("{}; check the URL and the token", status.message());
+    let refused = |status: tonic::Status| anyhow!("{}; {}", status.message(), hint(&status));
     let caller =
         gateway.get_server_info(GetServerInfoRequest {}).await.map_err(refused)?.into_inner();
     ensure!(caller.role() >= Role::Member, "that is an agent's token; log in with your own");
@@ -75,6 +77,19 @@ pub async fn login(args: Args) -> Result<()> {
         caller.owner,
         caller.role()
     )))
+}
+
+fn hint(status: &tonic::Status) -> &'static str {
+    match status.message() {
+        _ if status.code() == tonic::Code::Unauthenticated => "check the token",
+        cause if cause.contains("CaUsedAsEndEntity") => {
+            "the server's certificate is marked as an authority; make it with `basicConstraints=CA:FALSE`"
+        }
+        cause if cause.contains("UnknownIssuer") => {
+            "name the certificate's authority with --ca FILE"
+        }
+        _ => "check the URL, and whether it should start with https://",
+    }
 }
 
 /// Sends the person to their browser, which comes back to a loopback port with a single-use link.

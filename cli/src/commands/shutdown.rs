@@ -24,7 +24,7 @@ pub async fn run() -> Result<()> {
     let home = client.home().clone();
     let remote = state::env("BYLEAVE_URL").is_some();
     if !remote && !local::is_running(&home).await? {
-        return output::print("No server is running.");
+        return output::print("No local server is running.");
     }
     if client.given_token().is_none() {
         client = Client::of_running(&home, TokenFile::Person)?;

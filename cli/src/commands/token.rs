@@ -81,6 +81,12 @@ pub async fn run(args: Args) -> Result<()> {
                 let token = json::one(&created.token.unwrap_or_default())?;
                 return json::print([("token", token), ("secret", created.secret.into())]);
             }
+            if let Some(end) = created.token.and_then(|token| token.expires_at) {
+                output::complain(&format!(
+                    "this token expires at {}",
+                    output::record::time(Some(end))
+                ));
+            }
             output::print(&created.secret)
         }
         Some(Action::List) => list(&client, args.format).await,

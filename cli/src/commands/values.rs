@@ -14,7 +14,8 @@ pub fn host(name: &str) -> Result<&'static dyn Host, String> {
 
 /// A span such as `90s` or `2h`, in whole seconds.
 pub fn seconds(text: &str) -> Result<u32, String> {
-    let span = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let span =
+        humantime::parse_duration(text).map_err(|_| "write a span such as 90s, 2h or 90d")?;
     let seconds = u32::try_from(span.as_secs()).ok().filter(|seconds| *seconds > 0);
     seconds.ok_or_else(|| "it must be between a second and a century".to_owned())
 }
