@@ -22,6 +22,10 @@ use std::{fs, path::PathBuf, time::Duration};
 
 use clap::{Parser, ValueEnum};
 
+/// The callers share the cores with the server, so they too must be cheap.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measures byleave beside its peers, and prints a table and a line of JSON.
 #[derive(Parser)]
 struct Args {

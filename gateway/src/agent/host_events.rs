@@ -88,7 +88,7 @@ impl Agent<'_> {
         }
         if let EventKind::Prompt { text } = &event.kind
             && request.can_answer
-            && let Some(answer) = self.typed_answer(&live, text).await?
+            && let Some(answer) = Box::pin(self.typed_answer(&live, text)).await?
         {
             return Ok(Step::Answer(answer));
         }
@@ -98,15 +98,16 @@ impl Agent<'_> {
             request.total_usage.map(|total| total.since(live.session.tokens.unwrap_or_default()));
         let session_id = live.session.id.clone();
         Ok(match event.kind {
+            // The rare events are boxed, so that a tool call does not carry room for them.
             EventKind::SessionStart => {
-                Step::Print(Reply::SessionContext(self.context(&live.run).await?))
+                Step::Print(Reply::SessionContext(Box::pin(self.context(&live.run)).await?))
             }
             EventKind::Prompt { text } => {
                 if host(&request.host)?.about().abandons_hooks {
-                    self.withdraw_asks(&live).await?;
+                    Box::pin(self.withdraw_asks(&live)).await?;
                 }
                 let request = StartTurnRequest { request_id, session_id, prompt: text };
-                let outcome = self.start_turn(&live, request).await?.outcome;
+                let outcome = Box::pin(self.start_turn(&live, request)).await?.outcome;
                 Step::Print(
                     outcome.map_or(Reply::Nothing, |told| Reply::PromptContext(told.message)),
                 )
@@ -136,12 +137,16 @@ impl Agent<'_> {
                     facts,
                     usage: usage.or(uncounted),
                 };
-                after_turn_end(self.end_turn(&live, request).await?)
+                after_turn_end(Box::pin(self.end_turn(&live, request)).await?)
             }
             EventKind::SessionEnd { reason, usage } => {
-                self.peers
-                    .end_session(live, RunStatus::Finished, &reason, usage.or(uncounted))
-                    .await?;
+                Box::pin(self.peers.end_session(
+                    live,
+                    RunStatus::Finished,
+                    &reason,
+                    usage.or(uncounted),
+                ))
+                .await?;
                 Step::Print(Reply::Nothing)
             }
             EventKind::Other => Step::Print(Reply::Nothing),
@@ -214,8 +219,8 @@ impl Agent<'_> {
                     ..Default::default()
                 };
                 let started = match ended {
-                    Some(live) => self.restart(live, start).await?,
-                    None => self.start(&id, Origin::Hook, start).await?,
+                    Some(live) => Box::pin(self.restart(live, start)).await?,
+                    None => Box::pin(self.start(&id, Origin::Hook, start)).await?,
                 };
                 let Ok(live) = started else { return Ok(started) };
                 if kept {

@@ -59,7 +59,7 @@ impl Agent<'_> {
             decision.reason = format!("Let through by monitor mode. {}", decision.reason);
         } else if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
-            self.peers.append(&run.id, vec![opened]).await?;
+            Box::pin(self.peers.append(&run.id, vec![opened])).await?;
         }
         Ok(DecideToolCallResponse {
             verdict: decision.verdict,

@@ -72,7 +72,7 @@ impl Submitted {
 pub fn subject(fields: &Value) -> String {
     let named =
         ["command", "path", "url", "tool", "name"].iter().filter_map(|name| fields.get(name));
-    let first_file = fields.pointer("/files/0/path");
+    let first_file = fields.get("files").and_then(|files| files.get(0)?.get("path"));
     let any = fields.as_object().into_iter().flat_map(|fields| fields.values());
     let text = named.chain(first_file).chain(any).find_map(Value::as_str);
     limits::clip(text.unwrap_or_default(), 1000).into_owned()
@@ -80,14 +80,13 @@ pub fn subject(fields: &Value) -> String {
 
 /// Removes every field that states a purpose, and returns the first that says anything.
 fn take_purpose(tool: &str, input: &mut Value) -> Option<String> {
-    let mut take =
-        |object: &str, field: &str| input.pointer_mut(object)?.as_object_mut()?.shift_remove(field);
+    let take = |object: &mut Value, field: &str| object.as_object_mut()?.shift_remove(field);
     let stated = [
-        take("", PURPOSE_FIELD),
+        take(input, PURPOSE_FIELD),
         // An MCP tool's own arguments are one level down.
-        take("/arguments", PURPOSE_FIELD),
+        input.get_mut("arguments").and_then(|arguments| take(arguments, PURPOSE_FIELD)),
         // For other tools a description may be a real argument.
-        matches!(tool, "bash" | "task").then(|| take("", "description")).flatten(),
+        matches!(tool, "bash" | "task").then(|| take(input, "description")).flatten(),
     ];
     stated.iter().flatten().filter_map(Value::as_str).find_map(tidy)
 }

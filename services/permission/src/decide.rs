@@ -1,5 +1,7 @@
 //! From a call to a committed decision.
 
+use std::borrow::Cow;
+
 use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
     Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, NeedFacts, OpenGateRequest, Verdict,
@@ -52,7 +54,11 @@ impl Permissions {
         let policy_verdict = wire::verdict(judgement.verdict.action);
         let grants = self.apply_grants(&mut judgement, &stamp).await?;
 
-        let (input, shown, facts) = judgement.for_the_record(&call, &place, &grants)?;
+        let (input, masked) = judgement.for_the_record(&call, &place, &grants)?;
+        let (shown, facts) = match masked {
+            Some((verdict, facts)) => (Cow::Owned(verdict), facts),
+            None => (Cow::Borrowed(&judgement.verdict), judgement.facts.clone()),
+        };
         let request_id = ids::request_id_or_new(&request.request_id);
         let id = ids::ordered("dec", &request_id, &[&stamp.owner, &stamp.session_id]);
         let mut decision = Decision {
@@ -65,7 +71,7 @@ impl Permissions {
                 None => Actor::unnamed(ActorKind::Rule),
             }),
             parts: wire::parts(&shown).into_iter().take(RECORDED_PARTS).map(wire::part).collect(),
-            reason: shown.reason,
+            reason: shown.reason.clone(),
             gate_id: String::new(),
             settled_at: None,
             lineage: call.lineage.clone(),
@@ -82,16 +88,12 @@ impl Permissions {
             facts: Some(facts),
             id,
         };
-        if decision.verdict() != Verdict::Ask || decision.monitored {
+        let is_settled = decision.verdict() != Verdict::Ask
+            || decision.monitored
+            || (rules.policy.authorizer_chain().is_empty()
+                && settle_without_a_gate(&mut decision, &request));
+        if is_settled {
             return self.decisions.record(decision).await.map(Ok);
-        }
-        if rules.policy.authorizer_chain().is_empty()
-            && settle_without_a_gate(&mut decision, &request)
-        {
-            return self.decisions.record(decision).await.map(Ok);
-        }
-        if let Some(earlier) = self.decisions.earlier(&decision).await? {
-            return Ok(Ok(earlier));
         }
         let unsettled = Unsettled {
             call: &call,
@@ -100,7 +102,8 @@ impl Permissions {
             grants: &grants,
             purpose,
         };
-        self.ask(decision, unsettled, &request).await.map(Ok)
+        // Most calls end above, and need not carry room for this.
+        Box::pin(self.ask(decision, unsettled, &request)).await.map(Ok)
     }
 
     /// Puts a call to the authorizers, and then to a person.
@@ -110,6 +113,9 @@ impl Permissions {
         open: Unsettled<'_>,
         request: &DecideRequest,
     ) -> Result<Decision> {
+        if let Some(earlier) = self.decisions.earlier(&decision).await? {
+            return Ok(earlier);
+        }
         let Unsettled { call, rules, judgement, grants, purpose } = open;
         let asking = judgement.verdict.parts.iter().filter(|part| part.action == Action::Ask);
         let mut ask = Ask {

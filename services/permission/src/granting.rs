@@ -24,7 +24,11 @@ impl Permissions {
         let reaching = self.grants.reaching(stamp).await?.into_iter();
         let anchored =
             reaching.filter_map(|grant| anchor::absolute(grant, stamp, &judgement.run_dir));
-        let grants = Grants::compile(&anchored.collect::<Vec<_>>());
+        let anchored = Vec::from_iter(anchored);
+        if anchored.is_empty() {
+            return Ok(Grants::default());
+        }
+        let grants = Grants::compile(&anchored);
         judgement.apply(&grants);
         Ok(grants)
     }

@@ -74,7 +74,7 @@ impl<'a> Judgement<'a> {
         self.verdict.action != Action::Allow && objections.all(|part| part.cause.is_liftable())
     }
 
-    /// The call's input, verdict and facts as the log may hold them.
+    /// The call's input as the log may hold it and, if that hides a secret, its verdict and facts.
     ///
     /// A secret spreads from a command into parts, reasons and paths. So the masked call is judged
     /// again, and the record is made of that.
@@ -83,10 +83,10 @@ impl<'a> Judgement<'a> {
         call: &Submitted,
         place: &Place,
         grants: &Grants,
-    ) -> Result<(Value, Verdict, Facts)> {
+    ) -> Result<(Value, Option<(Verdict, Facts)>)> {
         let masked = self.policy.masked(call.as_policy_call(&call.input));
         if masked == self.policy.judged_fields(call.as_policy_call(&call.input)) {
-            return Ok((masked, self.verdict.clone(), self.facts.clone()));
+            return Ok((masked, None));
         }
         let mut facts = Facts::default();
         // Masking can lengthen a command past the limit; the fallback below then speaks for it.
@@ -94,7 +94,7 @@ impl<'a> Judgement<'a> {
             for _ in 0..FACT_ROUNDS {
                 match self.policy.judge_with(&analysis, &wire::facts(&facts), grants) {
                     Ok(verdict) if verdict.action == self.verdict.action => {
-                        return Ok((masked, verdict, facts));
+                        return Ok((masked, Some((verdict, facts))));
                     }
                     Ok(_) => break,
                     Err(need) => self.recall(wire::need(need), &mut facts),
@@ -108,7 +108,7 @@ impl<'a> Judgement<'a> {
         for part in &mut verdict.parts {
             (part.value, part.reason, part.span) = (String::new(), String::new(), None);
         }
-        Ok((masked, verdict, Facts::default()))
+        Ok((masked, Some((verdict, Facts::default()))))
     }
 
     /// Answers `need` from the real call's facts. A path that only masking made up is missing.

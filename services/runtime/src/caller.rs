@@ -4,16 +4,16 @@
 //! because its port admits only holders of the service key.
 
 use data_encoding::BASE64URL_NOPAD;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 
 use byleave_proto::v1::Role;
 
 use crate::{Error, Result};
 
-const OWNER: &str = "byleave-owner";
-const ROLE: &str = "byleave-role";
-const TOKEN: &str = "byleave-token-id";
-const PROJECTS: &str = "byleave-projects";
+const OWNER: HeaderName = HeaderName::from_static("byleave-owner");
+const ROLE: HeaderName = HeaderName::from_static("byleave-role");
+const TOKEN: HeaderName = HeaderName::from_static("byleave-token-id");
+const PROJECTS: HeaderName = HeaderName::from_static("byleave-projects");
 
 /// An authenticated caller. Handlers get their request only together with one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,7 +45,8 @@ impl Caller {
 
     /// Splits a request into its caller and its message.
     pub fn of<T>(request: tonic::Request<T>) -> Result<(Self, T)> {
-        let text = |name| request.metadata().get(name).and_then(|value| value.to_str().ok());
+        let headers: &HeaderMap = request.metadata().as_ref();
+        let text = |name: HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
         let role = text(ROLE).and_then(Role::from_str_name);
         let owner = text(OWNER)
             .and_then(|encoded| BASE64URL_NOPAD.decode(encoded.as_bytes()).ok())

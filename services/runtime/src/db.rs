@@ -2,6 +2,9 @@
 //!
 //! A record is stored as its protobuf encoding beside the columns that queries need. That keeps
 //! text byte for byte (PostgreSQL's own text refuses NUL) and lets one schema serve both engines.
+//!
+//! sqlx's futures are large. They are boxed here, or every request would copy room for them,
+//! even one that a cache answers.
 
 mod cache;
 mod connection;
@@ -24,6 +27,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::BoxFuture;
 use sqlx::{
     Connection as _, PgPool, SqlitePool,
     postgres::PgPoolOptions,
@@ -124,42 +128,44 @@ impl Db {
     }
 
     /// A connection for reading.
-    pub async fn read(&self) -> Result<Connection> {
-        Ok(match &self.pools {
-            Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
-            Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+    pub fn read(&self) -> BoxFuture<'_, Result<Connection>> {
+        Box::pin(async {
+            Ok(match &self.pools {
+                Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
+                Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+            })
         })
     }
 
     /// A transaction for writing. Dropping it rolls back.
-    pub async fn write(&self) -> Result<Transaction> {
-        let connection = match &self.pools {
-            Pools::Sqlite { writer, .. } => {
-                Connection::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
-            }
-            Pools::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
-        };
-        Ok(Transaction::new(connection, self.signals.clone()))
+    pub fn write(&self) -> BoxFuture<'_, Result<Transaction>> {
+        Box::pin(async {
+            let connection = match &self.pools {
+                Pools::Sqlite { writer, .. } => {
+                    Connection::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
+                }
+                Pools::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
+            };
+            Ok(Transaction::new(connection, self.signals.clone()))
+        })
     }
 
     /// Commits one statement, and returns how many rows it changed.
-    pub async fn execute(&self, sql: Sql) -> Result<u64> {
-        let mut connection = match &self.pools {
-            Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.acquire().await?),
-            Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
-        };
-        connection.execute(sql).await
+    pub fn execute(&self, sql: Sql) -> BoxFuture<'_, Result<u64>> {
+        Box::pin(async {
+            let mut connection = match &self.pools {
+                Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.acquire().await?),
+                Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+            };
+            connection.execute(sql).await
+        })
     }
 
     /// The database's clock, which replicas agree on.
     pub async fn now(&self) -> Result<Micros> {
         let now = match &self.pools {
             Pools::Sqlite { .. } => time::now(),
-            Pools::Postgres(pool) => {
-                sqlx::query_scalar("SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1e6)::BIGINT")
-                    .fetch_one(pool)
-                    .await?
-            }
+            Pools::Postgres(pool) => postgres_clock(pool).await?,
         };
         Ok(now + self.clock_offset.load(Ordering::Relaxed))
     }
@@ -201,6 +207,11 @@ async fn postgres(url: &str, connections: u32) -> Result<PgPool> {
         })
     });
     Ok(options.connect(url).await?)
+}
+
+fn postgres_clock(pool: &PgPool) -> BoxFuture<'_, sqlx::Result<Micros>> {
+    let select = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1e6)::BIGINT";
+    Box::pin(sqlx::query_scalar(select).fetch_one(pool))
 }
 
 async fn sqlite(path: &Path) -> Result<Pools> {

@@ -10,13 +10,12 @@ const ID_BYTES: usize = 10;
 
 /// A new id, such as `run-1f8s0c4bq2mh7d9k`.
 pub fn random(prefix: &str) -> String {
-    format!("{prefix}-{}", BASE32_DNSSEC.encode(&rand::random::<[u8; ID_BYTES]>()))
+    id(prefix, &rand::random::<[u8; ID_BYTES]>())
 }
 
 /// The id that `parts` always give.
 pub fn derived(prefix: &str, parts: &[&str]) -> String {
-    let short: Vec<u8> = hash(parts).into_iter().take(ID_BYTES).collect();
-    format!("{prefix}-{}", BASE32_DNSSEC.encode(&short))
+    id(prefix, hash(parts).split_at(ID_BYTES).0)
 }
 
 /// The id that a request id and `parts` always give. It sorts as a request id that starts with the
@@ -46,6 +45,13 @@ pub fn secret(prefix: &str) -> String {
 /// The SHA-256 of `parts`, in hex.
 pub fn digest(parts: &[&str]) -> String {
     HEXLOWER.encode(&hash(parts))
+}
+
+fn id(prefix: &str, bytes: &[u8]) -> String {
+    let mut id = String::with_capacity(prefix.len() + 1 + 2 * bytes.len());
+    id.extend([prefix, "-"]);
+    BASE32_DNSSEC.encode_append(bytes, &mut id);
+    id
 }
 
 fn hash(parts: &[&str]) -> [u8; 32] {

@@ -65,8 +65,7 @@ pub async fn port(services: Router, names: &[&'static str]) -> Result<Router> {
         .merge(services);
     Ok(Router::new()
         .fallback_service(tonic_web::GrpcWebLayer::new().layer(grpc))
-        .layer(middleware::from_fn_with_state(descriptors()?, json::transcode))
-        .layer(middleware::map_request(limit_size)))
+        .layer(middleware::from_fn_with_state(descriptors()?, json::transcode)))
 }
 
 /// Whether a path needs no credentials.
@@ -107,7 +106,7 @@ fn is_grpc(headers: &HeaderMap) -> bool {
     content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
 }
 
-async fn limit_size(request: Request) -> Request {
+fn limit_size(request: Request) -> Request {
     // A call from another service carries a request that was measured at the gateway.
     let carried = request.extensions().get::<service_key::FromService>().is_some();
     let limit = if carried { limits::CARRIED_BYTES } else { limits::MESSAGE_BYTES };

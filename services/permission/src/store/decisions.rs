@@ -55,7 +55,9 @@ impl Decisions {
         if is_new {
             return Ok(decision);
         }
-        self.earlier(&decision).await?.ok_or_else(|| Error::not_found("decision", &decision.id))
+        Box::pin(self.earlier(&decision))
+            .await?
+            .ok_or_else(|| Error::not_found("decision", &decision.id))
     }
 
     /// Commits the final verdict of an ask. The row is missing if we died right after opening it.

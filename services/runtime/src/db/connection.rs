@@ -5,6 +5,7 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
+use futures::future::BoxFuture;
 use prost::Message;
 use sqlx::{
     AssertSqlSafe, FromRow, Postgres, Sqlite, pool::PoolConnection, postgres::PgRow,
@@ -56,16 +57,20 @@ impl Connection {
     }
 
     /// Runs a statement, and returns how many rows it changed.
-    pub async fn execute(&mut self, sql: Sql) -> Result<u64> {
-        Ok(run!(self, sqlx::query, sql, |query, on| query.execute(on).await?.rows_affected()))
+    pub fn execute(&mut self, sql: Sql) -> BoxFuture<'_, Result<u64>> {
+        Box::pin(async move {
+            Ok(run!(self, sqlx::query, sql, |query, on| query.execute(on).await?.rows_affected()))
+        })
     }
 
     /// Fetches all rows, as tuples.
-    pub async fn rows<T>(&mut self, sql: Sql) -> Result<Vec<T>>
+    pub fn rows<T>(&mut self, sql: Sql) -> BoxFuture<'_, Result<Vec<T>>>
     where
-        T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin,
+        T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static,
     {
-        Ok(run!(self, sqlx::query_as, sql, |query, on| query.fetch_all(on).await?))
+        Box::pin(async move {
+            Ok(run!(self, sqlx::query_as, sql, |query, on| query.fetch_all(on).await?))
+        })
     }
 
     /// Fetches one number, such as a count. No row reads as zero.

@@ -66,7 +66,7 @@ impl Sql {
         let before = self.params.len();
         self.params.extend(values.into_iter().map(Into::into));
         self.text.push_str(" (");
-        self.text.push_str(&"?,".repeat(self.params.len() - before));
+        self.text.extend(std::iter::repeat_n("?,", self.params.len() - before));
         self.text.truncate(self.text.trim_end_matches(',').len());
         self.text.push(')');
         self

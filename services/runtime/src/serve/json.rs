@@ -24,10 +24,11 @@ pub(super) async fn transcode(
     request: Request,
     next: Next,
 ) -> Response {
+    let request = super::limit_size(request);
     if super::is_grpc(request.headers()) {
         return next.run(request).await;
     }
-    match call(&pool, request, next).await {
+    match Box::pin(call(&pool, request, next)).await {
         Ok(reply) => Json(reply).into_response(),
         Err(error) => failure(&error.into()),
     }
