@@ -44,6 +44,6 @@ export BYLEAVE_TEST_POSTGRES=postgres://byleave@127.0.0.1:$port/postgres
 
 "$BYLEAVE_TEST_TOOLS/buf" lint proto
 for baseline in tests/released/*/api.binpb; do
-  [[ ! -e $baseline ]] || "$BYLEAVE_TEST_TOOLS/buf" breaking proto --against "$baseline"
+  "$BYLEAVE_TEST_TOOLS/buf" breaking proto --against "$baseline"
 done
 cargo test --workspace --no-fail-fast -- --ignored "$@"

@@ -72,7 +72,9 @@ export default function ({ secret }) {
     const { verdict, gateId } = agent("DecideToolCall", { sessionId, call: tool });
     check(verdict, { "the verdict is right": () => verdict === expected });
     if (gateId) {
-      check(settle(gateId, "allow"), { "an approval allows": (it) => it.verdict === "VERDICT_ALLOW" });
+      check(settle(gateId, "allow"), {
+        "an approval allows": (it) => it.verdict === "VERDICT_ALLOW",
+      });
     }
   }
   agent("EndSession", { sessionId });

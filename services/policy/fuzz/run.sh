@@ -12,7 +12,8 @@ else
   count=0
   jq -j '.input.command // empty | . + "\u0000"' tests/cases/*.jsonl |
     while IFS= read -rd '' command; do
-      printf %s "${command//\{ROOT\}//r}" >"$corpus/case-$((count += 1))"
+      count=$((count + 1))
+      printf %s "${command//\{ROOT\}//r}" >"$corpus/case-$count"
     done
 fi
 
