@@ -35,5 +35,5 @@ python=$(readlink "$tools/python")
 "$python" -m grpc_tools.protoc -I proto --{pyi,grpc_python}_out="$project" proto/byleave/v1/*.proto
 # The generated code is read for its types, and not held to these rules. Its services have none.
 printf '[mypy]\n[mypy-byleave.*]\nignore_errors = true\n' >"$project/mypy.ini"
-MYPYPATH=$project "$python" -m mypy --strict --allow-untyped-calls --no-warn-return-any \
+MYPYPATH=$project "$python" -m mypy --strict --allow-untyped-calls \
   --config-file="$project/mypy.ini" --cache-dir=/dev/null examples/python

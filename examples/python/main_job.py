@@ -78,14 +78,15 @@ class Agent:
             session_id=self.session_id,
             call=decision.Call(tool="bash", cwd=cwd, input_json=json.dumps({"command": command})),
         )
-        reply: gateway.DecideToolCallResponse
-        reply = call(self.gateway.DecideToolCall, request, self.token)
+        reply: gateway.DecideToolCallResponse = call(
+            self.gateway.DecideToolCall, request, self.token
+        )
         return reply
 
     def wait(self, gate_id: str) -> gateway.WaitResponse:
         while True:
-            reply: gateway.WaitResponse
-            reply = call(self.gateway.Wait, gateway.WaitRequest(gate_id=gate_id), self.token)
+            request = gateway.WaitRequest(gate_id=gate_id)
+            reply: gateway.WaitResponse = call(self.gateway.Wait, request, self.token)
             if reply.HasField("outcome"):
                 return reply
 
