@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub async fn run(effort: Effort, report: &mut Report) {
-    for (kind, bytes) in [("command", 100_000), ("file", 1_000_000), ("message", 1_000_000)] {
+    // A much longer command would pass the limit on its parts, and not be followed to its end.
+    for (kind, bytes) in [("command", 20_000), ("file", 1_000_000), ("message", 1_000_000)] {
         let bytes = bytes / effort.pick(1, 100);
         let mut samples = [Vec::new(), Vec::new()];
         for _ in 0..effort.rounds() {

@@ -45,11 +45,10 @@ async fn listen(like: &PgPool, signals: &Signals) -> sqlx::Result<()> {
     loop {
         match timeout(QUIET, listener.try_recv()).await {
             Ok(heard) => signals.wake(heard?.ok_or(sqlx::Error::PoolClosed)?.payload()),
-            Err(_) => drop(
-                timeout(QUIET, sqlx::query("SELECT 1").execute(&mut listener))
-                    .await
-                    .map_err(|_| sqlx::Error::PoolTimedOut)??,
-            ),
+            Err(_) => {
+                let alive = timeout(QUIET, sqlx::query("SELECT 1").execute(&mut listener)).await;
+                alive.map_err(|_| sqlx::Error::PoolTimedOut)??;
+            }
         }
     }
 }
