@@ -143,7 +143,7 @@ async fn a_token_reaches_only_its_projects_and_only_until_it_ends() {
     let limited = create(&["--role", "approver", "--project", "shop"]).await;
     assert_eq!(
         Vec::from_iter(limited.inbox().await.into_iter().map(|gate| gate.id)),
-        [in_shop.clone()]
+        [in_shop.as_str()]
     );
     assert_eq!((limited.runs().await.len(), limited.decisions().await.len()), (1, 1));
     assert_eq!(reason(limited.answer(&in_bank, "allow").await), "NOT_FOUND");
