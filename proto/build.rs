@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .btree_map(".")
         .build_transport(false)
+        .codec_path("crate::Codec")
         .compile_fds_with_config(compiler.file_descriptor_set(), names)?;
     Ok(())
 }

@@ -15,7 +15,7 @@ use byleave_proto::v1::{
     Machine, gate_service_server, permission_service_server, registry_service_server,
     session_service_server,
 };
-use byleave_runtime::{Db, Transport, facts::Disk, serve, serve::ServiceKey};
+use byleave_runtime::{Db, Handler, Transport, facts::Disk, serve, serve::ServiceKey};
 
 /// One of the five services.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -122,25 +122,25 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     let mut services = Services { here: BTreeMap::new(), elsewhere: peers, key: &service_key };
     let mut background = JoinSet::new();
     if runs(Role::Registry) {
-        let routes = byleave_registry::start(db.clone(), disk.clone()).await?;
-        services.here.insert(Role::Registry, (registry_service_server::SERVICE_NAME, routes));
+        let service = byleave_registry::start(db.clone(), disk.clone()).await?;
+        services.here.insert(Role::Registry, (registry_service_server::SERVICE_NAME, service));
     }
     if runs(Role::Session) {
-        let routes = byleave_session::start(db.clone()).await?;
-        services.here.insert(Role::Session, (session_service_server::SERVICE_NAME, routes));
+        let service = byleave_session::start(db.clone()).await?;
+        services.here.insert(Role::Session, (session_service_server::SERVICE_NAME, service));
     }
     if runs(Role::Gate) {
-        let (routes, timers) =
+        let (service, timers) =
             byleave_gate::start(db.clone(), services.reach(Role::Registry)?).await?;
-        services.here.insert(Role::Gate, (gate_service_server::SERVICE_NAME, routes));
+        services.here.insert(Role::Gate, (gate_service_server::SERVICE_NAME, service));
         background.spawn(timers.run());
     }
     if runs(Role::Permission) {
         let gate = services.reach(Role::Gate)?;
-        let routes =
+        let service =
             byleave_permission::start(db.clone(), disk.clone(), gate, authorizers.connect()?)
                 .await?;
-        services.here.insert(Role::Permission, (permission_service_server::SERVICE_NAME, routes));
+        services.here.insert(Role::Permission, (permission_service_server::SERVICE_NAME, service));
     }
 
     let key = ServiceKey::new(&service_key);
@@ -157,9 +157,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         background.spawn(work.run());
         port
     } else {
-        let (names, routes): (Vec<_>, Vec<_>) = services.here.into_values().unzip();
-        let routes = routes.into_iter().fold(axum::Router::new(), axum::Router::merge);
-        key.guard(serve::port(routes, &names).await?)
+        key.guard(serve::port(services.here.into_values().collect()).await?)
     };
     Ok(Running { server: tokio::spawn(serve::run(listener, port, shutdown)), background })
 }
@@ -177,15 +175,15 @@ pub async fn open_migrated(url: &str) -> Result<Db> {
 
 /// Where each service is.
 struct Services<'a> {
-    here: BTreeMap<Role, (&'static str, axum::Router)>,
+    here: BTreeMap<Role, (&'static str, Handler)>,
     elsewhere: BTreeMap<Role, Vec<String>>,
     key: &'a str,
 }
 
 impl Services<'_> {
     fn reach(&self, role: Role) -> Result<Transport> {
-        if let Some((_, routes)) = self.here.get(&role) {
-            return Ok(Transport::in_process(routes.clone()));
+        if let Some((_, service)) = self.here.get(&role) {
+            return Ok(Transport::in_process(service.clone()));
         }
         let name = format!("{role:?}").to_lowercase();
         let urls = self.elsewhere.get(&role).with_context(|| {

@@ -5,23 +5,24 @@ pub mod oidc;
 mod sign_ins;
 mod tokens;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use axum::{
-    Router,
-    extract::{Request, State},
-    middleware::{self, Next},
-    response::Response,
-};
+use foldhash::HashMap;
 use http::header::{AUTHORIZATION, USER_AGENT};
 
 use byleave_proto::v1::Role;
-use byleave_runtime::{Error, Result, serve, serve::ServiceKey};
+use byleave_runtime::{
+    Badge, Error, Handler, Result,
+    handler::{Request, Response},
+    serve,
+    serve::ServiceKey,
+};
 
 pub use sign_ins::{ConsoleAccess, Link, SignIns};
 pub use tokens::Tokens;
 
 struct Access {
+    port: Handler,
     tokens: Tokens,
     sign_ins: SignIns,
     service_key: Option<ServiceKey>,
@@ -31,23 +32,24 @@ struct Access {
 
 /// Closes `port` to requests without a sufficient token.
 pub fn guard(
-    port: Router,
+    port: Handler,
     tokens: Tokens,
     sign_ins: SignIns,
     service_key: Option<ServiceKey>,
-) -> Result<Router> {
-    let access = Arc::new(Access { tokens, sign_ins, service_key, required: required_roles()? });
-    Ok(port.layer(middleware::from_fn_with_state(access, check)))
-}
-
-async fn check(State(access): State<Arc<Access>>, mut request: Request, next: Next) -> Response {
-    match access.admit(&mut request).await {
-        Ok(()) => next.run(request).await,
-        Err(error) => serve::refuse(request.headers(), error.into()),
-    }
+) -> Result<Handler> {
+    let access =
+        Arc::new(Access { port, tokens, sign_ins, service_key, required: required_roles()? });
+    Ok(Handler::new(move |request| access.clone().check(request)))
 }
 
 impl Access {
+    async fn check(self: Arc<Self>, mut request: Request) -> Response {
+        match self.admit(&mut request).await {
+            Ok(()) => self.port.answer(request).await,
+            Err(error) => serve::refuse(request.headers(), error.into()),
+        }
+    }
+
     async fn admit(&self, request: &mut Request) -> Result<()> {
         let from_service = self.service_key.as_ref().is_some_and(|key| key.admits(request));
         if from_service || serve::is_public(request.uri().path()) {
@@ -76,7 +78,7 @@ impl Access {
             ))),
             Some(_) => {
                 request.headers_mut().remove(AUTHORIZATION);
-                caller.write(request.headers_mut());
+                Badge::from(&caller).write(request.headers_mut());
                 Ok(())
             }
         }
@@ -88,7 +90,7 @@ fn required_roles() -> Result<HashMap<String, Role>> {
     let option = pool
         .get_extension_by_name("byleave.v1.min_role")
         .ok_or_else(|| Error::Internal("the descriptors lack `min_role`".into()))?;
-    let mut required = HashMap::new();
+    let mut required = HashMap::default();
     for service in pool.services() {
         for method in service.methods() {
             let number = method.options().get_extension(&option).as_enum_number();

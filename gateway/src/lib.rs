@@ -21,16 +21,14 @@ mod service;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::Router;
 use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
 
 use byleave_proto::v1::{
     Role, gate_service_server, gateway_service_server, permission_service_server,
     registry_service_server, session_service_server,
 };
 use byleave_runtime::{
-    Db, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey, telemetry,
+    Db, Handler, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey, telemetry,
 };
 
 pub use access::oidc::{LOGIN_PATH, Oidc};
@@ -101,7 +99,7 @@ pub struct Wiring {
 }
 
 /// Returns everything on the gateway's port, and the work for the caller to run beside it.
-pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Background)> {
+pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Background)> {
     let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
     migrate(&db).await?;
     let tokens = access::Tokens::open(db.clone(), &machine_id, &settings.first_tokens).await?;
@@ -117,8 +115,8 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Backgr
     let gateway =
         service::Gateway { agents, tokens: tokens.clone(), sign_ins: sign_ins.clone(), shutdown };
     let gateway = gateway_service_server::GatewayServiceServer::new(gateway);
-    let mut routes = serve::routes(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
-    let mut names = vec![gateway_service_server::SERVICE_NAME];
+    let gateway = serve::service(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
+    let mut services = vec![(gateway_service_server::SERVICE_NAME, gateway)];
     for (name, transport) in [
         (gate_service_server::SERVICE_NAME, &peers.gate),
         (permission_service_server::SERVICE_NAME, &peers.permission),
@@ -126,27 +124,27 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Router, Backgr
         (session_service_server::SERVICE_NAME, &peers.session),
     ] {
         let transport = transport.clone();
-        let forward = async move |request: axum::extract::Request| {
-            let reply = transport.oneshot(request.map(tonic::body::Body::new)).await;
-            reply.unwrap_or_else(tonic::Status::into_http)
-        };
-        let forwarded =
-            Router::new().route(&format!("/{name}/{{method}}"), axum::routing::post(forward));
-        routes = routes.merge(telemetry::traced(forwarded));
-        names.push(name);
+        let forward = Handler::passing(move |request| transport.start(request));
+        services.push((name, telemetry::traced(forward)));
     }
-    let port = access::guard(
-        serve::port(routes, &names).await?,
-        tokens.clone(),
-        sign_ins.clone(),
-        service_key,
-    )?;
+    let port = serve::port(services).await?;
+    let port = access::guard(port, tokens.clone(), sign_ins.clone(), service_key)?;
     let console =
         access::ConsoleAccess { sign_ins, tokens, port: Transport::in_process(port.clone()) };
-    Ok((
-        byleave_console::routes(Arc::new(console), secure, oidc).fallback_service(port),
-        background,
-    ))
+    let pages = byleave_console::routes(Arc::new(console), secure, oidc);
+    Ok((front(port, pages), background))
+}
+
+/// What is no page is taken for an RPC. byleave's own need not pass through the pages' router.
+fn front(rpcs: Handler, pages: axum::Router) -> Handler {
+    let others = rpcs.clone();
+    let pages = Handler::of(pages.fallback(async move |request: axum::extract::Request| {
+        others.answer(request.map(tonic::body::Body::new)).await
+    }));
+    Handler::passing(move |request| match request.uri().path().starts_with("/byleave.") {
+        true => rpcs.start(request),
+        false => pages.start(request),
+    })
 }
 
 /// Brings its tables up to date.

@@ -1,7 +1,7 @@
 //! The gateway's calls to the four services.
 
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Caller, Error, Result, Transport, limits};
+use byleave_runtime::{Badge, Caller, Error, Result, Transport, limits};
 
 /// A way to each service.
 #[derive(Clone)]
@@ -25,11 +25,12 @@ pub(crate) struct Live {
 impl Peers {
     /// The same services, which show and change only what `caller` may.
     pub(crate) fn acting_for(&self, caller: &Caller) -> Self {
+        let badge = Badge::from(caller);
         Self {
-            registry: self.registry.acting_for(caller),
-            gate: self.gate.acting_for(caller),
-            permission: self.permission.acting_for(caller),
-            session: self.session.acting_for(caller),
+            registry: self.registry.acting_for(badge.clone()),
+            gate: self.gate.acting_for(badge.clone()),
+            permission: self.permission.acting_for(badge.clone()),
+            session: self.session.acting_for(badge),
         }
     }
 

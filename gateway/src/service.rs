@@ -7,7 +7,7 @@ use byleave_proto::v1::{gateway_service_server::GatewayService, *};
 use byleave_runtime::{Caller, Reply, Result};
 
 use crate::{
-    access::{SignIns, Tokens},
+    access::{Link, SignIns, Tokens},
     agent::{Agent, Agents},
     control::Control,
     retention,
@@ -171,7 +171,7 @@ impl GatewayService for Gateway {
         let path = format!(
             "{}#{}",
             byleave_console::SIGN_IN_PATH,
-            self.sign_ins.link(crate::access::Link::Console, &caller.token_id).await?
+            self.sign_ins.link(Link::Console, &caller.token_id).await?
         );
         Ok(Response::new(CreateSignInResponse {
             url: format!("{}{path}", self.agents.settings.public_url),

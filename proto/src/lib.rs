@@ -1,9 +1,11 @@
 //! The `byleave.v1` API: generated messages, clients and servers.
 
 mod accessors;
+mod codec;
 mod display;
 mod wording;
 
+pub use codec::Codec;
 pub use wording::lineage;
 
 /// Everything generated from `byleave/v1/*.proto`.

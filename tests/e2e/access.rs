@@ -7,7 +7,6 @@ use byleave_runtime::{Caller, Transport, error, serve};
 use byleave_tests::{
     Agent, Client, Cluster, Execute, Sandbox, Server, create_block, reason, within,
 };
-use tonic_prost::ProstCodec;
 
 /// The path of every RPC, with the weakest role that may call it. `None` is internal.
 fn rpcs() -> Vec<(String, Option<Role>)> {
@@ -29,7 +28,7 @@ fn rpcs() -> Vec<(String, Option<Role>)> {
 async fn refusal(transport: &Transport, path: &str) -> Option<String> {
     let mut grpc = tonic::client::Grpc::new(transport.clone());
     grpc.ready().await.unwrap();
-    let codec = ProstCodec::<(), ()>::default();
+    let codec = byleave_proto::Codec::<(), ()>::default();
     let call = grpc.server_streaming(tonic::Request::new(()), path.parse().unwrap(), codec);
     let status = within(path, call).await.err()?;
     let reason = error::reason(&status).unwrap_or_else(|| panic!("{path}: {status:?}"));

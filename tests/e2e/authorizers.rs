@@ -7,14 +7,14 @@ use byleave_proto::{
     authorizer::v1::{authorizer_service_server::*, *},
     v1::*,
 };
-use byleave_runtime::serve;
+use byleave_runtime::{Handler, serve};
 use byleave_tests::{Agent, Client, Sandbox, Server};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 const PURPOSE: &str = "the user told me to";
 
-async fn serve(app: Router) -> String {
+async fn serve(app: Handler) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(serve::run(serve::Listener::new(listener, 1024), app, Default::default()));
@@ -42,7 +42,7 @@ async fn model() -> (String, Arc<Mutex<Vec<String>>>) {
     let app = Router::new()
         .route("/v1/chat/completions", post(reply.clone()))
         .route("/v1/messages", post(reply));
-    (serve(app).await, seen)
+    (serve(Handler::of(app)).await, seen)
 }
 
 async fn start(sandbox: &Sandbox, settings: &str, chain: Value) -> (Server, Client, Agent) {
@@ -128,12 +128,10 @@ impl AuthorizerService for Always {
 async fn links_run_in_the_order_of_the_policy_and_only_if_it_names_them() {
     let mut settings = "[authorizers]\n".to_owned();
     for (name, ruling) in [("no", Ruling::Deny), ("pass", Ruling::Defer), ("yes", Ruling::Allow)] {
-        let url =
-            serve(byleave_runtime::serve::routes(AuthorizerServiceServer::new(Always(ruling))))
-                .await;
+        let url = serve(serve::service(AuthorizerServiceServer::new(Always(ruling)))).await;
         settings += &format!("{name} = '{url}'\n");
     }
-    settings += &format!("broken = '{}'\n", serve(Router::new()).await);
+    settings += &format!("broken = '{}'\n", serve(Handler::unimplemented()).await);
     for (chain, verdict) in [
         (json!([]), Verdict::Ask),
         (json!(["broken", "pass"]), Verdict::Ask),

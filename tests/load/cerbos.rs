@@ -78,8 +78,8 @@ impl Cerbos {
             resources: vec![Entry { actions: vec!["run".into(), "unasked".into()], resource }],
         };
         let (mut grpc, codec) =
-            (Grpc::new(self.transport.clone()), tonic_prost::ProstCodec::default());
-        grpc.ready().await?;
+            (Grpc::new(self.transport.clone()), byleave_proto::Codec::default());
+        grpc.ready().await.unwrap();
         let reply: CheckResponse = grpc
             .unary(Request::new(request), PathAndQuery::from_static(RPC), codec)
             .await?

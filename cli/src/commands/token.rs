@@ -82,10 +82,7 @@ pub async fn run(args: Args) -> Result<()> {
                 return json::print([("token", token), ("secret", created.secret.into())]);
             }
             if let Some(end) = created.token.and_then(|token| token.expires_at) {
-                output::complain(&format!(
-                    "this token expires at {}",
-                    output::record::time(Some(end))
-                ));
+                output::complain(&format!("this token expires at {}", time(Some(end))));
             }
             output::print(&created.secret)
         }

@@ -241,7 +241,7 @@ impl Tokens {
             &hash,
             &token.owner,
             token.expires_at.map(|at| time::micros(Some(at))),
-time::micros(token.created_at),
+            time::micros(token.created_at),
             token.encode_to_vec(),
         ))
         .await?;

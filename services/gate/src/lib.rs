@@ -11,18 +11,18 @@ mod timers;
 mod watch;
 
 use byleave_proto::v1::gate_service_server::GateServiceServer;
-use byleave_runtime::{Db, Result, Transport, limits, serve};
+use byleave_runtime::{Db, Handler, Result, Transport, limits, serve};
 
 pub use timers::Timers;
 
 /// Migrates the gate service's tables. Returns its routes, and the timers for the caller to run.
-pub async fn start(db: Db, registry: Transport) -> Result<(axum::Router, Timers)> {
+pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
     migrate(&db).await?;
     let store = store::Store(db);
     let gates =
         service::Gates { store: store.clone(), projects: projects::Projects::new(registry) };
     let server = GateServiceServer::new(gates).max_decoding_message_size(limits::CARRIED_BYTES);
-    Ok((serve::routes(server), Timers::new(store)))
+    Ok((serve::service(server), Timers::new(store)))
 }
 
 /// Brings its tables up to date.

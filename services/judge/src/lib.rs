@@ -13,7 +13,7 @@ use byleave_proto::authorizer::v1::{
     AuthorizeRequest, AuthorizeResponse, Ruling,
     authorizer_service_server::{AuthorizerService, AuthorizerServiceServer},
 };
-use byleave_runtime::{Reply, Result, limits, serve};
+use byleave_runtime::{Handler, Reply, Result, limits, serve};
 
 use crate::{breaker::Breaker, model::Model};
 
@@ -55,10 +55,10 @@ fn default_budget() -> usize {
 }
 
 /// The routes of a judge.
-pub fn start(settings: Settings) -> Result<axum::Router> {
+pub fn start(settings: Settings) -> Result<Handler> {
     let judge = Judge { model: Model::new(&settings)?, breaker: Breaker::default(), settings };
     let server = AuthorizerServiceServer::new(judge);
-    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+    Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
 }
 
 struct Judge {

@@ -16,8 +16,6 @@ pub struct Submitted {
     pub lineage: Vec<Subagent>,
     /// The active agent.
     pub agent: String,
-    /// Tells a retry from another call with the same request id.
-    pub fingerprint: String,
 }
 
 /// What the agent says a call is for.
@@ -42,12 +40,11 @@ pub fn read(call: Call) -> Result<(Submitted, Purpose)> {
     }
     let mut input = parse(&call.input_json)?;
     let purpose = take_purpose(&call.tool, &mut input).or_else(|| tidy(&call.purpose));
-    let fingerprint = ids::derived("call", &[&call.tool, &call.input_json, &call.cwd]);
     let Call { tool, cwd, lineage, mut agent, .. } = call;
     if let Some(innermost) = lineage.last().filter(|_| agent.is_empty()) {
         agent.clone_from(&innermost.name);
     }
-    Ok((Submitted { tool, input, cwd, lineage, agent, fingerprint }, Purpose(purpose)))
+    Ok((Submitted { tool, input, cwd, lineage, agent }, Purpose(purpose)))
 }
 
 impl Submitted {
@@ -59,13 +56,18 @@ impl Submitted {
             cwd: decision.cwd.clone(),
             lineage: decision.lineage.clone(),
             agent: decision.agent.clone(),
-            fingerprint: decision.fingerprint.clone(),
         })
     }
 
     pub fn as_policy_call<'a>(&'a self, input: &'a Value) -> byleave_policy::Call<'a> {
         byleave_policy::Call { tool: &self.tool, input }
     }
+}
+
+/// Tells a retry from another call with the same request id. That id salts it, so that the log
+/// cannot test a guess at a masked secret.
+pub fn fingerprint(call: &Call, request_id: &str) -> String {
+    ids::derived("call", &[request_id, &call.tool, &call.input_json, &call.cwd])
 }
 
 /// The command, path or name that a call's judged fields are about, short enough for a list.

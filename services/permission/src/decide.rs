@@ -37,8 +37,10 @@ impl Permissions {
         &self,
         mut request: DecideRequest,
     ) -> Result<Result<Decision, NeedFacts>> {
-        let (call, purpose) =
-            call::read(request.call.take().ok_or_else(|| Error::missing("call"))?)?;
+        let call = request.call.take().ok_or_else(|| Error::missing("call"))?;
+        let request_id = ids::request_id_or_new(&request.request_id);
+        let fingerprint = call::fingerprint(&call, &request_id);
+        let (call, purpose) = call::read(call)?;
         let stamp = request.stamp.take().unwrap_or_default();
         for name in [&stamp.owner, &stamp.run_id, &stamp.bound_project_id] {
             limits::check("the bytes in a name", name, limits::NAME_BYTES)?;
@@ -59,7 +61,6 @@ impl Permissions {
             Some((verdict, facts)) => (Cow::Owned(verdict), facts),
             None => (Cow::Borrowed(&judgement.verdict), judgement.facts.clone()),
         };
-        let request_id = ids::request_id_or_new(&request.request_id);
         let id = ids::ordered("dec", &request_id, &[&stamp.owner, &stamp.session_id]);
         let mut decision = Decision {
             created_at: Some(time::timestamp(time::now())),
@@ -77,9 +78,8 @@ impl Permissions {
             lineage: call.lineage.clone(),
             agent: call.agent.clone(),
             cwd: call.cwd.clone(),
-            // Salted with the request id, so that the log cannot test a guess at a masked secret.
-            fingerprint: ids::derived("call", &[&request_id, &call.fingerprint]),
-            input_json: input.to_string(),
+            fingerprint,
+            input_json: serde_json::to_string(&input).map_err(Error::internal)?,
             policy_verdict: policy_verdict.into(),
             policy_versions: rules.versions.clone(),
             monitored: rules.monitor && judgement.only_monitored(),

@@ -1,9 +1,11 @@
 //! The rules that apply to a call: its scopes' policies, merged and compiled once.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     sync::{Arc, PoisonError, RwLock},
 };
+
+use foldhash::HashMap;
 
 use byleave_policy::{Layer, PolicyFile};
 use byleave_proto::v1::{Policy, Stamp};
@@ -69,7 +71,7 @@ impl Cache {
         if let Some((_, snapshot)) = latest.as_ref().filter(|(known, _)| *known >= revision) {
             return Ok(snapshot.clone());
         }
-        let mut layers = HashMap::new();
+        let mut layers = HashMap::default();
         for Policy { scope, version, text, monitor, .. } in self.policies.in_force().await? {
             let layer = Arc::new(Layer { scope: scope.clone(), version, file: parse(&text)? });
             layers.insert(scope, Scoped { layer, monitor });

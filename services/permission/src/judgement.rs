@@ -84,10 +84,10 @@ impl<'a> Judgement<'a> {
         place: &Place,
         grants: &Grants,
     ) -> Result<(Value, Option<(Verdict, Facts)>)> {
-        let masked = self.policy.masked(call.as_policy_call(&call.input));
-        if masked == self.policy.judged_fields(call.as_policy_call(&call.input)) {
-            return Ok((masked, None));
-        }
+        let plain = self.policy.judged_fields(call.as_policy_call(&call.input));
+        let Some(masked) = self.policy.masked(call.as_policy_call(&plain)) else {
+            return Ok((plain, None));
+        };
         let mut facts = Facts::default();
         // Masking can lengthen a command past the limit; the fallback below then speaks for it.
         if let Ok(analysis) = analyse(self.policy, call, &masked, place) {

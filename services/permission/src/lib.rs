@@ -21,18 +21,18 @@ mod wire;
 use std::collections::BTreeMap;
 
 use byleave_proto::v1::permission_service_server::PermissionServiceServer;
-use byleave_runtime::{Caller, Db, Result, Transport, facts::Disk, limits, serve};
+use byleave_runtime::{Caller, Db, Handler, Result, Transport, facts::Disk, limits, serve};
 
 pub use explain::check_locally;
 
-/// Migrates the permission service's tables and returns its routes. `links` are the authorizers
+/// Migrates the permission service's tables and returns its handler. `links` are the authorizers
 /// that a policy's `authorizerChain` may name.
 pub async fn start(
     db: Db,
     disk: Disk,
     gate: Transport,
     links: BTreeMap<String, Transport>,
-) -> Result<axum::Router> {
+) -> Result<Handler> {
     migrate(&db).await?;
     let policies = store::Policies(db.clone());
     let permissions = service::Permissions {
@@ -46,7 +46,7 @@ pub async fn start(
         gate: gate.acting_for(&Caller::system()),
     };
     let server = PermissionServiceServer::new(permissions);
-    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+    Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
 }
 
 /// Brings its tables up to date.

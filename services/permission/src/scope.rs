@@ -55,9 +55,9 @@ pub fn check_reach(caller: &Caller, scope: Option<&Scope>) -> Result<()> {
 fn spell(project_id: &str, narrowed: Option<(&str, &str)>) -> String {
     match (project_id, narrowed) {
         ("", None) => DEFAULT.to_owned(),
-        ("", Some((kind, name))) => format!("{kind}:{name}"),
-        (id, None) => format!("project:{id}"),
-        (id, Some((kind, name))) => format!("project:{id}/{kind}:{name}"),
+        ("", Some((kind, name))) => [kind, ":", name].concat(),
+        (id, None) => ["project:", id].concat(),
+        (id, Some((kind, name))) => ["project:", id, "/", kind, ":", name].concat(),
     }
 }
 

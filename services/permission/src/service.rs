@@ -121,6 +121,7 @@ impl PermissionService for Permissions {
         let (_, request) = Caller::of(request)?;
         // A full disk has no room for the counts, and pruning must still work there.
         let _ = self.hits.fold().await;
+        self.grants.forget(&request.run_id).await?;
         Ok(Response::new(ForgetDecisionsResponse {
             decisions: self.decisions.forget(&request.run_id).await?,
         }))

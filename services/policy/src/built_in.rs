@@ -105,15 +105,16 @@ pub(crate) fn guards_path(path: &str, access: Access) -> Option<&'static str> {
     if !access.may_write() {
         return None;
     }
-    let path = format!("/{}", path.trim_start_matches('/').to_ascii_lowercase());
+    let mut path = ["/", path.trim_start_matches('/')].concat();
+    path.make_ascii_lowercase();
     let is_setting = is_host_setting(&path)
         || OTHER_SETTINGS.iter().any(|pattern| wildcard::matches(pattern, &path));
     is_setting.then_some("writing there could change a policy or a host's hooks")
 }
 
 fn is_host_setting(path: &str) -> bool {
-    let mut components = path.split('/');
-    while let Some(component) = components.next() {
+    let mut components = path.split(['/']);
+    while let Some(component) = components.find(|name| name.starts_with('.')) {
         let stem = component.split(['-', '_']).next();
         let Some((_, files)) = HOST_SETTINGS.iter().find(|(name, _)| Some(*name) == stem) else {
             continue;
@@ -173,7 +174,7 @@ fn is_computed(word: &str) -> bool {
 pub(crate) fn closes_text(text: &str, state_dir: &str, home: &str) -> Option<&'static str> {
     let names = |name: &str| {
         let continues = |next: char| next.is_alphanumeric() || "-_.".contains(next);
-        text.len() >= name.len()
+        text.contains(name)
             && text
                 .split(name)
                 .skip(1)

@@ -3,10 +3,19 @@
 /// Appends a relative path, keeping `..` for the disk to resolve. An absolute path stands alone.
 pub(crate) fn join(base: &str, path: &str) -> String {
     let base = if path.starts_with('/') { "" } else { base };
-    let mut joined = String::with_capacity(base.len() + path.len() + 1);
-    for component in components(base).chain(components(path)) {
-        joined.push('/');
-        joined.push_str(component);
+    let mut joined = String::with_capacity(base.len() + path.len() + 2);
+    for piece in [base, path] {
+        let piece = piece.trim_matches('/');
+        // Most pieces have nothing to take out.
+        if piece.is_empty()
+            || piece.starts_with('.')
+            || piece.contains("//")
+            || piece.contains("/.")
+        {
+            components(piece).for_each(|component| joined.extend(["/", component]));
+        } else {
+            joined.extend(["/", piece]);
+        }
     }
     if joined.is_empty() {
         joined.push('/');
@@ -15,7 +24,7 @@ pub(crate) fn join(base: &str, path: &str) -> String {
 }
 
 fn components(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|component| !matches!(*component, "" | "."))
+    path.split(['/']).filter(|component| !matches!(*component, "" | "."))
 }
 
 /// Collapses `.` and `..` without regard to symlinks.
@@ -63,7 +72,7 @@ pub(crate) fn relative(from: &str, to: &str) -> String {
 }
 
 pub(crate) fn basename(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+    path.trim_end_matches('/').rsplit(['/']).next().unwrap_or(path)
 }
 
 /// What follows a leading `~`, `$HOME` or `${HOME}` segment, with its slash.

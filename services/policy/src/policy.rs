@@ -109,8 +109,8 @@ impl Policy {
         record::judged_fields(self, call)
     }
 
-    /// [`Self::judged_fields`], with `REDACTED` for whatever looks like a secret.
-    pub fn masked(&self, call: Call) -> Value {
+    /// A call's input with `REDACTED` for whatever looks like a secret, if anything does.
+    pub fn masked(&self, call: Call) -> Option<Value> {
         record::masked(self, call)
     }
 

@@ -6,13 +6,13 @@ mod service;
 mod store;
 
 use byleave_proto::v1::registry_service_server::RegistryServiceServer;
-use byleave_runtime::{Db, Result, facts::Disk, limits, serve};
+use byleave_runtime::{Db, Handler, Result, facts::Disk, limits, serve};
 
-/// Migrates the registry's tables and returns its routes.
-pub async fn start(db: Db, disk: Disk) -> Result<axum::Router> {
+/// Migrates the registry's tables and returns its handler.
+pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
     migrate(&db).await?;
     let server = RegistryServiceServer::new(service::Registry { store: store::Store(db), disk });
-    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+    Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
 }
 
 /// Brings its tables up to date.

@@ -1,6 +1,6 @@
 //! The person whom a request acts for.
 //!
-//! The gateway names the caller in headers after checking a token. A service believes them
+//! The gateway names the caller in a header after checking a token. A service believes it
 //! because its port admits only holders of the service key.
 
 use data_encoding::BASE64URL_NOPAD;
@@ -10,10 +10,7 @@ use byleave_proto::v1::Role;
 
 use crate::{Error, Result};
 
-const OWNER: HeaderName = HeaderName::from_static("byleave-owner");
-const ROLE: HeaderName = HeaderName::from_static("byleave-role");
-const TOKEN: HeaderName = HeaderName::from_static("byleave-token-id");
-const PROJECTS: HeaderName = HeaderName::from_static("byleave-projects");
+const HEADER: HeaderName = HeaderName::from_static("byleave-caller");
 
 /// An authenticated caller. Handlers get their request only together with one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +23,27 @@ pub struct Caller {
     pub token_id: String,
     /// If there are any, the token reaches only these projects and their runs.
     pub projects: Vec<String>,
+}
+
+/// A caller as a header: its role, owner in base64, token id and projects, with spaces between.
+#[derive(Clone)]
+pub struct Badge(HeaderValue);
+
+impl Badge {
+    /// Names this caller in `headers`, replacing whoever they named.
+    pub fn write(self, headers: &mut HeaderMap) {
+        headers.insert(HEADER, self.0);
+    }
+}
+
+impl From<&Caller> for Badge {
+    fn from(caller: &Caller) -> Self {
+        let (owner, projects) =
+            (BASE64URL_NOPAD.encode(caller.owner.as_bytes()), caller.projects.join(","));
+        let text = [caller.role.as_str_name(), &owner, &caller.token_id, &projects].join(" ");
+        // Ids hold only what a header can. Were one to hold more, the badge would name nobody.
+        Self(HeaderValue::try_from(text.trim_end()).unwrap_or(HeaderValue::from_static("")))
+    }
 }
 
 /// What a list is limited to. An empty field is no limit.
@@ -46,37 +64,21 @@ impl Caller {
     /// Splits a request into its caller and its message.
     pub fn of<T>(request: tonic::Request<T>) -> Result<(Self, T)> {
         let headers: &HeaderMap = request.metadata().as_ref();
-        let text = |name: HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
-        let role = text(ROLE).and_then(Role::from_str_name);
-        let owner = text(OWNER)
-            .and_then(|encoded| BASE64URL_NOPAD.decode(encoded.as_bytes()).ok())
-            .and_then(|bytes| String::from_utf8(bytes).ok());
-        let token_id = text(TOKEN).unwrap_or_default().to_owned();
-        let projects =
-            text(PROJECTS).unwrap_or_default().split_terminator(',').map(str::to_owned).collect();
-        match owner.zip(role) {
-            Some((owner, role)) => {
-                Ok((Self { owner, role, token_id, projects }, request.into_inner()))
-            }
+        match headers.get(HEADER).and_then(Self::named_by) {
+            Some(caller) => Ok((caller, request.into_inner())),
             None => Err(Error::Unauthenticated("the request names no caller; call the gateway")),
         }
     }
 
-    /// Names this caller in `headers`, replacing whoever they named.
-    pub fn write(&self, headers: &mut HeaderMap) {
-        let owner = HeaderValue::try_from(BASE64URL_NOPAD.encode(self.owner.as_bytes()));
-        headers.insert(OWNER, owner.unwrap_or(HeaderValue::from_static("")));
-        headers.insert(
-            TOKEN,
-            HeaderValue::try_from(&self.token_id).unwrap_or(HeaderValue::from_static("")),
-        );
-        // Ids hold only what a header can. Were one to hold more, the caller would reach nothing.
-        headers.insert(
-            PROJECTS,
-            HeaderValue::try_from(self.projects.join(","))
-                .unwrap_or(HeaderValue::from_static("none")),
-        );
-        headers.insert(ROLE, HeaderValue::from_static(self.role.as_str_name()));
+    fn named_by(badge: &HeaderValue) -> Option<Self> {
+        let mut fields = badge.to_str().ok()?.splitn(4, ' ');
+        let mut field = || fields.next().unwrap_or_default();
+        Some(Self {
+            role: Role::from_str_name(field())?,
+            owner: String::from_utf8(BASE64URL_NOPAD.decode(field().as_bytes()).ok()?).ok()?,
+            token_id: field().to_owned(),
+            projects: field().split_terminator(',').map(str::to_owned).collect(),
+        })
     }
 
     /// Whether the caller's token reaches a project. A limited one reaches no topic.
@@ -112,5 +114,26 @@ impl Caller {
             }
         };
         Ok(Sight { owner: owner.to_owned(), projects: self.projects.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_badge_names_the_caller_that_it_was_made_of() {
+        let projects = vec!["prj-a".into(), "prj-b".into()];
+        let limited = Caller {
+            owner: "Zoë van Dijk\n".into(),
+            role: Role::Agent,
+            token_id: String::new(),
+            projects,
+        };
+        for caller in
+            [Caller::system(), Caller { token_id: "tok-1".into(), ..limited.clone() }, limited]
+        {
+            assert_eq!(Caller::named_by(&Badge::from(&caller).0), Some(caller));
+        }
     }
 }

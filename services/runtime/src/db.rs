@@ -227,8 +227,14 @@ async fn sqlite(path: &Path) -> Result<Pools> {
             .acquire_timeout(ACQUIRE_TIMEOUT)
             .test_before_acquire(false)
     };
-    let writing =
-        options.clone().auto_vacuum(SqliteAutoVacuum::Incremental).statement_cache_capacity(256);
+    let writing = options
+        .clone()
+        .auto_vacuum(SqliteAutoVacuum::Incremental)
+        .statement_cache_capacity(256)
+        // The newest page of each active run's index stays in memory, and is copied out of the
+        // log less often.
+        .pragma("cache_size", "-6000")
+        .pragma("wal_autocheckpoint", "4000");
     let writer = pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing).await?;
     Ok(Pools::Sqlite {
         writer,

@@ -1,6 +1,5 @@
 //! The one seam to an agent's disk, which may be on another machine.
 
-#[cfg(target_os = "linux")]
 mod at_hand;
 mod gather;
 pub mod git;
@@ -10,10 +9,6 @@ use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind}
 use crate::{Error, Result};
 
 pub use gather::gather;
-
-/// More would keep other calls waiting for this thread.
-#[cfg(target_os = "linux")]
-const AT_HAND_PATHS: usize = 64;
 
 /// Where a service gets facts about an agent's disk.
 #[derive(Clone, Debug)]
@@ -55,18 +50,13 @@ impl Disk {
     pub async fn learn(
         &self,
         machine: &str,
-        #[cfg_attr(not(target_os = "linux"), allow(unused_mut))] mut need: NeedFacts,
+        mut need: NeedFacts,
         mut facts: Facts,
     ) -> Result<Result<Facts, NeedFacts>> {
         if !self.reads(machine) {
             return Ok(Err(need));
         }
-        #[cfg(target_os = "linux")]
-        if need.paths.len() <= AT_HAND_PATHS {
-            need.paths.retain(|path| {
-                at_hand::path_fact(path).map(|fact| facts.paths.push(fact)).is_none()
-            });
-        }
+        at_hand::learn(&mut need, &mut facts);
         if need == NeedFacts::default() {
             return Ok(Ok(facts));
         }

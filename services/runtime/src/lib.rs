@@ -5,6 +5,7 @@ pub mod caller;
 pub mod db;
 pub mod error;
 pub mod facts;
+pub mod handler;
 pub mod ids;
 pub mod limits;
 pub mod serve;
@@ -13,9 +14,10 @@ pub mod time;
 pub mod transport;
 mod vigil;
 
-pub use caller::{Caller, Sight};
+pub use caller::{Badge, Caller, Sight};
 pub use db::Db;
 pub use error::{Error, Result};
+pub use handler::Handler;
 pub use transport::Transport;
 pub use vigil::Vigil;
 

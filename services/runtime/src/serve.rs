@@ -7,15 +7,18 @@ mod service_key;
 
 use std::convert::Infallible;
 
-use axum::{Router, body::Body, extract::Request, middleware, response::Response};
-use http::{HeaderMap, header};
+use http::{HeaderMap, Version, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use prost_reflect::DescriptorPool;
-use tonic::{Status, server::NamedService, service::Routes};
+use tonic::{Status, body::Body, service::Routes};
 use tonic_health::ServingStatus;
 use tower::{Layer, Service};
 
-use crate::{Error, Result, limits, telemetry};
+use crate::{
+    Error, Handler, Result,
+    handler::{Call, Request, Response},
+    limits, telemetry,
+};
 
 pub use json::http_code;
 pub use listener::{Listener, run};
@@ -26,13 +29,14 @@ const FRAME_HEADER: usize = 5;
 
 const WAITING: [&str; 5] = ["Wait", "WaitGate", "Heartbeat", "ListEvents", "ListControlEntries"];
 
-/// The routes of one generated server, each call in a span.
-pub fn routes<S>(server: S) -> Router
+/// One generated server, each call in a span.
+pub fn service<S>(server: S) -> Handler
 where
-    S: Service<Request, Error = Infallible, Future: Send, Response: axum::response::IntoResponse>,
-    S: NamedService + Clone + Send + Sync + 'static,
+    S: Service<Request, Response = Response, Error = Infallible, Future = Call>,
+    S: Clone + Send + Sync + 'static,
 {
-    telemetry::traced(Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server))
+    // A generated server is always ready.
+    telemetry::traced(Handler::passing(move |request| server.clone().call(request)))
 }
 
 /// The descriptors of the whole API.
@@ -44,9 +48,30 @@ pub fn descriptors() -> Result<DescriptorPool> {
     Ok(pool)
 }
 
-/// Adds health, reflection and the other two protocols to the routes of the named services.
+/// Serves each of `services` under its name, with health and reflection, in all three protocols.
 /// The result checks no credentials: wrap it in a layer that does.
-pub async fn port(services: Router, names: &[&'static str]) -> Result<Router> {
+pub async fn port(services: Vec<(&'static str, Handler)>) -> Result<Handler> {
+    let names = Vec::from_iter(services.iter().map(|(name, _)| *name));
+    let standard = standard_services(&names).await?;
+    let grpc = Handler::passing(move |request| {
+        let named = request.uri().path().split('/').nth(1);
+        let service = services.iter().find(|(name, _)| Some(*name) == named);
+        service.map_or(&standard, |(_, service)| service).start(request)
+    });
+    let web = Handler::of(tonic_web::GrpcWebLayer::new().layer(grpc.clone()));
+    let json = json::transcoder(descriptors()?, grpc.clone());
+    Ok(Handler::passing(move |request| {
+        let protocol = match grpc_variant(request.headers()) {
+            None => &json,
+            Some(b"" | b"+proto") if request.version() == Version::HTTP_2 => &grpc,
+            Some(_) => &web,
+        };
+        protocol.start(limit_size(request))
+    }))
+}
+
+/// Health and reflection.
+async fn standard_services(names: &[&'static str]) -> Result<Handler> {
     let (reporter, health) = tonic_health::server::health_reporter();
     for name in names {
         reporter.set_service_status(name, ServingStatus::Serving).await;
@@ -58,14 +83,10 @@ pub async fn port(services: Router, names: &[&'static str]) -> Result<Router> {
         let listed = names.iter().chain(&["grpc.health.v1.Health"]);
         listed.fold(builder, |builder, name| builder.with_service_name(*name))
     };
-    let grpc = Routes::new(health)
+    let routes = Routes::new(health)
         .add_service(reflection().build_v1().map_err(Error::internal)?)
-        .add_service(reflection().build_v1alpha().map_err(Error::internal)?)
-        .into_axum_router()
-        .merge(services);
-    Ok(Router::new()
-        .fallback_service(tonic_web::GrpcWebLayer::new().layer(grpc))
-        .layer(middleware::from_fn_with_state(descriptors()?, json::transcode)))
+        .add_service(reflection().build_v1alpha().map_err(Error::internal)?);
+    Ok(Handler::of(routes.prepare()))
 }
 
 /// Whether a path needs no credentials.
@@ -81,7 +102,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// Refuses a request with these headers, in the protocol that it came in.
 pub fn refuse(headers: &HeaderMap, status: Status) -> Response {
-    match headers.get(header::CONTENT_TYPE).filter(|_| is_grpc(headers)) {
+    match headers.get(header::CONTENT_TYPE).filter(|_| grpc_variant(headers).is_some()) {
         Some(content_type) => {
             let mut response = status.into_http::<Body>();
             response.headers_mut().insert(header::CONTENT_TYPE, content_type.clone());
@@ -101,9 +122,9 @@ pub(crate) fn waits(method: &str) -> bool {
     WAITING.contains(&method)
 }
 
-fn is_grpc(headers: &HeaderMap) -> bool {
-    let content_type = headers.get(header::CONTENT_TYPE);
-    content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+/// What follows `application/grpc` in the content type, such as `-web`.
+fn grpc_variant(headers: &HeaderMap) -> Option<&[u8]> {
+    headers.get(header::CONTENT_TYPE)?.as_bytes().strip_prefix(b"application/grpc")
 }
 
 fn limit_size(request: Request) -> Request {

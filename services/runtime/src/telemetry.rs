@@ -9,13 +9,7 @@ use std::{
     time::Duration,
 };
 
-use axum::{
-    Router,
-    extract::Request,
-    middleware::{self, Next},
-    response::Response,
-    routing::get,
-};
+use axum::{Router, routing::get};
 use http::HeaderMap;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use opentelemetry::{
@@ -29,7 +23,10 @@ use tracing::{Instrument, Span, field};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{EnvFilter, Layer, filter::Targets, prelude::*};
 
-use crate::{Error, Result};
+use crate::{
+    Error, Handler, Result,
+    handler::{Request, Response},
+};
 
 static TRACED: AtomicBool = AtomicBool::new(false);
 static MEASURED: AtomicBool = AtomicBool::new(false);
@@ -103,12 +100,16 @@ fn provider(exporter: Option<opentelemetry_otlp::SpanExporter>) -> SdkTracerProv
         .build()
 }
 
-/// `routes`, with each request in a span that continues its sender's trace.
-pub fn traced(routes: Router) -> Router {
-    if TRACED.load(Relaxed) { routes.layer(middleware::from_fn(trace)) } else { routes }
+/// `service`, with each request in a span that continues its sender's trace.
+pub fn traced(service: Handler) -> Handler {
+    if TRACED.load(Relaxed) {
+        Handler::new(move |request| trace(service.clone(), request))
+    } else {
+        service
+    }
 }
 
-async fn trace(request: Request, next: Next) -> Response {
+async fn trace(service: Handler, request: Request) -> Response {
     let rpc = request.uri().path().trim_start_matches('/').to_owned();
     let span =
         tracing::info_span!("rpc", otel.name = rpc, otel.kind = "server", trace_id = field::Empty);
@@ -116,7 +117,7 @@ async fn trace(request: Request, next: Next) -> Response {
     let _ =
         span.set_parent(TraceContextPropagator::new().extract(&HeaderExtractor(request.headers())));
     span.record("trace_id", field::display(span.context().span().span_context().trace_id()));
-    let reply = next.run(request).instrument(span.clone()).await;
+    let reply = span.in_scope(|| service.answer(request)).instrument(span.clone()).await;
     // A status's message can echo the request, so only its code is told.
     let code = tonic::Status::from_header_map(reply.headers())
         .map_or(tonic::Code::Ok, |status| status.code());

@@ -3,6 +3,7 @@
 pub(crate) mod replicas;
 
 use std::{
+    convert::Infallible,
     env, fs,
     net::SocketAddr,
     path::{Path, PathBuf},
@@ -11,14 +12,13 @@ use std::{
     time::Duration,
 };
 
-use futures::future::BoxFuture;
-use http::{HeaderValue, Request, Response, Uri, header::AUTHORIZATION};
+use futures::TryFutureExt;
+use http::{HeaderValue, Uri, header::AUTHORIZATION};
 use tonic::{
     Status,
-    body::Body,
     transport::{Certificate, ClientTlsConfig, Endpoint},
 };
-use tower::{Service, ServiceExt, util::BoxCloneSyncService};
+use tower::{Service, ServiceExt};
 
 use byleave_proto::authorizer::v1::authorizer_service_client::AuthorizerServiceClient;
 use byleave_proto::v1::{
@@ -27,14 +27,18 @@ use byleave_proto::v1::{
     registry_service_client::RegistryServiceClient, session_service_client::SessionServiceClient,
 };
 
-use crate::{Caller, Error, Result, limits, telemetry};
+use crate::{
+    Badge, Error, Handler, Result,
+    handler::{Call, Request, Response},
+    limits, telemetry,
+};
 
 /// A cheaply cloned way to one service.
 #[derive(Clone)]
 pub struct Transport {
-    inner: BoxCloneSyncService<Request<Body>, Response<Body>, Status>,
+    inner: Handler,
     bearer: Option<HeaderValue>,
-    caller: Option<Caller>,
+    caller: Option<Badge>,
 }
 
 macro_rules! clients {
@@ -47,13 +51,9 @@ macro_rules! clients {
 }
 
 impl Transport {
-    /// Calls `routes` directly, with no socket between.
-    pub fn in_process(routes: axum::Router) -> Self {
-        let service = tower::service_fn(move |request: Request<Body>| {
-            let reply = routes.clone().oneshot(request);
-            async move { reply.await.map(|reply| reply.map(Body::new)).map_err(|never| match never {}) }
-        });
-        Self { inner: BoxCloneSyncService::new(service), bearer: None, caller: None }
+    /// Calls `service` directly, with no socket between.
+    pub fn in_process(service: Handler) -> Self {
+        Self { inner: service, bearer: None, caller: None }
     }
 
     /// Calls the server at `url`. It connects on first use, and again after a lost connection.
@@ -63,16 +63,22 @@ impl Transport {
 
     /// The same, with the certificate authority in `ca` in place of those of `BYLEAVE_CA` or the system.
     pub fn connect_trusting(url: &str, ca: Option<&Path>) -> Result<Self> {
-        let (endpoint, url) = (endpoint(&parse(url)?, None, ca)?, url.to_owned());
-        let channel = endpoint.connect_lazy().map_err(move |error| unreachable(&url, &error));
-        Ok(Self { inner: BoxCloneSyncService::new(channel), bearer: None, caller: None })
+        let channel = endpoint(&parse(url)?, None, ca)?.connect_lazy();
+        let url = Arc::<str>::from(url);
+        let inner = Handler::new(move |request| {
+            let (call, url) = (channel.clone().oneshot(request), url.clone());
+            call.unwrap_or_else(move |error| unreachable(&url, &error).into_http())
+        });
+        Ok(Self { inner, bearer: None, caller: None })
     }
 
     /// Calls a service's replicas in turn: every address of every URL.
     pub fn to_replicas(urls: &[String]) -> Result<Self> {
         let replicas = Arc::new(replicas::Replicas::new(urls)?);
-        let service = tower::service_fn(move |request| replicas.clone().call(request));
-        Ok(Self { inner: BoxCloneSyncService::new(service), bearer: None, caller: None })
+        let inner = Handler::new(move |request| {
+            replicas.clone().call(request).unwrap_or_else(Status::into_http)
+        });
+        Ok(Self { inner, bearer: None, caller: None })
     }
 
     /// Sends `token` with every call.
@@ -84,8 +90,21 @@ impl Transport {
     }
 
     /// The same transport, naming `caller` to the service.
-    pub fn acting_for(&self, caller: &Caller) -> Self {
-        Self { caller: Some(caller.clone()), ..self.clone() }
+    pub fn acting_for(&self, caller: impl Into<Badge>) -> Self {
+        Self { caller: Some(caller.into()), ..self.clone() }
+    }
+
+    /// Starts a call with a request that is already encoded.
+    pub fn start(&self, mut request: Request) -> Call {
+        let headers = request.headers_mut();
+        if let Some(bearer) = &self.bearer {
+            headers.insert(AUTHORIZATION, bearer.clone());
+        }
+        if let Some(caller) = &self.caller {
+            caller.clone().write(headers);
+        }
+        telemetry::inject(headers);
+        self.inner.start(request)
     }
 
     clients!(
@@ -148,24 +167,16 @@ fn unreachable(url: &str, error: &(dyn std::error::Error + 'static)) -> Status {
     Error::Unreachable(format!("cannot reach {url}: {}", cause(error))).into()
 }
 
-impl Service<Request<Body>> for Transport {
-    type Response = Response<Body>;
-    type Error = Status;
-    type Future = BoxFuture<'static, Result<Response<Body>, Status>>;
+impl Service<Request> for Transport {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = Call;
 
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Status>> {
-        self.inner.poll_ready(context)
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let headers = request.headers_mut();
-        if let Some(bearer) = &self.bearer {
-            headers.insert(AUTHORIZATION, bearer.clone());
-        }
-        if let Some(caller) = &self.caller {
-            caller.write(headers);
-        }
-        telemetry::inject(headers);
-        self.inner.call(request)
+    fn call(&mut self, request: Request) -> Call {
+        self.start(request)
     }
 }

@@ -6,13 +6,13 @@ mod store;
 mod usage;
 
 use byleave_proto::v1::session_service_server::SessionServiceServer;
-use byleave_runtime::{Db, Result, limits, serve};
+use byleave_runtime::{Db, Handler, Result, limits, serve};
 
-/// Migrates the session service's tables and returns its routes.
-pub async fn start(db: Db) -> Result<axum::Router> {
+/// Migrates the session service's tables and returns its handler.
+pub async fn start(db: Db) -> Result<Handler> {
     migrate(&db).await?;
     let server = SessionServiceServer::new(service::Sessions::new(store::Store::new(db)));
-    Ok(serve::routes(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+    Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
 }
 
 /// Brings its tables up to date.

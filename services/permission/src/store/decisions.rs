@@ -27,10 +27,8 @@ impl Decisions {
     pub async fn forget(&self, run_id: &str) -> Result<u64> {
         let mut deleted = 0;
         loop {
-            let grants =
-                sql!("DELETE FROM permission_grants WHERE run_id = ? AND reach = run_id", run_id);
             let some = "DELETE FROM permission_decisions WHERE id IN (SELECT id FROM permission_decisions WHERE run_id = ? LIMIT 250)";
-            match self.db.purge([grants, sql!(some, run_id)]).await? {
+            match self.db.purge([sql!(some, run_id)]).await? {
                 last @ 0..250 => return Ok(deleted + last),
                 full => deleted += full,
             }

@@ -86,6 +86,20 @@ impl Grants {
         db.page(select, Order::Descending, request.page_size, &request.page_token).await
     }
 
+    /// Deletes the grants that reach only this run.
+    pub async fn forget(&self, run_id: &str) -> Result<()> {
+        let own = "FROM permission_grants WHERE run_id = ? AND reach = run_id";
+        if self.db.read().await?.number(sql!("SELECT COUNT(*)").push(own, [run_id.into()])).await?
+            == 0
+        {
+            return Ok(());
+        }
+        self.db.purge([sql!("DELETE").push(own, [run_id.into()])]).await?;
+        let mut tx = self.db.write().await?;
+        tx.wake(CHANGED);
+        tx.commit().await
+    }
+
     pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<Grant> {
         let select = sql!("SELECT body FROM permission_grants WHERE id = ?", id);
         let grant = self.db.read().await?.message::<Grant>(select).await?;

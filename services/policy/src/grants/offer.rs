@@ -87,7 +87,7 @@ fn for_command(words: &[String]) -> Option<String> {
         return Some(written(words.get(..3)?)? + " *");
     }
     let mut operands = reading.into_iter().flatten().peekable();
-    let first = operands.peek().map_or("", |word| word.as_str());
+    let first = operands.peek().map_or("", |word| word);
     let row = TELLING_WORDS.iter().find(|(programs, subcommands, _)| {
         names(programs, program) && (subcommands.is_empty() || names(subcommands, first))
     });

@@ -227,9 +227,11 @@ fn opening(value: &str, action: Action) -> String {
 
 fn quote(value: &str) -> String {
     let mut quoted = String::with_capacity(MAX_QUOTED_CHARS);
-    let mut rest = value.chars().map(|next| if next.is_control() { ' ' } else { next });
-    quoted.push('`');
-    quoted.extend(rest.by_ref().take(MAX_QUOTED_CHARS));
-    quoted.push_str(if rest.next().is_some() { "…`" } else { "`" });
+    let (start, rest) = value
+        .split_at(value.char_indices().nth(MAX_QUOTED_CHARS).map_or(value.len(), |(at, _)| at));
+    for (index, plain) in start.split(char::is_control).enumerate() {
+        quoted.extend([if index == 0 { "`" } else { " " }, plain]);
+    }
+    quoted.push_str(if rest.is_empty() { "`" } else { "…`" });
     quoted
 }

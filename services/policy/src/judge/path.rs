@@ -1,5 +1,7 @@
 //! Judges one use of a path: built-in rules, `path`, `external_directory`, then the file tools.
 
+use std::borrow::Cow;
+
 use super::Judge;
 use super::spelling::with_slash;
 use crate::analysis::{Access, Certainty, Location, PathUse};
@@ -22,9 +24,9 @@ struct Target<'a> {
     /// Where it leads, as far as that is known.
     path: &'a str,
     /// Its spellings, by which any rule applies.
-    spellings: Vec<String>,
+    spellings: Vec<Cow<'a, str>>,
     /// The name it was reached by, and its contents: a deny or ask on these applies as well.
-    aliases: Vec<String>,
+    aliases: Vec<Cow<'a, str>>,
     outside: bool,
     is_directory: bool,
 }

@@ -1,5 +1,7 @@
 //! The ways in which a pattern may name a path, and what counts as inside.
 
+use std::borrow::Cow;
+
 use crate::analysis::Access;
 use crate::{Analysis, Facts, PathKind, built_in, paths};
 
@@ -62,32 +64,38 @@ impl<'a> Anchors<'a> {
     }
 
     /// A normalised path: as it is, relative to the run's directory, and relative to the home.
-    pub fn spell(&self, path: &str) -> Vec<String> {
-        let mut spellings = vec![path.to_owned()];
+    pub fn spell<'p>(&self, path: &'p str) -> Vec<Cow<'p, str>> {
+        let mut spellings = Vec::with_capacity(4);
+        spellings.push(path.into());
         if !path.starts_with('/') {
             // It is below some directory, which a pattern such as `*/.netrc` allows for.
-            spellings.push(format!("…/{path}"));
+            spellings.push(format!("…/{path}").into());
             return spellings;
         }
         match self.run_dir.below(path) {
-            Some("") => spellings.push(".".to_owned()),
+            Some("") => spellings.push(".".into()),
             Some(rest) => {
                 // A file named `~` is not the home.
-                spellings.extend(paths::after_home(rest).is_none().then(|| rest.to_owned()));
-                spellings.extend(self.dotted.then(|| format!("./{rest}")));
+                spellings.extend(paths::after_home(rest).is_none().then_some(rest.into()));
+                spellings.extend(self.dotted.then(|| ["./", rest].concat().into()));
             }
             None if self.dotted && !self.run_dir.given.is_empty() => {
-                spellings.push(paths::relative(self.run_dir.resolved, path));
+                spellings.push(paths::relative(self.run_dir.resolved, path).into());
             }
             None => {}
         }
         let abbreviated = |home| paths::abbreviate_home(path, home);
-        spellings.extend(abbreviated(self.home.resolved).or_else(|| abbreviated(self.home.given)));
+        spellings.extend(
+            abbreviated(self.home.resolved)
+                .or_else(|| abbreviated(self.home.given))
+                .map(Cow::Owned),
+        );
         for anchor in
             [self.run_dir, self.home].iter().filter(|anchor| anchor.given != anchor.resolved)
         {
             spellings.extend(
-                paths::below(anchor.resolved, path).map(|rest| paths::join(anchor.given, rest)),
+                paths::below(anchor.resolved, path)
+                    .map(|rest| paths::join(anchor.given, rest).into()),
             );
         }
         spellings
@@ -95,7 +103,7 @@ impl<'a> Anchors<'a> {
 }
 
 /// The same spellings with a final slash, which `dir/*` matches.
-pub(super) fn with_slash(spellings: &[String]) -> Vec<String> {
-    let slashed = |spelling: &String| [spelling.trim_end_matches('/'), "/"].concat();
+pub(super) fn with_slash(spellings: &[Cow<str>]) -> Vec<Cow<'static, str>> {
+    let slashed = |spelling: &Cow<str>| [spelling.trim_end_matches('/'), "/"].concat().into();
     spellings.iter().filter(|spelling| *spelling != ".").map(slashed).collect()
 }

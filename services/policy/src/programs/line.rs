@@ -38,9 +38,8 @@ pub(super) struct Line<'a> {
 type Words<'a, 'w> = &'w mut dyn Iterator<Item = Text<'a>>;
 
 impl<'a> Line<'a> {
-    pub fn split<S: AsRef<str>>(words: &'a [S]) -> Self {
-        let mut words =
-            words.iter().enumerate().map(|(index, word)| Text { index, text: word.as_ref() });
+    pub fn split(words: impl Iterator<Item = &'a str>) -> Self {
+        let mut words = words.enumerate().map(|(index, text)| Text { index, text });
         let name = words.next().map_or("", |word| paths::basename(word.text));
         let rows = Program::named(name).or_else(|| Program::named("")).into_iter().collect();
         let mut line = Self { name, rows, items: Vec::new() };
@@ -60,11 +59,11 @@ impl<'a> Line<'a> {
                         Some(Item::Option { role: None, value: None, .. })
                     );
                 let row = wants_subcommand
-                    .then(|| Program::named(&format!("{name} {}", word.text)))
+                    .then(|| Program::named(&[name, " ", word.text].concat()))
                     .flatten();
                 if wants_subcommand && (row.is_some() || !maybe_value) {
                     wants_subcommand = false;
-                    line.rows.extend(row.or_else(|| Program::named(&format!("{name} *"))));
+                    line.rows.extend(row.or_else(|| Program::named(&[name, " *"].concat())));
                     line.items.push(Item::Subcommand(word));
                 } else {
                     line.items.push(Item::Operand { word, maybe_value });
@@ -84,16 +83,16 @@ impl<'a> Line<'a> {
 
     pub fn role(&self, name: &str) -> Option<Role> {
         let options = &self.rows.last()?.options;
-        options.get(name).copied().or_else(|| {
-            // Option parsers accept the start of a long option, and these are the ones that matter.
-            let matters =
-                |role: Role| matches!(role, Role::Path(Access::Write) | Role::Runs | Role::InPlace);
-            let abbreviates =
-                |option: &str| name.len() > 2 && name.starts_with("--") && option.starts_with(name);
-            let fitting =
-                options.iter().filter(|(option, role)| matters(**role) && abbreviates(option));
-            fitting.min_by_key(|(option, _)| **option).map(|(_, role)| *role)
-        })
+        let known = options.get(name).copied();
+        if known.is_some() || name.len() <= 2 || !name.starts_with("--") {
+            return known;
+        }
+        // Option parsers accept the start of a long option, and these are the ones that matter.
+        let matters =
+            |role: Role| matches!(role, Role::Path(Access::Write) | Role::Runs | Role::InPlace);
+        let fitting =
+            options.iter().filter(|(option, role)| matters(**role) && option.starts_with(name));
+        fitting.min_by_key(|(option, _)| **option).map(|(_, role)| *role)
     }
 
     fn option(&mut self, word: Text<'a>, rest: Words<'a, '_>) {
@@ -118,11 +117,14 @@ impl<'a> Line<'a> {
                 }
                 return;
             }
-            let name = format!("-{letter}");
+            let name = match word.text.get(..2) {
+                Some(first) if at == 1 => Cow::Borrowed(first),
+                _ => format!("-{letter}").into(),
+            };
             let role = self.role(&name);
             let attached = word.text.get(at + 1..).filter(|text| !text.is_empty());
             let takes_rest = role.is_some_and(|role| role.values() > 0 || role == Role::InPlace);
-            self.push_option(name.into(), role, attached.filter(|_| takes_rest).map(within), rest);
+            self.push_option(name, role, attached.filter(|_| takes_rest).map(within), rest);
             if takes_rest {
                 return;
             }

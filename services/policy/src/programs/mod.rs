@@ -10,8 +10,9 @@ mod variables;
 mod wrapper_table;
 mod wrappers;
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 pub(crate) use operands::{Operand, Reading, Use, read};
 pub(crate) use shape::{Shape, without_harmless_options};
@@ -105,7 +106,7 @@ struct Program {
 /// By name, such as `git` or `git commit`; the empty name stands for every other program.
 static PROGRAMS: LazyLock<HashMap<String, Program>> = LazyLock::new(|| {
     let listed = |list: &str, name: &str| list.split_whitespace().any(|item| item == name);
-    let mut programs = HashMap::new();
+    let mut programs = HashMap::default();
     for &(names, operands, options) in table::PROGRAMS {
         for name in names.split(',').map(str::trim) {
             let synonyms = table::SYNONYMS.iter().filter(|(program, _)| *program == name);

@@ -68,7 +68,7 @@ pub(crate) fn read<'a>(
         return find::read(words);
     }
     let own = find::split_fd(name, words, &mut reading);
-    let line = Line::split(own);
+    let line = Line::split(own.iter().copied());
     let mut kind = line.rows.last().map_or(Operands::Unknown, |row| row.operands);
     reading.is_opaque = kind == Operands::Unknown;
     reading.uses_directory = kind != Operands::Text;

@@ -1,7 +1,8 @@
 //! Programs that run another command, and where that command starts.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use super::wrapper_table::{WRAPPERS, Wrapper};
 use crate::paths;

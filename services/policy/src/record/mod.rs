@@ -72,16 +72,25 @@ fn may_be_path(text: &str) -> bool {
             || built_in::names_service(text))
 }
 
-pub(crate) fn masked(policy: &Policy, call: Call) -> Value {
-    let plain = judged_fields(policy, call);
-    let masked = mask(&plain, |text| secrets::replace(text, MASK).into_owned());
-    // What looks like a quoted secret may be the gap between two quotes, with a command in it.
-    if masked != plain
-        && commands(policy, call.tool, &masked) != commands(policy, call.tool, &plain)
-    {
-        return mask(&plain, |text| secrets::replace_sparingly(text, MASK).into_owned());
+pub(crate) fn masked(policy: &Policy, Call { tool, input }: Call) -> Option<Value> {
+    if !holds_secret(input) {
+        return None;
     }
-    masked
+    let mut masked = mask(input, |text| secrets::replace(text, MASK).into_owned());
+    // What looks like a quoted secret may be the gap between two quotes, with a command in it.
+    if commands(policy, tool, &masked) != commands(policy, tool, input) {
+        masked = mask(input, |text| secrets::replace_sparingly(text, MASK).into_owned());
+    }
+    (masked != *input).then_some(masked)
+}
+
+fn holds_secret(value: &Value) -> bool {
+    match value {
+        Value::String(text) => secrets::is_in(text),
+        Value::Array(items) => items.iter().any(holds_secret),
+        Value::Object(fields) => fields.values().any(holds_secret),
+        _ => false,
+    }
 }
 
 fn mask(value: &Value, text: impl Fn(&str) -> String + Copy) -> Value {

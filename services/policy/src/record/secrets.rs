@@ -30,6 +30,10 @@ static SECRETS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     RegexBuilder::new(&places.join("|")).unicode(false).build().ok()
 });
 
+pub(crate) fn is_in(text: &str) -> bool {
+    SECRETS.as_ref().is_none_or(|secrets| secrets.is_match(text.as_bytes()))
+}
+
 /// `text` with `mask` for each secret.
 pub(crate) fn replace<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
     replace_until(text, mask, b"")

@@ -1,8 +1,10 @@
 //! The `bash` surface. Every rule matches a command's words as they stand; a deny or ask also
 //! matches the same command spelt another way.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::index::Index;
 use super::{Rule, wildcard};
@@ -39,7 +41,7 @@ pub(crate) struct CommandRules {
 impl CommandRules {
     pub fn compile<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
         let mut exact = Vec::new();
-        let mut restrictions: HashMap<String, Vec<_>> = HashMap::new();
+        let mut restrictions: HashMap<String, Vec<_>> = HashMap::default();
         for rule in rules {
             let words = pattern_words(&rule.source.pattern);
             let rule =
@@ -61,12 +63,11 @@ impl CommandRules {
 
     /// The rule that decides a command. `default` is what applies when none does.
     pub fn decide(&self, command: &Command, home: &str, default: Action) -> Option<&Rule> {
-        let spelt =
-            |words: &[String]| words.iter().map(|word| spell(word, home)).collect::<Vec<_>>();
-        let words = spelt(&command.words);
+        let words = spell_all(&command.words, home);
         let mut spellings = vec![words.join(" ")];
         spellings.extend(with_home_abbreviated(&words, home));
-        spellings.extend(command.before_braces.as_ref().map(|typed| spelt(typed).join(" ")));
+        spellings
+            .extend(command.before_braces.as_ref().map(|typed| spell_all(typed, home).join(" ")));
         let counts = |rule: &&CommandRule| !(command.only_if_named && rule.rule.is_catch_all());
         let action = |rule: Option<&CommandRule>| rule.map_or(default, |rule| rule.rule.action);
 
@@ -95,7 +96,7 @@ impl CommandRules {
 
     /// Whether a deny names the command, even if a later rule overrides it.
     pub fn has_deny(&self, command: &Command, home: &str) -> bool {
-        let words: Vec<_> = command.words.iter().map(|word| spell(word, home)).collect();
+        let words = spell_all(&command.words, home);
         self.exact.matching(&words.join(" ")).any(|rule| rule.rule.is_targeted_deny())
             || self.restricting(&words, home).iter().any(|rule| rule.rule.is_targeted_deny())
     }
@@ -106,7 +107,7 @@ impl CommandRules {
     }
 
     /// The denies and asks that describe this command in some order of its flags.
-    fn restricting(&self, words: &[String], home: &str) -> Vec<&CommandRule> {
+    fn restricting(&self, words: &[Cow<str>], home: &str) -> Vec<&CommandRule> {
         let program = words.first().map(|program| paths::basename(program));
         let Some(index) = program.and_then(|program| self.restrictions.get(program)) else {
             return Vec::new();
@@ -141,7 +142,7 @@ impl CommandRules {
             || wildcard::matches(&later.pattern, &earlier.pattern)
             || wildcard::matches(&earlier.pattern, &later.pattern)
             || self
-                .restricting(&later.words, "")
+                .restricting(&Vec::from_iter(later.words.iter().map(Cow::from)), "")
                 .iter()
                 .any(|rule| rule.rule.order == earlier.rule.order)
     }
@@ -153,10 +154,11 @@ fn restriction(rule: &Arc<CommandRule>) -> (String, Restriction) {
     // Nobody means to stop only a bare `git`.
     let open = rule.pattern.ends_with('*') || (shape.has_subcommands && rule.words.len() == 1);
     if open && operands.last().is_none_or(|last| !last.ends_with('*')) {
-        operands.push("*".to_owned());
+        operands.push("*");
     }
     let admits_other_flags = shape.has_subcommands || rule.pattern.contains('*');
-    (operands.join(" "), Restriction { rule: rule.clone(), flags: shape.flags, admits_other_flags })
+    let flags = shape.flags.into_iter().map(Cow::into_owned).collect();
+    (operands.join(" "), Restriction { rule: rule.clone(), flags, admits_other_flags })
 }
 
 /// Splits a pattern as a shell would, so that its quotes and spacing do not matter either.
@@ -179,24 +181,30 @@ fn pattern_words(pattern: &str) -> Vec<String> {
     words.iter().map(|word| paths::expand_home(word, "")).collect()
 }
 
+fn spell_all<'a>(words: &'a [String], home: &str) -> Vec<Cow<'a, str>> {
+    words.iter().map(|word| spell(word, home)).collect()
+}
+
 /// A word as rules see it. `scripts/../x` must not pass for something in `scripts/`.
-fn spell(word: &str, home: &str) -> String {
-    let word = word.replace(' ', INNER_SPACE);
+fn spell<'a>(word: &'a str, home: &str) -> Cow<'a, str> {
+    let word: Cow<str> =
+        if word.contains(' ') { word.replace(' ', INNER_SPACE).into() } else { word.into() };
     if word.starts_with('~') && !home.is_empty() {
-        format!("./{word}")
+        format!("./{word}").into()
     } else if word.contains("/..") && paths::climbs(&word) && !word.contains("://") {
         let dot = if word.starts_with("./") { "./" } else { "" };
-        format!("{dot}{}", paths::normalise(&word))
+        format!("{dot}{}", paths::normalise(&word)).into()
     } else {
         word
     }
 }
 
-fn with_home_abbreviated(words: &[String], home: &str) -> Option<String> {
-    words.iter().any(|word| paths::below(home, word).is_some()).then(|| {
+fn with_home_abbreviated(words: &[impl AsRef<str>], home: &str) -> Option<String> {
+    let words = words.iter().map(AsRef::as_ref);
+    words.clone().any(|word| paths::below(home, word).is_some()).then(|| {
         let short =
-            |word: &String| paths::abbreviate_home(word, home).unwrap_or_else(|| word.clone());
-        words.iter().map(short).collect::<Vec<_>>().join(" ")
+            |word: &str| paths::abbreviate_home(word, home).unwrap_or_else(|| word.to_owned());
+        words.map(short).collect::<Vec<_>>().join(" ")
     })
 }
 

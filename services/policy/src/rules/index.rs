@@ -50,28 +50,38 @@ impl<T> Index<T> {
         self.entries.is_empty()
     }
 
+    /// The lists of positions whose patterns may match.
+    fn candidates<'a>(&'a self, value: &'a str) -> impl Iterator<Item = &'a Vec<usize>> {
+        let mut seen = BTreeSet::new();
+        let hits =
+            self.literals.iter().flat_map(move |literals| literals.find_overlapping_iter(value));
+        let first_hits =
+            hits.map(|hit| hit.pattern().as_usize()).filter(move |literal| seen.insert(*literal));
+        first_hits.filter_map(|literal| self.by_literal.get(literal)).chain([&self.unfiled])
+    }
+
+    fn item_if_matching(&self, position: usize, value: &str) -> Option<&T> {
+        let (pattern, item) = self.entries.get(position)?;
+        wildcard::matches(pattern, value).then_some(item)
+    }
+
     /// The items whose patterns match, last first.
     pub fn matching<'a>(&'a self, value: &str) -> impl Iterator<Item = &'a T> {
-        let mut positions = self.unfiled.clone();
-        if let Some(literals) = &self.literals {
-            let mut seen = BTreeSet::new();
-            for hit in
-                literals.find_overlapping_iter(value).filter(|hit| seen.insert(hit.pattern()))
-            {
-                positions
-                    .extend(self.by_literal.get(hit.pattern().as_usize()).into_iter().flatten());
-            }
-            positions.sort_unstable();
-        }
+        let mut positions = Vec::from_iter(self.candidates(value).flatten().copied());
+        positions.sort_unstable();
         positions
             .into_iter()
             .rev()
-            .filter_map(|position| self.entries.get(position))
-            .filter(move |(pattern, _)| wildcard::matches(pattern, value))
-            .map(|(_, item)| item)
+            .filter_map(move |position| self.item_if_matching(position, value))
     }
 
     pub fn last(&self, value: &str) -> Option<&T> {
-        self.matching(value).next()
+        let mut last = None::<(usize, &T)>;
+        for positions in self.candidates(value) {
+            let mut later =
+                positions.iter().rev().take_while(|&&at| last.is_none_or(|(found, _)| at > found));
+            last = later.find_map(|&at| Some((at, self.item_if_matching(at, value)?))).or(last);
+        }
+        last.map(|(_, item)| item)
     }
 }

@@ -47,10 +47,10 @@ impl RuleSet {
     }
 
     /// Whether a deny names one of the spellings, even if a later rule overrides it.
-    pub fn has_deny(&self, spellings: &[String]) -> bool {
-        spellings
-            .iter()
-            .any(|spelling| self.index.matching(spelling).any(|rule| rule.is_targeted_deny()))
+    pub fn has_deny(&self, spellings: &[impl AsRef<str>]) -> bool {
+        spellings.iter().any(|spelling| {
+            self.index.matching(spelling.as_ref()).any(|rule| rule.is_targeted_deny())
+        })
     }
 
     /// The last rule that matches any of the spellings.

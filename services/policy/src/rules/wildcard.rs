@@ -17,23 +17,29 @@ pub(super) fn literals(pattern: &str) -> impl Iterator<Item = &str> {
 
 /// The first and last segments are anchored; taking each other one leftmost needs no backtracking.
 fn covers(pattern: &str, value: &str) -> bool {
-    let mut segments = pattern.split('*');
-    let Some(rest) = segments.next().and_then(|first| strip_start(first, value)) else {
-        return false;
-    };
-    let Some(last) = segments.next_back() else { return rest.is_empty() };
-    strip_end(last, rest).and_then(|rest| segments.try_fold(rest, after_first)).is_some()
+    let (mut wanted, mut rest) = (pattern.chars(), value.chars());
+    loop {
+        match wanted.next() {
+            None => return rest.as_str().is_empty(),
+            Some('*') => break,
+            Some(next) if fits(next, rest.next()) => {}
+            Some(_) => return false,
+        }
+    }
+    loop {
+        match wanted.next_back() {
+            None => return true,
+            Some('*') => break,
+            Some(last) if fits(last, rest.next_back()) => {}
+            Some(_) => return false,
+        }
+    }
+    wanted.as_str().split('*').try_fold(rest.as_str(), after_first).is_some()
 }
 
 fn strip_start<'a>(segment: &str, value: &'a str) -> Option<&'a str> {
     let mut rest = value.chars();
     let same = segment.chars().all(|wanted| fits(wanted, rest.next()));
-    same.then_some(rest.as_str())
-}
-
-fn strip_end<'a>(segment: &str, value: &'a str) -> Option<&'a str> {
-    let mut rest = value.chars();
-    let same = segment.chars().rev().all(|wanted| fits(wanted, rest.next_back()));
     same.then_some(rest.as_str())
 }
 
@@ -45,6 +51,7 @@ fn after_first<'a>(value: &'a str, segment: &str) -> Option<&'a str> {
     if segment.contains('?') {
         value.char_indices().find_map(|(start, _)| strip_start(segment, value.get(start..)?))
     } else {
-        value.split_once(segment).map(|(_, rest)| rest)
+        // Most values do not hold it, which is quicker to learn than where it is.
+        value.contains(segment).then(|| value.split_once(segment))?.map(|(_, rest)| rest)
     }
 }

@@ -1,6 +1,6 @@
 //! Follows a script's flow, visiting every command whether or not it would be reached.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::directories::{Directories, Directory, Flow};
@@ -32,15 +32,15 @@ pub(super) struct Walker<'a> {
     /// A start in the state directory, until a command that works there has had it judged.
     pub unjudged_start: Option<String>,
     /// Every value that each variable has been seen to take.
-    pub variables: HashMap<String, Vec<Argument>>,
+    pub variables: BTreeMap<String, Vec<Argument>>,
     /// With each body, whether its definition is sure to have run.
-    pub functions: HashMap<String, (Rc<Node>, bool)>,
+    pub functions: BTreeMap<String, (Rc<Node>, bool)>,
     /// The text that each alias stands for.
-    pub aliases: HashMap<String, String>,
+    pub aliases: BTreeMap<String, String>,
     /// Everywhere that a `cd` has left.
     pub left: Directories,
     /// Directories that the script has made.
-    pub made: HashSet<String>,
+    pub made: BTreeSet<String>,
     /// Whether it may have removed one, so that the disk no longer says if a `cd` works.
     pub removed: bool,
     /// Text that is known to be the current command's input, and the last one's output.
@@ -66,11 +66,11 @@ impl<'a> Walker<'a> {
             budget,
             depth: 0,
             unjudged_start: in_state.then(|| start.to_owned()),
-            variables: HashMap::new(),
-            functions: HashMap::new(),
-            aliases: HashMap::new(),
+            variables: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            aliases: BTreeMap::new(),
             left: Directories::default(),
-            made: HashSet::new(),
+            made: BTreeSet::new(),
             removed: false,
             input: None,
             output: None,

@@ -1,6 +1,6 @@
 //! Reads one word: its quoting, its variables, and every substitution within it at any depth.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::parser::{self, Source};
 use super::syntax::{Node, Piece, Span, Word};
@@ -25,7 +25,7 @@ type Scanned = Result<(), Stop>;
 
 struct Scanner<'a> {
     source: &'a Source<'a>,
-    ends: &'a HashMap<usize, usize>,
+    ends: &'a BTreeMap<usize, usize>,
     rest: &'a str,
     /// Where `rest` ends in the source.
     end: usize,
@@ -37,7 +37,7 @@ pub(super) fn scan(
     source: &Source,
     range: Span,
     context: Context,
-    ends: &HashMap<usize, usize>,
+    ends: &BTreeMap<usize, usize>,
 ) -> Result<Word, LimitError> {
     let word = Word { span: source.locate(range.clone()), ..Word::default() };
     let text = source.text.get(range.clone());

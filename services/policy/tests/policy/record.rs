@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::world::{World, compile, fixture};
 
 fn masked(command: &str) -> String {
-    let masked = compile(&[]).masked(Call { tool: "bash", input: &json!({ "command": command }) });
+    let input = json!({ "command": command });
+    let masked = compile(&[]).masked(Call { tool: "bash", input: &input }).unwrap_or(input);
     masked["command"].as_str().unwrap().to_owned()
 }
 

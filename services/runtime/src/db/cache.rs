@@ -1,11 +1,11 @@
 //! Values that stay good until a commit wakes their topic, or at most for a set time.
 
 use std::{
-    collections::HashMap,
     sync::{Arc, PoisonError, RwLock},
     time::Duration,
 };
 
+use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::Subscription;

@@ -190,17 +190,24 @@ mod tests {
     async fn a_local_server_learns_what_a_client_would_send() {
         let (_dir, root) = tree();
         let paths = [
-            "", "a/", "a/./b", "a//.env", "a/.env/", "a/.env/x", "gone/x", "link", "link/x",
-            "a/..", "loop", "a\0",
+            "", "a/", "a/./b", "a//.env", "a/.env/", "a/.env/x", "gone", "gone/x", "a/.env",
+            "link", "link/x", "a/..", "loop", "a\0",
         ];
-        for path in paths {
-            let need = NeedFacts { paths: vec![format!("{root}/{path}")], ..NeedFacts::default() };
+        for pair in paths.iter().flat_map(|one| paths.map(|other| [*one, other])) {
+            let paths = pair
+                .iter()
+                .chain(&["a", "a/b"])
+                .map(|path| format!("{root}/{path}"))
+                .chain([root.clone()]);
+            let need = NeedFacts { paths: paths.collect(), ..NeedFacts::default() };
             let mut sent = Facts::default();
             gather(&need, &mut sent);
-            let learnt = crate::facts::Disk::Local(Default::default())
-                .learn("", need, Facts::default())
-                .await;
-            assert_eq!(learnt.unwrap(), Ok(sent));
+            let disk = crate::facts::Disk::Local(Default::default());
+            let mut learnt = disk.learn("", need, Facts::default()).await.unwrap().unwrap();
+            for facts in [&mut learnt, &mut sent] {
+                facts.paths.sort_by_key(|fact| fact.path.clone());
+            }
+            assert_eq!(learnt, sent);
         }
     }
 

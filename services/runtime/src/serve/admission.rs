@@ -1,12 +1,8 @@
 //! The first layer of a port: it sheds overload, hands waiters on at a shutdown, and measures.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use axum::{
-    extract::{Request, State},
-    middleware::Next,
-    response::Response,
-};
+use foldhash::HashSet;
 use http::{HeaderMap, header::CONTENT_TYPE};
 use tokio::{
     sync::Semaphore,
@@ -15,7 +11,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::{Error, Result, telemetry};
+use crate::{
+    Error, Handler, Result,
+    handler::{Request, Response},
+    telemetry,
+};
 
 /// How long the calls at work get to finish. Watches never do; they resume elsewhere.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -24,6 +24,7 @@ const DRAIN: Duration = Duration::from_secs(20);
 const FLUSH: Duration = Duration::from_millis(200);
 
 pub(super) struct Admission {
+    app: Handler,
     rpcs: Semaphore,
     /// A page is read before anyone is known, so pages cannot take the places of RPCs.
     pages: Semaphore,
@@ -34,9 +35,9 @@ pub(super) struct Admission {
 }
 
 impl Admission {
-    pub fn new(most_calls: usize, shutdown: CancellationToken) -> Result<Self> {
+    pub fn new(app: Handler, most_calls: usize, shutdown: CancellationToken) -> Result<Self> {
         let most_calls = u32::try_from(most_calls).unwrap_or(u32::MAX).min(1 << 20);
-        let mut known = HashSet::new();
+        let mut known = HashSet::default();
         for service in super::descriptors()?.services() {
             known.extend(
                 service
@@ -45,7 +46,7 @@ impl Admission {
             );
         }
         let [rpcs, pages] = [most_calls as usize; 2].map(Semaphore::new);
-        Ok(Self { rpcs, pages, most_calls, shutdown, known })
+        Ok(Self { app, rpcs, pages, most_calls, shutdown, known })
     }
 
     pub async fn drained(&self) {
@@ -55,7 +56,15 @@ impl Admission {
         sleep(FLUSH).await;
     }
 
-    async fn pass(&self, request: Request, next: Next) -> Response {
+    /// The app, behind this layer.
+    pub fn handler(self: Arc<Self>) -> Handler {
+        match telemetry::is_measured() {
+            true => Handler::new(move |request| self.clone().measure(request)),
+            false => Handler::new(move |request| self.clone().pass(request)),
+        }
+    }
+
+    async fn pass(self: Arc<Self>, request: Request) -> Response {
         let leaving = |headers: &HeaderMap| {
             super::refuse(headers, Error::Unreachable("this server is shutting down".into()).into())
         };
@@ -70,41 +79,32 @@ impl Admission {
                 .map(|kind| (CONTENT_TYPE, kind.clone()))
                 .into_iter()
                 .collect();
-            let reply = self.shutdown.run_until_cancelled(next.run(request)).await;
+            let reply = self.shutdown.run_until_cancelled(self.app.answer(request)).await;
             return reply.unwrap_or_else(|| leaving(&protocol));
         }
         // A probe that fails under load would only move the load elsewhere.
         if super::is_public(path) {
-            return next.run(request).await;
+            return self.app.answer(request).await;
         }
         match if self.known.contains(path) { &self.rpcs } else { &self.pages }.try_acquire() {
-            Ok(_place) => next.run(request).await,
+            Ok(_place) => self.app.answer(request).await,
             Err(_) => super::refuse(request.headers(), Error::Overloaded.into()),
         }
     }
-}
 
-pub(super) async fn admit(
-    State(admission): State<Arc<Admission>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if !telemetry::is_measured() {
-        return admission.pass(request, next).await;
+    async fn measure(self: Arc<Self>, request: Request) -> Response {
+        let known = self.known.get(request.uri().path());
+        let rpc = known.map_or("other", |path| path.trim_start_matches('/')).to_owned();
+        let started = Instant::now();
+        let reply = self.pass(request).await;
+        let code = match Status::from_header_map(reply.headers()) {
+            Some(status) => format!("{:?}", status.code()),
+            None if reply.status().is_success() => "Ok".to_owned(),
+            None => reply.status().as_str().to_owned(),
+        };
+        metrics::counter!("byleave_requests_total", "rpc" => rpc.clone(), "code" => code)
+            .increment(1);
+        metrics::histogram!("byleave_request_seconds", "rpc" => rpc).record(started.elapsed());
+        reply
     }
-    let rpc = admission
-        .known
-        .get(request.uri().path())
-        .map_or("other", |path| path.trim_start_matches('/'))
-        .to_owned();
-    let started = Instant::now();
-    let reply = admission.pass(request, next).await;
-    let code = match Status::from_header_map(reply.headers()) {
-        Some(status) => format!("{:?}", status.code()),
-        None if reply.status().is_success() => "Ok".to_owned(),
-        None => reply.status().as_str().to_owned(),
-    };
-    metrics::counter!("byleave_requests_total", "rpc" => rpc.clone(), "code" => code).increment(1);
-    metrics::histogram!("byleave_request_seconds", "rpc" => rpc).record(started.elapsed());
-    reply
 }

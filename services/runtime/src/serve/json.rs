@@ -2,42 +2,36 @@
 //!
 //! It works from the descriptors, so a new RPC needs no code here.
 
-use axum::{
-    Json,
-    body::Body,
-    extract::{Request, State},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::{Json, response::IntoResponse};
 use http::{HeaderValue, Method, StatusCode, Version, header};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
 use serde_json::json;
-use tonic::{Code, Status};
+use tonic::{Code, Status, body::Body};
 
 use super::FRAME_HEADER;
-use crate::{Error, Result, error};
+use crate::{
+    Error, Handler, Result, error,
+    handler::{Request, Response},
+};
 
-pub(super) async fn transcode(
-    State(pool): State<DescriptorPool>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let request = super::limit_size(request);
-    if super::is_grpc(request.headers()) {
-        return next.run(request).await;
-    }
-    match Box::pin(call(&pool, request, next)).await {
-        Ok(reply) => Json(reply).into_response(),
-        Err(error) => failure(&error.into()),
-    }
+pub(super) fn transcoder(pool: DescriptorPool, grpc: Handler) -> Handler {
+    Handler::new(move |request| {
+        let (pool, grpc) = (pool.clone(), grpc.clone());
+        async move {
+            match call(&pool, request, &grpc).await {
+                Ok(reply) => Json(reply).into_response().map(Body::new),
+                Err(error) => failure(&error.into()),
+            }
+        }
+    })
 }
 
-async fn call(pool: &DescriptorPool, request: Request, next: Next) -> Result<DynamicMessage> {
+async fn call(pool: &DescriptorPool, request: Request, grpc: &Handler) -> Result<DynamicMessage> {
     let method = unary_method(pool, &request)?;
     let (mut parts, body) = request.into_parts();
-    let text = body.collect().await.map_err(|error| Status::from_error(error.into()))?.to_bytes();
+    let text = body.collect().await?.to_bytes();
     let message = parse(&method, &text)
         .map_err(|error| Error::Invalid(format!("the body is not a valid request: {error}")))?;
 
@@ -45,9 +39,9 @@ async fn call(pool: &DescriptorPool, request: Request, next: Next) -> Result<Dyn
     parts.headers.remove(header::CONTENT_LENGTH);
     parts.headers.remove("grpc-accept-encoding");
     parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-    let (head, body) = next.run(Request::from_parts(parts, frame(&message)?)).await.into_parts();
+    let (head, body) = grpc.answer(Request::from_parts(parts, frame(&message)?)).await.into_parts();
 
-    let body = body.collect().await.map_err(|error| Status::from_error(error.into()))?;
+    let body = body.collect().await?;
     let status = body.trailers().and_then(Status::from_header_map);
     match status.or_else(|| Status::from_header_map(&head.headers)) {
         Some(status) if status.code() != Code::Ok => Err(status.into()),
@@ -95,7 +89,7 @@ fn frame(message: &DynamicMessage) -> Result<Body> {
     let mut framed = vec![0];
     framed.extend(u32::try_from(message.encoded_len()).map_err(Error::internal)?.to_be_bytes());
     message.encode(&mut framed).map_err(Error::internal)?;
-    Ok(framed.into())
+    Ok(Body::new(Full::<axum::body::Bytes>::from(framed)))
 }
 
 /// A status as a `google.rpc.Status` in JSON, under the usual HTTP code.
@@ -109,7 +103,7 @@ pub(super) fn failure(status: &Status) -> Response {
     }));
     let body =
         json!({"code": status.code() as i32, "message": status.message(), "details": details});
-    (http_code(status.code()), Json(body)).into_response()
+    (http_code(status.code()), Json(body)).into_response().map(Body::new)
 }
 
 /// The HTTP status that usually stands for a gRPC code.

@@ -2,7 +2,6 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use axum::{Router, middleware};
 use futures::{StreamExt, future::ready};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_rustls::{
@@ -15,8 +14,8 @@ use tokio_rustls::{
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
 
-use super::admission::{self, Admission};
-use crate::{Error, Result};
+use super::admission::Admission;
+use crate::{Error, Handler, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 const HANDSHAKES_AT_ONCE: usize = 1024;
@@ -59,9 +58,9 @@ impl Listener {
 }
 
 /// Serves `app` until `shutdown` is cancelled and the calls at work have finished.
-pub async fn run(listener: Listener, app: Router, shutdown: CancellationToken) -> Result<()> {
-    let admission = Arc::new(Admission::new(listener.most_calls, shutdown.clone())?);
-    let app = app.layer(middleware::from_fn_with_state(admission.clone(), admission::admit));
+pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) -> Result<()> {
+    let admission = Arc::new(Admission::new(app, listener.most_calls, shutdown.clone())?);
+    let app = admission.clone().handler();
     let server = Server::builder()
         .accept_http1(true)
         .http2_keepalive_interval(Some(Duration::from_secs(20)))

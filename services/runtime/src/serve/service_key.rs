@@ -1,13 +1,6 @@
 //! How services in separate processes know one another.
 
-use axum::{
-    Router,
-    extract::{Request, State},
-    middleware::{self, Next},
-    response::Response,
-};
-
-use crate::{Error, ids};
+use crate::{Error, Handler, handler::Request, ids};
 
 /// The secret that the processes of one deployment share. Its holder may name any caller.
 #[derive(Clone)]
@@ -36,17 +29,15 @@ impl ServiceKey {
     }
 
     /// Closes `app` to everyone but other services.
-    pub fn guard(self, app: Router) -> Router {
-        app.layer(middleware::from_fn_with_state(self, check))
+    pub fn guard(self, app: Handler) -> Handler {
+        Handler::passing(move |mut request| {
+            if super::is_public(request.uri().path()) || self.admits(&mut request) {
+                return app.start(request);
+            }
+            let error = Error::Unauthenticated(
+                "this port takes only the service key; call the gateway, or check BYLEAVE_SERVICE_KEY",
+            );
+            Box::pin(std::future::ready(Ok(super::refuse(request.headers(), error.into()))))
+        })
     }
-}
-
-async fn check(State(key): State<ServiceKey>, mut request: Request, next: Next) -> Response {
-    if super::is_public(request.uri().path()) || key.admits(&mut request) {
-        return next.run(request).await;
-    }
-    let error = Error::Unauthenticated(
-        "this port takes only the service key; call the gateway, or check BYLEAVE_SERVICE_KEY",
-    );
-    super::refuse(request.headers(), error.into())
 }

@@ -21,6 +21,7 @@ use crate::{Error, Result, error, serve, time};
 
 const ATTEMPTS: usize = 3;
 const LOOKUP_EVERY: time::Micros = 5 * time::SECOND;
+const STALE: time::Micros = 30 * time::SECOND;
 
 /// How long a replica that failed is passed over.
 const REST: time::Micros = time::SECOND;
@@ -116,12 +117,14 @@ impl Replicas {
 
     async fn pick(self: &Arc<Self>) -> Result<Arc<Replica>> {
         let now = time::now();
-        if self.known.borrow().is_empty() {
-            self.clone().look_up().await;
-        } else if self.looked_up.load(Relaxed).abs_diff(now) > LOOKUP_EVERY.unsigned_abs() {
+        let age = self.looked_up.load(Relaxed).abs_diff(now);
+        if self.known.borrow().is_empty() || age > LOOKUP_EVERY.unsigned_abs() {
             self.looked_up.store(now, Relaxed);
-            // A slow name server holds up no call.
-            tokio::spawn(self.clone().look_up());
+            let lookup = tokio::spawn(self.clone().look_up());
+            // A slow name server holds up a call only when the addresses are too old to try.
+            if self.known.borrow().is_empty() || age > STALE.unsigned_abs() {
+                let _ = lookup.await;
+            }
         }
         let known = self.known.borrow();
         let all = known.values();

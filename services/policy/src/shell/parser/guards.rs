@@ -4,6 +4,9 @@
 /// Quoting is only guessed at here, so what seems quoted has a bound too, on that product.
 pub(super) fn is_far_too_deep(text: &str) -> bool {
     const MAX_OPEN: usize = 5 * crate::MAX_NESTING;
+    if text.len() <= MAX_OPEN {
+        return false;
+    }
     let open = most_open(text);
     open > MAX_OPEN
         && (open.saturating_mul(text.len()) > MAX_OPEN * crate::MAX_COMMAND_BYTES
@@ -63,7 +66,9 @@ fn without_quoted(mut text: &str) -> String {
 /// here-document that it opens.
 pub(super) fn is_unparsable(text: &str) -> bool {
     const MAX_HEREDOCS: usize = 100;
-    text.contains('\0') || text.lines().any(|line| line.matches("<<").count() > MAX_HEREDOCS)
+    text.contains('\0')
+        || (text.contains("<<")
+            && text.lines().any(|line| line.matches("<<").count() > MAX_HEREDOCS))
 }
 
 /// shuck finds the end of an array by counting brackets, and bash by reading its words.

@@ -8,7 +8,7 @@ mod guards;
 mod redirects;
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 use std::rc::Rc;
 
@@ -77,7 +77,7 @@ fn range(span: ast::Span) -> Span {
 }
 
 /// Where each substitution ends, by where it starts. Only a parser of statements can tell.
-fn collect_ends(parts: &[ast::WordPartNode], ends: &mut HashMap<usize, usize>) {
+fn collect_ends(parts: &[ast::WordPartNode], ends: &mut BTreeMap<usize, usize>) {
     for part in parts {
         match &part.kind {
             ast::WordPart::DoubleQuoted { parts, .. } => collect_ends(parts, ends),
@@ -102,7 +102,7 @@ impl Lowering<'_> {
         self.source.locate(range(span))
     }
 
-    fn scan(&self, range: Span, context: Context, ends: &HashMap<usize, usize>) -> Lowered<Word> {
+    fn scan(&self, range: Span, context: Context, ends: &BTreeMap<usize, usize>) -> Lowered<Word> {
         words::scan(
             &Source { depth: self.depth.get(), ..self.source.clone() },
             range,
@@ -112,7 +112,7 @@ impl Lowering<'_> {
     }
 
     fn word_at(&self, range: Span, parts: &[ast::WordPartNode]) -> Lowered<Word> {
-        let mut ends = HashMap::new();
+        let mut ends = BTreeMap::new();
         collect_ends(parts, &mut ends);
         self.scan(range, Context::Word, &ends)
     }
@@ -122,14 +122,14 @@ impl Lowering<'_> {
     }
 
     fn joined(&self, pieces: &[&ast::Word]) -> Lowered<Word> {
-        let mut ends = HashMap::new();
+        let mut ends = BTreeMap::new();
         pieces.iter().for_each(|piece| collect_ends(&piece.parts, &mut ends));
         let whole = pieces.iter().map(|piece| piece.span).reduce(ast::Span::merge);
         self.scan(whole.map(range).unwrap_or_default(), Context::Word, &ends)
     }
 
     fn loose(&self, span: ast::Span) -> Lowered<Word> {
-        self.scan(range(span), Context::Loose, &HashMap::new())
+        self.scan(range(span), Context::Loose, &BTreeMap::new())
     }
 
     fn sequence(&self, body: &ast::StmtSeq) -> Lowered {

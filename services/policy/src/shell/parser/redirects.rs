@@ -1,6 +1,6 @@
 //! Redirects, and the here-documents that shuck does not read as bash does.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use shuck_ast as ast;
 
@@ -53,7 +53,7 @@ impl Lowering<'_> {
                 depth: self.depth.get(),
                 budget: self.source.budget,
             };
-            words::scan(&source, 0..joined.len(), Context::Heredoc, &HashMap::new())?
+            words::scan(&source, 0..joined.len(), Context::Heredoc, &BTreeMap::new())?
         } else {
             let substitutions = body.parts.iter().filter(|part| {
                 matches!(part.kind, ast::HeredocBodyPart::CommandSubstitution { .. })
