@@ -19,6 +19,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     names.enable_type_names();
     tonic_prost_build::configure()
         .btree_map(".")
+        // Each waiter's future has room for this reply.
+        .boxed(".byleave.v1.WaitGateResponse.gate")
         .build_transport(false)
         .codec_path("crate::Codec")
         .compile_fds_with_config(compiler.file_descriptor_set(), names)?;

@@ -28,10 +28,21 @@ struct Cli {
     command: commands::Command,
 }
 
+/// A hook runs before every tool call, so it does not wait for the other commands to be described.
+#[derive(Parser)]
+#[command(name = "byleave")]
+enum OnlyHook {
+    Hook(commands::hook::Args),
+}
+
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
-    let result = match Cli::try_parse() {
-        Ok(cli) => cli.command.run(),
+    let parsed = match OnlyHook::try_parse() {
+        Ok(OnlyHook::Hook(args)) => Ok(commands::Command::Hook(args)),
+        Err(_) => Cli::try_parse().map(|cli| cli.command),
+    };
+    let result = match parsed {
+        Ok(command) => command.run(),
         Err(usage) => match commands::hook::named_host().filter(|_| usage.use_stderr()) {
             Some(host) => commands::hook::misconfigured(host, &usage),
             None => usage.exit(),

@@ -5,15 +5,19 @@ pub mod oidc;
 mod sign_ins;
 mod tokens;
 
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
 use foldhash::HashMap;
-use http::header::{AUTHORIZATION, USER_AGENT};
+use futures::FutureExt;
+use http::{
+    HeaderMap,
+    header::{AUTHORIZATION, USER_AGENT},
+};
 
 use byleave_proto::v1::Role;
 use byleave_runtime::{
-    Badge, Error, Handler, Result,
-    handler::{Request, Response},
+    Badge, Caller, Error, Handler, Result,
+    handler::{Call, Request},
     serve,
     serve::ServiceKey,
 };
@@ -39,34 +43,51 @@ pub fn guard(
 ) -> Result<Handler> {
     let access =
         Arc::new(Access { port, tokens, sign_ins, service_key, required: required_roles()? });
-    Ok(Handler::new(move |request| access.clone().check(request)))
+    Ok(Handler::passing(move |request| access.start(request)))
 }
 
 impl Access {
-    async fn check(self: Arc<Self>, mut request: Request) -> Response {
-        match self.admit(&mut request).await {
-            Ok(()) => self.port.answer(request).await,
-            Err(error) => serve::refuse(request.headers(), error.into()),
+    fn start(self: &Arc<Self>, mut request: Request) -> Call {
+        let from_service = self.service_key.as_ref().is_some_and(|key| key.admits(&mut request));
+        if from_service || serve::is_public(request.uri().path()) {
+            return self.port.start(request);
+        }
+        if let Some(caller) =
+            serve::bearer(request.headers()).and_then(|secret| self.tokens.recent_caller(secret))
+        {
+            return self.pass(request, caller);
+        }
+        let access = self.clone();
+        // In two steps, so that a waiter does not keep the room that the first one takes.
+        let identified =
+            Box::pin(async move { (access.caller(request.headers()).await, access, request) });
+        Box::pin(identified.then(|(caller, access, request)| access.pass(request, caller)))
+    }
+
+    async fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+        let secret = serve::bearer(headers).ok_or(Error::Unauthenticated(
+            "send a token as `authorization: Bearer TOKEN`; `byleave token` prints the local one",
+        ))?;
+        if let Some(caller) = self.sign_ins.caller(secret).await? {
+            return Ok(caller);
+        }
+        let client = headers.get(USER_AGENT).and_then(|client| client.to_str().ok());
+        self.tokens.caller(secret, client.unwrap_or_default()).await
+    }
+
+    /// Hands a request on in its caller's name, or refuses it.
+    fn pass(&self, mut request: Request, caller: Result<Caller>) -> Call {
+        match caller.and_then(|caller| self.badge(&caller, request.uri().path())) {
+            Ok(badge) => {
+                request.headers_mut().remove(AUTHORIZATION);
+                badge.write(request.headers_mut());
+                self.port.start(request)
+            }
+            Err(error) => Box::pin(ready(Ok(serve::refuse(request.headers(), error.into())))),
         }
     }
 
-    async fn admit(&self, request: &mut Request) -> Result<()> {
-        let from_service = self.service_key.as_ref().is_some_and(|key| key.admits(request));
-        if from_service || serve::is_public(request.uri().path()) {
-            return Ok(());
-        }
-        let secret = serve::bearer(request.headers()).ok_or(Error::Unauthenticated(
-            "send a token as `authorization: Bearer TOKEN`; `byleave token` prints the local one",
-        ))?;
-        let caller = match self.sign_ins.caller(secret).await? {
-            Some(caller) => caller,
-            None => {
-                let client =
-                    request.headers().get(USER_AGENT).and_then(|client| client.to_str().ok());
-                self.tokens.caller(secret, client.unwrap_or_default()).await?
-            }
-        };
-        let path = request.uri().path();
+    fn badge(&self, caller: &Caller, path: &str) -> Result<Badge> {
         match self.required.get(path) {
             None => Err(Error::not_found("RPC", path)),
             Some(Role::Unspecified) => {
@@ -76,11 +97,7 @@ impl Access {
                 "{path} needs the role {role}, and this token has the role {}",
                 caller.role
             ))),
-            Some(_) => {
-                request.headers_mut().remove(AUTHORIZATION);
-                Badge::from(&caller).write(request.headers_mut());
-                Ok(())
-            }
+            Some(_) => Ok(caller.into()),
         }
     }
 }

@@ -108,7 +108,7 @@ impl Peers {
     pub(crate) async fn wait_gate(&self, id: &str, timeout_seconds: u32) -> Result<Gate> {
         let request = WaitGateRequest { gate_id: id.to_owned(), timeout_seconds };
         let reply = self.gate.gate().wait_gate(request).await?.into_inner();
-        reply.gate.ok_or_else(|| Error::missing("gate"))
+        reply.gate.map(|gate| *gate).ok_or_else(|| Error::missing("gate"))
     }
 
     /// Cancels the questions that a run's turns ended on, so that its mail gets through.

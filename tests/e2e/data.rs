@@ -52,6 +52,24 @@ async fn a_backup_of_a_running_server_restores_whole() {
 }
 
 #[tokio::test]
+async fn a_backup_is_not_restored_into_the_database_of_a_later_release() {
+    let (laptop, later) = (Sandbox::new(), Sandbox::new());
+    let ((_server, _), file) = (Server::local(&laptop).await, laptop.path("backup.db"));
+    laptop.byleave(&["backup", &file]).run().await.success();
+    Server::local(&later).await.0.process.kill().await;
+    let mut database =
+        SqliteConnection::connect(&format!("sqlite://{}", later.path("state/byleave.db")))
+            .await
+            .unwrap();
+    let additive =
+        "INSERT INTO gate_migrations (version, description, success, checksum, execution_time)
+        VALUES (900, 'additive colour', true, x'', 0)";
+    sqlx::query(additive).execute(&mut database).await.unwrap();
+    let refusal = later.byleave(&["restore", &file]).run().await.failure();
+    assert!(refusal.contains("of another release"), "{refusal}");
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/full.sh"]
 async fn a_laptops_data_moves_to_postgres_and_back() {
     let disk = Sandbox::new();

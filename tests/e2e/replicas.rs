@@ -8,7 +8,7 @@ use byleave_tests::{
 use futures::future::{join_all, select_all};
 use serde_json::json;
 use sqlx::{Connection, Executor, PgConnection, SqliteConnection};
-use tokio::task::JoinHandle;
+use tokio::{io::AsyncWriteExt, net::TcpStream, task::JoinHandle};
 use tonic::Status;
 
 /// All roles on `database`.
@@ -175,6 +175,25 @@ async fn overload_is_shed_and_a_call_at_work_outlasts_sigterm() {
     writer.execute("ROLLBACK").await.unwrap();
     assert_eq!(held.remove(0).await.unwrap().unwrap().get_ref().verdict(), Verdict::Allow);
     server.process.finish().await.success();
+}
+
+#[tokio::test]
+async fn a_page_that_stalls_takes_no_place_from_a_call() {
+    let home = Sandbox::new();
+    home.configure("max_calls = 1");
+    let (server, admin) = Server::local(&home).await;
+    let half_a_form = "POST /console/sign-in HTTP/1.1\r\nhost: localhost\r\ncontent-length: 99\r\n\
+        content-type: application/x-www-form-urlencoded\r\n\r\n";
+    let browser = reqwest::Client::builder().no_proxy().build().unwrap();
+    let _stalled = eventually("a page to be shed", async || {
+        let mut stalled =
+            TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+        stalled.write_all(half_a_form.as_bytes()).await.unwrap();
+        let page = browser.get(format!("{}/console/icon.svg", server.url)).send().await.unwrap();
+        (page.status() == 429).then_some(stalled)
+    })
+    .await;
+    assert_eq!(admin.runs().await, []);
 }
 
 #[tokio::test]

@@ -62,12 +62,14 @@ impl Tokens {
         Ok(tokens)
     }
 
+    /// The caller behind `secret`, if that was read a moment ago and nothing has changed since.
+    pub fn recent_caller(&self, secret: &str) -> Option<Result<Caller>> {
+        self.in_use.get(&ids::digest(&[secret])).map(|token| admit(&token))
+    }
+
     /// The caller behind `secret`. `client` is its user agent.
     pub async fn caller(&self, secret: &str, client: &str) -> Result<Caller> {
         let hash = ids::digest(&[secret]);
-        if let Some(token) = self.in_use.get(&hash) {
-            return admit(&token);
-        }
         let (changes, select) = (
             self.db.subscribe(CHANGED),
             sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &hash),

@@ -1,9 +1,9 @@
 //! Waiting for a gate's outcome, and giving up on it.
 
-use byleave_hosts::Reply;
+use byleave_hosts::{Host, Reply};
 use byleave_proto::{
     ASK,
-    v1::{OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
+    v1::{Gate, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
 };
 use byleave_runtime::{Error, Result};
 
@@ -16,7 +16,13 @@ impl Agent<'_> {
             (!request.host.is_empty()).then(|| host_events::host(&request.host)).transpose()?;
         let seconds =
             if request.timeout_seconds == 0 { 60 } else { request.timeout_seconds.min(3600) };
-        let gate = self.peers.wait_gate(&request.gate_id, seconds).await?;
+        // Boxed, so that thousands of waiters do not each hold room for it.
+        let telling =
+            Box::pin(self.tell(self.peers.wait_gate(&request.gate_id, seconds).await?, host));
+        telling.await
+    }
+
+    async fn tell(&self, gate: Gate, host: Option<&dyn Host>) -> Result<WaitResponse> {
         let mut outcome = gate.outcome.clone();
         if outcome.is_some() && gate.kind != ASK {
             let live = self.session(gate.session_id()).await?;

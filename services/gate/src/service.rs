@@ -25,6 +25,23 @@ pub struct Gates {
 
 impl Gates {
     /// Someone else's gate reads as missing, so that an id gives nothing away.
+    /// Renews a waiter's lease, and gives it its gate unless it has to wait for that.
+    async fn without_waiting(
+        &self,
+        caller: Caller,
+        request: &WaitGateRequest,
+    ) -> Result<Option<Gate>> {
+        let mut gate = self.visible(&caller, &request.gate_id).await?;
+        if gate.state() == GateState::Open {
+            // The timers would miss a waiter that comes and goes between two sweeps.
+            self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
+        }
+        if request.timeout_seconds == 0 {
+            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
+        }
+        Ok((request.timeout_seconds == 0 || gate.state() == GateState::Applied).then_some(gate))
+    }
+
     async fn visible(&self, caller: &Caller, id: &str) -> Result<Gate> {
         let gate = self.store.get(id).await?;
         if caller
@@ -136,18 +153,13 @@ impl GateService for Gates {
 
     async fn wait_gate(&self, request: Request<WaitGateRequest>) -> Reply<WaitGateResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut gate = self.visible(&caller, &request.gate_id).await?;
-        if gate.state() == GateState::Open {
-            // The timers would miss a waiter that comes and goes between two sweeps.
-            self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
+        // Boxed, so that thousands of waiters do not each hold room for it.
+        if let Some(gate) = Box::pin(self.without_waiting(caller, &request)).await? {
+            return Ok(Response::new(WaitGateResponse { gate: Some(gate.into()) }));
         }
-        if request.timeout_seconds == 0 {
-            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
-        } else if gate.state() != GateState::Applied {
-            let timeout = Duration::from_secs(request.timeout_seconds.into());
-            gate = watch::applied(&self.store, &gate.id, timeout).await?;
-        }
-        Ok(Response::new(WaitGateResponse { gate: Some(gate) }))
+        let timeout = Duration::from_secs(request.timeout_seconds.into());
+        let gate = watch::applied(&self.store, &request.gate_id, timeout).await?;
+        Ok(Response::new(WaitGateResponse { gate: Some(gate.into()) }))
     }
 
     async fn cancel_gates(

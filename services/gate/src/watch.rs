@@ -21,10 +21,15 @@ pub type Stream<T> = BoxStream<'static, Result<T, Status>>;
 pub async fn applied(store: &Store, id: &str, timeout: Duration) -> Result<Gate> {
     let deadline = Instant::now() + timeout;
     let mut changes = store.0.subscribe(&topic::applied(id));
+    // A waiter holds neither the gate nor room to read it.
+    let read = || Box::pin(store.get(id));
     loop {
-        let gate = store.get(id).await?;
-        if gate.state() == GateState::Applied || !changes.woken_before(deadline).await {
-            return Ok(gate);
+        match read().await? {
+            gate if gate.state() == GateState::Applied => return Ok(gate),
+            _ => {}
+        }
+        if !changes.woken_before(deadline).await {
+            return read().await;
         }
     }
 }

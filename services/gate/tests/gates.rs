@@ -68,7 +68,7 @@ impl Gates {
         let (mut client, gate_id) = (self.0.gate(), id.to_owned());
         tokio::spawn(async move {
             let reply = client.wait_gate(WaitGateRequest { gate_id, timeout_seconds: 600 }).await;
-            reply.unwrap().into_inner().gate.unwrap()
+            *reply.unwrap().into_inner().gate.unwrap()
         })
     }
 

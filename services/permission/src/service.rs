@@ -109,7 +109,10 @@ impl PermissionService for Permissions {
     async fn decide(&self, request: Request<DecideRequest>) -> Reply<DecideResponse> {
         let (_, request) = Caller::of(request)?;
         Ok(Response::new(match self.decide_call(request).await? {
-            Ok(decision) => DecideResponse { decision: Some(decision.summary()), need_facts: None },
+            Ok(decision) => {
+                let decision = Some(Decision { place: None, ..decision.summary() });
+                DecideResponse { decision, need_facts: None }
+            }
             Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
         }))
     }

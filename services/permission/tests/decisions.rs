@@ -209,6 +209,11 @@ async fn a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked(db: Db) {
     client.revoke_grant(RevokeGrantRequest { grant_id: left[0].id.clone() }).await.unwrap();
     client.resolve_ask(approval("just *", GrantScope::Project, 0)).await.unwrap();
     assert_eq!(decider(client, shell("just x", "r", "p")).await, asked, "a retry revived it");
+
+    client.resolve_ask(approval("ninja *", GrantScope::Run, 0)).await.unwrap();
+    assert_eq!(decider(client, shell("ninja x", "r", "p")).await, granted);
+    client.forget_decisions(ForgetDecisionsRequest { run_id: "r".into() }).await.unwrap();
+    assert_eq!(decider(client, shell("ninja x", "r", "p")).await, asked, "it outlived its run");
 }
 
 async fn hits_stay_the_same_when_they_are_folded(db: Db) {

@@ -77,6 +77,8 @@ enum Pools {
     Sqlite {
         writer: SqlitePool,
         readers: SqlitePool,
+        /// Copies the log into the database while the writer goes on.
+        copier: SqlitePool,
         path: Arc<Path>,
     },
     Postgres(PgPool),
@@ -119,8 +121,9 @@ impl Db {
     /// Returns once every connection has closed, and SQLite's file is whole by itself.
     pub async fn close(self) {
         match self.pools {
-            Pools::Sqlite { writer, readers, .. } => {
+            Pools::Sqlite { writer, readers, copier, .. } => {
                 readers.close().await;
+                copier.close().await;
                 writer.close().await;
             }
             Pools::Postgres(pool) => pool.close().await,
@@ -231,13 +234,14 @@ async fn sqlite(path: &Path) -> Result<Pools> {
         .clone()
         .auto_vacuum(SqliteAutoVacuum::Incremental)
         .statement_cache_capacity(256)
-        // The newest page of each active run's index stays in memory, and is copied out of the
-        // log less often.
-        .pragma("cache_size", "-6000")
+        // Room for the newest index page of each active run.
+        .pragma("cache_size", "-4000")
+        // Past what a group commit logs before it starts a checkpoint of its own.
         .pragma("wal_autocheckpoint", "4000");
     let writer = pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing).await?;
     Ok(Pools::Sqlite {
         writer,
+        copier: pool(1).connect_lazy_with(options.clone()),
         readers: pool(4).connect_lazy_with(options.read_only(true)),
         path: path.into(),
     })

@@ -1,5 +1,6 @@
 //! What a generated client sits on: a service in this process, or one across the network.
 
+pub(crate) mod coalescing;
 pub(crate) mod replicas;
 
 use std::{
@@ -14,9 +15,10 @@ use std::{
 
 use futures::TryFutureExt;
 use http::{HeaderValue, Uri, header::AUTHORIZATION};
+use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
 use tonic::{
     Status,
-    transport::{Certificate, ClientTlsConfig, Endpoint},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
 use tower::{Service, ServiceExt};
 
@@ -63,7 +65,7 @@ impl Transport {
 
     /// The same, with the certificate authority in `ca` in place of those of `BYLEAVE_CA` or the system.
     pub fn connect_trusting(url: &str, ca: Option<&Path>) -> Result<Self> {
-        let channel = endpoint(&parse(url)?, None, ca)?.connect_lazy();
+        let channel = channel(&endpoint(&parse(url)?, None, ca)?);
         let url = Arc::<str>::from(url);
         let inner = Handler::new(move |request| {
             let (call, url) = (channel.clone().oneshot(request), url.clone());
@@ -157,6 +159,15 @@ fn endpoint(uri: &Uri, address: Option<SocketAddr>, ca: Option<&Path>) -> Result
         None => tls.with_native_roots(),
     };
     endpoint.tls_config(tls).map_err(invalid)
+}
+
+/// It connects on first use.
+fn channel(endpoint: &Endpoint) -> Channel {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let coalescing = |socket: TokioIo<_>| TokioIo::new(coalescing::Coalescing(socket.into_inner()));
+    endpoint.connect_with_connector_lazy(tcp.map_response(coalescing))
 }
 
 fn cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {

@@ -5,6 +5,7 @@ use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClien
 use byleave_runtime::{
     Caller, Db, Transport,
     db::testing::{advance_clock, member},
+    time,
 };
 
 byleave_runtime::on_both_databases!(
@@ -13,6 +14,7 @@ byleave_runtime::on_both_databases!(
     racing_appends_keep_each_key_once_without_gaps,
     a_bind_reaches_a_waiting_runner_as_a_control_entry,
     a_member_sees_only_their_own_runs,
+    only_a_run_that_is_over_is_retired_and_then_it_takes_no_event,
     a_lease_lapses_only_after_it_was_watched_for_its_length,
 );
 
@@ -67,6 +69,23 @@ async fn a_gates_bind_never_replaces_another(db: Db) {
     let events = vec![Event { key: "second".into(), body: Some(bind()), ..Default::default() }];
     let refusal = client.append_events(AppendEventsRequest { run_id: "ann".into(), events }).await;
     assert_eq!(refusal.unwrap_err().code(), tonic::Code::FailedPrecondition);
+}
+
+async fn only_a_run_that_is_over_is_retired_and_then_it_takes_no_event(db: Db) {
+    let client = &mut service(db).await.session();
+    start(client, "ann", 0).await;
+    let inactive_since = Some(time::timestamp(time::now() + time::DAY));
+    let retire = RetireRunRequest { run_id: "ann".into(), inactive_since };
+    assert!(!client.retire_run(retire.clone()).await.unwrap().get_ref().retired);
+    let end = SessionEnd { status: RunStatus::Finished.into(), ..Default::default() };
+    append(client, "ann", "end", Body::SessionEnd(end)).await;
+    assert!(client.retire_run(retire).await.unwrap().get_ref().retired);
+
+    let (key, session_id, body) =
+        ("resume".into(), "later".into(), Some(Body::SessionStart(SessionStart::default())));
+    let events = vec![Event { key, session_id, body, ..Default::default() }];
+    let refusal = client.append_events(AppendEventsRequest { run_id: "ann".into(), events }).await;
+    assert_eq!(refusal.unwrap_err().code(), tonic::Code::NotFound);
 }
 
 async fn a_run_is_the_fold_of_its_journal(db: Db) {

@@ -6,6 +6,7 @@ mod relay;
 
 use std::{
     env,
+    io::{self, Read},
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     time::Duration,
@@ -15,7 +16,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use byleave_hosts::{EventKind, HookCommand, Host, HostEvent, Reply};
 use byleave_runtime::limits::MESSAGE_BYTES;
 use tokio::{
-    io::{self, AsyncReadExt},
+    task::spawn_blocking,
     time::{Instant, timeout},
 };
 
@@ -146,8 +147,10 @@ fn respond(host: &dyn Host, handle: impl AsyncFnOnce(Event) -> Result<String>) -
     let mut is_tool_call = true;
     let work = async {
         let stop = Stop::listen()?;
-        let payload =
-            timeout(FIRST_CONTACT, read_payload()).await.ok().context("no event came")??;
+        let payload = timeout(FIRST_CONTACT, spawn_blocking(read_payload))
+            .await
+            .ok()
+            .context("no event came")???;
         let decoded = host.decode(&payload)?;
         match &decoded.kind {
             EventKind::Other => return Ok(host.encode(&Reply::Nothing)),
@@ -168,12 +171,12 @@ fn respond(host: &dyn Host, handle: impl AsyncFnOnce(Event) -> Result<String>) -
     Ok(())
 }
 
-async fn read_payload() -> Result<Vec<u8>> {
+fn read_payload() -> Result<Vec<u8>> {
     let mut payload = Vec::new();
-    io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut payload).await?;
+    io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut payload)?;
     if payload.len() > MESSAGE_BYTES {
         // A host that cannot finish writing may never read the reply.
-        io::copy(&mut io::stdin(), &mut io::sink()).await?;
+        io::copy(&mut io::stdin(), &mut io::sink())?;
         bail!("the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)");
     }
     Ok(payload)

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// Each size of group is a statement that the connection keeps prepared.
 const MOST_ROWS: usize = 96;
 
+/// So many decisions fill about 3,000 pages of SQLite's log.
+const CHECKPOINT_ROWS: usize = 1500;
+
 /// A connection that hangs must not hold up every later row.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -41,7 +44,7 @@ impl GroupCommit {
 }
 
 async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::UnboundedReceiver<Row>) {
-    let mut group = Vec::new();
+    let (mut group, mut logged) = (Vec::new(), 0);
     while waiting.recv_many(&mut group, MOST_ROWS).await > 0 {
         let mut statement = Sql::default();
         for (index, row) in group.iter_mut().enumerate() {
@@ -54,8 +57,35 @@ async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Unbounde
                 .await;
         let inserted = inserted.unwrap_or_else(|_| Err(sqlx::Error::PoolTimedOut.into()));
         let all_new = inserted.map(|rows| rows == group.len() as u64).map_err(Status::from);
+        logged += group.len();
+        if logged >= CHECKPOINT_ROWS {
+            logged = 0;
+            tokio::spawn(db.clone().checkpoint());
+        }
         for row in group.drain(..) {
             let _ = row.committed.send(all_new.clone());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::future::try_join_all;
+
+    use super::*;
+    use crate::{db::testing, sql};
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn rows_that_come_during_checkpoints_are_all_kept_once() {
+        let (db, _dir) = testing::sqlite().await.unwrap();
+        db.execute(sql!("CREATE TABLE log (id BIGINT PRIMARY KEY)")).await.unwrap();
+        let (log, rows) = (
+            GroupCommit::start(db.clone(), "INSERT INTO log (id) VALUES"),
+            3 * CHECKPOINT_ROWS as i64,
+        );
+        let new = try_join_all((0..rows).map(|id| log.insert(vec![id.into()]))).await.unwrap();
+        assert!(!new.contains(&false) && !log.insert(vec![0_i64.into()]).await.unwrap());
+        let count = db.read().await.unwrap().number(sql!("SELECT COUNT(*) FROM log")).await;
+        assert_eq!(count.unwrap(), rows);
     }
 }

@@ -30,6 +30,17 @@ pub(super) fn balance(database: &Path) {
 }
 
 impl Db {
+    /// Empties SQLite's log, for which a writer would otherwise stop. It stops only for what was
+    /// written meanwhile.
+    pub(super) async fn checkpoint(self) {
+        if let Pools::Sqlite { copier, writer, .. } = &self.pools {
+            for pool in [copier, writer] {
+                // If this fails, the writer does it once the log is longer.
+                let _ = sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(pool).await;
+            }
+        }
+    }
+
     /// Commits statements that delete, also on a full disk, and gives the room back. Returns how
     /// many rows the last one changed.
     pub async fn purge(&self, statements: impl IntoIterator<Item = super::Sql>) -> Result<u64> {

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use futures::{StreamExt, future::ready};
+use futures::{StreamExt, TryStreamExt, future::ready};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_rustls::{
     TlsAcceptor,
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
 
 use super::admission::Admission;
-use crate::{Error, Handler, Result};
+use crate::{Error, Handler, Result, transport::coalescing::Coalescing};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 const HANDSHAKES_AT_ONCE: usize = 1024;
@@ -69,7 +69,11 @@ pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) 
     let serving = async {
         let Some(tls) = listener.tls else {
             return server
-                .serve_with_incoming_shutdown(app, connections, shutdown.cancelled())
+                .serve_with_incoming_shutdown(
+                    app,
+                    connections.map_ok(Coalescing),
+                    shutdown.cancelled(),
+                )
                 .await;
         };
         // A client that fails or stalls in its handshake holds up no other.

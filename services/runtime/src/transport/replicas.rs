@@ -156,7 +156,7 @@ impl Replicas {
                     if let Entry::Vacant(place) = known.entry((index, address))
                         && let Ok(endpoint) = endpoint(url, Some(address), None)
                     {
-                        let (name, channel) = (url.to_string(), endpoint.connect_lazy());
+                        let (name, channel) = (url.to_string(), super::channel(&endpoint));
                         place.insert(Arc::new(Replica { name, channel, resting_until: 0.into() }));
                     }
                 }
