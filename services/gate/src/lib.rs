@@ -15,7 +15,7 @@ use byleave_runtime::{Db, Handler, Result, Transport, limits, serve};
 
 pub use timers::Timers;
 
-/// Migrates the gate service's tables. Returns its routes, and the timers for the caller to run.
+/// Migrates the gate service's tables. Returns its handler, and the timers for the caller to run.
 pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
     migrate(&db).await?;
     let store = store::Store(db);

@@ -24,7 +24,6 @@ pub struct Gates {
 }
 
 impl Gates {
-    /// Someone else's gate reads as missing, so that an id gives nothing away.
     /// Renews a waiter's lease, and gives it its gate unless it has to wait for that.
     async fn without_waiting(
         &self,
@@ -42,6 +41,7 @@ impl Gates {
         Ok((request.timeout_seconds == 0 || gate.state() == GateState::Applied).then_some(gate))
     }
 
+    /// Someone else's gate reads as missing, so that an id gives nothing away.
     async fn visible(&self, caller: &Caller, id: &str) -> Result<Gate> {
         let gate = self.store.get(id).await?;
         if caller

@@ -54,7 +54,7 @@ fn default_budget() -> usize {
     16 << 10
 }
 
-/// The routes of a judge.
+/// The handler of a judge.
 pub fn start(settings: Settings) -> Result<Handler> {
     let judge = Judge { model: Model::new(&settings)?, breaker: Breaker::default(), settings };
     let server = AuthorizerServiceServer::new(judge);

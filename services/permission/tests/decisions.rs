@@ -98,7 +98,7 @@ async fn a_retry_gets_its_first_decision_and_a_reused_id_is_refused(db: Db) {
     assert_eq!(decide(client, with_id(call("deploy", "{}"))).await.unwrap(), first);
     let reused = decide(client, with_id(call("destroy", "{}"))).await.unwrap_err();
     assert_eq!(reason(&reused).unwrap(), "REQUEST_ID_REUSED");
-    assert_eq!(recorded(client).await, [first]);
+    assert_eq!(recorded(client).await, [Decision { place: call("", "").place, ..first }]);
 }
 
 async fn nothing_is_recorded_until_the_facts_have_come(db: Db) {

@@ -109,7 +109,8 @@ impl Policy {
         record::judged_fields(self, call)
     }
 
-    /// A call's input with `REDACTED` for whatever looks like a secret, if anything does.
+    /// A call's input with `REDACTED` for whatever looks like a secret, if anything does. Contents
+    /// stay, so a log must give it the [`Self::judged_fields`].
     pub fn masked(&self, call: Call) -> Option<Value> {
         record::masked(self, call)
     }

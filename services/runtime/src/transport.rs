@@ -35,6 +35,8 @@ use crate::{
     limits, telemetry,
 };
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
 /// A cheaply cloned way to one service.
 #[derive(Clone)]
 pub struct Transport {
@@ -142,7 +144,8 @@ fn endpoint(uri: &Uri, address: Option<SocketAddr>, ca: Option<&Path>) -> Result
     let endpoint = Endpoint::from(target)
         .user_agent(concat!("byleave/", env!("CARGO_PKG_VERSION")))
         .map_err(invalid)?
-        .connect_timeout(Duration::from_secs(3))
+        // This bounds the TLS handshake as well.
+        .connect_timeout(2 * CONNECT_TIMEOUT)
         .http2_keep_alive_interval(Duration::from_secs(10))
         .keep_alive_timeout(Duration::from_secs(10));
     if scheme == "http" {
@@ -166,6 +169,8 @@ fn channel(endpoint: &Endpoint) -> Channel {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    // Only this timeout tells a caller that nothing was sent, so that it may try elsewhere.
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let coalescing = |socket: TokioIo<_>| TokioIo::new(coalescing::Coalescing(socket.into_inner()));
     endpoint.connect_with_connector_lazy(tcp.map_response(coalescing))
 }

@@ -169,3 +169,26 @@ fn never_connected(error: &(dyn std::error::Error + 'static)) -> bool {
     std::iter::successors(Some(error), |error| error.source())
         .any(|cause| cause.is::<tonic::ConnectError>())
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::{TcpSocket, TcpStream};
+
+    use super::*;
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_replica_that_never_accepts_was_sent_nothing() {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let deaf = socket.listen(0).unwrap();
+        let address = deaf.local_addr().unwrap();
+        // With its queue full, Linux ignores whoever else connects.
+        let _queued = TcpStream::connect(address).await.unwrap();
+        tokio::time::pause();
+        let url = parse(&format!("http://{address}")).unwrap();
+        let channel = super::super::channel(&endpoint(&url, None, None).unwrap());
+        let error = channel.oneshot(Request::new(Body::empty())).await.unwrap_err();
+        assert!(never_connected(&error), "{error:?}");
+    }
+}
