@@ -37,16 +37,9 @@ enum OnlyHook {
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
-    let parsed = match OnlyHook::try_parse() {
-        Ok(OnlyHook::Hook(args)) => Ok(commands::Command::Hook(args)),
-        Err(_) => Cli::try_parse().map(|cli| cli.command),
-    };
-    let result = match parsed {
-        Ok(command) => command.run(),
-        Err(usage) => match commands::hook::named_host().filter(|_| usage.use_stderr()) {
-            Some(host) => commands::hook::misconfigured(host, &usage),
-            None => usage.exit(),
-        },
+    let result = match OnlyHook::try_parse() {
+        Ok(OnlyHook::Hook(args)) => commands::hook::run(&args),
+        Err(_) => run_any_command(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -54,6 +47,18 @@ pub fn main() -> ExitCode {
             output::complain(&format!("{error:#}"));
             ExitCode::FAILURE
         }
+    }
+}
+
+/// Kept apart, since its stack frame has room for every command and takes 50 page faults to open.
+#[inline(never)]
+fn run_any_command() -> anyhow::Result<()> {
+    match Cli::try_parse() {
+        Ok(cli) => cli.command.run(),
+        Err(usage) => match commands::hook::named_host().filter(|_| usage.use_stderr()) {
+            Some(host) => commands::hook::misconfigured(host, &usage),
+            None => usage.exit(),
+        },
     }
 }
 
