@@ -1,13 +1,15 @@
 //! Which facts a verdict still lacks, all named at once.
 
+use std::collections::BTreeSet;
+
 use crate::analysis::{Location, Subject};
 use crate::{Analysis, Facts, NeedFacts};
 
 pub(super) fn check(analysis: &Analysis, facts: &Facts) -> Result<(), NeedFacts> {
-    let (mut paths, mut globs) = (Vec::new(), Vec::new());
+    let (mut paths, mut globs) = (BTreeSet::new(), BTreeSet::new());
     let mut need = |path: &String| {
         if !path.is_empty() && !facts.paths.contains_key(path) {
-            paths.push(path.clone());
+            paths.insert(path.clone());
         }
     };
     let mut on_disk = false;
@@ -22,7 +24,7 @@ pub(super) fn check(analysis: &Analysis, facts: &Facts) -> Result<(), NeedFacts>
                 need(literal);
                 match facts.globs.get(pattern) {
                     Some(matches) => matches.iter().flatten().for_each(&mut need),
-                    None => globs.push(pattern.clone()),
+                    None => drop(globs.insert(pattern.clone())),
                 }
             }
         }
@@ -34,9 +36,5 @@ pub(super) fn check(analysis: &Analysis, facts: &Facts) -> Result<(), NeedFacts>
     if paths.is_empty() && globs.is_empty() {
         return Ok(());
     }
-    for needed in [&mut paths, &mut globs] {
-        needed.sort_unstable();
-        needed.dedup();
-    }
-    Err(NeedFacts { paths, globs })
+    Err(NeedFacts { paths: paths.into_iter().collect(), globs: globs.into_iter().collect() })
 }
