@@ -89,15 +89,12 @@ impl Grants {
     /// Deletes the grants that reach only this run.
     pub async fn forget(&self, run_id: &str) -> Result<()> {
         let own = "FROM permission_grants WHERE run_id = ? AND reach = run_id";
-        if self.db.read().await?.number(sql!("SELECT COUNT(*)").push(own, [run_id.into()])).await?
-            == 0
-        {
-            return Ok(());
+        let count = sql!("SELECT COUNT(*)").push(own, [run_id.into()]);
+        // Most runs have none, and a purge costs three checkpoints.
+        if self.db.read().await?.number(count).await? > 0 {
+            self.db.purge_and_wake([sql!("DELETE").push(own, [run_id.into()])], &[CHANGED]).await?;
         }
-        self.db.purge([sql!("DELETE").push(own, [run_id.into()])]).await?;
-        let mut tx = self.db.write().await?;
-        tx.wake(CHANGED);
-        tx.commit().await
+        Ok(())
     }
 
     pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<Grant> {

@@ -44,6 +44,15 @@ impl Db {
     /// Commits statements that delete, also on a full disk, and gives the room back. Returns how
     /// many rows the last one changed.
     pub async fn purge(&self, statements: impl IntoIterator<Item = super::Sql>) -> Result<u64> {
+        self.purge_and_wake(statements, &[]).await
+    }
+
+    /// The same, for rows that someone may have cached: the commit wakes `topics`.
+    pub async fn purge_and_wake(
+        &self,
+        statements: impl IntoIterator<Item = super::Sql>,
+        topics: &[&str],
+    ) -> Result<u64> {
         // A full disk can stop a checkpoint, and then the deletion goes ahead without one.
         let checkpoint = async || drop(self.execute(sql!("PRAGMA wal_checkpoint(TRUNCATE)")).await);
         if let Pools::Sqlite { path, .. } = &self.pools {
@@ -54,6 +63,7 @@ impl Db {
         for statement in statements {
             deleted = tx.execute(statement).await?;
         }
+        topics.iter().for_each(|topic| tx.wake(topic));
         tx.commit().await?;
         if let Pools::Sqlite { path, .. } = &self.pools {
             checkpoint().await;
