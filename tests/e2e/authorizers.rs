@@ -131,7 +131,8 @@ async fn links_run_in_the_order_of_the_policy_and_only_if_it_names_them() {
         let url = serve(serve::service(AuthorizerServiceServer::new(Always(ruling)))).await;
         settings += &format!("{name} = '{url}'\n");
     }
-    settings += &format!("broken = '{}'\n", serve(Handler::unimplemented()).await);
+    settings +=
+        &format!("broken = '{}'\n", serve(Handler::of(tonic::service::Routes::default())).await);
     for (chain, verdict) in [
         (json!([]), Verdict::Ask),
         (json!(["broken", "pass"]), Verdict::Ask),

@@ -30,7 +30,8 @@ byleave_runtime::on_both_databases!(
 struct Gates(Transport);
 
 async fn service(db: Db) -> (Gates, Timers) {
-    let no_registry = Transport::in_process(byleave_runtime::Handler::unimplemented());
+    let no_registry =
+        Transport::in_process(byleave_runtime::Handler::of(tonic::service::Routes::default()));
     let (routes, timers) = byleave_gate::start(db, no_registry).await.unwrap();
     (Gates(Transport::in_process(routes).acting_for(&Caller::system())), timers)
 }

@@ -26,7 +26,8 @@ type Client = PermissionServiceClient<Transport>;
 
 /// A service whose gate service is down.
 async fn service(db: Db) -> Client {
-    let no_gates = Transport::in_process(byleave_runtime::Handler::unimplemented());
+    let no_gates =
+        Transport::in_process(byleave_runtime::Handler::of(tonic::service::Routes::default()));
     let routes =
         byleave_permission::start(db, Disk::Remote, no_gates, Default::default()).await.unwrap();
     Transport::in_process(routes).acting_for(&Caller::system()).permission()

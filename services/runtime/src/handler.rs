@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use tonic::{Status, body::Body};
+use tonic::body::Body;
 use tower::{Service, ServiceExt};
 
 /// What a handler takes.
@@ -50,11 +50,6 @@ impl Handler {
         Self::new(move |request| {
             service.clone().oneshot(request).map(|Ok(response)| response.map(Body::new))
         })
-    }
-
-    /// Knows no RPC.
-    pub fn unimplemented() -> Self {
-        Self::new(|_| async { Status::unimplemented("no such service is served here").into_http() })
     }
 
     /// Starts on a request.
