@@ -1,6 +1,7 @@
 //! What is known of programs. The knowledge is in tables; the code here only applies it.
 
 mod find;
+pub(crate) mod forms;
 mod line;
 mod operands;
 mod sed;

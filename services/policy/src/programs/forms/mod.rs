@@ -1,0 +1,1 @@
+//! Which forms of a command one approval may stand for.
