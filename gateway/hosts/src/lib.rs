@@ -9,6 +9,7 @@ mod gemini_cli;
 mod opencode;
 mod pi;
 
+mod files;
 mod hook;
 mod install;
 mod launch;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use files::{Base, FileSet, Files};
 pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
@@ -48,6 +50,8 @@ pub struct About {
     pub managed_dirs: Option<[&'static str; 2]>,
     /// The files there that hold hooks.
     pub managed_files: &'static [&'static str],
+    /// Its settings, sign-ins, plans and results.
+    pub files: Files,
     /// Whether [`Reply::Ask`] opens a dialog of the host's own.
     pub has_dialog: bool,
     /// Whether its hook's standard error is shown to the person at once.

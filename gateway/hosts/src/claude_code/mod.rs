@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod files;
 mod stream;
 mod tools;
 
@@ -26,6 +27,7 @@ impl Host for ClaudeCode {
             settings_files: &["settings.json"],
             managed_dirs: Some(["/etc/claude-code", "/Library/Application Support/ClaudeCode"]),
             managed_files: &["managed-settings.json"],
+            files: files::FILES,
             has_dialog: true,
             shows_notices: false,
             abandons_hooks: false,

@@ -1,5 +1,6 @@
 //! Codex.
 
+mod files;
 mod hooks;
 mod stream;
 mod tools;
@@ -24,6 +25,7 @@ impl Host for Codex {
             settings_files: &["hooks.json", "config.toml"],
             managed_dirs: Some(["/etc/codex"; 2]),
             managed_files: &["hooks.json"],
+            files: files::FILES,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,

@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+mod files;
 mod hooks;
 mod stream;
 mod tools;
@@ -25,6 +26,7 @@ impl Host for GeminiCli {
             settings_files: &[".gemini/settings.json"],
             managed_dirs: Some(["/etc/gemini-cli", "/Library/Application Support/GeminiCli"]),
             managed_files: &["settings.json"],
+            files: files::FILES,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,

@@ -1,6 +1,7 @@
 //! OpenCode. Its hook is called by `plugin.ts`.
 
 mod events;
+mod files;
 mod stream;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ impl Host for OpenCode {
             settings_files: &["plugins/byleave.ts"],
             managed_dirs: Some(["/etc/opencode", "/Library/Application Support/opencode"]),
             managed_files: &["plugins/byleave.ts", "opencode.json"],
+            files: files::FILES,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,

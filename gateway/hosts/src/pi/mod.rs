@@ -1,6 +1,7 @@
 //! pi. Its hook is called by `extension.ts`.
 
 mod events;
+mod files;
 mod stream;
 
 use serde_json::Value;
@@ -23,6 +24,7 @@ impl Host for Pi {
             settings_files: &["extensions/byleave.ts"],
             managed_dirs: None,
             managed_files: &[],
+            files: files::FILES,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,

@@ -8,4 +8,5 @@
 
 mod claude_code;
 mod dialects;
+mod files;
 mod install;
