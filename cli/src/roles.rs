@@ -32,6 +32,19 @@ pub enum Role {
     Session,
 }
 
+impl Role {
+    /// Its name in flags and in its tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gateway => "gateway",
+            Self::Registry => "registry",
+            Self::Gate => "gate",
+            Self::Permission => "permission",
+            Self::Session => "session",
+        }
+    }
+}
+
 /// What one server process runs.
 pub struct Options {
     /// Its port.
@@ -40,10 +53,8 @@ pub struct Options {
     pub on_loopback: bool,
     /// Its roles. Empty means all.
     pub roles: BTreeSet<Role>,
-    /// `postgres://…` or `sqlite://PATH`.
-    pub database: String,
-    /// The size of the pool, on PostgreSQL.
-    pub database_connections: u32,
+    /// Its database.
+    pub db: Db,
     /// The URLs of each service that runs elsewhere.
     pub peers: BTreeMap<Role, Vec<String>>,
     /// The secret that the processes of one deployment share.
@@ -84,16 +95,24 @@ impl Authorizers {
 pub struct Running {
     server: tokio::task::JoinHandle<byleave_runtime::Result<()>>,
     background: JoinSet<()>,
+    db: Db,
+    shutdown: CancellationToken,
 }
 
 impl Running {
-    /// Returns once the server has shut down.
+    /// Returns once the server has shut down, which it does by itself if its database is lost.
     pub async fn finished(mut self) -> Result<()> {
         tokio::select! {
-            served = self.server => Ok(served??),
+            served = &mut self.server => served??,
+            () = self.db.lost() => {
+                self.shutdown.cancel();
+                let _ = self.server.await;
+            }
             // Without its timers or its applier a server would look well and strand every waiter.
             Some(ended) = self.background.join_next() => bail!("background work ended: {ended:?}"),
         }
+        self.background.shutdown().await;
+        Ok(self.db.leave().await?)
     }
 }
 
@@ -103,8 +122,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         listener,
         on_loopback,
         roles,
-        database,
-        database_connections,
+        db,
         peers,
         service_key,
         machine,
@@ -115,9 +133,6 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     let whole = Role::value_variants().iter().copied().all(runs);
     let local = whole && on_loopback;
     let disk = if local { Disk::Local(machine.clone()) } else { Disk::Remote };
-    let db = Db::connect_with(&database, database_connections)
-        .await
-        .context("cannot open the database; check its URL")?;
 
     let mut services = Services { here: BTreeMap::new(), elsewhere: peers, key: &service_key };
     let mut background = JoinSet::new();
@@ -146,7 +161,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     let key = ServiceKey::new(&service_key);
     let port = if runs(Role::Gateway) {
         let wiring = Wiring {
-            db,
+            db: db.clone(),
             peers: services.all()?,
             disk,
             machine_id: machine.id,
@@ -159,18 +174,25 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     } else {
         key.guard(serve::port(services.here.into_values().collect()).await?)
     };
-    Ok(Running { server: tokio::spawn(serve::run(listener, port, shutdown)), background })
+    db.watch_file().await?;
+    let server = tokio::spawn(serve::run(listener, port, shutdown.clone()));
+    Ok(Running { server, background, db, shutdown })
 }
 
 /// Opens a database with every role's tables up to date.
 pub async fn open_migrated(url: &str) -> Result<Db> {
     let db = Db::connect(url).await?;
-    byleave_registry::migrate(&db).await?;
-    byleave_session::migrate(&db).await?;
-    byleave_gate::migrate(&db).await?;
-    byleave_permission::migrate(&db).await?;
-    byleave_gateway::migrate(&db).await?;
+    migrate(&db).await?;
     Ok(db)
+}
+
+/// Brings every role's tables up to date.
+pub async fn migrate(db: &Db) -> byleave_runtime::Result<()> {
+    byleave_registry::migrate(db).await?;
+    byleave_session::migrate(db).await?;
+    byleave_gate::migrate(db).await?;
+    byleave_permission::migrate(db).await?;
+    byleave_gateway::migrate(db).await
 }
 
 /// Where each service is.
@@ -185,7 +207,7 @@ impl Services<'_> {
         if let Some((_, service)) = self.here.get(&role) {
             return Ok(Transport::in_process(service.clone()));
         }
-        let name = format!("{role:?}").to_lowercase();
+        let name = role.name();
         let urls = self.elsewhere.get(&role).with_context(|| {
             format!("this process needs the {name} service; add --role {name} or --peer {name}=URL")
         })?;

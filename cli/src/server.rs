@@ -1,5 +1,7 @@
 //! A server in this process, and the marks in the state directory by which clients find it.
 
+pub mod database;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{File, TryLockError},
@@ -16,6 +18,7 @@ use clap::ValueEnum;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
 
+use self::database::Database;
 use crate::{
     roles::{self, Role},
     state::{self, Home, Settings, TokenFile, file},
@@ -43,12 +46,14 @@ pub struct Server {
     /// The same, as a client on this machine reaches it.
     local_url: String,
     running: roles::Running,
+    database: Database,
     claim: Option<Claim>,
 }
 
 impl Server {
     /// Returns once the server is ready. It ends when `shutdown` is cancelled.
     pub async fn start(home: &Home, options: Options, shutdown: CancellationToken) -> Result<Self> {
+        let database = Database::of(home, &options.settings, &options.database, &options.roles)?;
         let has = |role: &Role| options.roles.is_empty() || options.roles.contains(role);
         let mut gateway = options.settings.gateway();
         let mut claim = None;
@@ -85,15 +90,16 @@ impl Server {
             listener,
             on_loopback: address.ip().is_loopback(),
             roles: options.roles,
-            database: options.database,
-            database_connections: options.database_connections,
+            db: database.open(options.database_connections, options.autostarted).await?,
             peers: options.peers,
             service_key: home.service_key()?,
             machine: home.machine()?,
             gateway,
             authorizers: options.settings.authorizers(home),
         };
-        let running = roles::start(wiring, shutdown.clone()).await?;
+        let started = roles::start(wiring, shutdown.clone()).await;
+        let running = started.map_err(|error| database.explain(error))?;
+        database.note_served()?;
         if options.autostarted {
             home.write(file::AUTOSTARTED, env!("CARGO_PKG_VERSION"))?;
             tokio::spawn(end_when_dismissed(home.clone(), shutdown));
@@ -101,13 +107,13 @@ impl Server {
         if claim.is_some() {
             home.write(file::ADDRESS, &local_url)?;
         }
-        Ok(Self { url: format!("{scheme}://{address}"), local_url, running, claim })
+        Ok(Self { url: format!("{scheme}://{address}"), local_url, running, database, claim })
     }
 
     /// Returns once the server has ended.
     pub async fn finished(self) -> Result<()> {
-        self.running.finished().await?;
-        self.claim.map_or(Ok(()), |claim| claim.release(self.local_url))
+        let finished = self.running.finished().await.map_err(|error| self.database.explain(error));
+        finished.and(self.claim.map_or(Ok(()), |claim| claim.release(self.local_url)))
     }
 }
 

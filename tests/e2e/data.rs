@@ -1,5 +1,7 @@
 //! Backups, pruning and a full disk.
 
+mod lost;
+
 use std::{fs, io};
 
 use byleave_proto::v1::*;

@@ -1,18 +1,22 @@
 //! `byleave backup` and `byleave restore`
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use byleave_runtime::{Db, db};
 use tempfile::TempDir;
+use tokio::time::sleep;
 
 use crate::{
     client::local,
     output::{self, text},
     roles::open_migrated,
+    server::database::{Condition, Database},
     state::{Home, Settings, keep_private},
 };
 
@@ -20,13 +24,31 @@ use crate::{
 pub struct Args {
     /// The backup, which is an SQLite file
     file: PathBuf,
+    #[command(flatten)]
+    database: DatabaseFlag,
+}
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// The backup, which is an SQLite file
+    #[arg(required_unless_present = "empty")]
+    file: Option<PathBuf>,
+    /// With no backup, replace a lost database by an empty one, with the starter policy
+    #[arg(long, conflicts_with = "file")]
+    empty: bool,
+    #[command(flatten)]
+    database: DatabaseFlag,
+}
+
+#[derive(clap::Args)]
+struct DatabaseFlag {
     /// postgres://… or sqlite://PATH [default: the local server's]
     #[arg(long, value_name = "URL", env = "BYLEAVE_DATABASE", hide_env_values = true)]
     database: Option<String>,
 }
 
-impl Args {
-    fn database(&self, home: &Home) -> Result<String> {
+impl DatabaseFlag {
+    fn url(&self, home: &Home) -> Result<String> {
         self.database
             .clone()
             .filter(|url| !url.is_empty())
@@ -40,8 +62,11 @@ fn url(file: &Path) -> String {
 
 pub async fn backup(args: Args) -> Result<()> {
     keep_private();
-    let (file, database) = (std::path::absolute(&args.file)?, args.database(&Home::from_env()?)?);
+    let home = Home::from_env()?;
+    let (file, database) = (std::path::absolute(&args.file)?, args.database.url(&home)?);
     ensure!(!file.exists(), "{} exists; name a new file", file.display());
+    // A backup of a lost database would pass for a good one.
+    Database::of(&home, &Settings::load(&home)?, &database, &BTreeSet::new())?.check().await?;
     ensure!(
         db::sqlite_file(&database).is_none_or(Path::exists),
         "there is no database yet; name one with --database"
@@ -63,32 +88,63 @@ pub async fn backup(args: Args) -> Result<()> {
     output::print(&text::line(&format!("Wrote {}.", file.display())))
 }
 
-pub async fn restore(args: Args) -> Result<()> {
+pub async fn restore(args: Restore) -> Result<()> {
     keep_private();
     let home = Home::from_env()?;
+    let (settings, target) = (Settings::load(&home)?, args.database.url(&home)?);
     ensure!(
-        args.database(&home)? != Settings::load(&home)?.database(&home)
-            || !local::is_running(&home).await?,
+        target != settings.database(&home) || has_no_server(&home).await?,
         "the local server is running; end it with `byleave shutdown`"
     );
-    // An older backup is migrated, which must not change the file itself.
     let scratch = TempDir::new_in(home.dir())?;
     let copy = scratch.path().join("copy.db");
-    let bytes = std::io::copy(
-        &mut fs::File::open(&args.file)
-            .with_context(|| format!("cannot read {}", args.file.display()))?,
-        &mut fs::File::create(&copy)?,
-    )?;
-    let source = open_migrated(&url(&copy))
-        .await
-        .and_then(|source| Some(source).filter(|_| bytes > 0).context("it is empty"));
-    let source = source.map_err(|cause| {
-        anyhow!("{} is not a backup that this version can read: {cause}", args.file.display())
-    })?;
-    let target = open_migrated(&args.database(&home)?)
-        .await
-        .context("cannot open the database; check its URL")?;
+    let source = match &args.file {
+        Some(file) => open_backup(file, &copy).await?,
+        None => open_migrated(&url(&copy)).await?,
+    };
+    let database = Database::of(&home, &settings, &target, &BTreeSet::new())?;
+    match database.condition().await? {
+        Condition::InUse if args.empty => {
+            bail!("the database is not lost; to start again all the same, move it away first")
+        }
+        Condition::Lost => {
+            for place in database.set_aside(&source).await? {
+                output::print(&text::line(&format!("Kept what was left of it in {place}.")))?;
+            }
+        }
+        Condition::New | Condition::InUse => {}
+    }
+    let target = open_migrated(&target).await.context("cannot open the database; check its URL")?;
     source.copy_into(&target).await?;
     target.close().await;
-    output::print("Restored.")
+    database.note_served()?;
+    output::print(match args.file {
+        Some(_) => "Restored.",
+        None => "Made an empty database. The starter policy is in force until you set your own.",
+    })
+}
+
+/// A server that has lost its database needs a moment to notice, and to end.
+async fn has_no_server(home: &Home) -> Result<bool> {
+    for _ in 0..30 {
+        if !local::is_running(home).await? {
+            return Ok(true);
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+    Ok(false)
+}
+
+/// An older backup is migrated, which must not change the file itself.
+async fn open_backup(file: &Path, copy: &Path) -> Result<Db> {
+    let bytes = std::io::copy(
+        &mut fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?,
+        &mut fs::File::create(copy)?,
+    )?;
+    let source = open_migrated(&url(copy))
+        .await
+        .and_then(|source| Some(source).filter(|_| bytes > 0).context("it is empty"));
+    source.map_err(|cause| {
+        anyhow!("{} is not a backup that this version can read: {cause}", file.display())
+    })
 }

@@ -76,11 +76,11 @@ pub enum Command {
     /// Copy the database as of one moment, also while it is in use
     #[command(after_help = "Example:\n  byleave backup byleave-backup.db")]
     Backup(backup::Args),
-    /// Fill a new database from a backup; SQLite and PostgreSQL take each other's
+    /// Fill a new or lost database from a backup; SQLite and PostgreSQL take each other's
     #[command(
-        after_help = "Example:\n  byleave restore byleave-backup.db --database postgres://db/byleave"
+        after_help = "Example:\n  byleave restore byleave-backup.db --database postgres://db/byleave\n  byleave restore --empty"
     )]
-    Restore(backup::Args),
+    Restore(backup::Restore),
     Prune(prune::Args),
     Serve(serve::Args),
     Shutdown(shutdown::Args),

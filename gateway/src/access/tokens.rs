@@ -75,7 +75,11 @@ impl Tokens {
             sql!("SELECT body FROM gateway_tokens WHERE secret_hash = ?", &hash),
         );
         let token = self.db.read().await?.message::<Token>(select).await?;
-        let token = token.ok_or(Error::Unauthenticated("the token is unknown or was revoked"))?;
+        let Some(token) = token else {
+            // In a database that was emptied, every token is unknown.
+            self.db.verify().await?;
+            return Err(Error::Unauthenticated("the token is unknown or was revoked"));
+        };
         let caller = admit(&token)?;
         self.note_contact(&token, &hash, client);
         self.in_use.put(&hash, changes, token.into());

@@ -51,5 +51,6 @@ pub async fn start(
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("permission", sqlx::migrate!()).await
+    db.migrate("permission", sqlx::migrate!()).await?;
+    store::Policies(db.clone()).require_all_kept().await
 }

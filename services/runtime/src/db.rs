@@ -9,8 +9,10 @@
 mod cache;
 mod connection;
 mod copy;
+mod file_watch;
 mod group_commit;
 mod listen;
+mod loss;
 mod migrations;
 mod page;
 mod signals;
@@ -47,6 +49,7 @@ use crate::{
 pub use cache::Cache;
 pub use connection::{Connection, Transaction};
 pub use group_commit::GroupCommit;
+pub use loss::set_file_aside;
 pub use page::{Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
 pub use sql::{Param, Sql, like};
@@ -67,6 +70,7 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Db {
     pools: Pools,
     signals: signals::Signals,
+    watch: Arc<loss::Watch>,
     clock_offset: Arc<AtomicI64>,
     _listening: Option<Arc<AbortOnDropHandle<()>>>,
 }
@@ -110,7 +114,13 @@ impl Db {
             )))),
             Pools::Sqlite { .. } => None,
         };
-        Ok(Self { pools, signals, clock_offset: Arc::default(), _listening: listening })
+        Ok(Self {
+            pools,
+            signals,
+            watch: Arc::default(),
+            clock_offset: Arc::default(),
+            _listening: listening,
+        })
     }
 
     /// Whether it is SQLite, where each service has one process and hears of every change at once.
@@ -133,6 +143,7 @@ impl Db {
     /// A connection for reading.
     pub fn read(&self) -> BoxFuture<'_, Result<Connection>> {
         Box::pin(async {
+            self.watch.check()?;
             Ok(match &self.pools {
                 Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
                 Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
@@ -143,24 +154,27 @@ impl Db {
     /// A transaction for writing. Dropping it rolls back.
     pub fn write(&self) -> BoxFuture<'_, Result<Transaction>> {
         Box::pin(async {
+            self.watch.check()?;
             let connection = match &self.pools {
                 Pools::Sqlite { writer, .. } => {
                     Connection::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
                 }
                 Pools::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
             };
-            Ok(Transaction::new(connection, self.signals.clone()))
+            Ok(Transaction::new(connection, self.signals.clone(), self.watch.clone()))
         })
     }
 
     /// Commits one statement, and returns how many rows it changed.
     pub fn execute(&self, sql: Sql) -> BoxFuture<'_, Result<u64>> {
         Box::pin(async {
+            self.watch.check()?;
             let mut connection = match &self.pools {
                 Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.acquire().await?),
                 Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
             };
-            connection.execute(sql).await
+            let changed = connection.execute(sql).await;
+            self.watch.check().and(changed)
         })
     }
 
@@ -221,7 +235,6 @@ async fn sqlite(path: &Path) -> Result<Pools> {
     space::balance(path);
     let options = SqliteConnectOptions::new()
         .filename(path)
-        .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full);
     let pool = |size| {
@@ -232,6 +245,7 @@ async fn sqlite(path: &Path) -> Result<Pools> {
     };
     let writing = options
         .clone()
+        .create_if_missing(true)
         .auto_vacuum(SqliteAutoVacuum::Incremental)
         .statement_cache_capacity(256)
         // Room for the newest index page of each active run.

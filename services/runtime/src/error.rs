@@ -48,6 +48,11 @@ pub enum Error {
     Unreachable(String),
     #[error("the database failed: {0}")]
     Database(#[from] sqlx::Error),
+    #[error(
+        "the database is lost: {0}. Restore a backup with `byleave restore FILE`, or start again \
+         with no data and the starter policy with `byleave restore --empty`"
+    )]
+    DatabaseLost(String),
     #[error("the database could not be migrated: {0}")]
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error("a stored record is unreadable: {0}")]
@@ -75,6 +80,16 @@ impl Error {
         matches!(self, Self::Upstream(status) if status.code() == Code::NotFound)
     }
 
+    /// [`Error::DatabaseLost`], if this is how a database that was in use says that it is gone.
+    pub fn or_lost(self) -> Self {
+        let Self::Database(sqlx::Error::Database(said)) = &self else { return self };
+        match said.code().as_deref() {
+            // SQLite's "corrupt" and "not a database"; PostgreSQL's "no such database" and "no such table".
+            Some("11" | "26" | "3D000" | "42P01") => Self::DatabaseLost(said.message().to_owned()),
+            _ => self,
+        }
+    }
+
     /// A failure that nothing the caller did explains.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         Self::Internal(cause.to_string())
@@ -88,6 +103,7 @@ impl Error {
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
+        let error = error.or_lost();
         let (code, reason) = match error {
             Error::Upstream(status) => return status,
             Error::Unauthenticated(_) => (Code::Unauthenticated, "UNAUTHENTICATED"),
@@ -105,6 +121,7 @@ impl From<Error> for Status {
             Error::Overloaded => (Code::ResourceExhausted, OVERLOADED),
             Error::Unreachable(_) => (Code::Unavailable, "UNREACHABLE"),
             Error::Database(_) => (Code::Unavailable, "DATABASE_FAILED"),
+            Error::DatabaseLost(_) => (Code::FailedPrecondition, "DATABASE_LOST"),
             Error::Migration(_) | Error::Corrupt(_) | Error::Internal(_) => {
                 (Code::Internal, "INTERNAL")
             }

@@ -104,8 +104,13 @@ impl Store {
     /// Appends the events whose keys are new, and returns the run after them.
     pub async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
         let now = self.db.now().await?;
+        let is_new = matches!(events.first(), Some(Event { body: Some(Body::RunStart(_)), .. }));
+        if is_new {
+            // In a database that was emptied, every run looks new.
+            self.db.verify().await?;
+        }
         let mut tx = self.db.write().await?;
-        if matches!(events.first(), Some(Event { body: Some(Body::RunStart(_)), .. })) {
+        if is_new {
             let empty = Run { id: run_id.to_owned(), ..Run::default() };
             tx.execute(sql!(
                 "INSERT INTO session_runs (id, owner, project_id, status, position, body)

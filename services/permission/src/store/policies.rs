@@ -66,7 +66,17 @@ impl Policies {
         ))
         .await?;
         tx.wake(Self::CHANGED);
-        tx.commit().await.map(|()| Policy { text, ..record })
+        tx.commit().await?;
+        // SQLite's own file then has it, should the log be left behind.
+        self.0.clone().checkpoint().await;
+        Ok(Policy { text, ..record })
+    }
+
+    /// No policy is ever deleted, and the starter must not stand in for one that was.
+    pub async fn require_all_kept(&self) -> Result<()> {
+        let whole = "SELECT COUNT(*) FROM permission_revision
+                     WHERE revision <= (SELECT COUNT(*) FROM permission_policies)";
+        self.0.require(whole, "policies are missing from it").await
     }
 
     /// One version of a scope's policy. Zero means the one in force.
@@ -85,6 +95,7 @@ impl Policies {
 
     /// The latest version of every scope.
     pub async fn in_force(&self) -> Result<Vec<Policy>> {
+        self.0.verify().await?;
         let mut policies =
             load(&mut self.0.read().await?, sql!(WHOLE).push("in_force = 1", [])).await?;
         if policies.iter().all(|policy| policy.scope != scope::DEFAULT) {

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     ops::{Deref, DerefMut},
+    sync::Arc,
 };
 
 use futures::future::BoxFuture;
@@ -12,7 +13,7 @@ use sqlx::{
     sqlite::SqliteRow,
 };
 
-use super::{Param, Sql, listen, signals::Signals};
+use super::{Param, Sql, listen, loss::Watch, signals::Signals};
 use crate::{Error, Result};
 
 /// A connection, alone or inside a [`Transaction`].
@@ -100,11 +101,12 @@ pub struct Transaction {
     connection: Connection,
     signals: Signals,
     topics: BTreeSet<String>,
+    watch: Arc<Watch>,
 }
 
 impl Transaction {
-    pub(super) fn new(connection: Connection, signals: Signals) -> Self {
-        Self { connection, signals, topics: BTreeSet::new() }
+    pub(super) fn new(connection: Connection, signals: Signals, watch: Arc<Watch>) -> Self {
+        Self { connection, signals, topics: BTreeSet::new(), watch }
     }
 
     /// Wakes the subscribers of `topic` once this commits.
@@ -127,9 +129,9 @@ impl Transaction {
             };
             // A commit whose reply was lost may have gone through, and a needless wake is harmless.
             self.topics.iter().for_each(|topic| self.signals.wake(topic));
-            committed
+            self.watch.check().and(committed.map_err(Error::from))
         });
-        Ok(commit.await.map_err(Error::internal)??)
+        commit.await.map_err(Error::internal)?
     }
 }
 

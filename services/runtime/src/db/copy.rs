@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Row, sqlite::SqliteConnectOptions};
 
 use super::{Connection, Db, Param, Pools, Sql};
 use crate::{Error, Result, sql};
@@ -43,7 +43,11 @@ impl Db {
     /// Writes an SQLite database as of one moment to a file that is empty or missing.
     pub async fn snapshot(&self, to: &Path) -> Result<()> {
         let to = to.to_str().ok_or_else(|| Error::Invalid("the path is not UTF-8".into()))?;
-        self.execute(sql!("VACUUM INTO ?", to)).await.map(drop)
+        self.execute(sql!("VACUUM INTO ?", to)).await?;
+        // Without the original's stamp, a server notices when the copy is written over its file.
+        let mut copy = SqliteConnectOptions::new().filename(to).connect().await?;
+        sqlx::raw_sql("PRAGMA user_version = 0").execute(&mut copy).await?;
+        Ok(copy.close().await?)
     }
 
     /// Copies all rows as of one moment into `target`, in one transaction. One of the two is

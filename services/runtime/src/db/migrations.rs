@@ -23,11 +23,34 @@ impl Db {
         match applied.iter().find(|(version, name)| {
             !migrator.version_exists(*version) && !name.starts_with(ADDITIVE)
         }) {
-            None => Ok(()),
+            None => self.require_tables(service).await,
             Some((version, name)) => Err(Error::Conflict(format!(
                 "a newer byleave has changed the {service} tables (migration {version}, {name}); \
                  run that version, or restore a backup from before it"
             ))),
         }
+    }
+
+    /// How many of a service's migrations are recorded, if it has its table of them.
+    pub async fn migrations(&self, service: &str) -> Result<Option<i64>> {
+        let (table, mut db) = (format!("{service}_migrations"), self.read().await?);
+        let exists = match self.is_sqlite() {
+            true => sql!("SELECT COUNT(*) FROM sqlite_master WHERE name = ?", &table),
+            false => sql!("SELECT COUNT(to_regclass(?))", &table),
+        };
+        if db.number(exists).await? == 0 {
+            return Ok(None);
+        }
+        db.number(sql!("SELECT COUNT(*) FROM").name(&table)).await.map(Some)
+    }
+
+    /// When a service's tables were made, which tells them from any that are made in their place.
+    pub(super) async fn first_migrated(&self, service: &str) -> Result<Option<String>> {
+        let select = match self.is_sqlite() {
+            true => sql!("SELECT CAST(installed_on AS TEXT) FROM"),
+            false => sql!("SELECT CAST(EXTRACT(EPOCH FROM installed_on) AS TEXT) FROM"),
+        };
+        let first = select.name(&format!("{service}_migrations")).push("WHERE version = 1", []);
+        Ok(self.read().await?.texts(first).await?.pop())
     }
 }

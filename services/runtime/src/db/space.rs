@@ -32,8 +32,8 @@ pub(super) fn balance(database: &Path) {
 impl Db {
     /// Empties SQLite's log, for which a writer would otherwise stop. It stops only for what was
     /// written meanwhile.
-    pub(super) async fn checkpoint(self) {
-        if let Pools::Sqlite { copier, writer, .. } = &self.pools {
+    pub async fn checkpoint(self) {
+        if let (Pools::Sqlite { copier, writer, .. }, Ok(())) = (&self.pools, self.watch.check()) {
             for pool in [copier, writer] {
                 // If this fails, the writer does it once the log is longer.
                 let _ = sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(pool).await;
