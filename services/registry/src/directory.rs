@@ -12,6 +12,8 @@ pub struct Directory {
     pub path: String,
     /// The git repository that it is in.
     pub repository: Option<RepositoryFact>,
+    /// The top of the linked worktree that it is in, if the link to its repository is broken.
+    pub broken_worktree: Option<String>,
 }
 
 impl Directory {
@@ -38,11 +40,13 @@ impl Directory {
         let fact = facts.paths.iter().find(|fact| fact.path == path).cloned().unwrap_or_default();
         let repository = facts.repositories.into_iter().find(|fact| fact.path == path);
         let path = canonical(path, fact)?;
+        let broken = repository.as_ref().filter(|found| found.main.is_empty());
+        let broken_worktree = broken.map(|found| found.root.clone());
         let repository = repository
             .filter(|found| is_canonical(&found.main) && is_canonical(&found.root))
             .filter(|found| Path::new(&path).starts_with(&found.root))
             .map(|found| RepositoryFact { path: path.clone(), ..found });
-        Ok(Ok(Self { machine, path, repository }))
+        Ok(Ok(Self { machine, path, repository, broken_worktree }))
     }
 
     /// Facts that show it by its canonical path, and the top of its repository too.

@@ -49,7 +49,7 @@ impl Registry {
     }
 
     async fn locate(&self, directory: Directory) -> Result<LocatePathResponse> {
-        let Directory { machine, path, repository } = &directory;
+        let Directory { machine, path, repository, .. } = &directory;
         let mut found = LocatePathResponse {
             path: path.clone(),
             facts: Some(directory.facts()),
@@ -66,6 +66,14 @@ impl Registry {
             let declared = self.store.declaring(directory.remotes()).await?;
             found.by_remote = declared.is_some();
             holder = declared.map(|project| (found.repository.clone(), project));
+        }
+        // It may belong to a project, whose denies a topic would not have.
+        if let (None, Some(root)) = (&holder, &directory.broken_worktree) {
+            return Err(Error::Conflict(format!(
+                "{root:?} is a git worktree that has lost the link to its repository, so its \
+                 project is unknown; run `git worktree repair` on it from the repository, or \
+                 delete its `.git` file"
+            )));
         }
         let (checkout_path, project) = holder.unzip();
         Ok(LocatePathResponse {

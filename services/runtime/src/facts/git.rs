@@ -1,4 +1,7 @@
-//! What git says of a directory.
+//! The git repository that a directory is in.
+
+mod config;
+mod work_tree;
 
 use std::{
     path::Path,
@@ -6,6 +9,8 @@ use std::{
 };
 
 use byleave_proto::v1::RepositoryFact;
+
+use work_tree::WorkTree;
 
 /// git, for the repository at `dir` and no other, and running none of that repository's programs.
 pub fn command(dir: &Path) -> Command {
@@ -18,38 +23,29 @@ pub fn command(dir: &Path) -> Command {
     git
 }
 
-/// The repository whose work tree holds `path`.
+/// The repository whose work tree holds `path`. In a linked worktree whose link is broken, `main`
+/// is empty.
+///
+/// It reads git's files and runs no git, so that a git that is old, missing or refusing cannot
+/// part a directory from its project.
 pub fn repository(path: &str) -> Option<RepositoryFact> {
-    let dir = Path::new(path).canonicalize().ok()?;
-    dir.ancestors().find(|above| above.join(".git").exists())?;
-    let git = |args: &[&str]| {
-        let output = command(&dir).args(args).output().ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-    };
-    let found = git(&[
-        "rev-parse",
-        "--path-format=absolute",
-        "--show-toplevel",
-        "--git-dir",
-        "--git-common-dir",
-    ])?;
-    let [root, own, common] = found.lines().collect::<Vec<_>>()[..] else { return None };
-    let mut main = root.to_owned();
-    if own != common {
-        // Any directory can hold a `.git` file. Only the repository's own list proves the link.
-        let listed = git(&["worktree", "list", "--porcelain", "-z"])?;
-        let mut trees = listed.split('\0').filter_map(|line| line.strip_prefix("worktree "));
-        let first = trees.next()?;
-        if trees.any(|tree| tree == root) {
-            first.clone_into(&mut main);
-        }
-    }
-    let urls =
-        git(&["config", "--local", "-z", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
-    let mut urls: Vec<_> = urls.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
-    urls.sort_by_key(|(key, _)| *key != "remote.origin.url");
-    let remotes = urls.into_iter().filter_map(|(_, url)| remote(url)).collect();
-    Some(RepositoryFact { path: path.to_owned(), root: root.to_owned(), main, remotes })
+    let tree = WorkTree::holding(&Path::new(path).canonicalize().ok()?)?;
+    let mut urls = config::remote_urls(&tree.config());
+    urls.sort_by_key(|(name, _)| name != "origin");
+    Some(RepositoryFact {
+        path: path.to_owned(),
+        root: tree.root.to_str()?.to_owned(),
+        main: tree.main().unwrap_or_default().to_str()?.to_owned(),
+        remotes: urls.iter().filter_map(|(_, url)| remote(url)).collect(),
+    })
+}
+
+/// Whether a session in the work tree at `root` may count all of it as inside. A home directory
+/// that is a repository is nobody's project. Both paths are canonical.
+pub fn may_be_project(root: &str, home: &str) -> bool {
+    let parent = Path::new(root).parent().and_then(Path::to_str);
+    let is_a_home = root == "/root" || matches!(parent, None | Some("/home" | "/Users"));
+    !is_a_home && !Path::new(home).starts_with(root)
 }
 
 /// A remote as `host/path`, the same over every protocol. A local path is no remote.
