@@ -27,8 +27,29 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_j
             Ok(patch::call(input.get("command").and_then(Value::as_str).unwrap_or_default()))
         }
         "view_image" => Ok(tools::renamed("read", input, &[("path", "path")])),
-        _ if listed(DELEGATING) => Ok(tools::renamed("task", input, &[])),
+        _ if listed(DELEGATING) => {
+            // An image or a skill among the items is read from the disk for the other agent.
+            let items = input.get("items").and_then(Value::as_array).into_iter().flatten();
+            let files = items.filter_map(|item| item.get("path").cloned()).collect();
+            Ok(tools::opening("task", input, files))
+        }
         _ if listed(BOOKKEEPING) => tools::whole("todo", raw),
         _ => tools::whole(name, raw),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{json, value::to_raw_value};
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_handed_to_another_agent_is_a_path() {
+        let items =
+            json!([{"type": "text", "text": "Look"}, {"type": "local_image", "path": "a.png"}]);
+        let call = translate("spawn_agent", &to_raw_value(&json!({"items": items})).unwrap(), "");
+        let input: Value = serde_json::from_str(&call.unwrap().input_json).unwrap();
+        assert_eq!(input, json!({"items": items, "paths": ["a.png"]}));
     }
 }

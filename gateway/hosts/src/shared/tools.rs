@@ -15,9 +15,27 @@ pub const PURPOSE: &str = "";
 /// Fields that rules act on. One that the host would ignore must not pass for ours.
 const RESERVED: &str = "cellId cellType editMode edits files glob name newSource newText oldText patch path replaceAll to workdir";
 
-/// A call whose input stays as it came.
+/// The hosts' own tools for an MCP server's resources and list of tools.
+const MCP_TOOLS: &[&str] = &[
+    "ListMcpResourcesTool",
+    "ReadMcpResourceDirTool",
+    "ReadMcpResourceTool",
+    "RefreshMcpTools",
+    "list_mcp_resource_templates",
+    "list_mcp_resources",
+    "read_mcp_resource",
+];
+
+/// A call whose input stays as it came. One that reaches an MCP server is a call of that server.
 pub fn whole(tool: &str, input: &RawValue) -> serde_json::Result<Call> {
-    serde_json::from_str::<Input>(input.get())?;
+    let fields: Input = serde_json::from_str(input.get())?;
+    if MCP_TOOLS.contains(&tool) {
+        let field = |name| fields.get(name).and_then(Value::as_str);
+        // Gemini CLI has `serverName` for a list, and `server:uri` for a read.
+        let in_uri = || field("uri")?.split_once(':').filter(|(_, uri)| !uri.starts_with("//"));
+        let server = field("server").or(field("serverName")).or_else(|| Some(in_uri()?.0));
+        return mcp(server.unwrap_or_default(), tool, input);
+    }
     Ok(Call { tool: tool.into(), input_json: input.get().into(), ..Call::default() })
 }
 
@@ -44,6 +62,15 @@ pub fn renamed(tool: &str, input: Input, fields: Fields) -> Call {
     Call { input_json: Value::Object(ours).to_string(), ..call }
 }
 
+/// A call with its input as it came, and with the files that it opens also under `paths`.
+pub fn opening(tool: &str, mut input: Input, files: Vec<Value>) -> Call {
+    if !files.is_empty() {
+        let named = input.get("paths").and_then(Value::as_array).cloned().unwrap_or_default();
+        input.insert("paths".into(), [files, named].concat().into());
+    }
+    Call { tool: tool.into(), input_json: Value::Object(input).to_string(), ..Call::default() }
+}
+
 pub fn mcp(server: &str, tool: &str, arguments: &RawValue) -> serde_json::Result<Call> {
     #[derive(Serialize)]
     struct McpInput<'a> {
@@ -56,10 +83,17 @@ pub fn mcp(server: &str, tool: &str, arguments: &RawValue) -> serde_json::Result
 }
 
 /// Splits `mcp__server__tool`. Only the host's own word settles a server name that holds `__`.
+/// The names stay as the host spells them there, which is how its own rules spell them.
 pub fn split_mcp<'a>(name: &'a str, server: &'a str) -> Option<(&'a str, &'a str)> {
     let rest = name.strip_prefix("mcp__")?;
-    let tool = rest.strip_prefix(server).and_then(|rest| rest.strip_prefix("__"));
-    tool.map(|tool| (server, tool)).or_else(|| rest.split_once("__"))
+    let spelled = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let after = |server: &str| {
+        let (server, rest) =
+            rest.split_at_checked(server.len()).filter(|(own, _)| *own == server)?;
+        Some((server, rest.strip_prefix("__")?))
+    };
+    let named = [server, &spelled].into_iter().filter(|server| !server.is_empty()).find_map(after);
+    named.or_else(|| rest.split_once("__"))
 }
 
 /// Rewrites a path as the host will before it opens it.
