@@ -1,5 +1,7 @@
 //! What passes through a hook, in terms that fit every host.
 
+mod payload;
+
 use byleave_proto::v1::{Call, Usage};
 
 /// The command that a host runs as its hook.
@@ -55,11 +57,16 @@ pub struct HostEvent {
 /// What a host reported.
 #[derive(Debug, Clone, PartialEq)]
 pub enum EventKind {
-    /// A conversation started or resumed.
+    /// A conversation started or resumed, or the host compacted it.
     SessionStart,
     /// A person sent a prompt.
     Prompt {
         /// The prompt.
+        text: String,
+    },
+    /// The host began a turn by itself, as when a background task has ended.
+    Wakeup {
+        /// What it told the model.
         text: String,
     },
     /// A tool is about to run.
@@ -80,6 +87,13 @@ pub enum EventKind {
     },
     /// An event that byleave has no use for.
     Other,
+}
+
+impl EventKind {
+    /// Whether a person has written. A prompt without text holds only what the host added.
+    pub fn is_by_person(&self) -> bool {
+        matches!(self, Self::Prompt { text } if !text.trim().is_empty())
+    }
 }
 
 /// What a hook tells its host.
@@ -132,4 +146,7 @@ pub enum DecodeError {
     /// It lacks a field that its event needs.
     #[error("the hook payload has no `{0}`")]
     Missing(&'static str),
+    /// It is a tool call with text that each program would repair in its own way.
+    #[error("it holds text that is not Unicode, such as a lone surrogate; send it without that")]
+    NotUnicode,
 }

@@ -3,29 +3,22 @@
 mod notice;
 mod observe;
 mod relay;
+mod respond;
+mod transcript;
 
 use std::{
     env,
-    io::{self, Read},
-    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use byleave_hosts::{EventKind, HookCommand, Host, HostEvent, Reply};
-use byleave_runtime::limits::MESSAGE_BYTES;
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, timeout},
-};
+use tokio::time::Instant;
 
+use self::respond::{Event, respond};
 use super::values;
-use crate::{
-    output,
-    signals::Stop,
-    state::{self, Home, launch::LaunchDir},
-};
+use crate::state::{self, Home, launch::LaunchDir};
 
 /// How long the host has to send its event, and the server to start and acknowledge it.
 const FIRST_CONTACT: Duration = Duration::from_secs(8);
@@ -93,15 +86,17 @@ pub fn named_host() -> Option<&'static dyn Host> {
 }
 
 /// A usage error's exit code would make a host repeat a turn, so it too becomes a reply.
-pub fn misconfigured(host: &dyn Host, usage: &clap::Error) -> Result<()> {
+pub fn misconfigured(host: &'static dyn Host, usage: &clap::Error) -> Result<()> {
     let usage = usage.to_string();
     let cause = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    respond(host, async |_| bail!("its hook is set up wrongly: {cause}"))
+    respond(host, Instant::now() + FIRST_CONTACT, async |_| {
+        bail!("its hook is set up wrongly: {cause}")
+    })
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(args.timeout.into());
-    respond(args.host, async |event| {
+    respond(args.host, deadline, async |event| {
         let home = args.home.as_deref().map_or_else(Home::from_env, Home::open)?;
         let session_id =
             args.session.clone().or_else(|| state::env("BYLEAVE_SESSION_ID")).unwrap_or_default();
@@ -132,52 +127,4 @@ fn under_a_runner(args: &Args, event: &HostEvent, launch: &LaunchDir) -> Result<
             .map(|_| Reply::Nothing),
         _ => Some(Reply::Nothing),
     })
-}
-
-struct Event {
-    payload: Vec<u8>,
-    decoded: HostEvent,
-    is_tool_call: bool,
-    stop: Stop,
-}
-
-/// Reads the event, and prints what `handle` makes of it or else the safe reply.
-fn respond(host: &dyn Host, handle: impl AsyncFnOnce(Event) -> Result<String>) -> Result<()> {
-    // Until the payload says otherwise, a tool may be about to run.
-    let mut is_tool_call = true;
-    let work = async {
-        let stop = Stop::listen()?;
-        let payload = timeout(FIRST_CONTACT, spawn_blocking(read_payload))
-            .await
-            .ok()
-            .context("no event came")???;
-        let decoded = host.decode(&payload)?;
-        match &decoded.kind {
-            EventKind::Other => return Ok(host.encode(&Reply::Nothing)),
-            kind => is_tool_call = matches!(kind, EventKind::ToolCall(_)),
-        }
-        handle(Event { payload, decoded, is_tool_call, stop }).await
-    };
-    let reply = catch_unwind(AssertUnwindSafe(|| super::on_this_thread(work)))
-        .unwrap_or_else(|_| Err(anyhow!("its hook crashed")))
-        .unwrap_or_else(|error| {
-            output::complain(&format!("{error:#}"));
-            host.encode(&match is_tool_call {
-                true => Reply::Deny { reason: format!("byleave denied this call: {error:#}") },
-                false => Reply::Nothing,
-            })
-        });
-    output::say(&reply);
-    Ok(())
-}
-
-fn read_payload() -> Result<Vec<u8>> {
-    let mut payload = Vec::new();
-    io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut payload)?;
-    if payload.len() > MESSAGE_BYTES {
-        // A host that cannot finish writing may never read the reply.
-        io::copy(&mut io::stdin(), &mut io::sink())?;
-        bail!("the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)");
-    }
-    Ok(payload)
 }

@@ -1,12 +1,11 @@
-//! What a hook can tell of its host: the process, the account and the transcript.
+//! What a hook can tell of its host: the process and the account.
 
 use std::{
-    fs::{self, File},
-    io::{BufRead, BufReader},
+    fs,
     path::{Path, PathBuf},
 };
 
-use byleave_hosts::{EventKind, Host, HostEvent, Tally};
+use byleave_hosts::{Host, HostEvent, Tally};
 use byleave_proto::v1::{Adapter, HandleHostEventRequest};
 use rustix::process::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -119,6 +118,7 @@ pub fn identity(
     event: &HostEvent,
     caller: &Caller,
     accounts: &Accounts,
+    tally: Option<Tally>,
 ) -> HandleHostEventRequest {
     let observed = accounts.install(
         host,
@@ -127,8 +127,6 @@ pub fn identity(
     );
     let declared = accounts.by_binary(host, &caller.binary);
     let own = accounts.0.get(&observed.account).filter(|_| caller.binary.is_empty());
-    let is_over = matches!(event.kind, EventKind::TurnEnd { .. } | EventKind::SessionEnd { .. });
-    let tally = is_over.then(|| tally(host, event.transcript.as_ref())).flatten();
     HandleHostEventRequest {
         adapter: Some(Adapter {
             name: host.about().profile.into(),
@@ -142,15 +140,4 @@ pub fn identity(
         final_message: tally.and_then(|tally| tally.message),
         ..Default::default()
     }
-}
-
-fn tally(host: &dyn Host, transcript: &Path) -> Option<Tally> {
-    let rows = |file: File| {
-        let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-        lines.filter_map(|line| serde_json::from_slice(&line).ok())
-    };
-    let open = |path: &Path| File::open(path).ok().filter(|_| path.is_file());
-    let subagents = host.subagent_transcripts(transcript).and_then(|dir| fs::read_dir(dir).ok());
-    let subagents = subagents.into_iter().flatten().filter_map(|entry| open(&entry.ok()?.path()));
-    host.tally(&mut subagents.chain([open(transcript)?]).flat_map(rows))
 }

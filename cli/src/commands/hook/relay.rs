@@ -11,6 +11,7 @@ use super::{
     Args, EXPIRY_MARGIN_SECONDS, Event, FIRST_CONTACT,
     notice::Notice,
     observe::{self, Caller},
+    transcript,
 };
 use crate::{
     client::{Client, LEASE_SECONDS, rpc},
@@ -21,7 +22,7 @@ use crate::{
 
 pub async fn relay(
     args: &Args,
-    mut event: Event,
+    event: Event,
     home: Home,
     session_id: String,
     deadline: Instant,
@@ -29,6 +30,8 @@ pub async fn relay(
     let (settings, driven) = (Settings::load(&home)?, !session_id.is_empty());
     // Most tool calls are settled at once, and need not pay for a look at the host's process.
     let mut caller = Caller::of(args.host, !event.is_tool_call);
+    let tally = transcript::tally(args.host, &event.decoded, deadline);
+    let tally = event.stop.run_until_cancelled(tally).await.flatten();
     let request = HandleHostEventRequest {
         request_id: ids::request_id(),
         host: args.host.name().into(),
@@ -40,7 +43,7 @@ pub async fn relay(
         can_keep: caller.pid.is_some(),
         can_answer: caller.interactive && !event.is_tool_call,
         ask_in_host: caller.interactive && settings.ask_in_host,
-        ..observe::identity(args.host, &event.decoded, &caller, &settings.account)
+        ..observe::identity(args.host, &event.decoded, &caller, &settings.account, tally)
     };
     let parent_died = host_life::death(caller.pid);
     let client = Client::from_env(home, TokenFile::Agent)?;
@@ -65,7 +68,7 @@ pub async fn relay(
     let (reason, withdraw) = tokio::select! {
         waited = client.wait(&first.gate_id, args.host.name()) => return spoken(waited?.host_reply),
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
-        () = event.stop.requested() => ("the host stopped waiting", event.is_tool_call),
+        () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),
         () = parent_died => ("the host has died", true),
         () = host_life::death(caller.pid) => ("the host has died", true),
     };

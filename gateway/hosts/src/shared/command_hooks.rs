@@ -9,6 +9,16 @@ use crate::{DecodeError, EventKind, HostEvent, Reply};
 /// Shown beside the host's spinner while a hook runs.
 pub const STATUS: &str = "byleave: if this waits, answer with `byleave inbox`";
 
+/// How the prompts begin that a host writes itself, where it does not give their `source`.
+const WAKEUPS: [&str; 6] = [
+    "<task-notification>",
+    "<channel source=",
+    "<teammate-message",
+    "<agent-message",
+    "<cross-session-message",
+    "<subagent_notification>",
+];
+
 #[derive(Deserialize)]
 struct Payload<'a> {
     hook_event_name: String,
@@ -18,6 +28,8 @@ struct Payload<'a> {
     #[serde(default)]
     model: Value,
     prompt: Option<String>,
+    #[serde(default)]
+    source: Value,
     last_assistant_message: Option<String>,
     reason: Option<String>,
     tool_name: Option<String>,
@@ -39,7 +51,10 @@ pub fn decode(
     let kind = match payload.hook_event_name.as_str() {
         "SessionStart" => EventKind::SessionStart,
         "UserPromptSubmit" if payload.agent_id.is_none() => {
-            EventKind::Prompt { text: payload.prompt.unwrap_or_default() }
+            let text = payload.prompt.unwrap_or_default();
+            let by_host = payload.source.as_str().is_some_and(|by| !matches!(by, "user" | "sdk"))
+                || WAKEUPS.iter().any(|start| text.trim_start().starts_with(start));
+            if by_host { EventKind::Wakeup { text } } else { EventKind::Prompt { text } }
         }
         "PreToolUse" => {
             let name = payload.tool_name.filter(|name| !name.is_empty());

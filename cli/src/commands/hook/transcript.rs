@@ -1,0 +1,60 @@
+//! Reads a conversation's transcript, in bounded time and memory whatever the file is.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use byleave_hosts::{EventKind, Host, HostEvent, Tally};
+use rustix::fs::OFlags;
+use serde_json::Value;
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+const LONGEST_READ: Duration = Duration::from_secs(5);
+
+/// A longer line is read in pieces, none of which is a row.
+const LINE_BYTES: u64 = 16 << 20;
+
+/// What the transcript says at the end of a turn or session, unless reading it takes over a third
+/// of the hook's time. It counts from the start, so the next tally makes up for one that is missed.
+pub async fn tally(host: &'static dyn Host, event: &HostEvent, deadline: Instant) -> Option<Tally> {
+    if !matches!(event.kind, EventKind::TurnEnd { .. } | EventKind::SessionEnd { .. }) {
+        return None;
+    }
+    let (path, given_up) = (PathBuf::from(&event.transcript), CancellationToken::new());
+    let _ends_the_read = given_up.clone().drop_guard();
+    let now = Instant::now();
+    let until = now + LONGEST_READ.min(deadline.saturating_duration_since(now) / 3);
+    timeout_at(until, spawn_blocking(move || read(host, &path, &given_up))).await.ok()?.ok()?
+}
+
+fn read(host: &dyn Host, transcript: &Path, given_up: &CancellationToken) -> Option<Tally> {
+    let own = open(transcript)?;
+    let subagents = host.subagent_transcripts(transcript).and_then(|dir| fs::read_dir(dir).ok());
+    let subagents = subagents.into_iter().flatten().filter_map(|entry| open(&entry.ok()?.path()));
+    host.tally(&mut subagents.chain([own]).flat_map(|file| rows(file, given_up)))
+}
+
+/// A regular file, up to where it ends now. Opening a FIFO in the usual way would wait for a writer.
+fn open(path: &Path) -> Option<impl BufRead + use<>> {
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let len = file.metadata().ok().filter(fs::Metadata::is_file)?.len();
+    Some(BufReader::new(file.take(len)))
+}
+
+fn rows(mut file: impl BufRead, given_up: &CancellationToken) -> impl Iterator<Item = Value> {
+    let lines = std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let read = file.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line).ok()?;
+        (read > 0 && !given_up.is_cancelled()).then_some(line)
+    });
+    lines.filter_map(|line| Tally::row(&line))
+}
