@@ -1,5 +1,7 @@
 //! Stopping a run, writing to its agent, binding it by hand, and noticing that it is gone.
 
+mod stops;
+
 use byleave_proto::v1::*;
 use byleave_tests::{
     Agent, Execute, HostSession, Sandbox, Server, create_block, eventually, permission, reason,

@@ -1,5 +1,8 @@
 //! Sessions that a person started, seen through `byleave hook claude-code`.
 
+mod notices;
+mod odd_input;
+
 use byleave_proto::v1::*;
 use byleave_tests::{
     Cluster, Execute, HostSession, Sandbox, Server, create_block, eventually, permission,

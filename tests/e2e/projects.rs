@@ -1,5 +1,7 @@
 //! What makes a directory a project's, and what a project keeps through its changes.
 
+mod places;
+
 use std::fs;
 
 use byleave_proto::v1::*;

@@ -4,10 +4,8 @@ use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
 use byleave_runtime::{Error, Result, ids, limits};
 
-use super::{Agent, quoted, sessions::Origin};
+use super::{Agent, notices, sessions::Origin, stops::STOPPED};
 use crate::peers::Live;
-
-const STOPPED: &str = "The user has stopped this run. End your turn.";
 
 /// What a hook does next.
 enum Step {
@@ -35,7 +33,7 @@ impl Agent<'_> {
         mut request: HandleHostEventRequest,
     ) -> Result<HandleHostEventResponse> {
         let host = host(&request.host)?;
-        let event = host.decode(&std::mem::take(&mut request.payload));
+        let event = HostEvent::read(host, &std::mem::take(&mut request.payload));
         let mut event = event.map_err(|error| Error::Invalid(error.to_string()))?;
         if event.host_session_id.is_empty()
             && request.session_id.is_empty()
@@ -80,7 +78,7 @@ impl Agent<'_> {
                 Err(need) => return Ok(Step::Learn(need)),
             },
         };
-        if live.has_ended() {
+        if live.has_ended() && event.kind != EventKind::SessionStart {
             return Ok(Step::Print(match event.kind {
                 EventKind::ToolCall(_) => Reply::Deny { reason: STOPPED.to_owned() },
                 _ => Reply::Nothing,
@@ -96,14 +94,14 @@ impl Agent<'_> {
             request;
         let uncounted =
             request.total_usage.map(|total| total.since(live.session.tokens.unwrap_or_default()));
-        let session_id = live.session.id.clone();
+        let (session_id, by_person) = (live.session.id.clone(), event.kind.is_by_person());
         Ok(match event.kind {
             // The rare events are boxed, so that a tool call does not carry room for them.
             EventKind::SessionStart => {
                 Step::Print(Reply::SessionContext(Box::pin(self.context(&live.run)).await?))
             }
-            EventKind::Prompt { text } => {
-                if host(&request.host)?.about().abandons_hooks {
+            EventKind::Prompt { text } | EventKind::Wakeup { text } => {
+                if by_person && host(&request.host)?.about().abandons_hooks {
                     Box::pin(self.withdraw_asks(&live)).await?;
                 }
                 let request = StartTurnRequest { request_id, session_id, prompt: text };
@@ -153,23 +151,12 @@ impl Agent<'_> {
         })
     }
 
-    /// A prompt that is nothing but an option of the open gate, or one with a note after a colon.
     async fn typed_answer(&self, live: &Live, prompt: &str) -> Result<Option<AnswerGateRequest>> {
         if live.session.turn_gate_id.is_empty() {
             return Ok(None);
         }
         let gate = self.peers.wait_gate(&live.session.turn_gate_id, 0).await?;
-        let readings = [(prompt, "")].into_iter().chain(prompt.split_once(':'));
-        let mut answers =
-            readings.filter_map(|(picks, note)| Some((gate.picks(picks)?, note.trim())));
-        Ok(answers.next().filter(|_| gate.state() == GateState::Open).map(|(options, note)| {
-            AnswerGateRequest {
-                gate_id: gate.id.clone(),
-                options,
-                reason: note.to_owned(),
-                ..Default::default()
-            }
-        }))
+        Ok(notices::typed_answer(&gate, &live.session.turn_option_ids, prompt))
     }
 
     /// The session of a conversation that no runner drives, started or resumed if need be.
@@ -186,22 +173,24 @@ impl Agent<'_> {
             &[&self.caller.owner, &machine.id, &request.host, &event.host_session_id],
         );
         let model = limits::clip(&event.model, limits::NAME_BYTES / 4).into_owned();
-        let by_person = matches!(event.kind, EventKind::SessionStart | EventKind::Prompt { .. });
+        let opens = matches!(event.kind, EventKind::SessionStart | EventKind::Prompt { .. });
         let known = match self.session(&id).await {
             Err(error) if error.is_not_found() => None,
             found => Some(found?),
         };
         let mut live = match known {
-            // After a stop, only the person starts it again.
+            // After a stop, only the person's prompt starts it again. A host also reports a start
+            // when it compacts or reloads by itself.
             Some(live)
                 if !live.has_ended()
                     || matches!(event.kind, EventKind::SessionEnd { .. })
-                    || (live.session.status() == RunStatus::Stopped && !by_person) =>
+                    || (live.session.status() == RunStatus::Stopped
+                        && !event.kind.is_by_person()) =>
             {
                 live
             }
             ended => {
-                let kept = request.can_keep && by_person;
+                let kept = request.can_keep && opens;
                 let mut adapter = request.adapter.clone().unwrap_or_default();
                 if !model.is_empty() {
                     adapter.model.clone_from(&model);
@@ -256,17 +245,7 @@ fn after_turn_end(ended: EndTurnResponse) -> Step {
     match ended {
         EndTurnResponse { need_facts: Some(need), .. } => Step::Learn(need),
         EndTurnResponse { gate: Some(gate), .. } => {
-            let label = |(option, number): (&GateOption, u32)| {
-                format!("{number}) {}", quoted(&limits::clip(&option.label, 60)))
-            };
-            let options: Vec<_> = gate.options.iter().take(20).zip(1..).map(label).collect();
-            let notice = format!(
-                "byleave: {} {}. Type a number as your next prompt, or answer with `byleave answer {}` \
-                 and then send any prompt.",
-                quoted(&gate.title),
-                options.join(" "),
-                gate.id,
-            );
+            let notice = notices::notice(&gate);
             Step::Wait(gate.id, Reply::Notice(notice))
         }
         EndTurnResponse { outcome, .. } => {

@@ -5,7 +5,7 @@ use byleave_runtime::{Error, Result, ids, limits};
 
 use super::Agent;
 use crate::{
-    accounts, kinds,
+    accounts,
     peers::{Live, Peers, event, session_ended},
 };
 
@@ -119,60 +119,6 @@ impl Agent<'_> {
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
-    }
-
-    /// Decides whether a new run starts bound, and which directory counts as inside.
-    async fn place_run(
-        &self,
-        origin: Origin,
-        request: &mut StartSessionRequest,
-    ) -> Result<Result<RunStart, NeedFacts>> {
-        let machine = self.disk.machine(request.machine.take())?;
-        let mut repository = String::new();
-        let (project, dir) = if !request.project.is_empty() {
-            let project = self.peers.project(&request.project).await?;
-            let dir = kinds::checkout_on(&project, &machine.id)?.to_owned();
-            (Some(project), dir)
-        } else if request.topic && request.cwd.is_empty() {
-            (None, String::new())
-        } else {
-            match self.peers.locate(&machine.id, &request.cwd, request.facts.take()).await {
-                Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
-                Ok(found) if request.topic => (None, found.path),
-                Ok(found) if found.project.is_none() => {
-                    repository = found.repository;
-                    (None, found.path)
-                }
-                Ok(found) if found.by_remote => {
-                    let attach = RegisterProjectRequest {
-                        path: found.checkout_path.clone(),
-                        machine: machine.id.clone(),
-                        facts: found.facts,
-                        ..Default::default()
-                    };
-                    let attached = self.peers.registry.registry().register_project(attach).await?;
-                    (attached.into_inner().project, found.checkout_path)
-                }
-                Ok(found) => (found.project, found.checkout_path),
-                // The host is already running, so its directory is no reason to refuse it.
-                Err(error) if origin == Origin::Hook && error.is_bad_path() => {
-                    (None, String::new())
-                }
-                Err(error) => return Err(error),
-            }
-        };
-        if let Some(project) = &project {
-            self.peers.touch_project(&project.id).await?;
-        }
-        Ok(Ok(RunStart {
-            owner: self.caller.owner.clone(),
-            topic: project.is_none(),
-            bound_project_id: project.map(|project| project.id).unwrap_or_default(),
-            machine: Some(machine),
-            dir,
-            title: title(&request.prompt),
-            repository,
-        }))
     }
 
     /// Starts an ended session again, as when a person resumes a conversation.

@@ -1,16 +1,23 @@
 //! Stamps a tool call and has it judged.
 
+use std::time::Duration;
+
 use byleave_proto::{
     ASK,
-    v1::{DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict},
+    v1::{ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict},
 };
 use byleave_runtime::{Error, Result, time};
+use tokio::time::Instant;
 
-use super::Agent;
+use super::{Agent, stops};
 use crate::{
     accounts,
     peers::{Live, gate_opened},
 };
+
+/// A decision that took longer looks for a stop again. A quicker one saves that read: the host
+/// takes about as long to act on the reply, and no stop reaches it in that time either.
+const QUICK: Duration = Duration::from_millis(20);
 
 impl Agent<'_> {
     pub async fn decide_tool_call(
@@ -47,6 +54,7 @@ impl Agent<'_> {
             lease_seconds: request.lease_seconds,
             ask_in_host,
         };
+        let started = Instant::now();
         let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
         let Some(mut decision) = reply.decision else {
             return Ok(DecideToolCallResponse {
@@ -57,9 +65,21 @@ impl Agent<'_> {
         if decision.monitored {
             decision.set_verdict(Verdict::Allow);
             decision.reason = format!("Let through by monitor mode. {}", decision.reason);
-        } else if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
+        }
+        let was_slow = started.elapsed() > QUICK
+            || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);
+        if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
-            Box::pin(self.peers.append(&run.id, vec![opened])).await?;
+            let run = Box::pin(self.peers.append(&run.id, vec![opened])).await?;
+            if stops::is_stopped(&run, &session.id) {
+                Box::pin(self.cancel_late_gate(&decision.gate_id)).await?;
+            }
+        } else if decision.verdict() != Verdict::Deny
+            && was_slow
+            && Box::pin(self.has_been_stopped(&session.id)).await?
+        {
+            decision.set_verdict(Verdict::Deny);
+            (decision.reason, decision.monitored) = (stops::STOPPED.to_owned(), false);
         }
         Ok(DecideToolCallResponse {
             verdict: decision.verdict,

@@ -6,7 +6,7 @@ use byleave_runtime::{Result, ids, limits, time};
 use super::{
     Agent,
     blocks::{self, Block},
-    sessions, signals,
+    notices, sessions, signals, stops,
 };
 use crate::{
     kinds::{self, Plan, Turn, Unattended},
@@ -52,7 +52,8 @@ impl Agent<'_> {
         if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(&run.id, &key).await? {
             let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };
             if !earlier.gate_id.is_empty() {
-                reply.gate = Some(self.peers.wait_gate(&earlier.gate_id, 0).await?);
+                let gate = self.peers.wait_gate(&earlier.gate_id, 0).await?;
+                reply.gate = Some(notices::shown_first(gate, &earlier.option_ids));
             }
             return Ok(reply);
         }
@@ -80,6 +81,7 @@ impl Agent<'_> {
         let end = TurnEnd {
             usage: request.usage,
             gate_id,
+            option_ids: reply.gate.as_ref().map(notices::shown_ids).unwrap_or_default(),
             outcome: reply.outcome.clone(),
             model: limits::clip(&request.model, limits::NAME_BYTES).into_owned(),
         };
@@ -95,6 +97,12 @@ impl Agent<'_> {
                 .map(|gate| gate_opened(&session.id, &gate.id, &gate.kind, &gate.title)),
         );
         let run = self.peers.append(&run.id, events).await?;
+        if stops::is_stopped(&run, &session.id) {
+            reply.outcome = None;
+            if let Some(gate) = &reply.gate {
+                self.cancel_late_gate(&gate.id).await?;
+            }
+        }
         self.peers.supersede_questions(&run).await?;
         Ok(reply)
     }

@@ -3,11 +3,11 @@
 use byleave_hosts::{Host, Reply};
 use byleave_proto::{
     ASK,
-    v1::{Gate, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
+    v1::{Gate, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
 };
 use byleave_runtime::{Error, Result};
 
-use super::{Agent, host_events};
+use super::{Agent, host_events, stops::STOPPED};
 use crate::peers::Live;
 
 impl Agent<'_> {
@@ -28,7 +28,14 @@ impl Agent<'_> {
             let live = self.session(gate.session_id()).await?;
             outcome = self.with_mail(&live, &gate.id, outcome).await?;
         }
-        let Some(outcome) = outcome else { return Ok(WaitResponse::default()) };
+        let Some(mut outcome) = outcome else { return Ok(WaitResponse::default()) };
+        // An answer that the agent had not yet heard gives no leave to go on after a stop.
+        if (outcome.reprompt || outcome.kind() == OutcomeKind::Allowed)
+            && self.has_been_stopped(gate.session_id()).await?
+        {
+            let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
+            outcome = Outcome { kind, message, ..Outcome::default() };
+        }
 
         let reason = outcome.message.clone();
         let (verdict, reply) = match (gate.kind == ASK, outcome.kind()) {

@@ -69,10 +69,12 @@ fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
             session.ended_at = event.at;
             add(&mut session.tokens, end.usage);
             session.turn_gate_id.clear();
+            session.turn_option_ids.clear();
         }
         Body::TurnStart(_) => {
             session.rounds = 0;
             session.turn_gate_id.clear();
+            session.turn_option_ids.clear();
         }
         Body::TurnEnd(end) => end_turn(session, end),
         Body::Heard(_) => session.rounds = 0,
@@ -194,6 +196,7 @@ fn end_turn(session: &mut Session, end: &TurnEnd) {
             .is_some_and(|told| told.reprompt && told.kind() != OutcomeKind::Message);
     session.rounds = if goes_on { session.rounds.saturating_add(1) } else { 0 };
     session.turn_gate_id.clone_from(&end.gate_id);
+    session.turn_option_ids.clone_from(&end.option_ids);
     if !end.model.is_empty() {
         session.observed_model.clone_from(&end.model);
         // Nobody declares the model of a session that a person started; only its host knows.

@@ -1,0 +1,117 @@
+//! Where a new run starts: its project, and the directory that counts as inside.
+
+use std::path::Path;
+
+use byleave_proto::v1::*;
+use byleave_runtime::{Result, facts::git};
+
+use super::{
+    Agent,
+    sessions::{Origin, title},
+};
+use crate::kinds;
+
+/// How far above a directory that is gone its project is looked for.
+const LEVELS_UP: usize = 8;
+
+impl Agent<'_> {
+    /// Decides whether a new run starts bound, and which directory counts as inside.
+    pub(super) async fn place_run(
+        &self,
+        origin: Origin,
+        request: &mut StartSessionRequest,
+    ) -> Result<Result<RunStart, NeedFacts>> {
+        let machine = self.disk.machine(request.machine.take())?;
+        let mut repository = String::new();
+        let (project, dir) = if !request.project.is_empty() {
+            let project = self.peers.project(&request.project).await?;
+            let dir = kinds::checkout_on(&project, &machine.id)?.to_owned();
+            (Some(project), dir)
+        } else if request.topic && request.cwd.is_empty() {
+            (None, String::new())
+        } else {
+            match self.locate_start(origin, &machine, request).await? {
+                LocatePathResponse { need_facts: Some(need), .. } => return Ok(Err(need)),
+                found if request.topic => (None, found.path),
+                found if found.project.is_none() => {
+                    repository.clone_from(&found.repository);
+                    match self.top_of(&found, &machine, request.facts.take()).await? {
+                        Ok(dir) => (None, dir),
+                        Err(need) => return Ok(Err(need)),
+                    }
+                }
+                found if found.by_remote => {
+                    let attach = RegisterProjectRequest {
+                        path: found.checkout_path.clone(),
+                        machine: machine.id.clone(),
+                        facts: found.facts,
+                        ..Default::default()
+                    };
+                    let attached = self.peers.registry.registry().register_project(attach).await?;
+                    (attached.into_inner().project, found.checkout_path)
+                }
+                found => (found.project, found.checkout_path),
+            }
+        };
+        if let Some(project) = &project {
+            self.peers.touch_project(&project.id).await?;
+        }
+        Ok(Ok(RunStart {
+            owner: self.caller.owner.clone(),
+            topic: project.is_none(),
+            bound_project_id: project.map(|project| project.id).unwrap_or_default(),
+            machine: Some(machine),
+            dir,
+            title: title(&request.prompt),
+            repository,
+        }))
+    }
+
+    /// Where `cwd` is. A host that is already running is not refused for a directory that is gone:
+    /// it is in the project that held the directory, or nowhere.
+    async fn locate_start(
+        &self,
+        origin: Origin,
+        machine: &Machine,
+        request: &StartSessionRequest,
+    ) -> Result<LocatePathResponse> {
+        let locate = async |path| self.peers.locate(&machine.id, path, request.facts.clone()).await;
+        match locate(&request.cwd).await {
+            Err(error) if origin == Origin::Hook && error.is_bad_path() => {}
+            found => return found,
+        }
+        let above = Path::new(&request.cwd).ancestors().skip(1).take(LEVELS_UP);
+        for path in Vec::from_iter(above.filter_map(Path::to_str)) {
+            match locate(path).await {
+                Err(error) if error.is_bad_path() => {}
+                Ok(found) if found.project.is_none() && found.need_facts.is_none() => break,
+                found => return found,
+            }
+        }
+        Ok(LocatePathResponse::default())
+    }
+
+    /// The directory of a run outside every project: the top of its work tree, if it has one.
+    async fn top_of(
+        &self,
+        found: &LocatePathResponse,
+        machine: &Machine,
+        sent: Option<Facts>,
+    ) -> Result<Result<String, NeedFacts>> {
+        if found.repository.is_empty() || found.repository == found.path {
+            return Ok(Ok(found.path.clone()));
+        }
+        let mut facts = self.disk.trusted(&machine.id, sent);
+        let is_home = |fact: &&PathFact| fact.path == machine.home;
+        if machine.home.starts_with('/') && !facts.paths.iter().any(|fact| is_home(&fact)) {
+            let need = NeedFacts { paths: vec![machine.home.clone()], ..NeedFacts::default() };
+            facts = match self.disk.learn(&machine.id, need, facts).await? {
+                Ok(facts) => facts,
+                Err(need) => return Ok(Err(need)),
+            };
+        }
+        let home = facts.paths.iter().find(is_home).map_or("", |fact| &fact.resolved);
+        let is_project = git::may_be_project(&found.repository, home);
+        Ok(Ok(if is_project { &found.repository } else { &found.path }.clone()))
+    }
+}
