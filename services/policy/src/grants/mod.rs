@@ -1,13 +1,21 @@
 //! Remembered approvals: which asks they cover, and which to offer.
+//!
+//! A grant's pattern is matched as a rule's is, but its wildcards stand only for plain forms. So a
+//! grant stays narrow whoever wrote the pattern: an offer, a person, or an earlier release.
 
+mod advice;
+mod commands;
+mod names;
 mod offer;
+mod places;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::analysis::Command;
-use crate::rules::{CommandRules, Index, Rule};
+use crate::rules::{Index, Rule};
 use crate::{Action, RuleRef, paths, record};
+use commands::CommandGrants;
 
 /// A remembered approval.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,7 +24,7 @@ pub struct Grant {
     pub id: String,
     /// The one surface that it covers.
     pub surface: String,
-    /// A pattern, as in a policy file.
+    /// A pattern, as in a policy file. Its wildcards stand for nothing forced or destructive.
     pub pattern: String,
 }
 
@@ -32,7 +40,7 @@ pub struct GrantPattern {
 /// Grants, indexed. They lift the asks of ordinary rules and of the fallback, and nothing else.
 #[derive(Debug, Default)]
 pub struct Grants {
-    bash: Option<CommandRules>,
+    bash: Option<CommandGrants>,
     others: HashMap<String, Index<Arc<Rule>>>,
     by_pattern: HashMap<GrantPattern, Arc<Rule>>,
 }
@@ -70,7 +78,7 @@ impl Grants {
             (GrantPattern { surface, pattern }, rule.clone())
         };
         let by_pattern = by_surface.values().flatten().map(keyed).collect();
-        let bash = by_surface.remove("bash").map(|rules| CommandRules::compile(rules.iter()));
+        let bash = by_surface.remove("bash").map(CommandGrants::compile);
         let entry = |rule: Arc<Rule>| (paths::expand_home(&rule.source.pattern, ""), rule);
         let index =
             |(surface, rules): (String, Vec<_>)| (surface, rules.into_iter().map(entry).collect());
@@ -78,24 +86,32 @@ impl Grants {
     }
 
     pub(crate) fn covering(&self, wish: &Wish, home: &str) -> Option<&Rule> {
-        let last =
-            |surface: &str, value: &str| self.others.get(surface)?.last(value).map(Arc::as_ref);
         match *wish {
             Wish::Command(_, Breadth::Exact) | Wish::Path { breadth: Breadth::Exact, .. } => {
                 self.by_pattern.get(&wish.offer(home)?).map(Arc::as_ref)
             }
-            Wish::Command(command, _) => self.bash.as_ref()?.decide(command, home, Action::Ask),
+            Wish::Command(command, _) => self.bash.as_ref()?.covering(command, home),
             Wish::Path { surface, path, is_directory, .. } => {
                 let spellings = [Some(path.to_owned()), paths::abbreviate_home(path, home)];
                 spellings.into_iter().flatten().find_map(|path| {
-                    last(surface, &path)
-                        .or_else(|| last(surface, &(path + "/")).filter(|_| is_directory))
+                    let admits = |pattern: &str| places::admits(surface, pattern, &path);
+                    let whole = || {
+                        let path = format!("{path}/");
+                        self.last(surface, &path, |pattern| places::admits(surface, pattern, &path))
+                    };
+                    self.last(surface, &path, admits).or_else(|| is_directory.then(whole)?)
                 })
             }
-            Wish::Mcp(name) => last("mcp", name),
-            Wish::Skill(name) => last("skill", name),
-            Wish::Tool(name) => last(name, "*"),
+            Wish::Mcp(name) => self.last("mcp", name, |pattern| names::admits_mcp(pattern, name)),
+            Wish::Skill(name) => self.last("skill", name, |_| true),
+            Wish::Tool(name) => self.last(name, "*", |_| !names::runs_code(name)),
         }
+    }
+
+    /// The last grant on `surface` that matches `value`, and whose pattern `admits` accepts.
+    fn last(&self, surface: &str, value: &str, admits: impl Fn(&str) -> bool) -> Option<&Rule> {
+        let mut matching = self.others.get(surface)?.matching(value);
+        matching.find(|rule| admits(&rule.source.pattern)).map(Arc::as_ref)
     }
 }
 
@@ -105,11 +121,17 @@ pub fn without_secrets(surface: &str, pattern: &str) -> String {
     // Rules never see the assignments before a command, and their values are often secret.
     while let Some((first, rest)) = pattern.split_once(' ').filter(|_| surface == "bash")
         && first.split_once('=').is_some_and(|(name, _)| {
-            name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric())
+            !name.is_empty()
+                && name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric())
         })
         && !first.contains(['"', '\''])
     {
         pattern = rest.trim_start();
     }
     record::secrets::replace(pattern, "*").into_owned()
+}
+
+/// Patterns have no escapes; `?` is the narrowest thing that matches a `*`.
+fn literal(text: &str) -> String {
+    text.replace('*', "?")
 }
