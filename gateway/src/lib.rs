@@ -2,6 +2,7 @@
 //!
 //! - `access` lets a request in and names its caller.
 //! - `agent` is what an agent does: start a session, call a tool, end a turn.
+//! - `answering` checks the patterns that an answer would remember.
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
 //! - `notify` tells people that a gate waits.
@@ -11,6 +12,7 @@
 mod access;
 mod accounts;
 mod agent;
+mod answering;
 mod background;
 mod control;
 mod kinds;
@@ -116,9 +118,11 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
         service::Gateway { agents, tokens: tokens.clone(), sign_ins: sign_ins.clone(), shutdown };
     let gateway = gateway_service_server::GatewayServiceServer::new(gateway);
     let gateway = serve::service(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
-    let mut services = vec![(gateway_service_server::SERVICE_NAME, gateway)];
+    let mut services = vec![
+        (gateway_service_server::SERVICE_NAME, gateway),
+        (gate_service_server::SERVICE_NAME, telemetry::traced(answering::gate_service(&peers))),
+    ];
     for (name, transport) in [
-        (gate_service_server::SERVICE_NAME, &peers.gate),
         (permission_service_server::SERVICE_NAME, &peers.permission),
         (registry_service_server::SERVICE_NAME, &peers.registry),
         (session_service_server::SERVICE_NAME, &peers.session),

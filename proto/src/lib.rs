@@ -3,6 +3,7 @@
 mod accessors;
 mod codec;
 mod display;
+mod remembering;
 mod wording;
 
 pub use codec::Codec;

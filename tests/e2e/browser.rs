@@ -103,6 +103,25 @@ async fn keys_answer_only_the_card_that_the_person_chose() {
 
 #[tokio::test]
 #[ignore = "needs Chromium: run tests/full.sh"]
+async fn a_pattern_is_checked_left_out_or_warned_about() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let gate = Agent::topic(&admin).await.bash("cargo test && go test").await.gate_id;
+    let browser = signed_in(&sandbox).await;
+    browser.emulate(390, 844, "light").await;
+    let card = ready(&browser, &gate).await;
+    assert_eq!(browser.eval("document.querySelector('[value=project]')").await, json!(null));
+    for (typed, reply) in [("cargo tset *", "does not cover this call"), ("*", "Warning: `*`")] {
+        let fields = "document.querySelectorAll('[name^=pattern]')";
+        browser.eval(&format!("[{fields}[0].value, {fields}[1].value] = ['{typed}', '']")).await;
+        browser.click(&format!("{card} [value=run]")).await;
+        browser.shows(&format!("{card} .state.whole"), reply).await;
+    }
+    assert_eq!(crate::grants::granted(&admin).await, ["*"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium: run tests/full.sh"]
 async fn a_page_catches_up_after_the_server_was_away() {
     let sandbox = Sandbox::new();
     let (mut server, admin) = Server::local(&sandbox).await;

@@ -162,6 +162,44 @@ async fn the_suggested_rule_ends_the_asks_that_it_is_suggested_for() {
 }
 
 #[tokio::test]
+async fn suggested_rules_lift_no_deny_and_allow_only_what_was_not_refused() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let mut rules =
+        json!({"bash": {"echo *": "allow"}, "path_write": {"*": "ask", "*.lock": "deny"}});
+    admin.set_policy(&json!({"permission": rules}).to_string()).await;
+    let mut agent = Agent::bound(&admin, &admin.register(&sandbox.dir("shop")).await).await;
+    for (command, option) in [
+        ("echo x > notes.txt", "allow"),
+        ("git stash list", "allow"),
+        ("git commit -m one", "allow"),
+        ("git push --force", "allow"),
+        ("./sync --token abc123", "allow"),
+        ("make ship", "allow"),
+        ("make ship", "deny"),
+    ] {
+        admin.answer(&agent.bash(command).await.gate_id, option).await.unwrap();
+    }
+    let summary =
+        admin.permission().summarize_decisions(SummarizeDecisionsRequest::default()).await.unwrap();
+    let mut suggested = Vec::new();
+    for ask in summary.into_inner().frequent_asks {
+        assert_eq!(ask.project_id, agent.run.bound_project_id);
+        for GrantPattern { surface, pattern } in ask.suggested {
+            rules[&surface][&pattern] = json!("allow");
+            suggested.push(pattern);
+        }
+    }
+    suggested.sort();
+    assert_eq!(suggested, ["./notes.txt", "git commit -m one", "git stash list"]);
+
+    admin.set_policy(&json!({"permission": rules}).to_string()).await;
+    assert_eq!(agent.bash("echo y > notes.txt").await.verdict(), Verdict::Allow);
+    assert_eq!(agent.bash("echo x > Cargo.lock").await.verdict(), Verdict::Deny);
+    assert_eq!(agent.bash("git commit -m one --no-verify").await.verdict(), Verdict::Ask);
+}
+
+#[tokio::test]
 async fn a_first_token_ends_those_before_it_and_their_sign_ins() {
     let sandbox = Sandbox::new();
     let (mut server, mut admin) = Server::local(&sandbox).await;

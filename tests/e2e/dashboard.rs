@@ -67,6 +67,27 @@ async fn it_follows_a_run_pages_a_diff_and_answers() {
 }
 
 #[tokio::test]
+async fn a_pattern_is_checked_left_out_or_warned_about() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    Agent::topic(&admin).await.bash("cargo test && go test").await;
+    let mut top = sandbox.byleave(&["top"]).start_at_terminal();
+    top.shows("Inbox (1)").await;
+    top.press("\t").await;
+    top.shows("r remember for run  d deny").await;
+    eventually("the gate to take a key", async || {
+        top.press("p").await;
+        top.screen().contains("This run has no project").then_some(())
+    })
+    .await;
+    top.press("r\x15cargo tset *\r\r").await;
+    top.shows("does not cover this call").await;
+    top.press("r\x15*\r\x15\r").await;
+    top.shows("Warning:").await;
+    assert_eq!(crate::grants::granted(&admin).await, ["*"]);
+}
+
+#[tokio::test]
 async fn saving_settings_validates_and_keeps_the_rest_of_the_file() {
     let sandbox = Sandbox::new();
     let saved = "\u{feff}# mine\r\nask_timeout_seconds = 60 # short\r\nlisten = '127.0.0.1:0'\r\n";

@@ -9,8 +9,10 @@ use byleave_runtime::ids;
 use super::values;
 use crate::{
     client::{Client, rpc},
-    output::{self, Format, gate, json, text},
+    output::{self, Format, decision, gate, json, text},
 };
+
+const ONLY_ONCE: &str = "this gate cannot be remembered; answer it without --remember";
 
 /// Answer one gate, or several alike
 #[derive(clap::Args)]
@@ -37,6 +39,15 @@ pub struct Args {
     /// Remember this pattern instead; write SURFACE=PATTERN if the ask is about several surfaces
     #[arg(long, requires = "remember", allow_hyphen_values = true)]
     pattern: Vec<String>,
+    /// Remember the offered patterns except this one
+    #[arg(
+        long,
+        requires = "remember",
+        conflicts_with = "pattern",
+        allow_hyphen_values = true,
+        value_name = "PATTERN"
+    )]
+    without: Vec<String>,
     /// Remember it only this long, such as 30m or 7d
     #[arg(long = "for", requires = "remember", value_name = "SPAN", value_parser = values::seconds)]
     ttl_seconds: Option<u32>,
@@ -65,6 +76,9 @@ pub async fn run(args: Args) -> Result<()> {
             json::print([("gate", json::one(first)?), ("gates", json::list(&answered)?)])?
         }
         _ => answered.iter().try_for_each(report)?,
+    }
+    for warning in answered.iter().flat_map(Gate::warnings) {
+        output::complain(&format!("warning: {warning}"));
     }
     ensure!(failures.is_empty(), failures.join("; "));
     Ok(())
@@ -99,20 +113,47 @@ async fn remember(client: &Client, args: &Args, gate_id: &str) -> Result<Option<
     let request = GetGateRequest { gate_id: gate_id.to_owned() };
     let offered =
         client.call(rpc!(gate.get_gate), request).await?.gate.unwrap_or_default().grant_patterns;
-    let patterns =
-        args.pattern.iter().map(|typed| edited(typed, &offered)).collect::<Result<_>>()?;
+    let patterns = chosen(args, offered)?;
     Ok(Some(Remember { scope: scope.into(), patterns, ttl_seconds: args.ttl_seconds.unwrap_or(0) }))
 }
 
-fn edited(typed: &str, offered: &[GrantPattern]) -> Result<GrantPattern> {
+/// The patterns to remember. None stands for all those offered.
+fn chosen(args: &Args, mut offered: Vec<GrantPattern>) -> Result<Vec<GrantPattern>> {
+    if args.without.is_empty() {
+        let each = args.pattern.iter().map(|typed| edited(typed, &offered));
+        return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+    }
+    if let Some(unknown) = args.without.iter().find(|typed| named(typed, &offered).is_empty()) {
+        ensure!(!offered.is_empty(), ONLY_ONCE);
+        bail!("`{unknown}` is not among the offered patterns: {}", decision::patterns(&offered));
+    }
+    let left_out = Vec::from_iter(args.without.iter().flat_map(|typed| named(typed, &offered)));
+    offered.retain(|offer| !left_out.contains(offer));
+    ensure!(!offered.is_empty(), "that leaves nothing to remember; answer it without --remember");
+    Ok(offered)
+}
+
+/// The offers that `typed` repeats, as PATTERN or SURFACE=PATTERN.
+fn named(typed: &str, offered: &[GrantPattern]) -> Vec<GrantPattern> {
+    let is_named = |offer: &&GrantPattern| {
+        offer.pattern == typed || typed.split_once('=') == Some((&offer.surface, &offer.pattern))
+    };
+    offered.iter().filter(is_named).cloned().collect()
+}
+
+fn edited(typed: &str, offered: &[GrantPattern]) -> Result<Vec<GrantPattern>> {
+    let unchanged = named(typed, offered);
+    if !unchanged.is_empty() {
+        return Ok(unchanged);
+    }
     let mut surfaces: Vec<_> = offered.iter().map(|offer| offer.surface.as_str()).collect();
     surfaces.sort_unstable();
     surfaces.dedup();
     let (surface, pattern) = match (typed.split_once('='), surfaces.as_slice()) {
         (Some((surface, pattern)), _) if surfaces.contains(&surface) => (surface, pattern),
         (_, [only]) => (*only, typed),
-        (_, []) => bail!("this gate cannot be remembered; answer it without --remember"),
+        (_, []) => bail!(ONLY_ONCE),
         _ => bail!("write --pattern SURFACE=PATTERN, with one of {}", surfaces.join(", ")),
     };
-    Ok(GrantPattern { surface: surface.to_owned(), pattern: pattern.to_owned() })
+    Ok(vec![GrantPattern { surface: surface.to_owned(), pattern: pattern.to_owned() }])
 }

@@ -61,8 +61,14 @@ impl Inbox {
     pub fn keys(&self) -> &'static str {
         match &self.shown {
             Some(Shown { gate, .. }) if gate.state() != GateState::Open => "j/k select",
-            Some(Shown { gate, .. }) if gate.kind == ASK => {
+            Some(Shown { gate, .. }) if gate.can_remember(GrantScope::Project) => {
                 "j/k select  space/b/g/G page  a allow  r/p remember for run/project  d deny"
+            }
+            Some(Shown { gate, .. }) if gate.can_remember(GrantScope::Run) => {
+                "j/k select  space/b/g/G page  a allow  r remember for run  d deny"
+            }
+            Some(Shown { gate, .. }) if gate.kind == ASK => {
+                "j/k select  space/b/g/G page  a allow  d deny"
             }
             _ => "j/k select  space/b/g/G page  1-9 answer  o options and note  h hold",
         }
@@ -143,6 +149,14 @@ impl Inbox {
             }
             ('a', true) => (answer("allow"), Next::Nothing),
             ('d', true) => (answer("deny"), prompt("Enter denies. Reason", "")),
+            ('r' | 'p', true) if !gate.can_remember(GrantScope::Run) => {
+                return Ok(Next::Say("This ask cannot be remembered; a allows it once.".into()));
+            }
+            ('p', true) if !gate.can_remember(GrantScope::Project) => {
+                return Ok(Next::Say(
+                    "This run has no project; r remembers it for the run.".into(),
+                ));
+            }
             ('r' | 'p', true) => {
                 let scope = if key == 'r' { GrantScope::Run } else { GrantScope::Project };
                 let remember = Remember {
@@ -205,7 +219,9 @@ impl Inbox {
             AnswerGateRequest { request_id: ids::request_id(), ..std::mem::take(&mut self.draft) };
         let answered = client.call(rpc!(gate.answer_gate), request).await?.gate.unwrap_or_default();
         self.select(self.position().map_or(0, |at| at + 1));
-        Ok(Next::Say(gate::settlement(&answered)))
+        let warnings = answered.warnings().into_iter().map(|warning| format!("Warning: {warning}"));
+        let said = Vec::from_iter([gate::settlement(&answered)].into_iter().chain(warnings));
+        Ok(Next::Say(said.join("  ")))
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect) {
@@ -259,7 +275,8 @@ impl Inbox {
 
 fn pattern_prompt(patterns: &[GrantPattern], index: usize) -> Option<Next> {
     let GrantPattern { surface, pattern } = patterns.get(index)?;
-    let label = format!("Allow and remember ({} of {}) {surface}", index + 1, patterns.len());
+    let hint = if patterns.len() > 1 { "; ctrl-u and Enter leave it out" } else { "" };
+    let label = format!("Allow and remember ({} of {}{hint}) {surface}", index + 1, patterns.len());
     Some(Next::Prompt { label, text: pattern.clone() })
 }
 

@@ -2,7 +2,7 @@
 
 use byleave_proto::{
     lineage,
-    v1::{Ask, Gate, GateOption, GateState},
+    v1::{Ask, Gate, GateOption, GateState, GrantScope},
 };
 
 use super::{
@@ -34,6 +34,10 @@ pub fn full(gate: &Gate) -> String {
     lines.extend(gate.evidence_pruned.then(|| "  its evidence is no longer kept".to_owned()));
     if gate.state() == GateState::Open {
         lines.extend(field("remembering covers", &patterns(&gate.grant_patterns)));
+        let has_wildcard = gate.grant_patterns.iter().any(|offer| offer.pattern.contains('*'));
+        lines.extend(
+            has_wildcard.then(|| "    (a `*` leaves out forced and destructive forms)".to_owned()),
+        );
         lines.extend(field("expires", &time(gate.expires_at)));
         if gate.auto_at.is_some() {
             let hold = format!("{}, unless you run `byleave hold {}`", time(gate.auto_at), gate.id);
@@ -55,7 +59,13 @@ pub fn how_to_answer(gate: &Gate) -> String {
         1..=3 if ids.iter().all(plain) => ids.join("|"),
         _ => "OPTION".into(),
     };
-    let remember = if gate.grant_patterns.is_empty() { "" } else { " [--remember run|project]" };
+    let remember = if gate.can_remember(GrantScope::Project) {
+        " [--remember run|project]"
+    } else if gate.can_remember(GrantScope::Run) {
+        " [--remember run]"
+    } else {
+        ""
+    };
     line(&format!("  answer with: byleave answer {} {options}{remember}", gate.id))
 }
 

@@ -170,12 +170,26 @@ async function answer(card, button) {
     const how = await post(form, button);
     if (!how) return;
     settle(card, how);
+    showWhole(card);
     if (next && card.matches(":focus-visible")) {
       steady(next);
       focus(next);
     }
   } catch (error) {
     say(card, error instanceof Error ? error.message : String(error));
+    showWhole(card);
+  }
+}
+
+/**
+ * Makes room for a long reply to the person's own answer, such as a refusal or a warning.
+ * @param {HTMLElement} card
+ */
+function showWhole(card) {
+  for (const state of all(".state", card)) {
+    if (state.scrollWidth <= state.clientWidth) continue;
+    state.classList.add("whole");
+    for (const other of openCards()) if (other !== card) steady(other);
   }
 }
 

@@ -68,8 +68,20 @@ pub fn too_late(gate: &Gate) -> Error {
 
 /// The wish to remember an approval, with the patterns that the gate showed unless it edits them.
 pub fn checked_remember(gate: &Gate, picks: &[String], mut remember: Remember) -> Result<Remember> {
-    const PATTERNS: usize = 100;
-    let unbound = gate.stamp.as_ref().is_none_or(|stamp| stamp.bound_project_id.is_empty());
+    if remember.patterns.is_empty() {
+        remember.patterns.clone_from(&gate.grant_patterns);
+    } else {
+        for edited in &remember.patterns {
+            limits::check("the bytes in a pattern", &edited.pattern, limits::PATH_BYTES)?;
+        }
+    }
+    if remember.patterns.len() > Remember::MOST_PATTERNS {
+        return Err(Error::Limit {
+            name: "the patterns in an answer",
+            limit: Remember::MOST_PATTERNS,
+        });
+    }
+    remember.patterns.retain(|edited| !edited.pattern.trim().is_empty());
     let offered = |surface| gate.grant_patterns.iter().any(|shown| shown.surface == surface);
     let problem = if gate.grant_patterns.is_empty() {
         "this gate can only be answered once; leave out `remember`"
@@ -77,21 +89,14 @@ pub fn checked_remember(gate: &Gate, picks: &[String], mut remember: Remember) -
         "only an allow can be remembered; to deny for good, add a rule to the policy"
     } else if remember.scope() == GrantScope::Unspecified {
         "`remember.scope` must be the run or the project"
-    } else if remember.scope() == GrantScope::Project && unbound {
-        "the run had no project when it asked; remember it for the run"
-    } else if remember.patterns.iter().any(|edited| edited.pattern.trim().is_empty()) {
-        "a pattern is empty"
+    } else if !gate.can_remember(remember.scope()) {
+        "the run had no project when it asked; remember it for the run, or register its directory \
+         with `byleave project add` for next time"
+    } else if remember.patterns.is_empty() {
+        "every pattern is left out, so there is nothing to remember; allow it once instead"
     } else if !remember.patterns.iter().all(|edited| offered(edited.surface.as_str())) {
         "an edited pattern must keep the surface of one that the gate shows"
-    } else if remember.patterns.len() > PATTERNS {
-        return Err(Error::Limit { name: "the patterns in an answer", limit: PATTERNS });
     } else {
-        for edited in &remember.patterns {
-            limits::check("the bytes in a pattern", &edited.pattern, limits::PATH_BYTES)?;
-        }
-        if remember.patterns.is_empty() {
-            remember.patterns.clone_from(&gate.grant_patterns);
-        }
         return Ok(remember);
     };
     Err(Error::Invalid(problem.to_owned()))

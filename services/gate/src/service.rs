@@ -105,7 +105,8 @@ impl GateService for Gates {
 
     async fn answer_gate(&self, request: Request<AnswerGateRequest>) -> Reply<AnswerGateResponse> {
         let (caller, request) = Caller::of(request)?;
-        Ok(Response::new(AnswerGateResponse { gate: Some(self.answer(&caller, request).await?) }))
+        let gate = self.answer(&caller, request).await?;
+        Ok(Response::new(AnswerGateResponse { warnings: gate.warnings(), gate: Some(gate) }))
     }
 
     async fn hold_gate(&self, request: Request<HoldGateRequest>) -> Reply<HoldGateResponse> {

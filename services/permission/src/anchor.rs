@@ -13,19 +13,38 @@ pub fn relative(offer: byleave_policy::GrantPattern, run_dir: &str) -> GrantPatt
     GrantPattern { surface: offer.surface, pattern }
 }
 
-/// A grant as it applies to a call. One about another project's files does not apply.
+/// A pattern as it is stored: a person who types `src/*` means `./src/*`.
+pub fn dotted(surface: &str, pattern: String) -> String {
+    let is_placed = pattern.starts_with(['/', '~', '$', '*'])
+        || pattern.starts_with("./")
+        || pattern.starts_with("../");
+    if is_placed || !is_about_paths(surface) { pattern } else { format!("./{pattern}") }
+}
+
+/// A grant as it applies to a call.
+///
+/// One that was made in no project, or in another, stays with the directory that it was made in.
+/// So it still applies once that directory is registered, and never to another project's files.
 pub fn absolute(grant: Grant, stamp: &Stamp, run_dir: &str) -> Option<byleave_policy::Grant> {
-    let Grant { id, surface, pattern, project_id, .. } = grant;
+    let Grant { id, surface, pattern, project_id, run_dir: made_in, .. } = grant;
+    let follows =
+        project_id == stamp.bound_project_id && (!project_id.is_empty() || made_in.is_empty());
+    let directory = if follows { run_dir } else { &made_in };
     let pattern = match pattern.strip_prefix("./").filter(|_| is_about_paths(&surface)) {
-        Some(_) if project_id != stamp.bound_project_id || run_dir.is_empty() => return None,
-        Some(rest) => prefix(run_dir) + rest,
+        Some(_) if directory.is_empty() => return None,
+        Some(rest) => prefix(directory) + rest,
         None => pattern,
     };
     Some(byleave_policy::Grant { id, surface, pattern })
 }
 
-fn is_about_paths(surface: &str) -> bool {
-    !matches!(surface, "bash" | "mcp" | "skill")
+/// Whether a surface's patterns are paths.
+pub fn is_about_paths(surface: &str) -> bool {
+    let family = surface.trim_end_matches("_read").trim_end_matches("_write");
+    matches!(
+        family,
+        "path" | "external_directory" | "read" | "write" | "edit" | "grep" | "find" | "ls"
+    )
 }
 
 /// Patterns have no escapes; `?` is the narrowest thing that matches a `*`.

@@ -6,8 +6,12 @@ use byleave_proto::{
     ASK,
     v1::{Annotation, Ask, Evidence, Gate, GateOption, GrantPattern},
 };
+use byleave_runtime::Result;
 
-use crate::call::{Purpose, Submitted};
+use crate::call::{self, Purpose, Submitted};
+
+const FULL_COMMAND: &str = "full command";
+const FILE_OPERATION: &str = "file operation";
 
 /// For each file tool, the fields that say what it would do.
 const FILE_OPERATIONS: [(&str, &[&str]); 10] = [
@@ -44,22 +48,83 @@ pub fn gate(ask: Ask, purpose: Purpose, grant_patterns: Vec<GrantPattern>) -> Ga
 /// What the agent submitted, whole. It depends on neither the purpose nor the rule that asked.
 pub fn evidence(call: &Submitted) -> Vec<Evidence> {
     let entry = |label: &str, text: String| Evidence { label: label.to_owned(), text };
-    if let Some((tool, fields)) = FILE_OPERATIONS.iter().find(|(tool, _)| *tool == call.tool) {
-        let mut operation = Map::from_iter([("tool".to_owned(), Value::from(*tool))]);
+    if let Some(fields) = shown_fields(&call.tool) {
+        let mut operation = Map::from_iter([("tool".to_owned(), Value::from(&*call.tool))]);
         operation.extend(
             fields
                 .iter()
                 .filter_map(|field| Some(((*field).into(), call.input.get(field)?.clone()))),
         );
-        return vec![entry("file operation", Value::Object(operation).to_string())];
+        return vec![entry(FILE_OPERATION, Value::Object(operation).to_string())];
     }
     let mut rest = call.input.as_object().cloned().unwrap_or_default();
     match rest.get("command").filter(|_| call.tool == "bash").cloned() {
         Some(Value::String(command)) => {
             rest.shift_remove("command");
             let rest = (!rest.is_empty()).then(|| entry("input", Value::Object(rest).to_string()));
-            std::iter::once(entry("full command", command)).chain(rest).collect()
+            std::iter::once(entry(FULL_COMMAND, command)).chain(rest).collect()
         }
         _ => vec![entry("input", call.input.to_string())],
+    }
+}
+
+/// An ask's `input_json`: the `judged` fields, and whole those that the evidence leaves out.
+pub fn input_json(call: &Submitted, mut judged: Value) -> String {
+    if let Some((shown, kept)) = shown_fields(&call.tool).zip(judged.as_object_mut()) {
+        let fields = call.input.as_object().into_iter().flatten();
+        let others = fields.filter(|(name, _)| !shown.contains(&name.as_str()));
+        kept.extend(others.map(|(name, value)| (name.clone(), value.clone())));
+    }
+    judged.to_string()
+}
+
+/// The call behind an ask, as it was submitted. Its `input_json` alone must never be judged,
+/// since text is taken out of that, and a path may go with it.
+pub fn submitted(ask: &Ask) -> Result<Submitted> {
+    let mut call = Submitted::recorded(&ask.decision.clone().unwrap_or_default(), &ask.input_json)?;
+    let Some(input) = call.input.as_object_mut() else { return Ok(call) };
+    for Evidence { label, text } in &ask.evidence {
+        if label == FULL_COMMAND {
+            input.insert("command".to_owned(), text.as_str().into());
+        } else if let Value::Object(mut fields) = call::parse(text)? {
+            if label == FILE_OPERATION {
+                fields.shift_remove("tool");
+            }
+            input.extend(fields);
+        }
+    }
+    Ok(call)
+}
+
+fn shown_fields(tool: &str) -> Option<&'static [&'static str]> {
+    FILE_OPERATIONS.iter().find(|(name, _)| *name == tool).map(|(_, fields)| *fields)
+}
+
+#[cfg(test)]
+mod tests {
+    use byleave_proto::v1::{Call, Decision};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_ask_gives_back_the_whole_call() {
+        let policy = byleave_policy::Policy::compile(&[]);
+        for (tool, input) in [
+            ("bash", json!({"command": "make --token=abc", "workdir": "a", "env": {"A": "b"}})),
+            ("write", json!({"path": "a", "content": "text", "tool": "other", "mode": "0755"})),
+            ("mcp", json!({"tool": "files:read", "arguments": {"any": ["config/prod.yaml"]}})),
+        ] {
+            let (tool, cwd) = (tool.to_owned(), "/srv".to_owned());
+            let sent = Call { tool, cwd, input_json: input.to_string(), ..Call::default() };
+            let (call, _) = call::read(sent).unwrap();
+            let ask = Ask {
+                decision: Some(Decision { tool: call.tool.clone(), ..Decision::default() }),
+                evidence: evidence(&call),
+                input_json: input_json(&call, policy.judged_fields(call.as_policy_call(&input))),
+                ..Ask::default()
+            };
+            assert_eq!(submitted(&ask).unwrap().input, input);
+        }
     }
 }

@@ -93,7 +93,8 @@ fn take_purpose(tool: &str, input: &mut Value) -> Option<String> {
     stated.iter().flatten().filter_map(Value::as_str).find_map(tidy)
 }
 
-fn parse(text: &str) -> Result<Value> {
+/// Reads a call's input, which must be a JSON object.
+pub fn parse(text: &str) -> Result<Value> {
     let too_deep = Error::Limit { name: "the nesting of a call's input", limit: NESTING };
     match serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }) {
         Ok(input) if depth(&input) > NESTING => Err(too_deep),

@@ -123,7 +123,10 @@ impl Permissions {
             evidence: ask::evidence(call),
             annotations: Vec::new(),
             parts: asking.take(ASKED_PARTS).map(wire::part).collect(),
-            input_json: rules.policy.judged_fields(call.as_policy_call(&call.input)).to_string(),
+            input_json: ask::input_json(
+                call,
+                rules.policy.judged_fields(call.as_policy_call(&call.input)),
+            ),
             facts: Some(judgement.facts.clone()),
         };
         if let Some(ruled) =

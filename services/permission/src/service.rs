@@ -130,6 +130,15 @@ impl PermissionService for Permissions {
         }))
     }
 
+    async fn check_patterns(
+        &self,
+        request: Request<CheckPatternsRequest>,
+    ) -> Reply<CheckPatternsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.check_edited(&caller, request).await?;
+        Ok(Response::new(CheckPatternsResponse {}))
+    }
+
     async fn resolve_ask(&self, request: Request<ResolveAskRequest>) -> Reply<ResolveAskResponse> {
         let (_, request) = Caller::of(request)?;
         let decision = request.decision.ok_or_else(|| Error::missing("decision"))?;

@@ -2,14 +2,19 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use byleave_policy::Grants;
+use byleave_policy::{Grants, Policy};
 use byleave_proto::v1::*;
 use byleave_runtime::{Result, Sight, facts::Disk, time};
 
-use crate::{call::Submitted, in_force::Snapshot, judgement::Judgement, service::Permissions};
+use crate::{
+    anchor, call::Submitted, in_force::Snapshot, judgement::Judgement, service::Permissions, wire,
+};
 
 const ASKS_READ: u32 = 2000;
 const ASKS_LISTED: usize = 20;
+const RULES_LISTED: usize = 20;
+/// What the log has in place of a secret.
+const MASK: &str = "REDACTED";
 
 impl Permissions {
     pub async fn summarize(
@@ -19,25 +24,26 @@ impl Permissions {
     ) -> Result<SummarizeDecisionsResponse> {
         let (asks, rules) =
             (self.decisions.asks(sight, since, ASKS_READ).await?, self.rules.snapshot().await?);
-        let (mut groups, mut answer_seconds) = (BTreeMap::<_, FrequentAsk>::new(), Vec::new());
+        let (mut groups, mut answer_seconds) = (BTreeMap::<_, Group>::new(), Vec::new());
         for ask in &asks {
-            if ask.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Person) {
+            if is_by_a_person(ask) {
                 let waited =
                     (time::micros(ask.settled_at) - time::micros(ask.created_at)) / time::SECOND;
                 answer_seconds.push(u32::try_from(waited).unwrap_or(0));
             }
-            let Some((rule, suggested)) = still_asks(&rules, ask).await else { continue };
-            let group =
-                groups.entry(format!("{rule:?}{suggested:?}")).or_insert_with(|| FrequentAsk {
-                    rule: Some(rule),
-                    example: ask.headline(),
-                    suggested,
-                    ..FrequentAsk::default()
-                });
-            group.count += 1;
-            group.allowed += u32::from(ask.verdict() == Verdict::Allow);
+            let Some(StillAsking { rule, offers, advice }) = still_asks(&rules, ask).await else {
+                continue;
+            };
+            let project_id = ask.stamp.clone().unwrap_or_default().bound_project_id;
+            let key = format!("{project_id:?}{rule:?}{offers:?}");
+            let group = groups.entry(key).or_insert_with(|| {
+                let (rule, example) = (Some(rule), ask.headline());
+                let asks = FrequentAsk { rule, example, project_id, ..FrequentAsk::default() };
+                Group { asks, refused: Vec::new() }
+            });
+            group.add(ask, advice);
         }
-        let mut frequent_asks: Vec<_> = groups.into_values().collect();
+        let mut frequent_asks: Vec<_> = groups.into_values().map(Group::finish).collect();
         frequent_asks.sort_by_key(|ask| Reverse(ask.count));
         frequent_asks.truncate(ASKS_LISTED);
         answer_seconds.sort_unstable();
@@ -49,8 +55,48 @@ impl Permissions {
     }
 }
 
-/// The rule by which a past call would ask today, and the patterns that would allow it.
-async fn still_asks(rules: &Snapshot, ask: &Decision) -> Option<(RuleRef, Vec<GrantPattern>)> {
+/// Asks that one rule raised in one project, and that the same grants would end.
+struct Group {
+    asks: FrequentAsk,
+    /// The rules that would allow a call that a person denied.
+    refused: Vec<GrantPattern>,
+}
+
+impl Group {
+    fn add(&mut self, ask: &Decision, advice: Vec<GrantPattern>) {
+        self.asks.count += 1;
+        self.asks.allowed += u32::from(ask.verdict() == Verdict::Allow);
+        let rules = match ask.verdict() {
+            Verdict::Deny if is_by_a_person(ask) => &mut self.refused,
+            Verdict::Deny => return,
+            _ => &mut self.asks.suggested,
+        };
+        for rule in advice {
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
+        }
+    }
+
+    fn finish(mut self) -> FrequentAsk {
+        self.asks.suggested.retain(|rule| !self.refused.contains(rule));
+        self.asks.suggested.truncate(RULES_LISTED);
+        self.asks
+    }
+}
+
+fn is_by_a_person(ask: &Decision) -> bool {
+    ask.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Person)
+}
+
+/// A past call that would ask today.
+struct StillAsking {
+    rule: RuleRef,
+    offers: Vec<GrantPattern>,
+    advice: Vec<GrantPattern>,
+}
+
+async fn still_asks(rules: &Snapshot, ask: &Decision) -> Option<StillAsking> {
     let call = Submitted::recorded(ask, &ask.input_json).ok()?;
     let rules = rules.rules(ask.stamp.as_ref()?, &call.agent);
     let judgement =
@@ -58,12 +104,38 @@ async fn still_asks(rules: &Snapshot, ask: &Decision) -> Option<(RuleRef, Vec<Gr
             .await
             .ok()?
             .ok()?;
-    let part = crate::wire::parts(&judgement.verdict).into_iter().next().map(crate::wire::part)?;
-    let unruled = RuleRef {
-        surface: part.surface.clone(),
-        pattern: part.cause.clone(),
-        ..RuleRef::default()
+    let part = wire::parts(&judgement.verdict).into_iter().next().map(wire::part)?;
+    if part.verdict() != Verdict::Ask {
+        return None;
+    }
+    let unruled = RuleRef { surface: part.surface, pattern: part.cause, ..RuleRef::default() };
+    Some(StillAsking {
+        rule: part.rule.unwrap_or(unruled),
+        offers: judgement.grant_patterns(&Grants::default()),
+        advice: advice(&rules.policy, &call, ask, &judgement).unwrap_or_default(),
+    })
+}
+
+/// The rules that would allow a past call, unless the log's copy of it lacks something.
+fn advice(
+    policy: &Policy,
+    call: &Submitted,
+    ask: &Decision,
+    judgement: &Judgement,
+) -> Option<Vec<GrantPattern>> {
+    let is_in_copy = |part: &Part| {
+        part.verdict() != Verdict::Ask
+            || judgement.verdict.parts.iter().any(|found| found.value == part.value)
     };
-    (part.verdict() == Verdict::Ask)
-        .then(|| (part.rule.unwrap_or(unruled), judgement.grant_patterns(&Grants::default())))
+    if ask.input_json.contains(MASK) || !ask.parts.iter().all(is_in_copy) {
+        return None;
+    }
+    let Place { machine, run_dir } = ask.place.as_ref()?;
+    let Machine { home, state_dir, .. } = machine.as_ref()?;
+    let place = byleave_policy::Place { cwd: &call.cwd, run_dir, home, state_dir };
+    let analysis = policy.analyse(call.as_policy_call(&call.input), place).ok()?;
+    // In the default policy, `./` would stand for every project.
+    let anchor = if ask.stamp.as_ref()?.bound_project_id.is_empty() { "" } else { run_dir };
+    let rules = policy.advise(&analysis, &wire::facts(&judgement.facts));
+    Some(rules.into_iter().map(|rule| anchor::relative(rule, anchor)).collect())
 }

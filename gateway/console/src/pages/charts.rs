@@ -82,7 +82,7 @@ pub async fn page(visit: Visit) -> Reply {
                         (bars("Asks by time to answer", &WAITS.map(|(_, label)| label.to_owned()), &[waits]))
                     }
                 }
-                h2 { "The rules that ask most" span.muted { " · a rule added last in its surface ends those asks" } }
+                h2 { "The rules that ask most" span.muted { " · each rule allows just the calls it names; remember an approval to cover more" } }
                 (asking(&summary.frequent_asks))
             }
         },
@@ -133,14 +133,22 @@ fn asking(asks: &[FrequentAsk]) -> Markup {
             } },
             html! { (ask.count) },
             html! { (ask.allowed) },
-            html! { @if ask.suggested.is_empty() { span.muted { "No rule can settle this safely" } } @else { code.rule { (Text(as_rules(&ask.suggested))) } } },
+            html! {
+                @if ask.suggested.is_empty() { span.muted { "No rule can settle this safely" } } @else {
+                    code.rule { (Text(as_rules(&ask.suggested))) }
+                    small {
+                        "last in its surface, in the "
+                        @if ask.project_id.is_empty() { "default policy" } @else { "policy of project " (Text(&ask.project_id)) }
+                    }
+                }
+            },
         ]
     });
     let none = view::empty(
         "Nothing has asked",
         html! { "When calls keep asking, the rule that would end it appears here." },
     );
-    view::table(["Calls like", "Asks", "Allowed", "Rule to add"], rows, none)
+    view::table(["Calls like", "Asks", "Allowed", "Rules to add"], rows, none)
 }
 
 /// The patterns as they go under `permission` in a policy file.

@@ -16,7 +16,10 @@ use byleave_evidence::text;
 use byleave_proto::v1::*;
 
 use crate::{
-    view::{self, card::card as show},
+    view::{
+        self,
+        card::{card as show, settlement},
+    },
     visit::{Reply, Visit},
 };
 
@@ -116,7 +119,7 @@ pub async fn live(
     let request = WatchGatesRequest { owner: wanted.owner(&visit), ..Default::default() };
     let batches = visit.api.gate().watch_gates(request).await?.into_inner();
     let state = |gate: &Gate| {
-        let settled = (gate.state() != GateState::Open).then(|| text::line(&gate.settlement()));
+        let settled = (gate.state() != GateState::Open).then(|| settlement(gate));
         json!({"id": gate.id, "settled": settled, "heldBy": text::line(&gate.held_by)})
     };
     let events = batches.take_until(tokio::time::sleep(STREAM_LIFE)).scan((), move |(), batch| {
@@ -159,7 +162,7 @@ pub async fn answer(
     request.remember = request.remember.map(|remember| Remember { patterns, ..remember });
     let answered =
         visit.api.gate().answer_gate(request).await?.into_inner().gate.unwrap_or_default();
-    Ok(text::line(&answered.settlement()))
+    Ok(settlement(&answered))
 }
 
 pub async fn hold(visit: Visit, Path(gate_id): Path<String>) -> Reply<()> {

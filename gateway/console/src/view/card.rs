@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use byleave_evidence::{Kind, Line, sections, text};
 use byleave_proto::{
     ASK, lineage,
-    v1::{Ask, Decision, Gate, GateState},
+    v1::{Ask, Decision, Gate, GateState, GrantScope},
 };
 use byleave_runtime::time as clock;
 
@@ -43,9 +43,15 @@ pub fn card(gate: &Gate, page: usize) -> Markup {
             } @else if !gate.url.is_empty() { p { (Text(&gate.url)) } }
             @if !gate.document.is_empty() { pre.document tabindex="0" { (Text(gate.document.replace("\r\n", "\n"))) } }
             @if is_open { (answers(gate)) }
-            output.state aria-live="polite" { @if !is_open { (Text(gate.settlement())) } }
+            output.state aria-live="polite" { @if !is_open { (settlement(gate)) } }
         }
     }
+}
+
+/// What settled a gate, and any warning about what was remembered.
+pub fn settlement(gate: &Gate) -> String {
+    let warnings = gate.warnings().into_iter().map(|warning| format!("Warning: {warning}"));
+    text::line(&Vec::from_iter([gate.settlement()].into_iter().chain(warnings)).join(". "))
 }
 
 /// A call's directory, unless that goes without saying.
@@ -119,7 +125,6 @@ fn line(line: &Line) -> Markup {
 }
 
 fn answers(gate: &Gate) -> Markup {
-    let is_bound = gate.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
     html! {
         form.answers method="post" action={ (link("gates", &gate.id)) "/answer" } {
             // Enter in a field presses a form's first button, which must not be an approval.
@@ -130,8 +135,12 @@ fn answers(gate: &Gate) -> Markup {
                         @for offer in &gate.grant_patterns {
                             label {
                                 "Remembering covers " code { (Text(&offer.surface)) }
-                                input name={ "pattern:" (offer.surface) } value=(text::line(&offer.pattern)) spellcheck="false" autocapitalize="off";
+                                input name={ "pattern:" (offer.surface) } value=(text::line(&offer.pattern)) placeholder="Left out" spellcheck="false" autocapitalize="off";
                             }
+                        }
+                        small.muted {
+                            "A " code { "*" } " leaves out forced and destructive forms."
+                            @if gate.grant_patterns.len() > 1 { " Clear a pattern to leave it out." }
                         }
                     }
                 }
@@ -139,7 +148,7 @@ fn answers(gate: &Gate) -> Markup {
                     button.primary name="option" value="allow" data-key="a" { "Allow once" kbd { "a" } }
                     @if !gate.grant_patterns.is_empty() {
                         button name="remember" value="run" data-key="r" { "For this run" kbd { "r" } }
-                        @if is_bound { button name="remember" value="project" data-key="p" { "For the project" kbd { "p" } } }
+                        @if gate.can_remember(GrantScope::Project) { button name="remember" value="project" data-key="p" { "For the project" kbd { "p" } } }
                     }
                     input name="reason" aria-label="Reason, which the agent reads" placeholder="Reason (optional)" data-key="n";
                     button.danger name="option" value="deny" data-key="d" { "Deny" kbd { "d" } }

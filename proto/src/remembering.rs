@@ -1,0 +1,38 @@
+//! What can be remembered of an approval, and what to say about it.
+
+use crate::v1::{Gate, GrantPattern, GrantScope, Remember};
+
+impl Remember {
+    /// The most patterns that one answer may have.
+    pub const MOST_PATTERNS: usize = 100;
+}
+
+impl Gate {
+    /// Whether an approval of it can be remembered with this reach.
+    pub fn can_remember(&self, scope: GrantScope) -> bool {
+        let is_bound = self.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
+        !self.grant_patterns.is_empty()
+            && (scope == GrantScope::Run || (scope == GrantScope::Project && is_bound))
+    }
+
+    /// A warning for each pattern that its answer widened until it names nothing.
+    pub fn warnings(&self) -> Vec<String> {
+        let remember = self.answer.iter().flat_map(|answer| &answer.remember);
+        let is_sweeping = |edited: &&GrantPattern| {
+            edited.pattern.contains('*')
+                && !edited.pattern.contains(char::is_alphanumeric)
+                && !self.grant_patterns.contains(edited)
+        };
+        let warning = |GrantPattern { surface, pattern }: &GrantPattern| {
+            let what = match surface.as_str() {
+                "bash" => "every command that is not known to be forced or destructive".to_owned(),
+                _ => format!("nearly everything under {surface}"),
+            };
+            format!(
+                "`{pattern}` now allows {what}. To take it back, see `byleave grant list` and \
+                 `byleave grant revoke`."
+            )
+        };
+        remember.flat_map(|remember| &remember.patterns).filter(is_sweeping).map(warning).collect()
+    }
+}
