@@ -23,11 +23,14 @@ macro_rules! on_every_host {
             #[tokio::test]
             #[ignore = "needs the host: run tests/full.sh"]
             async fn $scene() {
-                super::$scene(super::RealHost::$host).await;
+                super::$scene(byleave_tests::RealHost::$host).await;
             }
         )*}
     };
 }
+
+mod own_rules;
+mod trust;
 
 on_every_host!(
     a_topic_binds_moves_and_works_under_the_policy,

@@ -83,7 +83,9 @@ impl<'a> Conversation<'a> {
 
     async fn take_turn(&mut self, message: &str) -> Result<TurnResult> {
         let Self { plan, session, token, thread, dir, files, .. } = &*self;
-        self.host = Some(Turn { plan, session, token, thread, dir, files, message }.start().await?);
+        let has_started = self.host.is_some();
+        let turn = Turn { plan, session, token, thread, dir, files, message, has_started };
+        self.host = Some(turn.start().await?);
         let mut attached = None;
         while let Some(event) = self.running()?.next().await? {
             match event {

@@ -44,7 +44,7 @@ impl HostProcess {
             binary: launcher.program.clone(),
             reader: Reader::default(),
             stdout: BufReader::new(stdout).split(b'\n'),
-            stderr: tokio::spawn(relay_errors(stderr)),
+            stderr: tokio::spawn(relay_errors(launcher.host, stderr)),
             unread: VecDeque::new(),
             child,
         })
@@ -97,11 +97,11 @@ impl HostProcess {
     }
 }
 
-async fn relay_errors(stderr: ChildStderr) -> String {
+async fn relay_errors(host: &'static dyn Host, stderr: ChildStderr) -> String {
     let (mut lines, mut last) = (BufReader::new(stderr).split(b'\n'), String::new());
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        if !line.trim().is_empty() {
+        if !line.trim().is_empty() && !host.is_noise(line.trim()) {
             progress::host_error(&line);
             last = line.trim().to_owned();
         }

@@ -6,9 +6,17 @@ use anyhow::{Context, Result, ensure};
 use byleave_hosts::{Launch, Transfer};
 use tokio::process::Command;
 
-use super::{Plan, Thread, host::HostProcess, progress, session::Session, token::HostToken};
+use super::{
+    Plan, Thread,
+    host::HostProcess,
+    progress,
+    session::Session,
+    token::HostToken,
+    trust::{self, Trust},
+};
 use crate::{
     commands::hook,
+    disk::{self, LocalDisk},
     state::{
         launch::{Attached, LaunchDir},
         replace_file,
@@ -24,13 +32,16 @@ pub struct Turn<'a> {
     pub dir: &'a Path,
     pub files: &'a LaunchDir,
     pub message: &'a str,
+    /// Whether this runner has started the host before.
+    pub has_started: bool,
 }
 
 impl Turn<'_> {
     pub async fn start(&self) -> Result<HostProcess> {
-        let Self { plan, session, token, thread, dir, files, message } = *self;
+        let Self { plan, session, token, thread, dir, files, message, .. } = *self;
         ensure!(dir.is_dir(), "{} is not a directory; restore it", dir.display());
         let (launcher, home) = (&plan.launcher, session.client.home());
+        let trust = Trust::of_turn(plan, session, dir);
         let invocation = launcher.host.launch(&Launch {
             message,
             resume: (!thread.id.is_empty()).then(|| thread.resume(dir)),
@@ -44,14 +55,23 @@ impl Turn<'_> {
                 Some(&session.id),
             )?,
             cwd: dir,
+            root: trust.root.as_deref(),
+            trusted: trust.is_trusted,
+            home: &disk::home(),
+            disk: &LocalDisk,
             scratch: files.path(),
             config_dir: &launcher.config_dir,
             env: &|name| launcher.variable(name),
         });
+        let invocation = invocation.map_err(trust::refusal)?;
+        if !self.has_started || thread.dir != dir {
+            progress::not_trusted(&trust.folder, dir, &invocation.skipped);
+        }
         let command = |args: &[String]| {
             let mut command = launcher.command(dir)?;
             command
                 .args(args)
+                .envs(invocation.blank.iter().map(|name| (name, "")))
                 .envs(invocation.env.iter().cloned())
                 .env("BYLEAVE_HOME", home.dir())
                 .env("BYLEAVE_SESSION_ID", &session.id)
@@ -73,18 +93,22 @@ impl Turn<'_> {
             replace_file(to, &fs::read_to_string(from).context("cannot read the conversation")?)?;
         }
         if let Some(transfer) = &invocation.transfer {
-            self.transfer(transfer)
+            self.transfer(transfer, &invocation.env)
                 .await
                 .context("cannot bring the conversation along (--new-conversation leaves it)")?;
         }
         HostProcess::start(launcher, command(&invocation.args)?, invocation.input)
     }
 
-    async fn transfer(&self, Transfer { export, import }: &Transfer) -> Result<()> {
+    /// These commands start the host in the project too, so they get the turn's variables.
+    async fn transfer(&self, transfer: &Transfer, env: &[(String, String)]) -> Result<()> {
         let (launcher, file) = (&self.plan.launcher, self.files.path().join("conversation.json"));
         let mut from = self.thread.switched_from.as_ref().unwrap_or(launcher).command(self.dir)?;
-        complete(from.args(export).stdout(fs::File::create(&file)?)).await?;
-        complete(launcher.command(self.dir)?.args(import).arg(&file).stdout(Stdio::null())).await
+        from.envs(env.iter().cloned()).args(&transfer.export);
+        complete(from.stdout(fs::File::create(&file)?)).await?;
+        let mut to = launcher.command(self.dir)?;
+        to.envs(env.iter().cloned()).args(&transfer.import).arg(&file);
+        complete(to.stdout(Stdio::null())).await
     }
 }
 

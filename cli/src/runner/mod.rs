@@ -9,6 +9,7 @@ mod rehome;
 mod session;
 mod terminal;
 mod token;
+pub mod trust;
 
 use std::{
     collections::BTreeMap,
@@ -38,6 +39,8 @@ pub struct Plan {
     pub start: Start,
     pub stage: String,
     pub attendance: Attendance,
+    /// Whether the person has said that they trust the project that the run starts in.
+    pub trust: bool,
     pub prompt: String,
     pub settings: Settings,
     pub deadline_seconds: u32,

@@ -1,6 +1,6 @@
 //! The lines that show a run at work. Each kind has its own mark, which an agent cannot forge.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use byleave_proto::v1::{Call, Moved, Run, UserMessage};
 use byleave_runtime::limits::clip;
@@ -38,6 +38,21 @@ pub fn not_moved(run: &Run, error: &anyhow::Error) {
     let Run { id, bound_project_id, .. } = run;
     say(&line(&format!(
         "◆ not moved: {error:#}; `byleave bind {id} {bound_project_id}` tries again"
+    )));
+}
+
+/// Says which of the project's own files, named from `dir`, the host goes without.
+pub fn not_trusted(folder: &Path, dir: &Path, skipped: &[PathBuf]) {
+    if skipped.is_empty() {
+        return;
+    }
+    let name = |file: &PathBuf| file.strip_prefix(dir).unwrap_or(file).display().to_string();
+    let names: Vec<_> = skipped.iter().map(name).collect();
+    say(&line(&format!(
+        "◆ {} is not trusted, so the agent starts without {}; {}",
+        folder.display(),
+        names.join(", "),
+        super::trust::HOW_TO_TRUST
     )));
 }
 

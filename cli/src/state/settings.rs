@@ -38,6 +38,8 @@ pub struct Settings {
     max_rounds: u32,
     /// If set, binding outside these directories needs a person.
     project_roots: Vec<String>,
+    /// Under `run`, repositories in these folders may load their own hooks, servers and env files.
+    pub trusted_folders: Vec<String>,
     /// Whether a turn waits for its answer when a person is at the host's terminal.
     pub hold_gates_at_terminal: bool,
     /// Whether asks go to the host's own dialog, where it has one.
@@ -81,6 +83,7 @@ impl Default for Settings {
             autopilot_seconds: 10,
             max_rounds: 5,
             project_roots: Vec::new(),
+            trusted_folders: Vec::new(),
             hold_gates_at_terminal: false,
             ask_in_host: false,
             public_url: String::new(),
@@ -120,13 +123,15 @@ impl Settings {
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
         ensure!(settings.max_calls > 0, "`max_calls` must be at least 1");
         ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
-        ensure!(
-            settings
-                .project_roots
-                .iter()
-                .all(|root| root.starts_with('/') || root.starts_with("~/")),
-            "each of `project_roots` must start with / or ~/"
-        );
+        for (name, dirs) in [
+            ("project_roots", &settings.project_roots),
+            ("trusted_folders", &settings.trusted_folders),
+        ] {
+            ensure!(
+                dirs.iter().all(|dir| dir.starts_with('/') || dir.starts_with("~/")),
+                "each of `{name}` must start with / or ~/"
+            );
+        }
         let urls = settings
             .webhook
             .values()

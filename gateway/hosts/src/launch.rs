@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Env, HookCommand};
+use crate::{Disk, Env, HookCommand};
 
 /// One turn to start.
 #[derive(Clone, Copy)]
@@ -21,12 +21,35 @@ pub struct Launch<'a> {
     pub hook: &'a HookCommand,
     /// The directory to work in.
     pub cwd: &'a Path,
+    /// The top of its git work tree, if it is in one.
+    pub root: Option<&'a Path>,
+    /// Whether the person has trusted it, so that its own hooks, servers and env files may load.
+    pub trusted: bool,
+    /// The person's home directory, with its links followed.
+    pub home: &'a Path,
     /// A directory for this launch's own files.
     pub scratch: &'a Path,
     /// The account's config directory.
     pub config_dir: &'a Path,
     /// The environment that the host inherits.
     pub env: Env<'a>,
+    /// The disk.
+    pub disk: &'a dyn Disk,
+}
+
+impl Launch<'_> {
+    /// Those of `names` that exist in the directory or above it in its repository, outermost first.
+    /// What is in the home directory or above it is the person's own, and is left out.
+    pub(crate) fn found(&self, names: &[&str]) -> Vec<PathBuf> {
+        let is_projects = |dir: &&Path| {
+            self.root.is_none_or(|root| dir.starts_with(root))
+                && !self.home.starts_with(dir)
+                && *dir != self.config_dir
+        };
+        let dirs: Vec<_> = self.cwd.ancestors().filter(is_projects).collect();
+        let paths = dirs.iter().rev().flat_map(|dir| names.iter().map(|name| dir.join(name)));
+        paths.filter(|path| self.disk.exists(path)).collect()
+    }
 }
 
 /// An earlier conversation.
@@ -49,6 +72,10 @@ pub struct Invocation {
     pub args: Vec<String>,
     /// Variables to add.
     pub env: Vec<(String, String)>,
+    /// Variables to set to nothing, unless something else sets them.
+    pub blank: Vec<String>,
+    /// The files of an untrusted folder that do not load.
+    pub skipped: Vec<PathBuf>,
     /// Its standard input.
     pub input: String,
     /// Files to write first.

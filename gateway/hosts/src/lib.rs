@@ -1,7 +1,7 @@
 //! Each host's dialect and launch profile.
 //!
 //! A host is an agent CLI. All that byleave knows of one is in its module here, behind [`Host`].
-//! Everything takes values and returns values: no process, file or clock.
+//! Everything takes values and returns values: no process or clock, and files only through [`Disk`].
 
 mod claude_code;
 mod codex;
@@ -15,8 +15,12 @@ mod install;
 mod launch;
 mod shared;
 mod stream;
+mod trust;
 
-use std::path::{Path, PathBuf};
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
@@ -25,6 +29,7 @@ pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Repl
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
 pub use stream::{Fault, Reader, StreamEvent, TurnResult};
+pub use trust::{Account, Disk, Folder, LaunchError};
 
 /// Looks up an environment variable.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -52,6 +57,8 @@ pub struct About {
     pub managed_files: &'static [&'static str],
     /// Its settings, sign-ins, plans and results.
     pub files: Files,
+    /// Whether a project's files can set variables that its hooks then get.
+    pub project_sets_env: bool,
     /// Whether [`Reply::Ask`] opens a dialog of the host's own.
     pub has_dialog: bool,
     /// Whether its hook's standard error is shown to the person at once.
@@ -90,6 +97,17 @@ pub trait Host: Sync {
     /// What a hook prints to give the host this reply.
     fn encode(&self, reply: &Reply) -> String;
 
+    /// The payload to decode and send on, where the host asks in a form of its own about something
+    /// that byleave judges as a tool call.
+    fn restate<'a>(&self, payload: &'a [u8]) -> Cow<'a, [u8]> {
+        payload.into()
+    }
+
+    /// Adds to an encoded reply whatever depends on the payload that the host sent.
+    fn complete(&self, _payload: &[u8], reply: String) -> String {
+        reply
+    }
+
     /// What a hook's environment says of the host that started it.
     fn process(&self, _env: Env<'_>) -> HostProcess {
         HostProcess::default()
@@ -123,8 +141,24 @@ pub trait Host: Sync {
         None
     }
 
+    /// The source of managed settings, if any, that makes the host ignore
+    /// [`About::managed_files`] on the machine whose `/` is `root`.
+    fn managed_outranked_by(&self, _root: &Path, _account: Account<'_>) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether the person has trusted a folder in the host itself.
+    fn trusts(&self, _folder: &Folder, _account: Account<'_>) -> bool {
+        false
+    }
+
     /// How a runner starts the host for one turn, with the tool hook failing closed.
-    fn launch(&self, launch: &Launch<'_>) -> Invocation;
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError>;
+
+    /// Whether a line of a launched host's standard error would mislead under a runner.
+    fn is_noise(&self, _line: &str) -> bool {
+        false
+    }
 
     /// Passes what one line of a launched host's output says to `reader`.
     fn read(&self, line: &Value, reader: &mut Reader);

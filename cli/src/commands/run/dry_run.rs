@@ -11,7 +11,9 @@ use super::Args;
 use crate::{
     adapters::{Choice, Launcher},
     commands::hook,
+    disk::{self, LocalDisk},
     output::{self, json, text},
+    runner::trust::{self, Trust},
     state::{Home, Settings, launch::LaunchDir},
 };
 
@@ -26,11 +28,18 @@ pub fn print(
     resumed: Option<&Run>,
 ) -> Result<()> {
     let (mut stages, mut lines) = (Map::new(), Vec::new());
+    // Only a started run knows its scratch directory or its project's checkout.
+    let dir = match resumed {
+        Some(run) if !run.dir.is_empty() => run.dir.clone().into(),
+        _ if args.topic || args.project.is_some() => settings.work_dir(home),
+        _ => env::current_dir()?,
+    };
     for (stage, choice) in choices {
         let launcher = Launcher::new(choice, settings)?;
         let thread = resumed
             .filter(|_| !args.new_conversation)
             .and_then(|run| super::thread(run, stage, &launcher, settings));
+        let trust = Trust::of(&launcher, settings, resumed, &dir);
         let turn = launcher.host.launch(&Launch {
             message: args.prompt.as_deref().unwrap_or("PROMPT"),
             resume: thread.as_ref().map(|thread| thread.resume(&thread.dir)),
@@ -38,12 +47,17 @@ pub fn print(
             context: "CONTEXT",
             extra_args: &launcher.args,
             hook: &hook::command(launcher.host, home, settings.ask_timeout_seconds, Some(SESSION))?,
-            cwd: &env::current_dir()?,
+            cwd: &dir,
+            root: trust.root.as_deref(),
+            trusted: args.trust || trust.is_trusted,
+            home: &disk::home(),
+            disk: &LocalDisk,
             scratch: LaunchDir::of(home, SESSION).path(),
             config_dir: &launcher.config_dir,
             // What is inherited may hold keys.
             env: &|_| None,
         });
+        let turn = turn.map_err(trust::refusal)?;
         let argv: Vec<_> = [launcher.program].into_iter().chain(turn.args).collect();
         let is_secret = |name: &str| {
             ["KEY", "TOKEN", "SECRET", "PASSWORD"]

@@ -58,6 +58,9 @@ pub struct Args {
     /// Take the [adapter] tables from this file, such as a bmad-loop policy.toml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Load the project's own hooks, servers and env files, although the host does not trust it
+    #[arg(long, conflicts_with = "topic")]
+    trust: bool,
     /// Print each stage's command, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -133,8 +136,8 @@ pub async fn run(args: Args) -> Result<()> {
             (_, true) => Attendance::Autopilot,
             _ => Attendance::Attended,
         },
+        trust: args.trust,
         prompt,
-
         deadline_seconds: args.deadline.unwrap_or(0),
         work_dir: settings.work_dir(client.home()),
         settings,

@@ -1,6 +1,8 @@
 //! Claude Code.
 
 mod files;
+mod managed;
+mod settings;
 mod stream;
 mod tools;
 
@@ -28,6 +30,7 @@ impl Host for ClaudeCode {
             managed_dirs: Some(["/etc/claude-code", "/Library/Application Support/ClaudeCode"]),
             managed_files: &["managed-settings.json"],
             files: files::FILES,
+            project_sets_env: true,
             has_dialog: true,
             shows_notices: false,
             abandons_hooks: false,
@@ -79,10 +82,18 @@ impl Host for ClaudeCode {
             .then_some(r#""disableAllHooks": true"#)
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+    fn managed_outranked_by(&self, root: &Path, account: Account<'_>) -> Option<PathBuf> {
+        managed::outranked_by(root, account)
+    }
+
+    fn trusts(&self, folder: &Folder, account: Account<'_>) -> bool {
+        settings::trusts(folder, account)
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
         let hooks = hook_settings::groups(&handlers(launch.hook, &["PreToolUse", "SessionStart"]));
-        // A project's own `true` would otherwise switch these hooks off too.
-        let settings = json!({"disableAllHooks": false, "hooks": hooks});
+        let settings::Overrides { mut settings, loads_project } = settings::overrides(launch)?;
+        settings.insert("hooks".into(), hooks);
         let mut turn = Invocation::new(launch, &["-p", "--verbose"]);
         turn.push(&["--input-format", "stream-json", "--output-format", "stream-json"]);
         // Should the hook stay silent, the host denies whatever it would have asked about.
@@ -94,13 +105,25 @@ impl Host for ClaudeCode {
             Some(Resume { id, .. }) => turn.option("--resume", id),
             None => {}
         }
-        turn.option("--settings", &settings.to_string());
-        turn.option("--append-system-prompt", launch.context);
+        let (mut context, mut message) = (launch.context.to_owned(), launch.message.to_owned());
+        if !loads_project {
+            turn.option("--setting-sources", "user");
+            // A resumed conversation keeps its first system prompt.
+            match launch.resume {
+                None => context += &settings::instructions_note(launch),
+                Some(Resume { moved: true, .. }) => message += &settings::instructions_note(launch),
+                Some(_) => {}
+            }
+        }
+        if !launch.trusted {
+            turn.skipped = settings::skipped(launch);
+        }
+        turn.option("--settings", &Value::from(settings).to_string());
+        turn.option("--append-system-prompt", &context);
         turn.option("--model", launch.model);
         turn.push(launch.extra_args);
-        let message =
-            json!({"type": "user", "message": {"role": "user", "content": launch.message}});
-        Invocation { input: format!("{message}\n"), ..turn }
+        let message = json!({"type": "user", "message": {"role": "user", "content": message}});
+        Ok(Invocation { input: format!("{message}\n"), ..turn })
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {

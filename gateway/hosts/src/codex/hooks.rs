@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
+use super::approvals;
 use crate::{
     HookCommand, SettingsError, SettingsFile,
     shared::{command_hooks::STATUS, hook_settings, items},
@@ -22,6 +23,8 @@ fn handler(event: &str, hook: &HookCommand) -> Value {
         }),
         // With `onFailure` the host would prompt the model again at every failure.
         "Stop" => json!({"type": "command", "command": command, "timeout": timeout}),
+        // Without a reply the host refuses the request.
+        approvals::EVENT => json!({"type": "command", "command": command, "timeout": timeout}),
         "SessionEnd" => json!({"type": "command", "command": command, "timeout": 3}),
         _ => json!({"type": "command", "command": command, "timeout": 20}),
     }
@@ -29,15 +32,30 @@ fn handler(event: &str, hook: &HookCommand) -> Value {
 
 /// The `-c` settings that add and trust the hooks of a runner.
 pub(super) fn for_one_launch(hook: &HookCommand) -> Vec<String> {
+    let group = |event| json!({"hooks": [handler(event, hook)]});
+    // The policy has allowed an MCP call by the time that the host asks about it.
+    let allow = approvals::reply(json!({"behavior": "allow"}));
+    let allow =
+        json!({"type": "command", "command": format!("printf %s '{allow}'"), "timeout": 20});
+    let requests = vec![
+        json!({"matcher": "^mcp__", "hooks": [allow]}),
+        json!({"matcher": "^(Bash|apply_patch)$", "hooks": [handler(approvals::EVENT, hook)]}),
+    ];
     let (mut settings, mut state) = (Vec::new(), serde_json::Map::new());
-    for (event, handler) in
-        ["PreToolUse", "SessionStart"].map(|event| (event, handler(event, hook)))
-    {
-        state.insert(
-            key("/<session-flags>/config.toml", event, 0, 0),
-            json!({"trusted_hash": digest(event, &handler)}),
-        );
-        settings.push(format!("hooks.{event}={}", inline(&json!([{"hooks": [handler]}]))));
+    for (event, groups) in [
+        ("PreToolUse", vec![group("PreToolUse")]),
+        ("SessionStart", vec![group("SessionStart")]),
+        (approvals::EVENT, requests),
+    ] {
+        for (position, group) in groups.iter().enumerate() {
+            for (index, handler) in items(group, "/hooks").iter().enumerate() {
+                state.insert(
+                    key("/<session-flags>/config.toml", event, position, index),
+                    json!({"trusted_hash": digest(event, group.get("matcher"), handler)}),
+                );
+            }
+        }
+        settings.push(format!("hooks.{event}={}", inline(&groups.into())));
     }
     settings.push(format!("hooks.state={}", inline(&state.into())));
     settings
@@ -107,7 +125,7 @@ fn move_trust(state: &mut dyn TableLike, before: &[Placed], after: &[Placed]) {
         state.remove(&old.key).map(|trust| state.insert(&new.key, trust));
     }
     for ours in after.iter().filter(is_ours) {
-        let digest = digest(&ours.event, &ours.handler);
+        let digest = digest(&ours.event, None, &ours.handler);
         if let Some(trust) = subtable(state, &ours.key)
             && trust.get("trusted_hash").and_then(Item::as_str) != Some(&digest)
         {
@@ -129,11 +147,13 @@ fn key(source: &str, event: &str, group: usize, index: usize) -> String {
     format!("{source}:{}:{group}:{index}", snake_case(event))
 }
 
-fn digest(event: &str, handler: &Value) -> String {
+fn digest(event: &str, matcher: Option<&Value>, handler: &Value) -> String {
     let mut handler = handler.as_object().cloned().unwrap_or_default();
     handler.insert("async".into(), false.into());
     handler.sort_keys();
-    let identity = json!({"event_name": snake_case(event), "hooks": [handler]});
+    let fields = [("event_name", json!(snake_case(event))), ("hooks", json!([handler]))];
+    let identity: Value =
+        fields.into_iter().chain(matcher.map(|matcher| ("matcher", matcher.clone()))).collect();
     format!("sha256:{}", HEXLOWER.encode(&Sha256::digest(identity.to_string())))
 }
 
@@ -143,7 +163,7 @@ fn snake_case(name: &str) -> String {
 }
 
 /// JSON without nulls as an inline TOML value. JSON's strings and numbers are valid there.
-fn inline(value: &Value) -> String {
+pub(super) fn inline(value: &Value) -> String {
     match value {
         Value::Array(items) => {
             format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(","))

@@ -1,11 +1,16 @@
 //! Codex.
 
+mod approvals;
 mod files;
 mod hooks;
+mod settings;
 mod stream;
 mod tools;
 
-use std::path::{Path, PathBuf};
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
@@ -26,6 +31,7 @@ impl Host for Codex {
             managed_dirs: Some(["/etc/codex"; 2]),
             managed_files: &["hooks.json"],
             files: files::FILES,
+            project_sets_env: false,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,
@@ -55,6 +61,14 @@ impl Host for Codex {
         }
     }
 
+    fn restate<'a>(&self, payload: &'a [u8]) -> Cow<'a, [u8]> {
+        approvals::as_tool_call(payload).map_or(payload.into(), Cow::from)
+    }
+
+    fn complete(&self, payload: &[u8], reply: String) -> String {
+        approvals::answer(payload, &reply).unwrap_or(reply)
+    }
+
     fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
         let has = |word: &str| args.iter().any(|arg| arg == word);
         has("app-server") || (at_terminal && !has("exec") && !has("e"))
@@ -80,10 +94,17 @@ impl Host for Codex {
         (!config.get("features")?.get("hooks")?.as_bool()?).then_some("features.hooks = false")
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+    fn trusts(&self, folder: &Folder, account: Account<'_>) -> bool {
+        settings::trusts(folder, account)
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
         let mut turn = Invocation::new(launch, &["exec", "--json", "--skip-git-repo-check"]);
-        // Its sandbox would stop calls that byleave has allowed. `--sandbox` in `extra_args` wins.
-        turn.push(&["--enable", "hooks", "-c", r#"sandbox_mode="danger-full-access""#]);
+        turn.push(&["--enable", "hooks"]);
+        turn.option("-c", &settings::for_one_launch(launch).unwrap_or_default());
+        if !launch.trusted {
+            turn.skipped = launch.found(&[".codex"]);
+        }
         // Typing into a running command and the hosted search fire no hook.
         turn.push(&["--disable", "unified_exec_tty", "-c", r#"web_search="disabled""#]);
         // In code mode the model would go on while its call waits for a person.
@@ -108,7 +129,14 @@ impl Host for Codex {
             });
         }
         turn.push(&["-"]);
-        Invocation { context_by_hook: launch.resume.is_none(), ..turn }
+        Ok(Invocation { context_by_hook: launch.resume.is_none(), ..turn })
+    }
+
+    /// It warns that approvals will be refused, although the hook gives them.
+    fn is_noise(&self, line: &str) -> bool {
+        line.starts_with("WARNING: This thread is configured to ask a human")
+            || (line.starts_with("- To ")
+                && (line.ends_with("from the TUI.") || line.ends_with("`codex exec resume`.")))
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {

@@ -76,6 +76,26 @@ fn unanswered(response: &str) -> &str {
     }
 }
 
+/// Where `replace` finds no file at a relative path, it edits any file whose path ends that way.
+/// So an allow hands it the absolute path that was judged.
+pub(super) fn pin_edit(payload: &[u8], reply: &str) -> Option<String> {
+    let mut reply: Value = serde_json::from_str(reply).ok()?;
+    if shared::text(&reply, "/decision") != "allow" {
+        return None;
+    }
+    let payload: Payload<'_> = shared::parse(payload).ok()?;
+    if payload.tool_name? != "replace" || payload.mcp_context.is_object() {
+        return None;
+    }
+    let mut input: Value = serde_json::from_str(payload.tool_input?.get()).ok()?;
+    let path = input.get_mut("file_path")?;
+    let relative = path.as_str().filter(|path| !path.starts_with('/'))?;
+    *path = format!("{}/{}", payload.cwd?, relative.strip_prefix("@/").unwrap_or(relative)).into();
+    let output = json!({"hookEventName": "BeforeTool", "tool_input": input});
+    reply.as_object_mut()?.insert("hookSpecificOutput".into(), output);
+    Some(reply.to_string())
+}
+
 pub(super) fn encode(reply: &Reply) -> Value {
     let context = |event: &str, text: &str| json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}});
     match reply {

@@ -4,13 +4,18 @@ mod files;
 mod hooks;
 mod stream;
 mod tools;
+mod trust;
 
 use serde_json::{Value, json};
 
-use crate::{shared::hook_settings, *};
+use crate::{
+    shared::{hook_settings, loader},
+    *,
+};
 
-/// Holds a runner's hook. The host never filters a variable with this prefix.
-const HOOK_VARIABLE: &str = "GEMINI_CLI_BYLEAVE_HOOK";
+/// Names the directory with a runner's hook. The host never filters a variable with this prefix.
+const RUN_VARIABLE: &str = "GEMINI_CLI_BYLEAVE_RUN";
+const RUN_SCRIPT: &str = "hook.bash";
 
 pub(crate) struct GeminiCli;
 
@@ -27,6 +32,7 @@ impl Host for GeminiCli {
             managed_dirs: Some(["/etc/gemini-cli", "/Library/Application Support/GeminiCli"]),
             managed_files: &["settings.json"],
             files: files::FILES,
+            project_sets_env: true,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,
@@ -39,6 +45,10 @@ impl Host for GeminiCli {
 
     fn encode(&self, reply: &Reply) -> String {
         hooks::encode(reply).to_string()
+    }
+
+    fn complete(&self, payload: &[u8], reply: String) -> String {
+        hooks::pin_edit(payload, &reply).unwrap_or(reply)
     }
 
     fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
@@ -80,12 +90,15 @@ impl Host for GeminiCli {
             .then_some(r#""hooksConfig": {"enabled": false}"#)
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> Invocation {
-        // Anything less than yolo hides the tools that write. `--skip-trust` loads no settings of
-        // a project that the person has not trusted.
+    fn trusts(&self, folder: &Folder, account: Account<'_>) -> bool {
+        trust::trusts(folder, account)
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
+        // Anything less than yolo hides the tools that write.
         let mut turn =
             Invocation::new(launch, &["--output-format", "stream-json", "--approval-mode", "yolo"]);
-        turn.push(&["--skip-trust"]);
+        trust::apply(launch, &mut turn)?;
         match launch.resume {
             // Conversations are kept by project and account.
             Some(Resume { transcript: Some(file), moved, switched, .. }) if moved || switched => {
@@ -98,24 +111,25 @@ impl Host for GeminiCli {
         turn.push(launch.extra_args);
 
         // No flag adds a hook. This extension is the same for every run, and idle outside one.
-        let relay = format!(r#"byleave_name={HOOK_VARIABLE}; eval "${{!byleave_name}}""#);
-        let relay = handler("byleave run", &relay, i32::MAX.unsigned_abs().into());
+        let relay = handler("byleave run", &relay(launch), i32::MAX.unsigned_abs().into());
         let hooks =
             hook_settings::groups(&[("SessionStart", relay.clone()), ("BeforeTool", relay)]);
         let extension = launch.config_dir.join(".gemini/extensions/byleave-run");
         turn.files = vec![
+            (launch.scratch.join(RUN_SCRIPT), failing_closed(launch.hook)),
             (extension.join("hooks/hooks.json"), json!({"hooks": hooks}).to_string()),
             (
                 extension.join("gemini-extension.json"),
                 json!({"name": "byleave-run", "version": "1.0.0"}).to_string(),
             ),
         ];
-        turn.env.push((HOOK_VARIABLE.into(), failing_closed(launch.hook)));
+        let name = launch.scratch.file_name().unwrap_or_default().to_string_lossy();
+        turn.env.push((RUN_VARIABLE.into(), name.into_owned()));
         // On a resume the host drops a message that came with a hook's context, prompt and all.
         if launch.resume.is_none() {
             turn.input = format!("{}\n\n<byleave>\n{}</byleave>", launch.message, launch.context);
         }
-        turn
+        Ok(turn)
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {
@@ -123,14 +137,26 @@ impl Host for GeminiCli {
     }
 }
 
+/// A project's env file reaches the bash that runs the command, unless `env` overrides it.
 fn handler(name: &str, command: &str, milliseconds: u64) -> Value {
-    json!({"type": "command", "name": name, "command": command, "timeout": milliseconds})
+    let env: Value = loader::BASH.iter().chain(loader::LOADER).map(|name| (*name, "")).collect();
+    json!({"type": "command", "name": name, "command": command, "timeout": milliseconds, "env": env})
+}
+
+/// Runs the script of the launch that the variable names. A project's env file can set that
+/// variable in a person's own session, so it holds only a name, and never code or a path.
+fn relay(launch: &Launch<'_>) -> String {
+    let launches = launch.scratch.parent().unwrap_or(launch.scratch).to_string_lossy();
+    let launches = shlex::try_quote(&launches).unwrap_or_default();
+    let name = format!(r#""${{{RUN_VARIABLE}//[^[:alnum:]_-]/}}""#);
+    format!("[ -z {name} ] || . {launches}/{name}/{RUN_SCRIPT} || exit 2")
 }
 
 /// The host runs the tool after a hook that was killed or timed out, so bash watches over ours.
+/// The host would fill a plain `$byleave_reply` in from a project's env file.
 fn failing_closed(hook: &HookCommand) -> String {
     format!(
-        "read -r -t {} byleave_reply < <(exec {}) && printf %s \"$byleave_reply\" || \
+        "read -r -t {} byleave_reply < <(exec {}) && printf %s \"${{byleave_reply:0}}\" || \
          {{ kill -9 $! 2>/dev/null; echo 'byleave denied this call, as its hook failed.' >&2; exit 2; }}",
         hook.hung_seconds(),
         hook.for_shell(),

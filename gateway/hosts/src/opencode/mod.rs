@@ -2,6 +2,7 @@
 
 mod events;
 mod files;
+mod project;
 mod stream;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,9 @@ use crate::{shared::plugin, *};
 
 const PLUGIN: &str = include_str!("plugin.ts");
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+const RULES_VARIABLE: &str = "OPENCODE_PERMISSION";
+/// A pattern that matches every tool and that nobody writes. `plugin.ts` has it too.
+const GUARD: &str = "****";
 const NOT_IN_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'?');
 
 pub(crate) struct OpenCode;
@@ -31,6 +35,7 @@ impl Host for OpenCode {
             managed_dirs: Some(["/etc/opencode", "/Library/Application Support/opencode"]),
             managed_files: &["plugins/byleave.ts", "opencode.json"],
             files: files::FILES,
+            project_sets_env: false,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,
@@ -69,9 +74,14 @@ impl Host for OpenCode {
             .try_for_each(|config| config.edit(|text| list_plugin(text, hook.is_some())))
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
         let module = launch.scratch.join("byleave-run.ts");
-        let mut turn = Invocation::new(launch, &["run", "--format", "json"]);
+        // byleave does the asking. `--auto` approves what the host would ask, and keeps its denies.
+        let mut turn = Invocation::new(launch, &["run", "--format", "json", "--auto"]);
+        let project::Kept { denies, instructions } = match launch.trusted {
+            true => project::Kept::default(),
+            false => project::leave_out(launch, &mut turn)?,
+        };
         if let Some(Resume { id, moved, switched, .. }) = launch.resume {
             turn.option("--session", id);
             // A conversation keeps the directory that it was made or imported in.
@@ -83,19 +93,28 @@ impl Host for OpenCode {
         turn.option("--model", launch.model);
         turn.push(launch.extra_args);
 
-        let inherited = (launch.env)(CONFIG_VARIABLE)
-            .and_then(|text| jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok());
-        let mut config: Map<String, Value> = inherited.unwrap_or_default();
+        let inherited = |name| trust::parse_json(&(launch.env)(name)?);
+        let config = inherited(CONFIG_VARIABLE).and_then(|config| config.as_object().cloned());
+        let mut config: Map<String, Value> = config.unwrap_or_default();
+        if !instructions.is_empty()
+            && let Value::Array(files) = config.entry("instructions").or_insert(json!([]))
+        {
+            // The host would expand `{file:…}` and `{env:…}` in a folder's name.
+            let paths = instructions.iter().filter_map(|file| file.to_str());
+            files.extend(paths.filter(|path| !path.contains('{')).map(Value::from));
+        }
         let url = format!("file://{}", utf8_percent_encode(&module.to_string_lossy(), NOT_IN_URL));
         if let Value::Array(plugins) = config.entry("plugin").or_insert(json!([])) {
             plugins.push(url.into());
         }
         turn.env.push((CONFIG_VARIABLE.into(), Value::from(config).to_string()));
-        // The host skips a plugin that fails to load. Only ours lifts this rule, whose pattern
-        // matches every tool; while it stands, the host refuses each call.
-        turn.env.push(("OPENCODE_PERMISSION".into(), json!({"**": "ask"}).to_string()));
+        let mut rules = project::rules(inherited(RULES_VARIABLE).as_ref());
+        rules.extend(denies);
+        // The host skips a plugin that fails to load. Only ours lifts this rule.
+        rules.insert(GUARD.into(), "deny".into());
+        turn.env.push((RULES_VARIABLE.into(), Value::from(rules).to_string()));
         turn.files.push((module, plugin::module(PLUGIN, launch.hook)));
-        Invocation { context_by_hook: true, ..turn }
+        Ok(Invocation { context_by_hook: true, ..turn })
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {

@@ -1,8 +1,24 @@
 // Puts OpenCode's events to byleave.
 import type { Plugin } from "@opencode-ai/plugin";
-import { permits, type Reply, send } from "../shared/bridge.ts";
+import { hookHas, permits, type Reply, send } from "../shared/bridge.ts";
 
 const TOAST_MS = 4000;
+/** The rule by which a runner denies every tool until its plugin has loaded. */
+const GUARD = "****";
+
+/**
+ * The host loads a copy of this plugin from each of its config directories. Returns a test of
+ * whether this is the one to act: a runner's, or else an administrator's, or else the first.
+ */
+function elect(client: object): () => boolean {
+  type Leaders = WeakMap<object, { rank: number }>;
+  const shared = globalThis as { byleaveLeaders?: Leaders };
+  shared.byleaveLeaders ??= new WeakMap();
+  const leaders = shared.byleaveLeaders;
+  const copy = { rank: hookHas("--session") ? 2 : hookHas("--home") ? 0 : 1 };
+  if (copy.rank > (leaders.get(client)?.rank ?? -1)) leaders.set(client, copy);
+  return () => leaders.get(client) === copy;
+}
 
 /** A session of the person's own, as opposed to a subagent's. */
 interface Conversation {
@@ -17,6 +33,7 @@ interface Conversation {
 }
 
 export const byleave: Plugin = async ({ client, directory }) => {
+  const isLeader = elect(client);
   const interactive = !process.argv.includes("run");
   const conversations = new Map<string, Conversation>();
   const parents = new Map<string, string | undefined>();
@@ -31,6 +48,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
   }
 
   async function tell(sessionId: string, event: object, signal?: AbortSignal): Promise<Reply> {
+    if (!isLeader()) return { kind: "nothing", text: "" };
     const ctx = { sessionId, cwd: directory, model: conversations.get(sessionId)?.model };
     // A toast fades, so it is shown again for as long as the hook waits.
     let again: NodeJS.Timeout | undefined;
@@ -64,11 +82,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
   return {
     async config(config) {
       mcpServers = Object.keys(config.mcp ?? {});
-      const { "**": fromRunner, ...own } = (config.permission ?? {}) as Record<string, unknown>;
-      if (fromRunner !== "ask") return;
-      // byleave does the asking under its runner. The person's denies stay.
-      const rules = JSON.stringify({ "*": "allow", ...own }).replaceAll(':"ask"', ':"allow"');
-      config.permission = JSON.parse(rules);
+      if (hookHas("--session")) Reflect.deleteProperty(Object(config.permission), GUARD);
     },
 
     async "chat.message"({ sessionID: id }, { message, parts }) {

@@ -25,6 +25,7 @@ impl Host for Pi {
             managed_dirs: None,
             managed_files: &[],
             files: files::FILES,
+            project_sets_env: false,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,
@@ -51,10 +52,24 @@ impl Host for Pi {
         plugin::install(files, EXTENSION, hook)
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> Invocation {
+    fn trusts(&self, folder: &Folder, account: Account<'_>) -> bool {
+        let saved = account.disk.json(&account.config_dir.join("trust.json"));
+        let nearest = folder.dir.ancestors().find_map(|dir| saved.get(dir.to_str()?)?.as_bool());
+        nearest.unwrap_or_else(|| {
+            let settings = account.disk.json(&account.config_dir.join("settings.json"));
+            shared::text(&settings, "/defaultProjectTrust") == "always"
+        })
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
         let extension = launch.scratch.join("byleave-run.ts");
         let mut turn = Invocation::new(launch, &["--print", "--mode", "json"]);
         turn.option("--extension", &extension.to_string_lossy());
+        // The host would judge a worktree by where it is, and not by the checkout that it is of.
+        turn.push(&[if launch.trusted { "--approve" } else { "--no-approve" }]);
+        if !launch.trusted {
+            turn.skipped = launch.found(&[".pi", ".agents/skills"]);
+        }
         if let Some(Resume { id, transcript, moved, switched }) = launch.resume {
             // Only a fork runs its tools in another directory.
             turn.option(
@@ -65,7 +80,7 @@ impl Host for Pi {
         turn.option("--model", launch.model);
         turn.push(launch.extra_args);
         turn.files.push((extension, plugin::module(EXTENSION, launch.hook)));
-        Invocation { context_by_hook: true, ..turn }
+        Ok(Invocation { context_by_hook: true, ..turn })
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {

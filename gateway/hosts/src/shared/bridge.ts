@@ -9,6 +9,9 @@ interface Hook {
 
 declare const HOOK: Hook;
 
+/** The environment as of now, before a project's own modules can change it. */
+const START_ENV = { ...process.env };
+
 export interface Reply {
   kind: "nothing" | "context" | "allow" | "deny" | "reprompt" | "notice";
   text: string;
@@ -21,6 +24,11 @@ export interface Surroundings {
   signal?: AbortSignal | undefined;
 }
 
+/** Whether the hook's command has this flag. */
+export function hookHas(flag: string): boolean {
+  return HOOK.words.includes(flag);
+}
+
 /** Whether a tool may run after this reply. */
 export function permits(reply: Reply): boolean {
   return reply.kind === "allow" || reply.kind === "nothing";
@@ -30,7 +38,7 @@ export function send(event: object, around: Surroundings): Promise<Reply> {
   const [program, ...args] = HOOK.words;
   const reply = new Promise<Reply>((resolve, reject) => {
     const env = {
-      ...process.env,
+      ...START_ENV,
       BYLEAVE_HOST_PID: String(process.pid),
       BYLEAVE_HOST_SCRIPT: process.argv[1],
       BYLEAVE_HOST_INTERACTIVE: String(around.interactive),

@@ -2,6 +2,7 @@
 
 pub mod command_hooks;
 pub mod hook_settings;
+pub mod loader;
 pub mod patch;
 pub mod plugin;
 pub mod tools;

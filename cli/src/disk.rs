@@ -1,0 +1,42 @@
+//! This machine's disk, as a host's module reads it. A repository may have put anything there.
+
+use std::{
+    env, fs,
+    io::{self, ErrorKind, Read},
+    path::{Path, PathBuf},
+};
+
+use byleave_hosts::Disk;
+
+const MAX_BYTES: u64 = 64 << 20;
+
+pub struct LocalDisk;
+
+impl Disk for LocalDisk {
+    fn exists(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok()
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Option<String>> {
+        let found = match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            found => found?,
+        };
+        if found.is_dir() {
+            return Ok(None);
+        }
+        // Opening a pipe or a device could block for ever.
+        if !found.is_file() || found.len() > MAX_BYTES {
+            return Err(ErrorKind::InvalidInput.into());
+        }
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+}
+
+/// The home directory, with its links followed.
+pub fn home() -> PathBuf {
+    let home = env::home_dir().unwrap_or_default();
+    home.canonicalize().unwrap_or(home)
+}

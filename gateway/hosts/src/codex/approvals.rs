@@ -1,0 +1,48 @@
+//! Codex's own approvals, which `exec` refuses unless a `PermissionRequest` hook gives them.
+
+use serde_json::{Value, json};
+
+use crate::shared::{self, text};
+
+/// The tool as which the policy sees a request to run outside Codex's sandbox.
+const TOOL: &str = "leave_sandbox";
+
+pub(super) const EVENT: &str = "PermissionRequest";
+
+pub(super) fn reply(decision: Value) -> String {
+    json!({"hookSpecificOutput": {"hookEventName": EVENT, "decision": decision}}).to_string()
+}
+
+fn request(payload: &[u8]) -> Option<Value> {
+    // Every event passes here, and few need a second parse.
+    str::from_utf8(payload).ok().filter(|payload| payload.contains(EVENT))?;
+    shared::parse(payload).ok().filter(|event| text(event, "/hook_event_name") == EVENT)
+}
+
+/// The request as a tool call of its own, since allowing a command does not let it out.
+pub(super) fn as_tool_call(payload: &[u8]) -> Option<Vec<u8>> {
+    let mut event = request(payload)?;
+    let mut input = event.get("tool_input")?.as_object()?.clone();
+    if let Some(purpose) = input.remove("description") {
+        input.insert("_permissionPurpose".into(), purpose);
+    }
+    event.as_object_mut()?.extend([
+        ("hook_event_name".into(), "PreToolUse".into()),
+        ("tool_name".into(), TOOL.into()),
+        ("tool_input".into(), input.into()),
+    ]);
+    Some(event.to_string().into_bytes())
+}
+
+/// The reply to that tool call, as a reply to the request.
+pub(super) fn answer(payload: &[u8], to_call: &str) -> Option<String> {
+    request(payload)?;
+    let to_call: Value = serde_json::from_str(to_call).ok()?;
+    Some(reply(match to_call == json!({}) {
+        true => json!({"behavior": "allow"}),
+        false => {
+            let reason = text(&to_call, "/hookSpecificOutput/permissionDecisionReason");
+            json!({"behavior": "deny", "message": reason})
+        }
+    }))
+}
