@@ -112,6 +112,36 @@ async fn a_prompt_after_an_interrupt_withdraws_the_ask_that_gemini_left() {
 }
 
 #[tokio::test]
+async fn install_and_validate_name_the_settings_that_outrank_managed_hooks() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.dir("image");
+    let install = ["install", "claude-code", "--managed", "--root", &root];
+    let validate = async || {
+        let ended = sandbox.byleave(&["validate", "--json", "--root", &root]).run().await;
+        let report: Value = serde_json::from_str(&ended.stdout).unwrap();
+        let mut findings = report["findings"].as_array().unwrap().iter();
+        findings.find(|finding| finding["check"] == "hooks.managed").unwrap().clone()
+    };
+    sandbox.write("home/.claude/remote-settings.json", "{}");
+    assert_eq!(sandbox.json(&install).await["warnings"], json!([]));
+    assert_eq!(validate().await["severity"], "ok");
+
+    for (file, settings) in [
+        ("image/Library/Managed Preferences/com.anthropic.claudecode.plist", "<key>model</key>"),
+        ("home/.claude/remote-settings.json", r#"{"model": "opus"}"#),
+    ] {
+        let source = sandbox.write(file, settings);
+        let said = sandbox.byleave(&install).run().await;
+        assert!(said.stderr.contains(&source) && said.stdout.contains("does not use it yet"));
+        let finding = validate().await;
+        assert_eq!(finding["severity"], "problem");
+        assert!(finding["message"].as_str().unwrap().contains(&source), "{finding}");
+    }
+    sandbox.write("home/.claude/remote-settings.json", r#"{"managedSourcesBehavior": "merge"}"#);
+    assert_eq!(sandbox.json(&install).await["warnings"], json!([]));
+}
+
+#[tokio::test]
 async fn managed_hooks_are_for_everyone_and_name_nobodys_home() {
     let sandbox = Sandbox::new();
     let root = sandbox.dir("image");

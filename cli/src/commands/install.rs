@@ -1,6 +1,7 @@
 //! `byleave install` and `byleave uninstall`
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::ErrorKind,
     os::unix::fs::PermissionsExt,
@@ -8,14 +9,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use byleave_hosts::{HookCommand, Host, SettingsFile};
+use byleave_hosts::{Account, HookCommand, Host, SettingsFile};
 use serde_json::json;
 use similar::TextDiff;
 
 use super::{hook, values};
 use crate::{
+    disk::LocalDisk,
     output::{self, Format, json, text},
-    state::{Home, Settings, replace_file},
+    state::{self, Home, Settings, replace_file},
 };
 
 #[derive(clap::Args)]
@@ -121,23 +123,53 @@ fn own(host: &dyn Host, installs: bool) -> Result<Vec<Change>> {
     Ok(all)
 }
 
-fn managed(args: &Args, installs: bool) -> Result<Vec<Change>> {
-    let (host, about) = (args.host, args.host.about());
+/// What it takes for the managed settings below `root` to call byleave, or to stop.
+pub fn managed_changes(host: &dyn Host, root: &Path, installs: bool) -> Result<Vec<Change>> {
+    let about = host.about();
     let [linux, macos] = about.managed_dirs.with_context(|| {
         format!("{0} has no enforced settings; each person runs `byleave install {0}`", about.name)
     })?;
     let dir = if cfg!(target_os = "macos") { macos } else { linux };
-    let dir = args.root.clone().unwrap_or("/".into()).join(dir.trim_start_matches('/'));
+    let dir = root.join(dir.trim_start_matches('/'));
     let hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
     edit(host, files(&dir, about.managed_files)?, installs.then_some(&hook))
 }
 
+/// A message for each source of settings that makes the host ignore its managed file.
+pub fn managed_ignored(host: &dyn Host, root: &Path, config_dirs: &[PathBuf]) -> BTreeSet<String> {
+    let source = |config_dir: &PathBuf| {
+        host.managed_outranked_by(root, Account { config_dir, env: &state::env, disk: &LocalDisk })
+    };
+    let message = |source: PathBuf| {
+        format!(
+            "{} ignores the file that `install --managed` writes, since the settings in {} outrank it; \
+             add the hooks to those settings at their source, or set \"managedSourcesBehavior\": \"merge\" there",
+            host.name(),
+            source.display()
+        )
+    };
+    config_dirs.iter().filter_map(source).map(message).collect()
+}
+
+/// The config directories of whoever typed the command, under sudo too.
+fn callers_dirs(host: &dyn Host) -> Vec<PathBuf> {
+    let homes = if cfg!(target_os = "macos") { "/Users" } else { "/home" };
+    let before_sudo = state::env("SUDO_HOME")
+        .or_else(|| Some(format!("{homes}/{}", state::env("SUDO_USER")?)))
+        .map(|home| Path::new(&home).join(host.about().default_config));
+    [host.config_dir(&state::env, "")].into_iter().chain(before_sudo).collect()
+}
+
 pub fn run(args: &Args, installs: bool) -> Result<()> {
     // Every file is read first, so that a broken one leaves all as they are.
-    let (host, all) = (
-        args.host,
-        if args.managed { managed(args, installs)? } else { own(args.host, installs)? },
-    );
+    let (host, root) = (args.host, args.root.as_deref().unwrap_or("/".as_ref()));
+    let all =
+        if args.managed { managed_changes(host, root, installs)? } else { own(host, installs)? };
+    let warnings = match args.managed && installs {
+        true => managed_ignored(host, root, &callers_dirs(host)),
+        false => BTreeSet::new(),
+    };
+    warnings.iter().for_each(|warning| output::complain(warning));
     for change in all.iter().filter(|_| !args.dry_run) {
         change.make()?;
         if args.managed && change.before.is_none() {
@@ -146,7 +178,10 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
     }
     if args.format.json {
         let one = |change: &Change| json!({"path": change.after.path.to_string_lossy(), "action": change.action(), "diff": change.diff()});
-        return json::print([("changes", all.iter().map(one).collect())]);
+        return json::print([
+            ("changes", all.iter().map(one).collect()),
+            ("warnings", warnings.into_iter().collect()),
+        ]);
     }
     for change in &all {
         let (action, path) = (change.action(), text::line(&change.after.path.to_string_lossy()));
@@ -156,6 +191,9 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
         })?;
     }
     output::print(&match (all.is_empty(), installs) {
+        _ if !warnings.is_empty() && !args.dry_run => {
+            format!("The file is in place, but {} does not use it yet.", host.name())
+        }
         (true, true) => format!("{} already calls byleave.", host.name()),
         (true, false) => format!("{} does not call byleave.", host.name()),
         _ if args.dry_run => "Nothing was changed.".into(),

@@ -1,6 +1,11 @@
 //! `byleave validate`
 
-use std::{collections::BTreeMap, path::PathBuf, process::Stdio, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use byleave_hosts::Host;
@@ -28,6 +33,9 @@ pub struct Args {
     /// Take the [adapter] tables from this file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Look for managed settings below this directory in place of /
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
 }
@@ -67,6 +75,7 @@ pub async fn run(args: Args) -> Result<()> {
             let used = adapters(&tables, &settings, &mut findings).await;
             server(&home, &mut findings).await;
             hooks(&home, &settings, &used, &mut findings)?;
+            managed(args.root.as_deref().unwrap_or("/".as_ref()), &settings, &mut findings);
             findings
         }
         Err(error) => vec![Finding::of("settings", Err(anyhow!("{error:#}; correct the file")))],
@@ -201,6 +210,22 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
         }
         Err(error) => Finding::warning("policy", format!("it cannot be read: {error}; use a member's token")),
     });
+}
+
+fn managed(root: &Path, settings: &Settings, findings: &mut Vec<Finding>) {
+    for &host in byleave_hosts::ALL {
+        let removal = install::managed_changes(host, root, false);
+        let is_installed = removal.is_ok_and(|changes| !changes.is_empty());
+        let ignored = install::managed_ignored(host, root, &settings.account.dirs(host));
+        if is_installed && ignored.is_empty() {
+            let said = format!("{}'s managed settings call byleave", host.name());
+            findings.push(Finding::of("hooks.managed", Ok(said)));
+        }
+        findings.extend(ignored.into_iter().map(|said| match is_installed {
+            true => Finding::of("hooks.managed", Err(anyhow!(said))),
+            false => Finding::warning("hooks.managed", said),
+        }));
+    }
 }
 
 fn hooks(
