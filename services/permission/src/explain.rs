@@ -88,8 +88,9 @@ impl Permissions {
         let rules = candidate.rules(&decision.stamp.clone().unwrap_or_default(), &call.agent);
         let place = decision.place.clone().unwrap_or_default();
         // The disk as it was then, not as it is now.
-        let judged =
-            Judgement::of(&rules.policy, &call, &place, &Disk::Remote, decision.facts.clone());
+        // A search that was not recorded is unknown, and not one that its client could not make.
+        let facts = Facts { answers_searches: true, ..decision.facts.clone().unwrap_or_default() };
+        let judged = Judgement::of(&rules.policy, &call, &place, &Disk::Remote, Some(facts));
         Ok(match judged.await {
             Ok(Ok(Judgement { verdict, .. })) => (wire::verdict(verdict.action), verdict.reason),
             Ok(Err(_)) => {

@@ -1,7 +1,9 @@
 //! What rules and grants say of one call. Live calls, `check` and replay all come through here.
 
 use byleave_policy::{Action, Analysis, Cause, Grants, Policy, Verdict};
-use byleave_proto::v1::{Facts, GlobFact, GrantPattern, NeedFacts, PathFact, PathKind, Place};
+use byleave_proto::v1::{
+    Facts, GlobFact, GrantPattern, NeedFacts, PathFact, PathKind, Place, Search, SearchFact,
+};
 use byleave_runtime::{Error, Result, facts::Disk};
 use serde_json::Value;
 
@@ -38,6 +40,21 @@ impl<'a> Judgement<'a> {
                 }
                 Err(need) => wire::need(need),
             };
+            let has_answered = !facts.paths.is_empty() && need.paths.is_empty();
+            if has_answered
+                && !need.searches.is_empty()
+                && !facts.answers_searches
+                && !disk.reads(machine)
+            {
+                // A client need not walk trees. What its searches reach is then unknown, and asks.
+                let unknown = |search: &Search| SearchFact {
+                    id: search.id.clone(),
+                    matches: Vec::new(),
+                    incomplete: true,
+                };
+                facts.searches.extend(need.searches.iter().map(unknown));
+                continue;
+            }
             facts = match disk.learn(machine, need, facts).await? {
                 Ok(facts) => facts,
                 Err(need) => return Ok(Err(need)),
@@ -71,7 +88,8 @@ impl<'a> Judgement<'a> {
     /// Whether monitor mode lets the call through in spite of its verdict.
     pub fn only_monitored(&self) -> bool {
         let mut objections = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
-        self.verdict.action != Action::Allow && objections.all(|part| part.cause.is_liftable())
+        self.verdict.action != Action::Allow
+            && objections.all(|part| part.cause.is_liftable() || part.cause == Cause::Secret)
     }
 
     /// The call's input as the log may hold it and, if that hides a secret, its verdict and facts.
@@ -122,6 +140,13 @@ impl<'a> Judgement<'a> {
             wanted.extend(fact.matches.iter().cloned());
             into.globs.push(fact);
         }
+        for Search { id, .. } in need.searches {
+            let known = self.facts.searches.iter().find(|fact| fact.id == id).cloned();
+            let fact = known.unwrap_or(SearchFact { id, ..SearchFact::default() });
+            wanted.extend(fact.matches.iter().cloned());
+            into.searches.push(fact);
+        }
+        into.tracked.clone_from(&self.facts.tracked);
         into.paths.extend(wanted.into_iter().map(|path| match paths.get(&path) {
             Some(fact) => PathFact::clone(fact),
             None => PathFact { resolved: path.clone(), path, kind: PathKind::Missing.into() },

@@ -17,14 +17,48 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
     let glob = |fact: &v1::GlobFact| {
         (fact.pattern.clone(), (!fact.incomplete).then(|| fact.matches.clone()))
     };
+    let search =
+        |fact: &v1::SearchFact| (fact.id.clone(), (!fact.incomplete).then(|| fact.matches.clone()));
     policy::Facts {
+        searches: facts.searches.iter().map(search).collect(),
+        tracked: facts.tracked.iter().cloned().collect(),
         paths: facts.paths.iter().map(path).collect(),
         globs: facts.globs.iter().map(glob).collect(),
     }
 }
 
 pub fn need(need: policy::NeedFacts) -> v1::NeedFacts {
-    v1::NeedFacts { paths: need.paths, globs: need.globs, ..Default::default() }
+    let policy::NeedFacts { paths, globs, searches, watched, check_tracked } = need;
+    let searches = searches.into_iter().map(search).collect();
+    v1::NeedFacts { paths, globs, searches, watched, check_tracked, ..Default::default() }
+}
+
+fn search(policy::Search { id, roots, cwd, traversal }: policy::Search) -> v1::Search {
+    let ignore_files = match traversal.ignore_files {
+        policy::IgnoreFiles::None => v1::IgnoreFiles::Unspecified,
+        policy::IgnoreFiles::Git => v1::IgnoreFiles::Git,
+        policy::IgnoreFiles::Ripgrep => v1::IgnoreFiles::Ripgrep,
+    };
+    let symlinks = match traversal.symlinks {
+        policy::Symlinks::Skip => v1::Symlinks::Unspecified,
+        policy::Symlinks::Files => v1::Symlinks::Files,
+        policy::Symlinks::Follow => v1::Symlinks::Follow,
+    };
+    v1::Search {
+        id,
+        roots,
+        cwd,
+        // Zero means no limit there, so a depth of none is taken as one.
+        max_depth: traversal.max_depth.map_or(0, |depth| depth.max(1)),
+        skip_hidden: traversal.skip_hidden,
+        ignore_files: ignore_files.into(),
+        symlinks: symlinks.into(),
+        globs: traversal.globs,
+        types: traversal.types,
+        only_names: traversal.only_names,
+        skip_names: traversal.skip_names,
+        skip_directories: traversal.skip_directories,
+    }
 }
 
 pub fn verdict(action: policy::Action) -> v1::Verdict {

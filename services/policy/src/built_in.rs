@@ -89,7 +89,7 @@ pub(crate) fn is_state(path: &str, state_dir: &str) -> bool {
 /// Whether this use of a directory may read what the state directory below it holds.
 pub(crate) fn encloses_state(path: &str, access: Access, state_dir: &str) -> bool {
     let reads = match access {
-        Access::Read | Access::Edit => true,
+        Access::Read | Access::Stage | Access::Edit => true,
         // To a program that is not known, a lone slash is more often a separator.
         Access::Unknown => path != "/",
         Access::Inspect | Access::Write => false,

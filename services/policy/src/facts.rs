@@ -1,6 +1,6 @@
 //! What the engine must be told about the agent's disk, since it never reads one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Answers to a [`NeedFacts`], gathered over the rounds of one call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -9,6 +9,10 @@ pub struct Facts {
     pub paths: BTreeMap<String, PathFact>,
     /// The matches of each glob; `None` when there are too many or they cannot be read.
     pub globs: BTreeMap<String, Option<Vec<String>>>,
+    /// The watched files that each search reaches, by its id; `None` when they cannot all be found.
+    pub searches: BTreeMap<String, Option<Vec<String>>>,
+    /// The resolved paths that match [`NeedFacts::check_tracked`] and that git tracks.
+    pub tracked: BTreeSet<String>,
 }
 
 /// Where a path leads.
@@ -42,4 +46,70 @@ pub struct NeedFacts {
     /// Absolute globs in the `glob` crate's syntax, to match with `require_literal_leading_dot`.
     /// Whoever answers one also supplies a [`PathFact`] for each match.
     pub globs: Vec<String>,
+    /// Recursive reads. Whoever answers one also supplies a [`PathFact`] for each match.
+    pub searches: Vec<Search>,
+    /// The files that searches look for: lower-case patterns on absolute paths, with only `*`.
+    pub watched: Vec<String>,
+    /// Patterns of the same kind, for the files of which it matters whether git tracks them.
+    pub check_tracked: Vec<String>,
+}
+
+/// One recursive read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Search {
+    /// A digest of the other fields and of the watched patterns.
+    pub id: String,
+    /// An absolute glob for the directories that it starts from.
+    pub roots: String,
+    /// The directory that [`Traversal::globs`] start from.
+    pub cwd: String,
+    /// Which files below the roots it opens.
+    pub traversal: Traversal,
+}
+
+/// Which files below a directory a program opens. The default is all but links, as `grep -r` does.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Traversal {
+    /// 1 is the directory's own files.
+    pub max_depth: Option<u32>,
+    /// It passes over names that start with a dot.
+    pub skip_hidden: bool,
+    /// The ignore files that it obeys.
+    pub ignore_files: IgnoreFiles,
+    /// What it does with symbolic links.
+    pub symlinks: Symlinks,
+    /// ripgrep's `--glob` values, which override ignore files and `skip_hidden`.
+    pub globs: Vec<String>,
+    /// ripgrep's `--type` values.
+    pub types: Vec<String>,
+    /// Unless empty, a file's name must match one of these globs.
+    pub only_names: Vec<String>,
+    /// Globs for the names of files that it leaves out.
+    pub skip_names: Vec<String>,
+    /// Globs for the names of directories that it does not enter.
+    pub skip_directories: Vec<String>,
+}
+
+/// The ignore files that a search obeys.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum IgnoreFiles {
+    /// None.
+    #[default]
+    None,
+    /// git's.
+    Git,
+    /// git's, `.ignore` and `.rgignore`.
+    Ripgrep,
+}
+
+/// What a search does with a symbolic link below its root.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symlinks {
+    /// It passes over the link.
+    #[default]
+    Skip,
+    /// It reads a linked file, and does not enter a linked directory.
+    Files,
+    /// It follows every link.
+    Follow,
 }

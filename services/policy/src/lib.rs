@@ -37,7 +37,7 @@ mod shell;
 mod verdict;
 
 pub use analysis::{Analysis, Call, Place};
-pub use facts::{Facts, NeedFacts, PathFact, PathKind};
+pub use facts::{Facts, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal};
 pub use file::{ParseError, PolicyFile};
 pub use grants::{Grant, GrantPattern, Grants, without_secrets};
 pub use limits::{LimitError, MAX_COMMAND_BYTES, MAX_NESTING, MAX_RULES};

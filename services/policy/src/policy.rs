@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::analysis::digest;
 use crate::file::{CommandEffect, ShellTool};
 use crate::rules::Rules;
 use crate::{
@@ -27,6 +28,8 @@ pub struct Layer {
 #[derive(Debug)]
 pub struct Policy {
     pub(crate) rules: Rules,
+    /// A digest of what searches look for, under these rules and the managed ones.
+    pub(crate) watch_digest: String,
     pub(crate) yolo: bool,
     pub(crate) shell_tools: BTreeMap<String, ShellTool>,
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
@@ -39,8 +42,10 @@ impl Policy {
     /// Merges layers, weakest first. With none, every call asks.
     pub fn compile(layers: &[Layer]) -> Self {
         let files = || layers.iter().map(|layer| &layer.file);
+        let rules = Rules::compile(layers);
         Self {
-            rules: Rules::compile(layers),
+            watch_digest: digest(&rules.watched_reads.patterns),
+            rules,
             yolo: files().rev().find_map(|file| file.yolo).unwrap_or(false),
             shell_tools: files().flat_map(|file| file.shell_tools.clone()).collect(),
             command_effects: files().flat_map(|file| file.command_effects.clone()).collect(),
@@ -58,6 +63,8 @@ impl Policy {
         let mut managed = Self::compile(std::slice::from_ref(layer));
         managed.rules.unruled = Action::Allow;
         self.yolo &= layer.file.yolo != Some(false);
+        self.watch_digest = digest(&(&self.watch_digest, &managed.watch_digest));
+        managed.watch_digest.clone_from(&self.watch_digest);
         self.managed = Some(Box::new(managed));
         self
     }
@@ -102,6 +109,11 @@ impl Policy {
     /// The rules that bear on a part without deciding it: those overridden, and near misses.
     pub fn considered(&self, part: &Part) -> Vec<RuleRef> {
         self.rules.near(part)
+    }
+
+    /// The rule that denies reading the file at this resolved path, tracked or not.
+    pub fn denying_read(&self, path: &str, place: Place) -> Option<RuleRef> {
+        judge::denying_read(self, path, place)
     }
 
     /// A call's input with only what a verdict depends on, so without contents or prose.

@@ -44,6 +44,8 @@ pub enum Cause {
     Wrapper,
     /// Syntax, input or a path that could not be read.
     Unreadable,
+    /// The call may show or change a secret, or what it shows has no bound. Only a person lifts it.
+    Secret,
     /// An ask that `yoloMode` turned into an allow.
     Yolo,
     /// An ask that a remembered approval turned into an allow.
@@ -61,6 +63,7 @@ impl Cause {
             Self::BuiltIn => "built_in",
             Self::Wrapper => "wrapper",
             Self::Unreadable => "unreadable",
+            Self::Secret => "secret",
             Self::Yolo => "yolo",
             Self::Grant => "grant",
             Self::Managed => "managed",
@@ -124,7 +127,8 @@ impl Verdict {
         // A built-in rule explains more than the fallback that agrees with it.
         let telling = deciding().min_by_key(|part| match part.cause {
             Cause::BuiltIn | Cause::Managed | Cause::Unreadable | Cause::Yolo | Cause::Grant => 0,
-            Cause::Rule | Cause::Wrapper | Cause::Fallback => 1,
+            Cause::Secret => 1,
+            Cause::Rule | Cause::Wrapper | Cause::Fallback => 2,
         });
         let reason = match telling {
             Some(part) => part.reason.clone(),

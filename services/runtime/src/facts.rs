@@ -3,8 +3,11 @@
 mod at_hand;
 mod gather;
 pub mod git;
+mod patterns;
+mod search;
+pub mod tracked;
 
-use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind};
+use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind, SearchFact};
 
 use crate::{Error, Result};
 
@@ -91,4 +94,8 @@ pub fn assume_missing(need: &NeedFacts, facts: &mut Facts) {
             .iter()
             .map(|pattern| GlobFact { pattern: pattern.clone(), ..GlobFact::default() }),
     );
+    let searches = need.searches.iter();
+    facts
+        .searches
+        .extend(searches.map(|search| SearchFact { id: search.id.clone(), ..Default::default() }));
 }

@@ -74,7 +74,7 @@ fn plant(disk: &Sandbox, tree: &Value) {
     }
 }
 
-fn gather(NeedFacts { paths, globs }: NeedFacts) -> Facts {
+fn gather(NeedFacts { paths, globs, searches, .. }: NeedFacts) -> Facts {
     let mut found = v1::Facts::default();
     facts::gather(&v1::NeedFacts { paths, globs, ..Default::default() }, &mut found);
     let path = |fact: v1::PathFact| {
@@ -89,5 +89,8 @@ fn gather(NeedFacts { paths, globs }: NeedFacts) -> Facts {
     Facts {
         paths: found.paths.into_iter().map(path).collect(),
         globs: found.globs.into_iter().map(|glob| (glob.pattern, Some(glob.matches))).collect(),
+        // The engine's own time is measured, to which a walk of the disk adds nothing.
+        searches: searches.into_iter().map(|search| (search.id, Some(Vec::new()))).collect(),
+        ..Facts::default()
     }
 }

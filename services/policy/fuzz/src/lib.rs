@@ -38,6 +38,11 @@ fn invent(need: NeedFacts) -> Facts {
         facts.globs.insert(glob, (found.len() % 7 != 0).then(|| vec![found.clone()]));
         paths.push(found);
     }
+    for search in need.searches {
+        let found = format!("{}/.env", search.roots);
+        facts.searches.insert(search.id, (found.len() % 5 != 0).then(|| vec![found.clone()]));
+        paths.push(found);
+    }
     for path in paths {
         let (resolved, kind) = match path.len() % 9 {
             0 => (path.clone(), PathKind::Unresolved),

@@ -1,11 +1,14 @@
 //! What a call would do, as a list of findings that [`crate::judge`] puts to the rules.
 
+pub(crate) mod foreign;
 mod mcp;
+mod search;
 mod tools;
 
 use std::ops::Range;
 
 pub(crate) use mcp::McpTarget;
+pub(crate) use search::{SearchUse, digest};
 
 use crate::rules::FileTool;
 use crate::{Action, Cause, LimitError, Policy, paths};
@@ -47,12 +50,23 @@ pub struct Analysis {
 pub(crate) struct Finding {
     pub subject: Subject,
     pub span: Option<Range<usize>>,
+    /// For a command, the position of the finding for the transparent wrapper that runs it.
+    pub wrapper: Option<usize>,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Subject {
     Command(Command),
     Path(PathUse),
+    Search(Box<SearchUse>),
+    /// An environment variable whose value may be shown.
+    Variable(String),
+    /// Text that may show what cannot be named beforehand: any file, or any variable.
+    Unbounded {
+        value: String,
+        reach: Reach,
+        why: String,
+    },
     Mcp(McpTarget),
     Skill(String),
     /// A tool whose rules have no value to match.
@@ -65,6 +79,12 @@ pub(crate) enum Subject {
         cause: Cause,
         why: String,
     },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Files,
+    Environment,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +105,8 @@ pub(crate) struct PathUse {
     pub tool: Option<FileTool>,
     /// Written with a final slash, or entered, so that an allow on `dir/*` covers it.
     pub as_directory: bool,
+    /// A write that brings no content of the agent's own, such as a copy or `touch`.
+    pub is_setup: bool,
     /// This use happens only if a `cd` to each of these fails.
     pub unless_directories: Vec<String>,
 }
@@ -99,11 +121,14 @@ pub(crate) enum Location {
     Name { text: String, outside: bool },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Access {
     /// Lists or tests it, without reading what a file holds.
     Inspect,
+    #[default]
     Read,
+    /// Hands it to git, which shows nothing now and may show all of it later.
+    Stage,
     Write,
     /// Reads and writes.
     Edit,
@@ -116,7 +141,7 @@ impl Access {
     }
 
     pub fn may_write(self) -> bool {
-        !matches!(self, Self::Inspect | Self::Read)
+        !matches!(self, Self::Inspect | Self::Read | Self::Stage)
     }
 }
 
@@ -128,8 +153,24 @@ pub(crate) enum Certainty {
     Likely,
     /// Probably prose, unless something has that name.
     IfExists,
+    /// A field of a tool that is not known. Only rules that single a path out apply.
+    Field,
+    /// The same, but probably a word unless something has that name.
+    FieldIfExists,
+    /// A file that a search would come across.
+    Reached,
     /// Not a path that a policy speaks of, but it must not lead to byleave's own files.
     BuiltInOnly,
+}
+
+impl Certainty {
+    pub fn needs_file(self) -> bool {
+        matches!(self, Self::IfExists | Self::FieldIfExists)
+    }
+
+    pub fn is_field(self) -> bool {
+        matches!(self, Self::Field | Self::FieldIfExists)
+    }
 }
 
 impl PathUse {
@@ -141,6 +182,7 @@ impl PathUse {
             certainty: Certainty::Certain,
             tool: None,
             as_directory: false,
+            is_setup: false,
             unless_directories,
         }
     }
@@ -169,7 +211,8 @@ impl Location {
             let filter = filter.trim_start_matches("**/").trim_start_matches("*/");
             // `*` may match nothing, and `[v]` is `v`.
             let shortest = filter.replace(['*', '[', ']'], "");
-            let different = (shortest != filter).then_some(shortest.as_str());
+            let different =
+                (shortest != filter && !filter.starts_with("*.")).then_some(shortest.as_str());
             for name in [filter].into_iter().chain(different).filter(|name| !name.is_empty()) {
                 names.push(Self::Name { text: format!("{root}/{name}"), outside: false });
             }
@@ -179,20 +222,24 @@ impl Location {
 }
 
 impl Analysis {
+    pub(crate) fn at(place: Place) -> Self {
+        let absolute = |path: &str| path.starts_with('/').then(|| paths::normalise(path));
+        Self {
+            run_dir: absolute(place.run_dir).unwrap_or_default(),
+            home: absolute(place.home).unwrap_or_default(),
+            state_dir: absolute(place.state_dir).unwrap_or_default(),
+            findings: Vec::new(),
+            managed: None,
+        }
+    }
+
     pub(crate) fn push(&mut self, subject: Subject, span: Option<Range<usize>>) {
-        self.findings.push(Finding { subject, span });
+        self.findings.push(Finding { subject, span, wrapper: None });
     }
 }
 
 pub(crate) fn analyse(policy: &Policy, call: Call, place: Place) -> Result<Analysis, LimitError> {
-    let absolute = |path: &str| path.starts_with('/').then(|| paths::normalise(path));
-    let mut analysis = Analysis {
-        run_dir: absolute(place.run_dir).unwrap_or_default(),
-        home: absolute(place.home).unwrap_or_default(),
-        state_dir: absolute(place.state_dir).unwrap_or_default(),
-        findings: Vec::new(),
-        managed: None,
-    };
+    let mut analysis = Analysis::at(place);
     tools::analyse(policy, call, place.cwd, &mut analysis)?;
     Ok(analysis)
 }

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Access, Analysis, Call, Certainty, Location, McpTarget, PathUse, Subject};
+use super::foreign::{self, Looks};
+use super::{Access, Analysis, Call, Certainty, Location, McpTarget, PathUse, SearchUse, Subject};
 use crate::limits::MAX_PATH_BYTES;
 use crate::rules::FileTool;
-use crate::{Action, Cause, LimitError, Policy, built_in, paths, shell};
+use crate::{Action, Cause, LimitError, Policy, Traversal, built_in, paths, programs, shell};
 
 /// The agent's account of itself, which no rule may see.
 const CLAIMS: &[&str] = &["_permissionPurpose", "description"];
@@ -19,6 +20,7 @@ enum Problem {
 }
 
 struct Reader<'a> {
+    policy: &'a Policy,
     call: Call<'a>,
     cwd: &'a str,
     analysis: &'a mut Analysis,
@@ -30,8 +32,8 @@ pub(super) fn analyse(
     cwd: &str,
     analysis: &mut Analysis,
 ) -> Result<(), LimitError> {
-    let mut reader = Reader { call, cwd, analysis };
-    let why = match reader.read(policy) {
+    let mut reader = Reader { policy, call, cwd, analysis };
+    let why = match reader.read() {
         Err(Problem::Limit(limit)) => return Err(limit),
         Err(Problem::Field(name)) => format!("its `{name}` is missing or cannot be read"),
         Ok(()) if cwd.starts_with('/') => return Ok(()),
@@ -64,14 +66,14 @@ fn list<'a>(input: &'a Value, name: &str) -> Result<&'a Vec<Value>, Problem> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, policy: &Policy) -> Result<(), Problem> {
+    fn read(&mut self) -> Result<(), Problem> {
         let Call { tool, input } = self.call;
-        if let Some(alias) = policy.shell_tools.get(tool) {
-            self.restrict_by_own_name(policy);
-            return self.shell(policy, &alias.command_argument, alias.workdir_argument.as_deref());
+        if let Some(alias) = self.policy.shell_tools.get(tool) {
+            self.restrict_by_own_name();
+            return self.shell(&alias.command_argument, alias.workdir_argument.as_deref());
         }
         match tool {
-            "bash" => self.shell(policy, "command", Some("workdir")),
+            "bash" => self.shell("command", Some("workdir")),
             "read" => self.file(input, "path", FileTool::Read),
             "write" => {
                 self.file(input, "path", FileTool::Write).and(required(input, "content").map(drop))
@@ -81,7 +83,7 @@ impl Reader<'_> {
             "find" => self.search(FileTool::Find),
             "ls" => self.search(FileTool::Ls),
             "delete" | "rename" | "notebook_edit" | "patch" => {
-                self.restrict_by_own_name(policy);
+                self.restrict_by_own_name();
                 self.change_files()
             }
             "skill" => {
@@ -103,20 +105,15 @@ impl Reader<'_> {
     }
 
     /// A tool that is judged as another is still held by a deny or ask on its own name.
-    fn restrict_by_own_name(&mut self, policy: &Policy) {
+    fn restrict_by_own_name(&mut self) {
         let tool = self.call.tool;
-        let rule = policy.rules.other_tool(tool).filter(|_| tool != "bash");
+        let rule = self.policy.rules.other_tool(tool).filter(|_| tool != "bash");
         if rule.is_some_and(|rule| rule.action != Action::Allow) {
             self.analysis.push(Subject::Tool(tool.to_owned()), None);
         }
     }
 
-    fn shell(
-        &mut self,
-        policy: &Policy,
-        command: &str,
-        workdir: Option<&str>,
-    ) -> Result<(), Problem> {
+    fn shell(&mut self, command: &str, workdir: Option<&str>) -> Result<(), Problem> {
         let input = self.call.input;
         let command = required(input, command)?;
         let workdir = workdir.map_or(Ok(None), |name| optional(input, name));
@@ -129,7 +126,7 @@ impl Reader<'_> {
         if let Ok(Some(_)) = workdir {
             self.path(&format!("{directory}/"), Access::Inspect, Certainty::Certain, None);
         }
-        shell::analyse(policy, command, directory, self.analysis).map_err(Problem::Limit)?;
+        shell::analyse(self.policy, command, directory, self.analysis).map_err(Problem::Limit)?;
         workdir.map(drop)
     }
 
@@ -194,10 +191,14 @@ impl Reader<'_> {
             FileTool::Find => Some(required(input, "pattern")?),
             _ => None,
         };
-        let Some(filter) = filter.filter(|filter| !filter.starts_with('!')) else { return Ok(()) };
-        if filter.len() > MAX_PATH_BYTES {
+        if filter.is_some_and(|filter| filter.len() > MAX_PATH_BYTES) {
             return Err(Problem::Field("glob".to_owned()));
         }
+        if tool == FileTool::Grep {
+            let obeys_ignores = input.get("no_ignore").is_none_or(|value| *value == false);
+            self.recursive(root, programs::host_search(filter, obeys_ignores), Some(tool));
+        }
+        let Some(filter) = filter.filter(|filter| !filter.starts_with('!')) else { return Ok(()) };
         let root = paths::join(self.cwd, &self.clean(root));
         // Some hosts take a list of globs.
         let filters = shell::expand_braces(filter);
@@ -222,6 +223,19 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn recursive(&mut self, root: &str, traversal: Traversal, tool: Option<FileTool>) {
+        let root = paths::join(self.cwd, &self.clean(root));
+        // Hosts differ on whether `..` is collapsed before links are followed.
+        let collapsed = paths::climbs(&root).then(|| paths::normalise(&root));
+        for root in collapsed.into_iter().chain([root]).filter(|it| it.len() <= MAX_PATH_BYTES) {
+            let used =
+                SearchUse::new(self.policy, Location::Disk(root), self.cwd, traversal.clone());
+            if let Some(used) = used {
+                self.analysis.push(Subject::Search(Box::new(SearchUse { tool, ..used })), None);
+            }
+        }
+    }
+
     fn mcp(&mut self) -> Result<(), Problem> {
         let input = self.call.input;
         let target = McpTarget::of_input(input).ok_or_else(|| Problem::Field("tool".to_owned()))?;
@@ -233,39 +247,59 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Input of unknown shape: `path` and `paths` are paths, and no other value may lead to byleave itself.
+    /// Input of unknown shape. `path` and `paths` are paths, and any other value may be one.
     fn foreign_input(&mut self, input: &Value) {
-        let listed = list(input, "paths").into_iter().flatten().filter_map(Value::as_str);
-        for path in optional(input, "path").into_iter().flatten().chain(listed) {
+        let listed = || list(input, "paths").into_iter().flatten().filter_map(Value::as_str);
+        for path in optional(input, "path").into_iter().flatten().chain(listed()) {
             self.path(path, Access::Unknown, Certainty::Certain, None);
+        }
+        // A tool that reads many files takes directories and globs for them.
+        for entry in listed().filter(|entry| entry.len() <= MAX_PATH_BYTES) {
+            let fixed = entry.split(['*', '?', '[', '{']).next().unwrap_or_default();
+            let (root, glob) = match fixed.rfind('/') {
+                _ if fixed == entry => (entry, ""),
+                Some(slash) => entry.split_at(slash + 1),
+                None => ("./", entry),
+            };
+            let glob = Some(glob).filter(|glob| !glob.is_empty());
+            self.recursive(root, programs::host_search(glob, false), None);
         }
         if PROSE_TOOLS.contains(&self.call.tool) {
             return;
         }
-        let mut pending = vec![input];
-        while let Some(value) = pending.pop() {
+        let mut pending = vec![("", input)];
+        while let Some((key, value)) = pending.pop() {
             match value {
-                Value::Array(items) => pending.extend(items),
+                Value::Array(items) => pending.extend(items.iter().map(|item| (key, item))),
                 Value::Object(fields) => {
-                    let facts = fields.iter().filter(|(name, _)| !CLAIMS.contains(&name.as_str()));
-                    pending.extend(facts.map(|(_, value)| value));
+                    let fields = fields.iter().map(|(name, value)| (name.as_str(), value));
+                    pending.extend(fields.filter(|(name, _)| !CLAIMS.contains(name)));
                 }
-                Value::String(text) => self.foreign_text(text.trim()),
+                Value::String(text) => self.foreign_text(key, text.trim()),
                 _ => {}
             }
         }
     }
 
-    fn foreign_text(&mut self, text: &str) {
+    fn foreign_text(&mut self, key: &str, text: &str) {
         if text.len() > MAX_PATH_BYTES || text.contains(['\n', '\0']) {
             return;
         }
         if paths::from_file_url(text).is_some() {
-            self.path(text, Access::Read, Certainty::Certain, None);
+            return self.path(text, Access::Read, Certainty::Certain, None);
         } else if built_in::names_service(text) && !text.contains(' ') {
-            self.concern(text, Action::Deny, Cause::BuiltIn, built_in::API_REASON);
-        } else if text.starts_with(['/', '~', '.', '$']) {
-            self.path(text, Access::Unknown, Certainty::BuiltInOnly, None);
+            return self.concern(text, Action::Deny, Cause::BuiltIn, built_in::API_REASON);
+        }
+        match foreign::looks(self.policy, key, text) {
+            Some(Looks::Path) => self.path(text, Access::Unknown, Certainty::Field, None),
+            Some(Looks::RestrictedName) => {
+                self.path(text, Access::Unknown, Certainty::BuiltInOnly, None);
+                self.path(text, Access::Unknown, Certainty::FieldIfExists, None);
+            }
+            None if text.starts_with(['~', '$']) => {
+                self.path(text, Access::Unknown, Certainty::BuiltInOnly, None);
+            }
+            None => {}
         }
     }
 

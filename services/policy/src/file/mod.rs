@@ -70,6 +70,8 @@ pub(crate) struct Entry {
     pub pattern: String,
     pub action: Action,
     pub reason: Option<String>,
+    /// Under `secrets`: a file that git tracks asks, and a search may pass over it.
+    pub unless_tracked: bool,
 }
 
 /// A tool that is judged as `bash`.

@@ -6,6 +6,7 @@ use super::json::{Fault, Field};
 use super::{Entry, Surface};
 use crate::Action;
 use crate::limits::MAX_RULES;
+use crate::rules::SECRETS;
 
 const MAX_REASON_CHARS: usize = 500;
 
@@ -16,9 +17,10 @@ pub(super) fn read(permission: Field) -> Result<Vec<Surface>, Fault> {
         check_name(field)?;
         let bare = !matches!(field.value, Value::Object(_));
         let entries = if bare {
-            vec![Entry { pattern: "*".to_owned(), action: action(field)?, reason: None }]
+            vec![plain("*".to_owned(), action(field)?)]
         } else {
-            field.members()?.into_iter().map(entry).collect::<Result<_, _>>()?
+            let entries = field.members()?.into_iter().map(|member| entry(field.key, member));
+            entries.collect::<Result<_, _>>()?
         };
         rules += entries.len();
         if rules > MAX_RULES {
@@ -57,15 +59,19 @@ fn action(field: Field) -> Result<Action, Fault> {
     }
 }
 
-fn entry(field: Field) -> Result<Entry, Fault> {
+fn plain(pattern: String, action: Action) -> Entry {
+    Entry { pattern, action, reason: None, unless_tracked: false }
+}
+
+fn entry(surface: &str, field: Field) -> Result<Entry, Fault> {
     let pattern = field.key.to_owned();
     if pattern.is_empty() {
         return Err(Fault::new(field.key_offset, "a pattern is empty", "write * for everything"));
     }
     if !matches!(field.value, Value::Object(_)) {
-        return Ok(Entry { pattern, action: action(field)?, reason: None });
+        return Ok(plain(pattern, action(field)?));
     }
-    let (mut stated, mut reason) = (None, None);
+    let (mut stated, mut reason, mut unless_tracked) = (None, None, false);
     for member in field.members()? {
         match member.key {
             "action" => stated = Some(action(member)?),
@@ -74,6 +80,7 @@ fn entry(field: Field) -> Result<Entry, Fault> {
                 return Err(member.fault("the reason is too long", hint));
             }
             "reason" => reason = Some(member.string()?.trim().to_owned()),
+            "unlessTracked" if surface == SECRETS => unless_tracked = member.boolean()?,
             _ => return Err(member.unknown_key(&["action", "reason"])),
         }
     }
@@ -81,5 +88,6 @@ fn entry(field: Field) -> Result<Entry, Fault> {
         let hint = r#"write {"action": "deny", "reason": "…"}, or a plain "allow" or "ask""#;
         return Err(field.fault("only a deny is written as an object", hint));
     }
-    Ok(Entry { pattern, action: Action::Deny, reason: reason.filter(|text| !text.is_empty()) })
+    let reason = reason.filter(|text| !text.is_empty());
+    Ok(Entry { pattern, action: Action::Deny, reason, unless_tracked })
 }

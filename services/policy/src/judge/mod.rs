@@ -2,15 +2,18 @@
 
 mod needs;
 mod path;
+mod search;
+mod secrets;
 mod spelling;
 
 use std::ops::Range;
 
-use crate::analysis::{Command, McpTarget, Subject};
+use crate::analysis::{Access, Command, Finding, Location, McpTarget, PathUse, Subject};
 use crate::grants::{Breadth, Wish};
 use crate::rules::{Rule, Rules};
 use crate::{
-    Action, Analysis, Cause, Facts, GrantPattern, Grants, NeedFacts, Part, Policy, Verdict,
+    Action, Analysis, Cause, Facts, GrantPattern, Grants, NeedFacts, Part, PathKind, Place, Policy,
+    RuleRef, Verdict,
 };
 use spelling::Anchors;
 
@@ -36,7 +39,7 @@ pub(crate) fn judge(
     facts: &Facts,
     grants: Option<&Grants>,
 ) -> Result<Verdict, NeedFacts> {
-    needs::check(analysis, facts)?;
+    needs::check(policy, analysis, facts)?;
     let mut parts = Judge::of(&policy.rules, analysis, facts, grants).parts;
     for part in &mut parts {
         if policy.yolo && part.action == Action::Ask && part.cause.is_liftable() {
@@ -73,6 +76,15 @@ pub(crate) fn suggest(
     Some(offers)
 }
 
+pub(crate) fn denying_read(policy: &Policy, path: &str, place: Place) -> Option<RuleRef> {
+    let (mut analysis, facts) = (Analysis::at(place), Facts::default());
+    let location = Location::Name { text: path.to_owned(), outside: false };
+    analysis.push(Subject::Path(PathUse::new(location, Access::Read)), None);
+    let policies = [policy].into_iter().chain(policy.managed.as_deref());
+    let parts = policies.flat_map(|policy| Judge::of(&policy.rules, &analysis, &facts, None).parts);
+    parts.filter(|part| part.action == Action::Deny).find_map(|part| part.rule)
+}
+
 /// What the managed policy objects to.
 fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
     let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {
@@ -82,7 +94,9 @@ fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Par
     let aliased = (!policy.shell_tools.is_empty()).then_some(analysis);
     let readings = aliased.into_iter().chain([own]);
     let parts = readings.flat_map(|reading| Judge::of(&managed.rules, reading, facts, None).parts);
-    let objections = parts.filter(|part| part.action != Action::Allow && part.rule.is_some());
+    let objections = parts.filter(|part| {
+        part.action != Action::Allow && (part.rule.is_some() || part.cause == Cause::Secret)
+    });
     let mut parts: Vec<_> = objections
         .map(|part| Part {
             cause: Cause::Managed,
@@ -107,8 +121,11 @@ impl<'a> Judge<'a> {
         for finding in &analysis.findings {
             judge.span.clone_from(&finding.span);
             match &finding.subject {
-                Subject::Command(command) => judge.command(command),
+                Subject::Command(command) => judge.command(command, finding, &analysis.findings),
                 Subject::Path(used) => judge.path(used),
+                Subject::Search(used) => judge.search(used),
+                Subject::Variable(name) => judge.variable(name),
+                Subject::Unbounded { value, reach, why } => judge.unbounded(value, *reach, why),
                 Subject::Mcp(target) => judge.mcp(target),
                 Subject::Skill(name) => {
                     judge.ruled("skill", name, rules.skill.last(&[name]), &[Wish::Skill(name)]);
@@ -124,9 +141,23 @@ impl<'a> Judge<'a> {
         judge
     }
 
-    fn command(&mut self, command: &Command) {
+    fn is_directory(&self, path: &str) -> bool {
+        self.facts.paths.get(path).is_some_and(|fact| fact.kind == PathKind::Directory)
+    }
+
+    fn command(&mut self, command: &Command, finding: &Finding, findings: &[Finding]) {
         let default = if command.only_if_named { Action::Allow } else { self.rules.action(None) };
-        let rule = self.rules.bash.decide(command, self.home, default);
+        let (bash, home) = (&self.rules.bash, self.home);
+        let mut rule = bash.decide(command, home, default);
+        if rule.is_none_or(Rule::is_catch_all) {
+            let outer = |inner: &Finding| findings.get(inner.wrapper?);
+            let mut wrappers = std::iter::successors(outer(finding), |inner| outer(inner));
+            let allowing = wrappers.find_map(|wrapper| match &wrapper.subject {
+                Subject::Command(wrapper) => bash.allowing_wrapped(wrapper, command, home),
+                _ => None,
+            });
+            rule = allowing.or(rule);
+        }
         if rule.is_some() || !command.only_if_named {
             let overrides_deny =
                 self.grants.is_some() && self.rules.bash.has_deny(command, self.home);

@@ -1,4 +1,4 @@
-//! Judges one use of a path: built-in rules, `path`, `external_directory`, then the file tools.
+//! Judges one use of a path: built-in rules, `secrets`, `path`, `external_directory`, then the file tools.
 
 use std::borrow::Cow;
 
@@ -56,9 +56,7 @@ impl<'a> Target<'a> {
 impl Judge<'_> {
     pub(super) fn path(&mut self, used: &PathUse) {
         let facts = self.facts;
-        let is_directory =
-            |path| facts.paths.get(path).is_some_and(|fact| fact.kind == PathKind::Directory);
-        if used.unless_directories.iter().any(is_directory) {
+        if used.unless_directories.iter().any(|path| self.is_directory(path)) {
             return;
         }
         match &used.location {
@@ -74,7 +72,7 @@ impl Judge<'_> {
                     self.unruled("path", literal, Action::Ask, Cause::Unreadable, why);
                 }
             },
-            Location::Name { .. } if used.certainty == Certainty::IfExists => {}
+            Location::Name { .. } if used.certainty.needs_file() => {}
             Location::Name { text, outside } => {
                 // Collapsing `..` against a part that is not known would hide it.
                 let climbs_unknown = !text.starts_with('/') && paths::climbs(text);
@@ -82,6 +80,7 @@ impl Judge<'_> {
                 let spellings = self.anchors.spell(&path);
                 let aliases = with_slash(&spellings);
                 self.built_in(&path, &path, used);
+                self.secret_file(&path, None, used);
                 let (outside, is_directory) = (*outside, false);
                 self.by_rules(
                     &Target { path: &path, spellings, aliases, outside, is_directory },
@@ -94,7 +93,7 @@ impl Judge<'_> {
     fn on_disk(&mut self, path: &str, used: &PathUse) {
         let Some(fact) = self.facts.paths.get(path) else { return };
         let exists = matches!(fact.kind, PathKind::File | PathKind::Directory);
-        if used.certainty == Certainty::IfExists && !exists {
+        if used.certainty.needs_file() && !exists {
             return;
         }
         if STREAMS.contains(&path) {
@@ -114,10 +113,14 @@ impl Judge<'_> {
         let unresolved = fact.kind == PathKind::Unresolved;
         let resolved = if unresolved { &named } else { &fact.resolved };
         self.built_in(&named, resolved, used);
+        self.secret_file(resolved, Some(fact), used);
+        if named != *resolved {
+            self.secret_file(&named, Some(fact), used);
+        }
         // A word too long for a file name cannot be resolved either, and is no path.
         let is_name = paths::basename(path).len() <= 255;
         if unresolved
-            && (used.certainty == Certainty::Certain
+            && (matches!(used.certainty, Certainty::Certain | Certainty::Reached)
                 || used.certainty == Certainty::Likely && is_name)
         {
             self.unruled(
@@ -155,10 +158,17 @@ impl Judge<'_> {
     }
 
     fn by_rules(&mut self, target: &Target, used: &PathUse) {
-        if used.certainty == Certainty::BuiltInOnly {
-            return;
-        }
         let rules = self.rules;
+        match (used.certainty, used.access) {
+            (Certainty::BuiltInOnly, _) | (Certainty::Reached, Access::Stage) => return,
+            (certainty, _) if certainty.is_field() => {
+                let outside = rules.external_directory.iter().filter(|_| target.outside);
+                let sets = rules.path.iter().chain(outside);
+                return self
+                    .by_targeted_rules(target, sets.chain([rules.file_tool(FileTool::Read)]));
+            }
+            _ => {}
+        }
         let mut found = by_direction(&rules.path, target, used.access, Action::Allow);
         // "Every write asks" is about writes, and not about each word of a program that is not known.
         let is_guess = used.access == Access::Unknown && used.certainty != Certainty::Certain;
@@ -167,7 +177,10 @@ impl Judge<'_> {
             found = by_direction(&rules.path, target, Access::Read, Action::Allow);
         }
         let (surface, rule, wishes) = found;
-        if rule.is_some() {
+        // Staging shows nothing, so only a rule on every use of the path holds for it.
+        if rule
+            .is_some_and(|rule| used.access != Access::Stage || rule.source.surface != "path_read")
+        {
             self.ruled(surface, target.path, rule, &wishes);
         }
         let fallback = rules.action(None);
@@ -186,6 +199,12 @@ impl Judge<'_> {
             }
         }
         if let Some(tool) = used.tool {
+            // A search shows what a read would.
+            let read = rules.file_tool(FileTool::Read);
+            let denied = (tool == FileTool::Grep).then(|| decide(read, target, Action::Allow));
+            if let Some(rule) = denied.flatten().filter(|rule| rule.is_targeted_deny()) {
+                self.ruled(read.surface, target.path, Some(rule), &[]);
+            }
             let rules = rules.file_tool(tool);
             let rule = decide(rules, target, fallback);
             return self.ruled(rules.surface, target.path, rule, &[target.wish(rules, rule)]);
@@ -195,13 +214,23 @@ impl Judge<'_> {
             Access::Read => &[FileTool::Read],
             Access::Write => &[FileTool::Write],
             Access::Edit => &[FileTool::Read, FileTool::Write, FileTool::Edit],
-            Access::Inspect | Access::Unknown => &[],
+            Access::Inspect | Access::Stage | Access::Unknown => &[],
         };
         for rules in equivalents.iter().map(|&tool| rules.file_tool(tool)) {
             let rule =
                 decide(rules, target, Action::Allow).filter(|rule| rule.action == Action::Deny);
             if rule.is_some() {
                 self.ruled(rules.surface, target.path, rule, &[]);
+            }
+        }
+    }
+
+    /// Applies only the denies and asks that single the path out.
+    fn by_targeted_rules<'r>(&mut self, target: &Target, sets: impl Iterator<Item = &'r RuleSet>) {
+        for rules in sets {
+            let rule = decide(rules, target, Action::Allow);
+            if rule.is_some_and(|rule| rule.action != Action::Allow && !rule.is_catch_all()) {
+                self.ruled(rules.surface, target.path, rule, &[target.wish(rules, rule)]);
             }
         }
     }
@@ -225,7 +254,7 @@ fn by_direction<'a, 't>(
     (rules.surface, rule, wishes)
 }
 
-/// An allow must hold for where a path leads; a deny or ask may also catch an alias.
+/// An allow must hold for where a path leads; a deny or ask may also catch an alias, or another case.
 fn decide<'a>(rules: &'a RuleSet, target: &Target, default: Action) -> Option<&'a Rule> {
     if rules.is_empty() {
         return None;
@@ -235,5 +264,10 @@ fn decide<'a>(rules: &'a RuleSet, target: &Target, default: Action) -> Option<&'
         Some(rule) => alias.order > rule.order && alias.action > rule.action,
         None => alias.action > default,
     };
-    rules.last(&target.aliases).filter(stricter).or(rule)
+    let others = [
+        rules.last_in_any_case(&target.spellings),
+        rules.last_in_any_case(&target.aliases),
+        rules.last(&target.aliases),
+    ];
+    others.into_iter().flatten().filter(stricter).max_by_key(|rule| rule.action).or(rule)
 }

@@ -57,6 +57,15 @@ impl<'a> Anchors<'a> {
     pub fn is_state(&self, path: &str) -> bool {
         built_in::is_state(path, self.state_dir.resolved)
             || built_in::is_state(path, self.state_dir.given)
+            || (!path.starts_with('/') && self.may_be_state(path))
+    }
+
+    /// Whether a path from an unknown directory goes on as the way from the home to the state does.
+    fn may_be_state(&self, path: &str) -> bool {
+        let way = paths::below(self.home.given, self.state_dir.given);
+        way.is_some_and(|way| {
+            way.starts_with('.') && format!("/{path}/").contains(&format!("/{way}/"))
+        })
     }
 
     pub fn encloses_state(&self, path: &str, access: Access) -> bool {

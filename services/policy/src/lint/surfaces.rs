@@ -12,6 +12,7 @@ pub(super) const OF_PATHS: &[&str] = &[
     "grep",
     "find",
     "ls",
+    "secrets",
     "path",
     "path_read",
     "path_write",

@@ -77,6 +77,27 @@ impl<'a> Line<'a> {
         self.rows.first().is_some_and(|row| row.has_subcommands)
     }
 
+    pub fn subcommand(&self) -> Option<&'a str> {
+        self.items.iter().find_map(|item| match item {
+            Item::Subcommand(word) => Some(word.text),
+            _ => None,
+        })
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = Text<'a>> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Operand { word, .. } => Some(*word),
+            _ => None,
+        })
+    }
+
+    pub fn options(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Option { name, .. } => Some(name.as_ref()),
+            _ => None,
+        })
+    }
+
     pub fn has_word_options(&self) -> bool {
         self.name == "find" || self.rows.first().is_some_and(|row| row.word_options)
     }
@@ -88,8 +109,10 @@ impl<'a> Line<'a> {
             return known;
         }
         // Option parsers accept the start of a long option, and these are the ones that matter.
-        let matters =
-            |role: Role| matches!(role, Role::Path(Access::Write) | Role::Runs | Role::InPlace);
+        let matters = |role: Role| {
+            matches!(role, Role::Path(Access::Read | Access::Write) | Role::Runs | Role::InPlace)
+                || matches!(role, Role::List | Role::Script | Role::ScriptFile)
+        };
         let fitting =
             options.iter().filter(|(option, role)| matters(**role) && option.starts_with(name));
         fitting.min_by_key(|(option, _)| **option).map(|(_, role)| *role)
@@ -106,7 +129,8 @@ impl<'a> Line<'a> {
             return self.push_option(name.into(), role, value.map(within), rest);
         }
         for (at, letter) in word.text.char_indices().skip(1) {
-            if !letter.is_ascii_alphanumeric() {
+            // ripgrep's `-.` is an option like any other.
+            if !(letter.is_ascii_alphanumeric() || (letter == '.' && self.name == "rg")) {
                 // An unknown option with its value attached: `-C../x`, `-f=x`, `-Isrc/x`.
                 let start = if matches!(letter, '.' | '~' | '=') { at } else { at.min(2) };
                 let text = word.text.get(start..).unwrap_or_default().trim_start_matches('=');

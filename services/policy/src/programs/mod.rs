@@ -1,9 +1,14 @@
 //! What is known of programs. The knowledge is in tables; the code here only applies it.
 
+mod exposure;
 mod find;
+mod find_names;
 pub(crate) mod forms;
 mod line;
 mod operands;
+mod output;
+mod recursion;
+mod search_table;
 mod sed;
 mod shape;
 mod table;
@@ -15,9 +20,12 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+pub(crate) use exposure::{Exposure, Shows, may_use_secrets};
 pub(crate) use operands::{Operand, Reading, Use, read};
+pub(crate) use output::{Names, Output, output};
+pub(crate) use recursion::{Recursion, host_search};
 pub(crate) use shape::{Shape, without_harmless_options};
-pub(crate) use variables::changes_what_runs;
+pub(crate) use variables::{changes_what_runs, looks_secret};
 pub(crate) use wrappers::{Inner, Trust, Unwrapped, unwrap_command};
 
 use crate::analysis::Access;
@@ -55,6 +63,8 @@ enum Role {
     /// Takes a name and a file to read.
     NamedFile,
     Path(Access),
+    /// Takes a file that says what else to read.
+    List,
     /// Takes the directory that other paths start from.
     Directory,
     /// Takes the destination, so that every operand is a source.

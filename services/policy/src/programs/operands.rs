@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::line::{Item, Line, Text};
-use super::{Operands, Role, find, sed, table, variables};
+use super::{
+    Exposure, Names, Operands, Recursion, Role, exposure, find, recursion, sed, table, variables,
+};
 use crate::analysis::Access;
 use crate::file::{CommandEffect, Effects};
 use crate::paths;
@@ -48,6 +50,20 @@ pub(crate) struct Reading<'a> {
     pub uses_directory: bool,
     /// It may run what it is given.
     pub is_opaque: bool,
+    /// Its writes bring no content of the agent's own.
+    pub sets_up: bool,
+    pub exposure: Exposure<'a>,
+    /// How it reads below those of its `roots` that are directories.
+    pub recursion: Option<Recursion>,
+    /// The operands that it reads, each with the word that it is in.
+    pub roots: Vec<(usize, &'a str)>,
+    /// What `find` hands to its `commands`, and whether it prints just that.
+    pub found: Option<Names<'a>>,
+    pub prints_found: bool,
+    /// Its `commands` get what it finds as further words.
+    pub appends_found: bool,
+    /// Its `commands` run in other directories.
+    pub runs_elsewhere: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -70,6 +86,11 @@ pub(crate) fn read<'a>(
     let own = find::split_fd(name, words, &mut reading);
     let line = Line::split(own.iter().copied());
     let mut kind = line.rows.last().map_or(Operands::Unknown, |row| row.operands);
+    if name == "rg" && line.options().any(|option| option == "--files") {
+        kind = Operands::Search(Access::Inspect);
+    }
+    reading.recursion = recursion::of(&line);
+    reading.sets_up = table::SETTING_UP.split(' ').any(|program| program == name);
     reading.is_opaque = kind == Operands::Unknown;
     reading.uses_directory = kind != Operands::Text;
     let declared = matches!(kind, Operands::Unknown | Operands::Names)
@@ -84,8 +105,13 @@ pub(crate) fn read<'a>(
     };
 
     let (mut operands, mut scripts) = (Vec::new(), Vec::new());
-    let (mut has_script, mut in_place, mut recursive, mut destination) =
-        (false, false, name != "grep", None);
+    let (mut has_script, mut in_place, mut destination) = (false, false, None);
+    // BSD programs, as on macOS, take every word after their first file for a file.
+    let files_before = match kind {
+        Operands::Paths(Access::Read) if !line.has_subcommands() && name != "diff" => Some(0),
+        Operands::ScriptThen(Access::Read) if name == "sed" => Some(1),
+        _ => None,
+    };
     for item in &line.items {
         let (option, role, value) = match item {
             Item::Subcommand(word) => {
@@ -113,14 +139,22 @@ pub(crate) fn read<'a>(
         };
         has_script |= matches!(role, Some(Role::Script | Role::ScriptFile | Role::NoScript));
         in_place |= role == Some(Role::InPlace);
-        recursive |= matches!(option, "-r" | "-R" | "-d") || option.ends_with("recursive");
+        if let Some(value) = value.filter(|_| files_before.is_some_and(|it| operands.len() > it)) {
+            reading.add(value, Use::Name(Access::Read));
+        }
+        // The other side of a comparison may be a directory as well.
+        reading.roots.extend(
+            value
+                .filter(|_| name == "diff" && role == Some(Role::Path(Access::Read)))
+                .map(|it| (it.index, it.text)),
+        );
         match (role, value) {
             (Some(Role::Runs | Role::Reconfigures), _) => reading.runs = Some(option.to_owned()),
             (Some(Role::Setting), Some(value)) if setting_runs(value.text) => {
                 reading.runs = Some(option.to_owned())
             }
             (Some(Role::Path(access)), Some(value)) => reading.add(value, Use::Path(access)),
-            (Some(Role::ScriptFile | Role::NamedFile), Some(value)) => {
+            (Some(Role::ScriptFile | Role::NamedFile | Role::List), Some(value)) => {
                 reading.add(value, Use::Path(Access::Read))
             }
             (Some(Role::Directory), Some(value)) => reading.add(value, Use::Directory),
@@ -152,11 +186,13 @@ pub(crate) fn read<'a>(
         operands.drain(..operands.len().min(2));
     }
     if matches!(name, "sed" | "gsed") {
-        scripts.into_iter().for_each(|script| sed::read(script, &mut reading));
+        scripts.iter().for_each(|script| sed::read(*script, &mut reading));
     }
     if in_place {
         kind = Operands::Paths(Access::Edit);
     }
+    reading.exposure = exposure::of(&line, kind, &scripts);
+    let searches_here = reading.recursion.as_ref().is_some_and(|it| it.defaults_to_here);
     // GNU programs then do nothing and BSD ones go on, so no use is proven.
     if line.items.iter().any(|item| matches!(item, Item::Option { name, .. } if name == "--help"))
         && kind == Operands::Paths(Access::Write)
@@ -165,7 +201,8 @@ pub(crate) fn read<'a>(
     }
     match kind {
         Operands::PathsOrHere(_) if operands.is_empty() => operands.push(HERE),
-        Operands::Search(_) if operands.is_empty() && recursive => operands.push(HERE),
+        Operands::Search(Access::Inspect) if operands.is_empty() => operands.push(HERE),
+        _ if operands.is_empty() && searches_here => operands.push(HERE),
         Operands::Transfer(_) if operands.len() > 1 || destination.is_some() => {
             transfer(
                 destination.or_else(|| operands.pop()),
@@ -176,6 +213,7 @@ pub(crate) fn read<'a>(
         }
         _ => {}
     }
+    reading.roots.extend(operands.iter().map(|word| (word.index, word.text)));
     for (position, word) in operands.into_iter().enumerate() {
         let used = match (kind, loose) {
             (Operands::InputThenOutput, _) => {
@@ -217,7 +255,7 @@ fn loose_access(kind: Operands) -> Option<Access> {
         | Operands::Search(access)
             if !access.may_write() =>
         {
-            Some(Access::Inspect)
+            Some(access)
         }
         _ => Some(Access::Unknown),
     }

@@ -28,7 +28,11 @@ pub(super) fn read<'a>(script: Text<'a>, reading: &mut Reading<'a>) {
             // A variable stands for something unknown, not for its letters.
             '$' if rest.as_str().starts_with('{') => drop(take_until(&mut rest, &['}'])),
             'a' | 'i' | 'c' | '#' => drop(take_until(&mut rest, &['\n'])),
-            ':' | 'b' | 't' | 'T' => drop(take_until(&mut rest, &['\n', ';'])),
+            ':' | 'b' | 't' | 'T' | 'v' => {
+                // GNU sed ends a label at a space too.
+                rest = rest.as_str().trim_start_matches([' ', '\t']).chars();
+                take_until(&mut rest, &['\n', ';', ' ', '\t', '\r', '\x0b', '\x0c', '}']);
+            }
             'e' => {
                 reading.runs = Some("e".to_owned());
                 take_until(&mut rest, &['\n']);
@@ -59,7 +63,11 @@ fn skip_delimited(rest: &mut std::str::Chars, delimiter: char, is_regex: bool) {
             '[' if is_regex => {
                 let inside = rest.as_str().strip_prefix('^').unwrap_or(rest.as_str());
                 *rest = inside.strip_prefix(']').unwrap_or(inside).chars();
-                take_until(rest, &[']']);
+                // So is the bracket that closes a class such as `[:alpha:]`.
+                while ["[:", "[.", "[="].iter().any({
+                    let members = take_until(rest, &[']']);
+                    move |opener| members.contains(opener) && members.ends_with([':', '.', '='])
+                }) {}
             }
             _ => {}
         }

@@ -3,10 +3,11 @@
 
 use super::Operands::{self, *};
 use super::Role::{
-    self, Code, Destination, Directory, Filter, Flag, Harmless, InPlace, NamedFile, NoScript, Pair,
-    Path, Reconfigures, Runs, Script, ScriptFile, Setting,
+    self, Code, Destination, Directory, Filter, Flag, Harmless, InPlace, List, NamedFile, NoScript,
+    Pair, Path, Reconfigures, Runs, Script, ScriptFile, Setting,
 };
-use crate::analysis::Access::{self, Edit, Inspect, Read, Write};
+use super::search_table;
+use crate::analysis::Access::{self, Edit, Inspect, Read, Stage, Write};
 
 /// Names separated by commas, the kind of operands, and options by role.
 type Row = (&'static str, Operands, &'static [(Role, &'static str)]);
@@ -26,12 +27,12 @@ pub(super) const PROGRAMS: &[Row] = &[
     ("echo, printf, :, true, false, pwd, exit, return, break, continue, shift, set, unset, read, \
       wait, sleep, seq, tr, expr, let, kill, pkill, pgrep, type, which, basename, dirname, yes, \
       uname, whoami, id, umask, ulimit, getopts, trap, eval, alias, cd, pushd, popd, export, \
-      declare, typeset, local, readonly", Text, &[]),
+      declare, typeset, local, readonly, env, printenv, nproc, hostname", Text, &[]),
     ("test, [, [[", Text, &[(Path(Inspect), FILE_TESTS)]),
-    ("date", Text, &[(READS, "-f --file"), (Path(Inspect), "-r --reference")]),
+    ("date", Text, &[(READS, "-f --file"), (Path(Inspect), "-r --reference"), (TEXT, "-d --date")]),
     ("hash, enable", Text, &[(Runs, "-p -f")]),
     ("mapfile, readarray", Text, &[(Runs, "-C")]),
-    ("shopt", Text, &[(Reconfigures, "dotglob nocaseglob expand_aliases cdable_vars lastpipe")]),
+    ("shopt", Text, &[(Reconfigures, "dotglob nullglob nocaseglob expand_aliases cdable_vars lastpipe")]),
 
     // Readers.
     ("cat, tac, rev, md5sum, sha1sum, sha256sum, sha512sum, shasum, cksum, zcat, less, more, \
@@ -46,37 +47,45 @@ pub(super) const PROGRAMS: &[Row] = &[
         (READS, "-X --exclude-from --from-file --to-file"),
     ]),
     ("sort", Paths(Read), &[
-        (TEXT, "-k -t -S --key --field-separator"), (READS, "--files0-from --random-source"),
+        (TEXT, "-k -t -S --key --field-separator"), (READS, "--random-source"), (List, "--files0-from"),
         (WRITES, "-o --output -T --temporary-directory"), (Runs, "--compress-program"),
     ]),
     ("uniq", InputThenOutput, &[(TEXT, "-f -s -w")]),
     ("xxd", InputThenOutput, &[(TEXT, "-c -g -l -s")]),
     ("ls", PathsOrHere(Inspect), &[(TEXT, "-I --ignore --hide --time-style")]),
-    ("du", PathsOrHere(Inspect), &[(TEXT, "-d --max-depth --exclude"), (READS, "--files0-from -X")]),
-    ("tree", PathsOrHere(Inspect), &[(TEXT, "-L -I"), (Filter, "-P"), (WRITES, "-o")]),
+    ("du", PathsOrHere(Inspect), &[(TEXT, "-d --max-depth --exclude"), (READS, "--files0-from -X --exclude-from")]),
+    ("tree", PathsOrHere(Inspect), &[
+        (TEXT, "-L -I"), (Filter, "-P"), (WRITES, "-o"), (READS, "--hintro --houtro --infofile --gitfile"),
+        (List, "--fromfile --fromtabfile"),
+    ]),
     ("stat", Paths(Inspect), &[(TEXT, "-c --format --printf")]),
-    ("file, realpath, readlink, df", Paths(Inspect), &[]),
+    ("realpath, readlink, df", Paths(Inspect), &[]),
+    ("file", Paths(Inspect), &[(READS, "-f --files-from -m --magic-file -M")]),
 
     // Searches and filters.
     ("grep, egrep, fgrep, zgrep", Search(Read), &[
         (Script, "-e --regexp"), (ScriptFile, "-f --file"), (Filter, "--include"), (READS, "--exclude-from"),
         (TEXT, "-A -B -C -m -d -D --after-context --before-context --context --max-count --exclude \
-                --exclude-dir --label --directories"),
+                --exclude-dir --label --directories --devices --binary-files --group-separator"),
+        (Flag, search_table::GREP_FLAGS),
     ]),
     ("rg", Search(Read), &[
         (Script, "-e --regexp"), (ScriptFile, "-f --file"), (NoScript, "--files"),
         (Filter, "-g --glob --iglob"), (READS, "--ignore-file"), (Runs, "--pre --hostname-bin"),
         (TEXT, "-A -B -C -m -M -d -j -t -T -r -E --after-context --before-context --context --max-count \
                 --max-columns --max-depth --max-filesize --threads --type --type-not --type-add --replace \
-                --encoding --color --colors --sort --sortr --engine --path-separator"),
+                --encoding --color --colors --sort --sortr --engine --path-separator --maxdepth --pre-glob \
+                --context-separator --field-context-separator --field-match-separator --hyperlink-format"),
+        (Flag, search_table::RIPGREP_FLAGS),
     ]),
     ("ag, ack", Search(Read), &[(TEXT, "-m -G --ignore --ignore-dir")]),
     ("fd, fdfind", Search(Inspect), &[
         (TEXT, "-e -t -d -E -S -j -c --extension --type --max-depth --exclude --size --changed-within"),
-        (Directory, "--base-directory"), (Path(Inspect), "--search-path"),
+        (Directory, "--base-directory"), (Path(Inspect), "--search-path"), (READS, "--ignore-file"),
     ]),
     ("sed, gsed", ScriptThen(Read), &[
         (Script, "-e --expression"), (ScriptFile, "-f --file"), (InPlace, "-i -I --in-place"),
+        (TEXT, "-l --line-length"),
     ]),
     ("awk, gawk, mawk", ScriptThen(Read), &[
         (Script, "-e --source"), (ScriptFile, "-f --file"), (TEXT, "-F -v --field-separator --assign"),
@@ -84,7 +93,7 @@ pub(super) const PROGRAMS: &[Row] = &[
     ]),
     ("jq, yq", ScriptThen(Read), &[
         (ScriptFile, "-f --from-file"), (Pair, "--arg --argjson"), (NamedFile, "--slurpfile --rawfile"),
-        (TEXT, "--indent"), (InPlace, "-i --inplace"),
+        (TEXT, "--indent -L --library-path"), (List, "--run-tests"), (InPlace, "-i --inplace"),
     ]),
 
     // Writers.
@@ -118,20 +127,26 @@ pub(super) const PROGRAMS: &[Row] = &[
         (Harmless, "-P --no-pager --no-optional-locks"), (Flag, "-p --paginate --bare"), (Runs, "--exec-path"),
     ]),
     ("git *", Unknown, &[PROSE]),
-    ("git diff, git show, git log, git blame, git shortlog, git cat-file", Paths(Read), &[
-        (WRITES, "--output"), (READS, "--contents"),
+    ("git diff, git show, git log, git rev-list", Paths(Read), &[
+        (WRITES, "--output"),
         (TEXT, "-S -G -n --grep --author --committer --since --until --after --before --format --date --exclude"),
     ]),
-    ("git status, git ls-files, git ls-tree, git rev-parse, git rev-list, git merge-base, git describe",
-        Paths(Inspect), &[(TEXT, "-x --exclude --match")]),
+    ("git blame, git shortlog, git cat-file, git reflog, git show-branch", Paths(Read), &[
+        (WRITES, "--output"), (READS, "--contents -S --ignore-revs-file"),
+        (TEXT, "--grep --author --since --until --after --before --format --date"),
+    ]),
+    ("git status, git ls-files, git ls-tree, git rev-parse, git merge-base, git describe, git check-ignore, \
+      git check-attr, git show-ref, git for-each-ref", Paths(Inspect), &[(TEXT, "-x --exclude --match")]),
     ("git grep", ScriptThen(Read), &[
         (Script, "-e"), (ScriptFile, "-f"), (TEXT, "-A -B -C -m"), (Runs, "-O --open-files-in-pager"),
     ]),
-    ("git add", Paths(Read), &[]),
+    ("git add", Paths(Stage), &[(READS, "--pathspec-from-file")]),
     ("git commit", Paths(Read), &[
         (TEXT, "-m --message -c -C --author --date --trailer --fixup --squash"), (READS, "-F --file -t --template"),
     ]),
-    ("git tag, git merge, git stash, git notes", Names, &[(TEXT, "-m --message"), (READS, "-F --file")]),
+    ("git tag, git merge, git stash, git notes", Names, &[
+        (TEXT, "-m --message"), (READS, "-F --file"), (WRITES, "--output"),
+    ]),
     ("git push, git fetch, git pull", Names, &[
         (TEXT, "-o --push-option"), (Runs, "--upload-pack --receive-pack --exec"),
     ]),
@@ -166,6 +181,9 @@ pub(super) const PROGRAMS: &[Row] = &[
 pub(super) const WITH_SUBCOMMANDS: &str = "git cargo npm pnpm yarn bun go docker podman kubectl helm gh \
     terraform tofu aws gcloud az pip pip3 uv brew apt apt-get systemctl rustup byleave";
 
+/// Programs whose writes bring no content of the agent's own.
+pub(super) const SETTING_UP: &str = "cp install ln mv touch chmod mkdir";
+
 pub(super) const WITH_WORD_OPTIONS: &str = "go openssl terraform tofu test [ [[";
 
 /// Groups of options or subcommands that mean the same, so that a deny on one holds for all.
@@ -181,7 +199,10 @@ pub(super) const SYNONYMS: &[(&str, &str)] = &[
     ("git reset", "--hard"),
     ("git commit", "-n --no-verify, -a --all, -m --message, --amend"),
     ("git checkout", "-f --force"),
-    ("git branch", "-d --delete, -f --force"),
+    ("git branch", "-d --delete, -f --force, --no-list"),
+    ("git tag", "-d --delete, --no-points-at"),
+    ("date", "-s --set"),
+    ("file", "-C --compile"),
     ("npm", "install i add, uninstall remove rm un, run run-script, -g --global"),
     ("pnpm", "install i, remove rm uninstall, -g --global"),
     ("kubectl", "-n --namespace"),

@@ -1,4 +1,4 @@
-//! Environment variables that change what a command runs.
+//! Environment variables that change what a command runs, and those that look like secrets.
 
 use crate::rules::wildcard;
 
@@ -6,7 +6,8 @@ use crate::rules::wildcard;
 const LOADERS: &str = "PATH HOME CDPATH GLOBIGNORE BASH_ENV BASHOPTS SHELLOPTS PS4 ZDOTDIR XDG_CONFIG_HOME \
     BASH_FUNC_* BASH_CMDS BASH_ALIASES LD_* DYLD_* GCONV_PATH GIT_EXEC_PATH GIT_CONFIG* GIT_DIR GIT_TEMPLATE_DIR \
     PYTHONPATH PYTHONHOME PYTHONSTARTUP NODE_PATH PERL5LIB PERL5OPT RUBYLIB RUBYOPT CARGO_HOME \
-    RIPGREP_CONFIG_PATH MAKEFILES";
+    RIPGREP_CONFIG_PATH MAKEFILES GREP_OPTIONS POSIXLY_CORRECT PWD GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR \
+    GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_TRACE* MAGIC RANDOM SRANDOM OPTIND HISTCMD";
 
 /// The value is a program.
 const PROGRAMS: &str = "PAGER *_PAGER MANPAGER EDITOR *_EDITOR VISUAL BROWSER SHELL *_ASKPASS LESSOPEN \
@@ -24,6 +25,33 @@ const OPTION_LISTS: &[(&str, &[&str])] = &[
 
 const HARMLESS_PROGRAMS: &[&str] =
     &["", ":", "true", "cat", "less", "gcc", "g++", "clang", "clang++"];
+
+/// A name is a secret's if one of its words ends like this, as in `PGPASSWORD` or `apiKey`.
+const SECRET_ENDINGS: &str = "key keys token tokens secret secrets password passwd passphrase pass \
+    credential credentials creds cookie auth authorization dsn jwt salt webhook";
+/// Or is one of these.
+const SECRET_WORDS: &str =
+    "pat pw pwd sk private session signature bearer proxy mnemonic connection";
+/// An address of one of these usually holds a password.
+const SERVICES: &str = "database db postgres postgresql pg mysql redis mongo mongodb amqp rabbitmq broker \
+    smtp jdbc datasource index registry elasticsearch cloudinary";
+/// These last words say where a secret is, or something about it.
+const HARMLESS_ENDINGS: &str = "file path dir home sock socket pid type name";
+
+pub(crate) fn looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words = Vec::from_iter(name.split('_').map(|word| word.trim_end_matches(char::is_numeric)));
+    let has = |list: &str| words.iter().any(|word| list.split(' ').any(|item| item == *word));
+    let last = words.last().copied().unwrap_or_default();
+    if matches!(name.as_str(), "pwd" | "no_proxy")
+        || HARMLESS_ENDINGS.split(' ').any(|it| it == last)
+    {
+        return false;
+    }
+    words.iter().any(|word| SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending)))
+        || has(SECRET_WORDS)
+        || (has("url uri") && has(SERVICES))
+}
 
 /// Whether setting `name` makes later commands run something that their words do not show.
 pub(crate) fn changes_what_runs(name: &str, value: &str) -> bool {

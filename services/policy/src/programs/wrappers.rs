@@ -53,6 +53,8 @@ pub(crate) struct Unwrapped<'a> {
     pub directory: Option<(usize, &'a str)>,
     /// Text that it replaces with what it reads.
     pub placeholder: Option<&'a str>,
+    /// It splits what it reads at a character of the caller's choice.
+    pub has_delimiter: bool,
 }
 
 impl Unwrapped<'_> {
@@ -66,6 +68,7 @@ impl Unwrapped<'_> {
             may_start_later: false,
             directory: None,
             placeholder: None,
+            has_delimiter: false,
         }
     }
 }
@@ -180,6 +183,8 @@ impl Wrapper {
                     found.directory = Some((index, value));
                 } else if self.trust == Trust::Appends && matches!(option.as_str(), "-I" | "-J") {
                     found.placeholder = Some(value);
+                } else if matches!(option.as_str(), "-d" | "--delimiter") {
+                    found.has_delimiter |= value != "\\n";
                 } else if listed(self.files, &option) {
                     found.files.push((index, value));
                 }

@@ -4,7 +4,7 @@ pub(crate) mod secrets;
 
 use serde_json::{Map, Value};
 
-use crate::analysis::Subject;
+use crate::analysis::{Subject, foreign};
 use crate::{Call, Place, Policy, built_in, paths};
 
 const MASK: &str = "REDACTED";
@@ -34,40 +34,42 @@ pub(crate) fn judged_fields(policy: &Policy, Call { tool, input }: Call) -> Valu
         {
             _ if is_named || own.contains(&name.as_str()) => value.clone(),
             Some(json) => {
-                hollow(&serde_json::from_str(json).unwrap_or_else(|_| value.clone()), true)
+                let decoded = serde_json::from_str(json).unwrap_or_else(|_| value.clone());
+                hollow(name, &decoded, Some(policy))
             }
-            None => hollow(value, !has_contents),
+            None => hollow(name, value, (!has_contents).then_some(policy)),
         };
         (name.clone(), kept)
     };
     Value::Object(input.as_object().into_iter().flatten().map(field).collect())
 }
 
-/// The shape of `value`, with its text gone but for what may be a path.
-fn hollow(value: &Value, keep_paths: bool) -> Value {
+/// The shape of `value`, with its text gone but for what `paths_of` would judge as a path.
+fn hollow(key: &str, value: &Value, paths_of: Option<&Policy>) -> Value {
     match value {
-        Value::String(text) if keep_paths && may_be_path(text.trim()) => value.clone(),
+        Value::String(text) if paths_of.is_some_and(|it| may_be_path(it, key, text.trim())) => {
+            value.clone()
+        }
         Value::String(_) => Value::from(""),
         Value::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| hollow(item, keep_paths)).collect();
+            let mut items: Vec<_> = items.iter().map(|item| hollow(key, item, paths_of)).collect();
             items.dedup();
             Value::Array(items)
         }
         Value::Object(fields) => {
-            let field = |(name, value): (&String, &Value)| {
-                let is_path = keep_paths && name == "path" && value.is_string();
-                (name.clone(), if is_path { value.clone() } else { hollow(value, keep_paths) })
-            };
+            let field =
+                |(name, value): (&String, &Value)| (name.clone(), hollow(name, value, paths_of));
             Value::Object(fields.iter().map(field).collect::<Map<_, _>>())
         }
         _ => value.clone(),
     }
 }
 
-fn may_be_path(text: &str) -> bool {
+fn may_be_path(policy: &Policy, key: &str, text: &str) -> bool {
     text.len() <= crate::limits::MAX_PATH_BYTES
         && !text.contains('\n')
-        && (text.starts_with(['/', '~', '.', '$'])
+        && (foreign::looks(policy, key, text).is_some()
+            || text.starts_with(['~', '$'])
             || paths::from_file_url(text).is_some()
             || built_in::names_service(text))
 }

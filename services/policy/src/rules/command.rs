@@ -42,8 +42,8 @@ impl CommandRules {
     pub fn compile<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
         let mut exact = Vec::new();
         let mut restrictions: HashMap<String, Vec<_>> = HashMap::default();
-        for rule in rules {
-            let words = pattern_words(&rule.source.pattern);
+        for (rule, pattern) in rules.flat_map(|rule| rule.patterns().map(move |it| (rule, it))) {
+            let words = pattern_words(&pattern);
             let rule =
                 Arc::new(CommandRule { rule: rule.clone(), pattern: words.join(" "), words });
             if let Some(program) = rule.words.first()
@@ -92,6 +92,23 @@ impl CommandRules {
             }
         }
         strictest.map(|rule| rule.rule.as_ref())
+    }
+
+    /// The allow on a wrapper that also spells out the command it wraps, as `timeout 5 make *` does.
+    pub fn allowing_wrapped(
+        &self,
+        wrapper: &Command,
+        inner: &Command,
+        home: &str,
+    ) -> Option<&Rule> {
+        let rule = self.decide(wrapper, home, Action::Ask)?;
+        let (words, inner) = (pattern_words(&rule.source.pattern), spell_all(&inner.words, home));
+        let text = inner.join(" ");
+        let spells_out = (1..words.len()).filter_map(|start| words.get(start..)).any(|end| {
+            end.first().map(String::as_str) == inner.first().map(AsRef::as_ref)
+                && wildcard::matches(&end.join(" "), &text)
+        });
+        (rule.action == Action::Allow && spells_out).then_some(rule)
     }
 
     /// Whether a deny names the command, even if a later rule overrides it.

@@ -2,15 +2,23 @@
 
 mod command;
 pub(crate) mod index;
+pub(crate) mod lookalikes;
 mod merge;
+pub(crate) mod secrets;
+mod watch;
 pub(crate) mod wildcard;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use command::CommandRules;
 pub(crate) use index::Index;
+pub(crate) use secrets::SECRETS;
+pub(crate) use watch::Watch;
 
+use crate::analysis::{Access, SearchUse};
 use crate::{Action, Layer, Part, RuleRef, paths};
+use secrets::{SecretRule, Secrets};
 
 /// Read-only tools may read these outside the project, like `piInfrastructureReadPaths`.
 const HOST_READ_PATHS: &[&str] = &["~/.pi/agent/skills"];
@@ -32,6 +40,14 @@ impl Rule {
     pub fn is_targeted_deny(&self) -> bool {
         self.action == Action::Deny && !self.is_catch_all()
     }
+
+    /// Its pattern, and for a deny or ask also that pattern without look-alike characters.
+    fn patterns(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let written = self.source.pattern.as_str();
+        let typed = Some(lookalikes::as_typed(written))
+            .filter(|typed| self.action != Action::Allow && typed != written);
+        [written.into()].into_iter().chain(typed)
+    }
 }
 
 /// The rules of one surface.
@@ -39,9 +55,36 @@ impl Rule {
 pub(crate) struct RuleSet {
     pub surface: &'static str,
     index: Index<Arc<Rule>>,
+    /// The same rules in lower case, if any of them is a deny or ask that case could evade.
+    folded: Option<Index<Arc<Rule>>>,
 }
 
 impl RuleSet {
+    fn new(surface: &'static str, entries: Vec<(String, Arc<Rule>)>) -> Self {
+        let restricts = |rule: &Rule| rule.action != Action::Allow && !rule.is_catch_all();
+        let fold = |(pattern, rule): &(String, Arc<Rule>)| {
+            (lookalikes::fold(pattern).into_owned(), rule.clone())
+        };
+        let folded = entries.iter().any(|(_, rule)| restricts(rule));
+        let folded = folded.then(|| entries.iter().map(fold).collect());
+        Self { surface, index: Index::from_iter(entries), folded }
+    }
+
+    /// The last rule that matches any of the spellings when case is ignored.
+    pub fn last_in_any_case(&self, spellings: &[impl AsRef<str>]) -> Option<&Rule> {
+        let folded = self.folded.as_ref()?;
+        let matches = spellings.iter().filter_map(|it| folded.last(&lookalikes::fold(it.as_ref())));
+        matches.max_by_key(|rule| rule.order).map(Arc::as_ref)
+    }
+
+    /// The last rule that matches one of the spellings and names `secret`.
+    pub fn last_naming(&self, spellings: &[impl AsRef<str>], secret: &Rule) -> Option<&Rule> {
+        let matches = spellings.iter().flat_map(|spelling| self.index.matching(spelling.as_ref()));
+        let naming = matches
+            .filter(|rule| secrets::names_secret(&rule.source.pattern, &secret.source.pattern));
+        naming.max_by_key(|rule| rule.order).map(Arc::as_ref)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.index.is_empty()
     }
@@ -85,6 +128,15 @@ pub(crate) struct Rules {
     /// The rules for reading, then for writing.
     pub path: [RuleSet; 2],
     pub external_directory: [RuleSet; 2],
+    pub secrets: Secrets,
+    /// Whether some file may not be read, so that what a call shows needs a bound.
+    pub guards_reads: bool,
+    /// The files that may not be read unasked.
+    pub watched_reads: Watch,
+    /// The files that may not be written unasked.
+    pub watched_writes: Watch,
+    /// The secrets that are treated more mildly when git tracks them.
+    pub watched_tracked: Watch,
     pub infrastructure: Index<()>,
     /// Whether a path pattern starts with `./` or `../`, without which no path is spelt so.
     pub dotted: bool,
@@ -93,12 +145,14 @@ pub(crate) struct Rules {
     other_tools: Index<Arc<Rule>>,
     /// Every rule with its surface, for explanations.
     all: Vec<(String, Arc<Rule>)>,
+    /// Weakest first.
+    scopes: Vec<String>,
 }
 
 impl Rules {
     pub fn compile(layers: &[Layer]) -> Self {
         let mut fallback = None;
-        let mut all = Vec::new();
+        let (mut all, mut secrets) = (Vec::new(), Vec::new());
         for surface in merge::merge(layers) {
             for merge::Sourced { entry, surface: written, layer } in surface.entries {
                 let source = RuleRef {
@@ -110,10 +164,14 @@ impl Rules {
                 let reason = entry.reason.clone();
                 let rule =
                     Arc::new(Rule { order: all.len(), action: entry.action, reason, source });
+                if surface.name == SECRETS {
+                    let unless_tracked = entry.unless_tracked;
+                    secrets.push(SecretRule { rule: rule.clone(), unless_tracked });
+                }
                 if surface.name == "*" && rule.is_catch_all() {
                     fallback = Some(rule);
                 } else {
-                    all.push((surface.name.clone(), rule));
+                    all.push((lookalikes::as_typed(&surface.name).into_owned(), rule));
                 }
             }
         }
@@ -122,10 +180,20 @@ impl Rules {
                 .filter(move |(name, _)| wildcard::matches(name, surface))
                 .map(|(_, rule)| rule)
         };
-        let set = |surface, spell: fn(&str) -> String| RuleSet {
-            surface,
-            index: on(surface).map(|rule| (spell(&rule.source.pattern), rule.clone())).collect(),
+        let set = |surface, spell: fn(&str) -> String| {
+            let entries = on(surface)
+                .flat_map(|rule| rule.patterns().map(|pattern| (spell(&pattern), rule.clone())));
+            RuleSet::new(surface, entries.collect())
         };
+        let secret_files = || {
+            let is_file = |rule: &Rule| secrets::variable_pattern(&rule.source.pattern).is_none();
+            secrets.iter().filter(move |secret| is_file(&secret.rule))
+        };
+        let of_files = |surfaces: &'static [&'static str]| {
+            let rules = surfaces.iter().flat_map(|surface| on(surface));
+            rules.chain(secret_files().map(|secret| &secret.rule)).map(Arc::as_ref)
+        };
+        let of_reads = || of_files(&["path_read", "external_directory_read", "read", "grep"]);
         let path_set = |surface| set(surface, path_pattern);
         let covers_tool =
             |(_, rule): &&(String, Arc<Rule>)| wildcard::matches(&rule.source.pattern, "*");
@@ -139,6 +207,15 @@ impl Rules {
             path: ["path_read", "path_write"].map(path_set),
             external_directory: ["external_directory_read", "external_directory_write"]
                 .map(path_set),
+            secrets: Secrets::compile(&secrets),
+            guards_reads: of_reads().any(Rule::is_targeted_deny)
+                || on("path_read").any(|rule| rule.action == Action::Deny)
+                || secret_files().any(|secret| secret.rule.action != Action::Allow),
+            watched_reads: Watch::of(of_reads()),
+            watched_writes: Watch::of(of_files(&["path_write", "external_directory_write"])),
+            watched_tracked: Watch::of(
+                secret_files().filter(|it| it.unless_tracked).map(|it| it.rule.as_ref()),
+            ),
             infrastructure: infrastructure(layers),
             dotted: all.iter().any(|(surface, rule)| {
                 surface != "bash"
@@ -146,8 +223,31 @@ impl Rules {
             }),
             file_tools: ["read", "write", "edit", "grep", "find", "ls"].map(path_set),
             other_tools: all.iter().filter(covers_tool).cloned().collect(),
+            scopes: layers.iter().map(|layer| layer.scope.clone()).collect(),
             all,
         }
+    }
+
+    /// Whether secret-looking variables are kept back. Without `secrets`, a policy that lets every
+    /// command run is taken at its word.
+    pub fn guards_variables(&self) -> bool {
+        let allows_any_command = || self.action(self.other_tool("bash")) == Action::Allow;
+        self.guards_reads && (self.secrets.has_files() || !allows_any_command())
+    }
+
+    /// Whether these rules could object to a file that the search opens.
+    pub fn watches(&self, search: &SearchUse) -> bool {
+        match search.access {
+            Access::Inspect => false,
+            Access::Stage => self.secrets.has_files(),
+            _ => self.guards_reads || !self.watched_reads.patterns.is_empty(),
+        }
+    }
+
+    /// Whether `rule` comes from a weaker scope than `other`.
+    pub fn is_weaker(&self, rule: &Rule, other: &Rule) -> bool {
+        let rank = |rule: &Rule| self.scopes.iter().position(|scope| *scope == rule.source.scope);
+        rank(rule) < rank(other)
     }
 
     pub fn file_tool(&self, tool: FileTool) -> &RuleSet {

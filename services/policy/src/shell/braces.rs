@@ -4,8 +4,6 @@ use super::syntax::Piece;
 use crate::limits::MAX_PATH_BYTES;
 
 const MAX_RESULTS: usize = 256;
-/// A longer range is represented by its ends.
-const MAX_RANGE: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Atom<'a> {
@@ -89,12 +87,19 @@ fn range<'a>(inside: &[Atom]) -> Option<Vec<Vec<Atom<'a>>>> {
     let mut bounds = text.split("..");
     let (first, last) = (bounds.next()?, bounds.next()?);
     let items: Vec<String> = match (first.parse::<i64>(), last.parse::<i64>()) {
-        (Ok(from), Ok(to)) if from.abs_diff(to) > MAX_RANGE => {
-            vec![first.to_owned(), last.to_owned()]
-        }
         (Ok(from), Ok(to)) => {
-            let width = if first.starts_with('0') { first.len() } else { 0 };
-            (from.min(to)..=from.max(to)).map(|number| format!("{number:0width$}")).collect()
+            let is_padded =
+                |end: &str| end.trim_start_matches('-').starts_with('0') && end.len() > 1;
+            let width =
+                if is_padded(first) || is_padded(last) { first.len().max(last.len()) } else { 0 };
+            let step = bounds.next().and_then(|step| step.parse::<i64>().ok()).unwrap_or(1);
+            let step = i128::from(step).abs().max(1) * if from > to { -1 } else { 1 };
+            let numbers = std::iter::successors(Some(i128::from(from)), |last| Some(last + step));
+            let within = i128::from(from.min(to))..=i128::from(from.max(to));
+            // One past the limit is enough for the whole word to be refused.
+            let numbers =
+                numbers.take_while(|number| within.contains(number)).take(MAX_RESULTS + 1);
+            numbers.map(|number| format!("{number:0width$}")).collect()
         }
         _ => {
             let letter = |text: &str| text.parse::<char>().ok().filter(char::is_ascii_alphabetic);

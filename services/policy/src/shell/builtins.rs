@@ -3,6 +3,7 @@
 use super::directories::{Directories, Directory, Flow};
 use super::expand::Argument;
 use super::syntax::Span;
+use super::unknown::Unknown;
 use super::walk::Walker;
 use crate::{paths, programs};
 
@@ -22,10 +23,8 @@ impl Walker<'_> {
             rest.iter()
                 .any(|argument| argument.text.starts_with('-') && argument.text.contains(letter))
         };
-        let unknown =
-            Argument {
-                text: "$…".to_owned(), glob: None, unknown_at: Some(0), span: span.clone()
-            };
+        let unknown = Argument::supplied(Unknown::Anything, span.clone());
+        self.evaluated_arguments(name, rest, span);
         if programs::evaluates_subscripts(name) {
             rest.iter().for_each(|argument| self.check_subscript(argument));
         }
@@ -51,15 +50,20 @@ impl Walker<'_> {
                 if name != "export" && has_option('n') {
                     self.unknowable(span.clone(), "a name reference can set any variable");
                 }
-                operands.for_each(|operand| self.declare(operand, name == "export", at));
+                for operand in operands {
+                    self.declare(operand, name == "export", at);
+                    let assigned = operand.text.split_once('=').filter(|_| name == "export");
+                    assigned.into_iter().for_each(|(name, _)| self.variables.mark_assigned(name));
+                }
             }
             "unset" => {
                 self.functions.values_mut().for_each(|(_, certain)| *certain = false);
                 operands.for_each(|variable| self.set(&variable.text, Argument::default(), span));
             }
-            "read" | "mapfile" | "readarray" => {
+            "read" | "mapfile" | "readarray" | "getopts" => {
                 operands.for_each(|variable| self.set(&variable.text, unknown.clone(), span))
             }
+            "source" | "." | "exec" => self.variables.untracked = true,
             "printf" => {
                 if let Some(attached) = rest.first().and_then(|first| first.text.strip_prefix("-v"))
                 {
@@ -105,6 +109,10 @@ impl Walker<'_> {
             self.unknowable(argument.span.clone(), "it sets variables whose names are computed");
         } else if name != argument.text {
             let value = argument.part(value);
+            if argument.glob.is_some() {
+                self.variables
+                    .remember(name, Argument::supplied(Unknown::Anything, value.span.clone()));
+            }
             if exports {
                 self.exported(&value, at);
             }

@@ -34,6 +34,10 @@ impl Directories {
         self.0.is_empty()
     }
 
+    pub fn has_unknown(&self) -> bool {
+        self.iter().any(|directory| directory.path.is_none())
+    }
+
     /// What `$PWD` stands for.
     pub fn current(&self) -> &str {
         match self.0.as_slice() {

@@ -1,6 +1,8 @@
 //! Turns a word into the arguments that a program would get, as far as they can be known.
 
-use super::syntax::{Piece, Span};
+use super::syntax::{Origin, Piece, Span};
+use super::unknown::Unknown;
+use super::variables::Variables;
 use crate::paths;
 
 #[derive(Debug, Clone, Default)]
@@ -11,6 +13,12 @@ pub(super) struct Argument {
     pub glob: Option<String>,
     /// Where in `text` the first unknown value stands.
     pub unknown_at: Option<usize>,
+    /// What its unknown values may be.
+    pub unknown: Unknown,
+    /// It is one unknown value and nothing else.
+    pub is_one_value: bool,
+    /// An unknown value in it is not quoted, so it may become any number of words.
+    pub splits: bool,
     pub span: Span,
 }
 
@@ -21,13 +29,21 @@ impl AsRef<str> for Argument {
 }
 
 impl Argument {
+    /// Words that a program adds to a command, or a value that it reads.
+    pub fn supplied(unknown: Unknown, span: Span) -> Self {
+        let (text, unknown_at) = ("$…".to_owned(), Some(0));
+        Self { text, glob: None, unknown_at, unknown, is_one_value: true, splits: true, span }
+    }
+
     /// Some of this argument's text, as an argument of its own.
     pub fn part(&self, text: &str) -> Self {
         if text == self.text {
             return self.clone();
         }
         let unknown_at = self.unknown_at.and_then(|_| text.find('$'));
-        Self { text: text.to_owned(), glob: None, unknown_at, span: self.span.clone() }
+        let (unknown, splits, span) = (self.unknown.altered(), self.splits, self.span.clone());
+        let unknown = if unknown_at.is_some() { unknown } else { Unknown::Covered };
+        Self { text: text.to_owned(), unknown_at, unknown, splits, span, ..Self::default() }
     }
 
     fn push_literal(&mut self, text: &str) {
@@ -37,8 +53,10 @@ impl Argument {
         }
     }
 
-    fn push_unknown(&mut self, shown: &str) {
+    fn push_unknown(&mut self, shown: &str, unknown: &Unknown, quoted: bool) {
         self.unknown_at.get_or_insert(self.text.len());
+        self.unknown = self.unknown.or(unknown);
+        self.splits |= !quoted && *unknown != Unknown::Covered;
         self.push_literal(shown);
     }
 
@@ -116,6 +134,9 @@ pub(super) struct Environment<'a> {
     pub directory: &'a str,
     /// Values to try for variables.
     pub guesses: &'a [(&'a str, &'a Argument)],
+    pub variables: &'a Variables,
+    /// What each effect of the word prints.
+    pub outputs: &'a [Unknown],
 }
 
 impl Environment<'_> {
@@ -136,21 +157,43 @@ impl Environment<'_> {
                     current.push_bare(rest.unwrap_or(text), more);
                 }
                 Piece::Quoted(text) => current.push_literal(text),
-                Piece::Computed(shown) => current.push_unknown(shown),
+                Piece::Computed { shown, quoted, origin } => {
+                    let unknown = match origin {
+                        Origin::Output(effect) => {
+                            self.outputs.get(*effect).unwrap_or(&Unknown::Anything)
+                        }
+                        Origin::Number => &Unknown::Number,
+                        Origin::Pipe => &Unknown::Covered,
+                        Origin::Other => &Unknown::Anything,
+                    };
+                    current.push_unknown(shown, unknown, *quoted);
+                }
                 Piece::Variable { name, .. } if name == "HOME" => current.push_literal(self.home()),
                 Piece::Variable { name, .. } if name == "PWD" => {
                     current.push_literal(self.directory)
                 }
                 Piece::Variable { name, quoted, .. } => {
                     match self.guesses.iter().find(|(guessed, _)| guessed == name) {
-                        None => current.push_unknown(&format!("${name}")),
+                        None => {
+                            let (shown, unknown) =
+                                (format!("${name}"), self.variables.unknown(name));
+                            current.push_unknown(&shown, &unknown, *quoted && name != "@");
+                        }
                         Some((_, value)) if value.unknown_at.is_some() => {
                             let (known, unknown) = value
                                 .text
                                 .split_at_checked(value.unknown_at.unwrap_or(0))
                                 .unwrap_or_default();
+                            // Unquoted, its known start is split and matched against files too.
+                            let is_plain =
+                                *quoted || !known.contains([' ', '\t', '\n', '*', '?', '[']);
+                            let rest = match &value.unknown {
+                                Unknown::Covered => Unknown::Covered,
+                                _ if !is_plain || unknown.contains(' ') => Unknown::Anything,
+                                rest => rest.altered(),
+                            };
                             current.push_literal(known);
-                            current.push_unknown(unknown);
+                            current.push_unknown(unknown, &rest, *quoted);
                         }
                         Some((_, Argument { text, glob: Some(glob), .. }))
                             if *quoted || !text.contains(' ') =>
@@ -161,8 +204,8 @@ impl Environment<'_> {
                             current.push_literal(&value.text)
                         }
                         Some((_, value)) => {
-                            for (count, field) in value.text.split_ascii_whitespace().enumerate() {
-                                if count > 0 {
+                            for (count, field) in value.text.split([' ', '\t', '\n']).enumerate() {
+                                if count > 0 && !current.text.is_empty() {
                                     arguments.push(std::mem::replace(&mut current, fresh()));
                                 }
                                 current.push_bare(field, false);
@@ -171,6 +214,10 @@ impl Environment<'_> {
                     }
                 }
             }
+        }
+        current.is_one_value = pieces.len() == 1 && current.unknown_at == Some(0);
+        if !current.is_one_value {
+            current.unknown = current.unknown.altered();
         }
         // An unquoted word that comes to nothing is no argument at all.
         let is_quoted = |piece: &Piece| {
@@ -189,7 +236,7 @@ impl Environment<'_> {
         match user {
             "" => argument.push_literal(self.home()),
             "+" => argument.push_literal(self.directory),
-            "-" => argument.push_unknown("$OLDPWD"),
+            "-" => argument.push_unknown("$OLDPWD", &Unknown::Anything, true),
             _ if self.home.is_empty() => return None,
             "root" => argument.push_literal("/root"),
             // Where homes stand side by side, which is enough to know that it is outside.

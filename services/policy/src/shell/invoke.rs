@@ -3,6 +3,8 @@
 use super::directories::{Directories, Directory, Flow};
 use super::expand::Argument;
 use super::syntax::Span;
+use super::unknown::{Stdin, Unknown};
+use super::variables::Assigned;
 use super::walk::{Walked, Walker};
 use crate::analysis::{Access, Certainty};
 use crate::programs::{self, Inner, Trust, Unwrapped};
@@ -57,7 +59,15 @@ impl Walker<'_> {
             .is_none_or(|(directory, _)| SYSTEM_DIRECTORIES.contains(&directory));
         let stands_aside = is_genuine && !matches!(unwrapped.trust, Trust::Runner | Trust::Opaque);
         self.command(&words, before_braces, only_if_named || stands_aside, span.clone());
-        self.nested(|walker| walker.wrapped(arguments, unwrapped, only_if_named, span, at))
+        let own = self.analysis.findings.len().checked_sub(1).filter(|_| stands_aside);
+        let outer = (std::mem::replace(&mut self.wrapper, own), self.stdin.clone());
+        let assigned = self.variables.assigned.clone();
+        let flow =
+            self.nested(|walker| walker.wrapped(arguments, unwrapped, only_if_named, span, at));
+        (self.wrapper, self.stdin) = outer;
+        self.variables.assigned = assigned;
+        self.printed = Unknown::Anything;
+        flow
     }
 
     fn wrapped(
@@ -106,18 +116,22 @@ impl Walker<'_> {
                 {
                     self.fed(&inner, &input, wrapper.placeholder, &span, &inside)?;
                 }
-                match wrapper.placeholder {
-                    Some(placeholder) => mark_unknown(&mut inner, placeholder),
-                    None if wrapper.trust == Trust::Appends => {
-                        let end = inner.last().map_or(span.end, |last| last.span.end);
-                        inner.push(Argument {
-                            text: "$…".to_owned(),
-                            glob: None,
-                            unknown_at: Some(0),
-                            span: end..end,
-                        });
+                if wrapper.trust == Trust::Appends {
+                    let is_plain = wrapper.files.is_empty() && !wrapper.has_delimiter;
+                    let items = match std::mem::replace(&mut self.stdin, Stdin::Other) {
+                        Stdin::Empty if is_plain && !self.variables.untracked => {
+                            // It then runs the command once, as it stands.
+                            self.invoke(&inner, None, true, &inside)?;
+                            Unknown::Covered
+                        }
+                        Stdin::Pipe(items) if is_plain => items,
+                        _ => Unknown::Anything,
+                    };
+                    let end = inner.last().map_or(span.end, |last| last.span.end);
+                    match wrapper.placeholder {
+                        Some(placeholder) => mark_unknown(&mut inner, placeholder, &items),
+                        None => inner.push(Argument::supplied(items, end..end)),
                     }
-                    None => {}
                 }
                 self.invoke(&inner, None, only_if_named || wrapper.trust == Trust::Runner, &inside)?
             }
@@ -144,7 +158,10 @@ impl Walker<'_> {
         };
         Ok(match name {
             _ if wrapper.trust == Trust::InShell => flow,
-            "eval" | "source" | "." => flow.or(&Flow::staying(at)),
+            "eval" | "source" | "." => {
+                self.variables.untracked = true;
+                flow.or(&Flow::staying(at))
+            }
             _ => Flow::staying(at),
         })
     }
@@ -161,8 +178,8 @@ impl Walker<'_> {
         let word = |text: String| Argument {
             unknown_at: text.find('$'),
             text,
-            glob: None,
             span: span.clone(),
+            ..Argument::default()
         };
         let Some(placeholder) = placeholder else {
             let appended = input.split_whitespace().map(|item| word(item.to_owned()));
@@ -187,7 +204,11 @@ impl Walker<'_> {
         let text = ["$((…))", "$(…)", "${…}", "$…"]
             .iter()
             .fold(text.to_owned(), |text, shown| text.replace(shown, "${_}"));
+        // A trap runs later, and a new shell has only what was exported.
+        let assigned = std::mem::replace(&mut self.variables.assigned, Assigned::default());
+        let stdin = std::mem::replace(&mut self.stdin, Stdin::Other);
         let flow = self.script(&text, span, false, at);
+        (self.variables.assigned, self.stdin) = (assigned, stdin);
         self.functions = functions;
         flow
     }
@@ -199,6 +220,10 @@ impl Walker<'_> {
             return Flow::staying(at);
         }
         self.directory(&as_directory, at);
+        if target.unknown_at.is_some() && target.unknown == Unknown::Covered {
+            // The readings with each of its values say where it leads.
+            return Flow { succeeded: Directories::default(), failed: Directories::default() };
+        }
         if target.unknown_at.is_some()
             || target.glob.is_some()
             || (target.text.starts_with('~') && self.analysis.home.is_empty())
@@ -237,9 +262,12 @@ impl Walker<'_> {
 }
 
 /// Marks the arguments in which a wrapper replaces `placeholder`.
-pub(super) fn mark_unknown(arguments: &mut [Argument], placeholder: &str) {
+pub(super) fn mark_unknown(arguments: &mut [Argument], placeholder: &str, with: &Unknown) {
     for argument in arguments.iter_mut().filter(|_| !placeholder.is_empty()) {
-        let found = argument.text.find(placeholder);
-        argument.unknown_at = argument.unknown_at.into_iter().chain(found).min();
+        let Some(found) = argument.text.find(placeholder) else { continue };
+        argument.is_one_value = argument.text == placeholder;
+        let with = if argument.is_one_value { with.clone() } else { with.altered() };
+        argument.unknown = argument.unknown.or(&with);
+        argument.unknown_at = argument.unknown_at.into_iter().chain([found]).min();
     }
 }

@@ -1,18 +1,23 @@
 //! Shell analysis: every command that a script would run, and every path that it would touch.
 //!
 //! [`parser`] and [`words`] read the text into [`syntax`]; [`walk`] follows its flow; [`invoke`]
-//! looks through each command's wrappers; [`operands`] places the paths.
+//! looks through each command's wrappers; [`operands`] places the paths; [`disclosure`] bounds what
+//! it may show.
 
 mod braces;
 mod builtins;
 mod directories;
+mod disclosure;
 mod escapes;
+mod evaluation;
 mod expand;
 mod invoke;
 mod operands;
 mod parser;
 mod simple;
 mod syntax;
+mod unknown;
+mod variables;
 mod walk;
 mod words;
 

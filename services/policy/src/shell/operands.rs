@@ -1,9 +1,11 @@
 //! Places a command's operands on the disk, from every directory that the shell may be in.
 
-use super::directories::Directories;
+use super::directories::{Directories, Directory};
+use super::disclosure::listing;
 use super::expand::Argument;
 use super::invoke::mark_unknown;
 use super::syntax::Span;
+use super::unknown::{Stdin, Unknown};
 use super::walk::{Walked, Walker};
 use crate::analysis::{Access, Certainty, Location, PathUse, Subject};
 use crate::limits::MAX_PATH_BYTES;
@@ -22,8 +24,9 @@ impl Walker<'_> {
         only_if_named: bool,
         at: &Directories,
     ) -> Walked<()> {
-        let Reading { operands, created, commands, runs, uses_directory, is_opaque } =
-            programs::read(words, &self.policy.command_effects);
+        let reading = programs::read(words, &self.policy.command_effects);
+        let Reading { ref operands, ref created, ref runs, uses_directory, is_opaque, .. } =
+            reading;
         if let Some(option) = runs {
             self.unknowable(span.clone(), &format!("its `{option}` makes it run something else"));
         }
@@ -39,8 +42,8 @@ impl Walker<'_> {
                 at,
             );
         }
-        let mut from = at.clone();
-        for Operand { index, text, used } in &operands {
+        let (mut from, first_finding) = (at.clone(), self.analysis.findings.len());
+        for Operand { index, text, used } in operands {
             self.spend(text.len())?;
             let Some(argument) = arguments.get(*index).map(|argument| argument.part(text)) else {
                 continue;
@@ -52,7 +55,7 @@ impl Walker<'_> {
                 Use::Name(access) => self.name(&argument, access, &from),
                 Use::Code => self.check_text(&argument, Access::Unknown),
                 Use::Directory => from = self.enter(&argument, &from).succeeded,
-                Use::Filter => self.filter(&argument, &operands, &from)?,
+                Use::Filter => self.filter(&argument, operands, &from)?,
                 Use::Printed if argument.glob.is_some() && text.contains('/') => {
                     self.path(&argument, Access::Inspect, Certainty::Likely, &from)
                 }
@@ -60,15 +63,47 @@ impl Walker<'_> {
             }
         }
         for (index, text) in created {
-            if let Some(destination) = arguments.get(index) {
+            if let Some(destination) = arguments.get(*index) {
                 self.spend(text.len())?;
-                self.path(&destination.part(&text), Access::Write, Certainty::Certain, &from);
+                self.path(&destination.part(text), Access::Write, Certainty::Certain, &from);
             }
         }
-        for range in commands {
-            let mut inner = arguments.get(range).unwrap_or_default().to_vec();
-            mark_unknown(&mut inner, "{}");
-            self.nested(|walker| walker.invoke(&inner, None, only_if_named, at))?;
+        for finding in self.analysis.findings.iter_mut().skip(first_finding) {
+            if let Subject::Path(used) = &mut finding.subject {
+                used.is_setup = reading.sets_up && used.access == Access::Write;
+            }
+        }
+        self.disclosure(arguments, &reading, span, &from)?;
+        self.found_commands(arguments, &reading, only_if_named, &from)?;
+        self.printed = self.prints(arguments, words, &reading, &from);
+        Ok(())
+    }
+
+    /// The commands that `find` or `fd` runs on what it finds.
+    fn found_commands(
+        &mut self,
+        arguments: &[Argument],
+        reading: &Reading,
+        only_if_named: bool,
+        at: &Directories,
+    ) -> Walked<()> {
+        let is_spelt_out = arguments.iter().all(|word| word.unknown == Unknown::Covered);
+        let found = reading.found.as_ref().filter(|_| is_spelt_out && !reading.commands.is_empty());
+        let found = found.map_or(Unknown::Anything, |names| listing(arguments, names, at));
+        let at = match reading.runs_elsewhere {
+            true => at.or(&Directories::from_iter([Directory::UNKNOWN])),
+            false => at.clone(),
+        };
+        for range in &reading.commands {
+            let mut inner = arguments.get(range.clone()).unwrap_or_default().to_vec();
+            mark_unknown(&mut inner, if reading.appends_found { "{" } else { "{}" }, &found);
+            if reading.appends_found && inner.iter().all(|word| !word.text.contains('{')) {
+                let end = inner.last().map_or(0, |last| last.span.end);
+                inner.push(Argument::supplied(Unknown::Anything, end..end));
+            }
+            let stdin = std::mem::replace(&mut self.stdin, Stdin::Other);
+            self.nested(|walker| walker.invoke(&inner, None, only_if_named, &at))?;
+            self.stdin = stdin;
         }
         Ok(())
     }
@@ -76,7 +111,7 @@ impl Walker<'_> {
     /// A variable's value, which the program that inherits it may open.
     pub(super) fn exported(&mut self, value: &Argument, at: &Directories) {
         if !value.text.contains(':') || value.text.contains("://") {
-            self.name(value, Access::Inspect, at);
+            self.name(value, Access::Read, at);
         }
     }
 
@@ -132,11 +167,8 @@ impl Walker<'_> {
             text.split_once('=').map_or(text, |(_, value)| value).trim_start_matches(['@', '<']);
         let (before, after) = value.split_once(':').unwrap_or((value, ""));
         let after = Some(after).filter(|after| !after.starts_with(['/', '~']));
-        for held in before
-            .split(',')
-            .take(8)
-            .map(|item| item.rsplit('=').next().unwrap_or(item))
-            .chain(after)
+        for held in
+            before.split(',').map(|item| item.rsplit('=').next().unwrap_or(item)).chain(after)
         {
             if held != text && held != "/" && held.contains(['/', '.', '~']) {
                 let held = argument.part(&paths::expand_home(held, &self.analysis.home));
@@ -171,6 +203,20 @@ impl Walker<'_> {
     /// A directory that the shell is in, or moves to.
     pub(super) fn directory(&mut self, directory: &Argument, at: &Directories) {
         self.path(directory, Access::Inspect, Certainty::Certain, at);
+    }
+
+    /// Where a word whose start is known leads from one directory.
+    pub(super) fn locate(&self, argument: &Argument, from: &Directory) -> Location {
+        let base = from.path.as_deref();
+        match (Location::of(&argument.text, base, &self.analysis.home), &argument.glob) {
+            (Location::Disk(literal), Some(glob)) => {
+                let mut directory = String::new();
+                paths::push_glob_literal(&mut directory, base.unwrap_or_default());
+                let tail = if glob.ends_with("**/") { "*" } else { "" };
+                Location::Glob { pattern: paths::join(&directory, &[glob, tail].concat()), literal }
+            }
+            (location, _) => location,
+        }
     }
 
     pub(super) fn path(
@@ -211,19 +257,7 @@ impl Walker<'_> {
             return;
         }
         for from in at.iter() {
-            let base = from.path.as_deref();
-            let location = match (Location::of(text, base, &self.analysis.home), &argument.glob) {
-                (Location::Disk(literal), Some(glob)) => {
-                    let mut directory = String::new();
-                    paths::push_glob_literal(&mut directory, base.unwrap_or_default());
-                    let tail = if glob.ends_with("**/") { "*" } else { "" };
-                    Location::Glob {
-                        pattern: paths::join(&directory, &[glob, tail].concat()),
-                        literal,
-                    }
-                }
-                (location, _) => location,
-            };
+            let location = self.locate(argument, from);
             let unless_directories = from.unless_directories.clone();
             let used = PathUse {
                 certainty,

@@ -4,12 +4,17 @@ use super::braces;
 use super::directories::{Directories, Flow};
 use super::expand::{Argument, Environment};
 use super::syntax::{Assignment, Piece, Redirect, Span, Word};
+use super::unknown::{Stdin, Unknown};
+use super::variables::MAX_VALUES;
 use super::walk::{Walked, Walker};
-use crate::analysis::{Access, Certainty};
-use crate::{built_in, programs};
+use crate::analysis::{Access, Certainty, Reach};
+use crate::programs;
 
-/// How many combinations of variables' values are tried for one command.
-const MAX_GUESSES: usize = 256;
+/// What is learnt of a word before its variables are tried.
+struct Prepared {
+    braced: Option<Vec<Vec<Piece>>>,
+    outputs: Vec<Unknown>,
+}
 
 struct Expansion {
     arguments: Vec<Argument>,
@@ -23,14 +28,32 @@ impl Walker<'_> {
         words: &[Word],
         at: &Directories,
     ) -> Walked {
+        let program = words.first().and_then(Word::literal).unwrap_or_default();
+        let is_function =
+            self.functions.contains_key(program) || self.aliases.contains_key(program);
+        let has_variables = |word: &Word| word.literal().is_none();
+        let uses_secrets = !is_function
+            && (!assignments.is_empty() || words.iter().any(has_variables))
+            && (tests_if_set(words) || (!program.is_empty() && programs::may_use_secrets(program)));
+        let outer = std::mem::replace(&mut self.uses_secrets, uses_secrets);
         for assignment in assignments {
-            let values = self.assign(assignment, false, at)?;
-            if !words.is_empty() {
+            let was_untracked = self.variables.untracked;
+            let values = self.assign(assignment, at)?;
+            // Before a command, `IFS` holds for that command alone.
+            if assignment.name == "IFS" && program == "read" && !is_function {
+                self.variables.untracked = was_untracked;
+            }
+            if words.is_empty() {
+                self.variables.mark_assigned(&assignment.name);
+            } else {
                 values.iter().for_each(|value| self.exported(value, at));
             }
         }
-        let mut flow = None::<Flow>;
-        for Expansion { arguments, before_braces } in self.expansions(words, at)? {
+        let expansions = self.expansions(words, at)?;
+        self.uses_secrets = outer;
+        let (mut flow, mut printed) = (None::<Flow>, Unknown::Covered);
+        for Expansion { arguments, before_braces } in expansions {
+            self.printed = Unknown::Anything;
             let function =
                 arguments.first().and_then(|name| self.functions.remove_entry(&name.text));
             let only_if_named = function.as_ref().is_some_and(|(_, (_, certain))| *certain);
@@ -38,19 +61,23 @@ impl Walker<'_> {
             // It is out of the table while it is walked, so a call to itself is an ordinary command.
             if let Some((name, function)) = function {
                 self.pass(arguments.iter().skip(1));
-                next = next.or(&self.nested(|walker| walker.node(&function.0, at))?);
+                let stdin = std::mem::replace(&mut self.stdin, Stdin::Other);
+                next = next.or(&self.nested(|walker| walker.branch(&function.0, at))?);
+                (self.stdin, self.printed) = (stdin, Unknown::Anything);
                 self.functions.entry(name).or_insert(function);
             }
+            printed = printed.or(&self.printed);
             flow = Some(flow.map_or_else(|| next.clone(), |flow| flow.or(&next)));
         }
+        self.printed =
+            if printed == Unknown::Covered || is_function { Unknown::Anything } else { printed };
         Ok(flow.unwrap_or_else(|| Flow::staying(at)))
     }
 
-    /// Records a variable's values. A loop's are matched against files, and an assignment's not yet.
+    /// Records a variable's values.
     pub(super) fn assign(
         &mut self,
         assignment: &Assignment,
-        globs: bool,
         at: &Directories,
     ) -> Walked<Vec<Argument>> {
         let mut values: Vec<_> = self
@@ -58,9 +85,6 @@ impl Walker<'_> {
             .into_iter()
             .flat_map(|expansion| expansion.arguments)
             .collect();
-        for value in values.iter_mut().filter(|_| !globs) {
-            value.glob = None;
-        }
         if values.is_empty() {
             values.push(Argument::default());
         }
@@ -75,45 +99,38 @@ impl Walker<'_> {
             self.unknowable(span.clone(), &format!("setting {name} changes what commands run"));
         }
         self.check_subscript(&value);
-        self.remember(name, value);
+        // With `IFS` changed, an unquoted value splits in ways that are not followed.
+        self.variables.untracked |= name == "IFS";
+        self.variables.remember(name, value);
     }
 
     /// Records the arguments of a function or `sh -c` as values of `$1` to `$9`, `$@` and `$*`.
     pub(super) fn pass<'a>(&mut self, arguments: impl Iterator<Item = &'a Argument>) {
         let arguments: Vec<_> = arguments.collect();
         for (position, argument) in (1..=9).zip(&arguments) {
-            self.remember(&position.to_string(), (*argument).clone());
+            self.variables.remember(&position.to_string(), (*argument).clone());
         }
         if !arguments.is_empty() {
             let words: Vec<_> = arguments.iter().map(|argument| argument.text.as_str()).collect();
             let text = words.join(" ");
             let all = Argument { unknown_at: text.find('$'), text, ..Argument::default() };
-            self.remember("@", all.clone());
-            self.remember("*", all);
-        }
-    }
-
-    fn remember(&mut self, name: &str, value: Argument) {
-        let values = self.variables.entry(name.to_owned()).or_default();
-        let is_new = || values.iter().all(|known| known.text != value.text);
-        if value.unknown_at != Some(0) && values.len() < MAX_GUESSES && is_new() {
-            values.push(value);
-        }
-    }
-
-    /// bash runs a substitution in `a[…]` when it evaluates the text, however that was quoted.
-    pub(super) fn check_subscript(&mut self, value: &Argument) {
-        let subscript = value.text.split_once('[').map_or("", |(_, subscript)| subscript);
-        let substitutes = subscript.split("$(").skip(1).any(|after| !after.starts_with(['…', '(']));
-        if (substitutes || subscript.contains('`')) && value.text.split(' ').any(is_subscripted) {
-            self.unreadable(value.span.clone(), "the shell may run what its subscript holds");
+            self.variables.remember("@", all.clone());
+            self.variables.remember("*", all);
         }
     }
 
     pub(super) fn redirect(&mut self, redirect: &Redirect, at: &Directories) -> Walked<()> {
         let (Redirect::File { target, .. } | Redirect::Duplicate(target) | Redirect::Input(target)) =
             redirect;
-        for Expansion { arguments, .. } in self.expansions(std::slice::from_ref(target), at)? {
+        let expansions = self.expansions(std::slice::from_ref(target), at)?;
+        let is_stream = |word: &Word| matches!(word.literal(), Some("1" | "2"));
+        match redirect {
+            Redirect::File { reads: false, .. } => {}
+            Redirect::Duplicate(target) if is_stream(target) => {}
+            // Only a descriptor other than 0 may be meant, so a pipe is no longer sure.
+            _ => self.stdin = Stdin::Other,
+        }
+        for Expansion { arguments, .. } in expansions {
             for argument in arguments {
                 let access = match redirect {
                     Redirect::Input(_) => {
@@ -132,80 +149,78 @@ impl Walker<'_> {
                     Redirect::File { reads: true, .. } => Access::Edit,
                     _ => Access::Write,
                 };
+                let is_relative = !argument.text.starts_with(['/', '<']);
+                if access != Access::Write
+                    && (argument.unknown != Unknown::Covered || (is_relative && at.has_unknown()))
+                {
+                    self.unbounded(
+                        argument.span.clone(),
+                        Reach::Files,
+                        "which file it reads is not known",
+                    );
+                }
                 self.path(&argument, access, Certainty::Certain, at);
             }
         }
         Ok(())
     }
 
-    /// Walks what a word runs, and checks the variables that it names.
-    pub(super) fn effects(&mut self, word: &Word, at: &Directories) -> Walked<()> {
+    /// Walks what a word runs and checks the variables that it names. Returns what each effect prints.
+    pub(super) fn effects(&mut self, word: &Word, at: &Directories) -> Walked<Vec<Unknown>> {
+        let mut outputs = Vec::with_capacity(word.effects.len());
         for effect in &word.effects {
             self.node(effect, at)?;
+            outputs.push(self.printed_by(effect));
         }
-        for (position, piece) in word.pieces.iter().enumerate() {
-            let Piece::Variable { name, default, .. } = piece else { continue };
-            let names_sibling = matches!(word.pieces.get(position + 1), Some(Piece::Bare(next) | Piece::Quoted(next)) if next.starts_with(built_in::WORK_SUFFIX));
-            if name == built_in::TOKEN_VARIABLE {
-                self.forbid(word.span.clone(), built_in::TOKEN_REASON);
-            } else if name == built_in::HOME_VARIABLE && !names_sibling {
-                self.forbid(word.span.clone(), built_in::STATE_REASON);
-            } else if name == built_in::HOME_VARIABLE && !self.analysis.state_dir.is_empty() {
-                self.remember(
-                    name,
-                    Argument { text: self.analysis.state_dir.clone(), ..Argument::default() },
-                );
-            }
-            if let Some(default) = default.as_ref().filter(|default| !default.is_empty()) {
-                let text = crate::paths::expand_home(default, &self.analysis.home);
-                self.remember(name, Argument { text, ..Argument::default() });
-            }
-        }
-        Ok(())
+        self.expanded_variables(word);
+        Ok(outputs)
     }
 
     /// The words with their variables unknown, then with each combination of values seen so far.
     fn expansions(&mut self, words: &[Word], at: &Directories) -> Walked<Vec<Expansion>> {
-        let mut braced = Vec::with_capacity(words.len());
+        let mut prepared = Vec::with_capacity(words.len());
         for word in words {
-            self.effects(word, at)?;
+            let outputs = self.effects(word, at)?;
             let expanded = braces::expand(&word.pieces);
             if let Some(None) = expanded {
                 self.unreadable(word.span.clone(), "its braces expand to too many words");
             }
             let expanded = expanded.flatten();
             self.spend(expanded.as_ref().map_or(1, |results| results.len() * word.span.len()))?;
-            braced.push(expanded);
+            prepared.push(Prepared { braced: expanded, outputs });
         }
-        let known = |piece: &Piece| match piece {
-            Piece::Variable { name, .. } => self.variables.get_key_value(name),
-            _ => None,
-        };
-        let mut variables: Vec<_> = words
-            .iter()
-            .flat_map(|word| &word.pieces)
-            .filter_map(known)
-            .filter(|(_, values)| !values.is_empty())
-            .collect();
-        variables.sort_unstable_by_key(|(name, _)| *name);
-        variables.dedup_by_key(|(name, _)| *name);
-        variables.truncate(MAX_GUESSES);
-        let combinations = variables
-            .iter()
-            .map(|(_, values)| values.len())
-            .reduce(usize::saturating_mul)
-            .unwrap_or(0);
+        let mut names = Vec::from_iter(words.iter().flat_map(|word| &word.pieces).filter_map(
+            |piece| match piece {
+                Piece::Variable { name, .. } if !self.variables.known(name).is_empty() => {
+                    Some(name.as_str())
+                }
+                _ => None,
+            },
+        ));
+        names.sort_unstable();
+        names.dedup();
+        let counts = names.iter().map(|name| self.variables.known(name).len());
+        let combinations = counts.reduce(usize::saturating_mul).unwrap_or(0);
+        if combinations > MAX_VALUES
+            || names.len() > MAX_VALUES
+            || names.iter().any(|name| self.variables.has_overflowed(name))
+        {
+            let span = words
+                .first()
+                .zip(words.last())
+                .map(|(first, last)| first.span.start..last.span.end);
+            self.unreadable(span.unwrap_or_default(), "its variables have too many values to try");
+            names.truncate(MAX_VALUES);
+        }
 
-        let mut expansions = vec![self.expand(words, &braced, &[], at)?];
-        for mut combination in 0..combinations.min(MAX_GUESSES) {
+        let mut expansions = vec![self.expand(words, &prepared, &[], at)?];
+        for mut combination in 0..combinations.min(MAX_VALUES) {
             let mut guesses = Vec::new();
-            for (name, values) in &variables {
-                guesses.extend(
-                    values.get(combination % values.len()).map(|value| (name.as_str(), value)),
-                );
+            for (name, values) in names.iter().map(|name| (*name, self.variables.known(name))) {
+                guesses.extend(values.get(combination % values.len()).map(|value| (name, value)));
                 combination /= values.len();
             }
-            expansions.push(self.expand(words, &braced, &guesses, at)?);
+            expansions.push(self.expand(words, &prepared, &guesses, at)?);
         }
         Ok(expansions)
     }
@@ -213,36 +228,51 @@ impl Walker<'_> {
     fn expand(
         &self,
         words: &[Word],
-        braced: &[Option<Vec<Vec<Piece>>>],
+        prepared: &[Prepared],
         guesses: &[(&str, &Argument)],
         at: &Directories,
     ) -> Walked<Expansion> {
-        let environment =
-            Environment { home: &self.analysis.home, directory: at.current(), guesses };
+        let (home, directory, variables) = (&self.analysis.home, at.current(), &self.variables);
+        let environment = |outputs| Environment { home, directory, guesses, variables, outputs };
         let longest = guesses.iter().map(|(_, value)| value.text.len()).max().unwrap_or(0)
             + at.current().len();
         let mut arguments = Vec::with_capacity(words.len());
-        for (word, results) in words.iter().zip(braced) {
-            for pieces in results.as_deref().unwrap_or(std::slice::from_ref(&word.pieces)) {
+        for (word, Prepared { braced, outputs }) in words.iter().zip(prepared) {
+            for pieces in braced.as_deref().unwrap_or(std::slice::from_ref(&word.pieces)) {
                 // Paid for in advance, since `$a$a` doubles with every assignment.
                 let length = |piece: &Piece| match piece {
                     Piece::Bare(text) | Piece::Quoted(text) => text.len(),
-                    Piece::Variable { .. } | Piece::Computed(_) => longest,
+                    Piece::Variable { .. } | Piece::Computed { .. } => longest,
                 };
                 self.spend(pieces.iter().map(length).sum())?;
-                environment.expand(pieces, &word.span, &mut arguments);
+                environment(outputs).expand(pieces, &word.span, &mut arguments);
             }
         }
-        let before_braces = braced.iter().any(Option::is_some).then(|| {
+        let before_braces = prepared.iter().any(|word| word.braced.is_some()).then(|| {
             let mut typed = Vec::new();
-            words.iter().for_each(|word| environment.expand(&word.pieces, &word.span, &mut typed));
+            words
+                .iter()
+                .for_each(|word| environment(&[]).expand(&word.pieces, &word.span, &mut typed));
             typed.into_iter().map(|argument| argument.text).collect()
         });
         Ok(Expansion { arguments, before_braces })
     }
 }
 
-fn is_subscripted(word: &str) -> bool {
-    let is_name = |last: char| last.is_ascii_alphanumeric() || last == '_';
-    word.split('[').rev().skip(1).any(|before| before.ends_with(is_name))
+/// Whether the command is `[ -n "$NAME" ]` or the like, which shows nothing of the value.
+fn tests_if_set(words: &[Word]) -> bool {
+    let (program, option, value) = match words {
+        [program, option, value] => (program, option, value),
+        [program, option, value, close] if matches!(close.literal(), Some("]" | "]]")) => {
+            (program, option, value)
+        }
+        _ => return false,
+    };
+    let is_whole = match value.pieces.as_slice() {
+        [Piece::Variable { quoted, .. }] => *quoted || program.literal() == Some("[["),
+        _ => false,
+    };
+    is_whole
+        && matches!(program.literal(), Some("test" | "[" | "[["))
+        && matches!(option.literal(), Some("-n" | "-z"))
 }

@@ -7,8 +7,10 @@ use super::directories::{Directories, Directory, Flow};
 use super::expand::Argument;
 use super::parser::{self, Source};
 use super::syntax::{Node, Span};
+use super::unknown::{Stdin, Unknown};
+use super::variables::{Assigned, Variables};
 use super::{Budget, with_stack};
-use crate::analysis::{Analysis, Command, Subject};
+use crate::analysis::{Analysis, Command, Reach, Subject};
 use crate::{Action, Cause, LimitError, MAX_NESTING, Policy};
 
 /// No person reviews more, and each path costs a look at the disk.
@@ -31,8 +33,7 @@ pub(super) struct Walker<'a> {
     depth: usize,
     /// A start in the state directory, until a command that works there has had it judged.
     pub unjudged_start: Option<String>,
-    /// Every value that each variable has been seen to take.
-    pub variables: BTreeMap<String, Vec<Argument>>,
+    pub variables: Variables,
     /// With each body, whether its definition is sure to have run.
     pub functions: BTreeMap<String, (Rc<Node>, bool)>,
     /// The text that each alias stands for.
@@ -46,6 +47,13 @@ pub(super) struct Walker<'a> {
     /// Text that is known to be the current command's input, and the last one's output.
     pub input: Option<Rc<str>>,
     pub output: Option<Rc<str>>,
+    /// What is sure of that input and that output, where the text above is only a likely part.
+    pub stdin: Stdin,
+    pub printed: Unknown,
+    /// Whether the words in hand go to a program that uses a secret rather than prints it.
+    pub uses_secrets: bool,
+    /// The finding for the transparent wrapper that runs the current command.
+    pub wrapper: Option<usize>,
 }
 
 impl<'a> Walker<'a> {
@@ -66,7 +74,7 @@ impl<'a> Walker<'a> {
             budget,
             depth: 0,
             unjudged_start: in_state.then(|| start.to_owned()),
-            variables: BTreeMap::new(),
+            variables: Variables::default(),
             functions: BTreeMap::new(),
             aliases: BTreeMap::new(),
             left: Directories::default(),
@@ -74,6 +82,10 @@ impl<'a> Walker<'a> {
             removed: false,
             input: None,
             output: None,
+            stdin: Stdin::Empty,
+            printed: Unknown::Anything,
+            uses_secrets: false,
+            wrapper: None,
         }
     }
 
@@ -133,6 +145,14 @@ impl<'a> Walker<'a> {
         with_stack(|| self.visit(node, at))
     }
 
+    /// Walks something that may not run, or that runs in another shell.
+    pub fn branch(&mut self, node: &Node, at: &Directories) -> Walked {
+        let before = self.variables.assigned.clone();
+        let flow = self.node(node, at);
+        self.variables.assigned = before;
+        flow
+    }
+
     fn visit(&mut self, node: &Node, at: &Directories) -> Walked {
         let mut flow = Flow::staying(at);
         match node {
@@ -144,55 +164,74 @@ impl<'a> Walker<'a> {
             }
             Node::Chain(first, rest) => {
                 flow = self.node(first, at)?;
+                let (after_first, mut all_ran) = (self.variables.assigned.clone(), true);
                 for (on_success, node) in rest {
+                    all_ran &= *on_success;
+                    if !all_ran {
+                        self.variables.assigned = after_first.clone();
+                    }
                     let taken = if *on_success { &mut flow.succeeded } else { &mut flow.failed };
                     let start = reachable(std::mem::take(taken), at);
                     flow = self.node(node, &start)?.or(&flow);
                 }
+                self.variables.assigned = after_first;
             }
             Node::Pipeline(stages) => {
-                let outer = self.input.clone();
-                for stage in stages {
+                let outer = (self.input.clone(), self.stdin.clone());
+                for (position, stage) in stages.iter().enumerate() {
+                    // Several commands share their input, and each may get any part of it.
+                    if position > 0 && !stage.is_one_command() {
+                        self.stdin = Stdin::Other;
+                    }
                     self.output = None;
-                    self.node(stage, at)?;
+                    self.branch(stage, at)?;
                     self.input = self.output.take();
+                    self.printed = self.printed_by(stage);
+                    self.stdin = Stdin::Pipe(self.printed.clone());
                 }
-                self.input = outer;
+                (self.input, self.stdin) = outer;
             }
-            Node::Subshell(body) => drop(self.node(body, at)?),
+            Node::Subshell(body) => {
+                let shared = if self.stdin == Stdin::Empty { Stdin::Empty } else { Stdin::Other };
+                let stdin = std::mem::replace(&mut self.stdin, shared);
+                let uses_secrets = std::mem::take(&mut self.uses_secrets);
+                self.branch(body, at)?;
+                (self.stdin, self.uses_secrets) = (stdin, uses_secrets);
+            }
             Node::Not(body) => {
                 let Flow { succeeded, failed } = self.node(body, at)?;
                 flow = Flow { succeeded: failed, failed: succeeded };
             }
             Node::If(branches, otherwise) => {
-                let mut untaken = at.clone();
+                let (mut untaken, before) = (at.clone(), self.variables.assigned.clone());
                 flow = Flow::default();
                 for (condition, branch) in branches {
                     let Flow { succeeded, failed } = self.node(condition, &untaken)?;
-                    flow = flow.or(&self.node(branch, &reachable(succeeded, at))?);
+                    flow = flow.or(&self.branch(branch, &reachable(succeeded, at))?);
                     untaken = reachable(failed, at);
                 }
                 flow = flow.or(&self.node(otherwise, &untaken)?);
+                self.variables.assigned = before;
             }
             Node::Choice(arms) => {
                 for arm in arms {
-                    flow = flow.or(&self.node(arm, &flow.either())?);
+                    flow = flow.or(&self.branch(arm, &flow.either())?);
                 }
             }
             Node::Loop { variable, body } => {
+                let before = self.variables.assigned.clone();
                 if let Some(variable) = variable {
-                    self.assign(variable, true, at)?;
+                    self.assign(variable, at)?;
+                    self.variables.mark_assigned(&variable.name);
                 }
-                let mut after = at.or(&self.node(body, at)?.either());
-                if after != *at {
-                    // Each round starts where the last ended, and there is no telling how many.
-                    after = after.or(&Directories::from_iter([Directory::UNKNOWN]));
-                    after = after.or(&self.node(body, &after)?.either());
-                }
-                flow = Flow::staying(&after);
+                flow = Flow::staying(&self.repeat(body, at)?);
+                self.variables.assigned = before;
             }
             Node::Function { name, body } => {
+                // It may be called from anywhere, even from itself.
+                let before = std::mem::replace(&mut self.variables.assigned, Assigned::default());
                 self.node(body, at)?;
+                self.variables.assigned = before;
                 self.functions.insert(name.clone(), (body.clone(), false));
             }
             Node::Timed(body, span) => {
@@ -200,15 +239,48 @@ impl<'a> Walker<'a> {
                 flow = self.node(body, at)?;
             }
             Node::Redirected(body, redirects) => {
-                let outer = self.input.clone();
+                let outer = (self.input.clone(), self.stdin.clone());
                 redirects.iter().try_for_each(|redirect| self.redirect(redirect, at))?;
-                flow = self.node(body, at)?;
-                self.input = outer;
+                // A redirect that fails keeps it from running.
+                flow = self.branch(body, at)?;
+                (self.input, self.stdin) = outer;
             }
-            Node::Expanded(word) => self.effects(word, at)?,
+            Node::Expanded(word) => drop(self.effects(word, at)?),
+            Node::Arithmetic(word) => self.arithmetic(word, at)?,
+            Node::Measured(name, span) => self.closed_variable(name, span),
+            Node::Indirect(span) => {
+                self.unbounded(span.clone(), Reach::Environment, "it may name any variable");
+            }
             Node::Unreadable(span) => self.unreadable(span.clone(), "its syntax cannot be read"),
         }
         Ok(flow)
+    }
+
+    /// Walks a loop until another round would show nothing new.
+    fn repeat(&mut self, body: &Node, at: &Directories) -> Walked<Directories> {
+        let (first_finding, was_widening) = (self.analysis.findings.len(), self.variables.widening);
+        let mut from = at.clone();
+        for round in 0.. {
+            let before = (self.variables.changes, self.variables.untracked);
+            let after = from.or(&self.branch(body, &from)?.either());
+            // Each round starts where the last ended, and there is no telling how many.
+            let moves = round == 0 && after != from;
+            from =
+                if moves { after.or(&Directories::from_iter([Directory::UNKNOWN])) } else { after };
+            if !moves && before == (self.variables.changes, self.variables.untracked) {
+                break;
+            }
+            self.variables.widening |= round > 0;
+            // The next round finds all of this again.
+            self.analysis.findings.truncate(first_finding);
+        }
+        self.variables.widening = was_widening;
+        Ok(from)
+    }
+
+    /// What a node that has just been walked prints.
+    pub fn printed_by(&self, node: &Node) -> Unknown {
+        if node.has_plain_output() { self.printed.clone() } else { Unknown::Anything }
     }
 
     pub fn command<S: AsRef<str>>(
@@ -221,6 +293,15 @@ impl<'a> Walker<'a> {
         let words = words.iter().map(|word| word.as_ref().to_owned()).collect();
         self.analysis
             .push(Subject::Command(Command { words, before_braces, only_if_named }), Some(span));
+        if let Some(finding) = self.analysis.findings.last_mut() {
+            finding.wrapper = self.wrapper;
+        }
+    }
+
+    /// Notes that what the text at `span` shows cannot be bounded.
+    pub fn unbounded(&mut self, span: Span, reach: Reach, why: &str) {
+        let (value, why) = (self.excerpt(&span), why.to_owned());
+        self.analysis.push(Subject::Unbounded { value, reach, why }, Some(span));
     }
 
     pub fn unreadable(&mut self, span: Span, why: &str) {
@@ -235,10 +316,14 @@ impl<'a> Walker<'a> {
         self.concern(span, Action::Deny, Cause::BuiltIn, why);
     }
 
-    fn concern(&mut self, span: Span, action: Action, cause: Cause, why: &str) {
+    fn excerpt(&self, span: &Span) -> String {
         let text = self.submitted.get(span.clone()).unwrap_or(self.submitted);
         // Once the budget is gone the span alone points at the text, so copies stay bounded.
-        let value = if self.budget.spend(text.len()) { text } else { "…" }.to_owned();
+        if self.budget.spend(text.len()) { text } else { "…" }.to_owned()
+    }
+
+    fn concern(&mut self, span: Span, action: Action, cause: Cause, why: &str) {
+        let value = self.excerpt(&span);
         let concern = Subject::Concern {
             surface: "bash".to_owned(),
             value,

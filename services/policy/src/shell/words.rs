@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::parser::{self, Source};
-use super::syntax::{Node, Piece, Span, Word};
+use super::syntax::{Assignment, Node, Origin, Piece, Span, Word};
 use super::{escapes, with_stack};
 use crate::{LimitError, MAX_NESTING};
 
@@ -11,9 +11,11 @@ use crate::{LimitError, MAX_NESTING};
 pub(super) enum Context {
     Word,
     Heredoc,
-    /// Arithmetic, patterns and the inside of `${…}`. Whether single quotes protect a
-    /// substitution there depends on much else, so they are taken not to.
+    /// Patterns and the inside of `${…}`. Whether single quotes protect a substitution there
+    /// depends on much else, so they are taken not to.
     Loose,
+    /// The same, and a bare name is a variable.
+    Arithmetic,
 }
 
 enum Stop {
@@ -53,13 +55,15 @@ pub(super) fn scan(
         _ if text.is_none() => Err(Stop::Unreadable),
         Context::Word => scanner.word(),
         Context::Heredoc => scanner.quoted(false),
-        Context::Loose => scanner.opaque("…", |scanner| scanner.loose(None)),
+        Context::Loose | Context::Arithmetic => {
+            scanner.inner(context, None).map(|()| scanner.computed("…", false, Origin::Other))
+        }
     };
     let mut word = scanner.word;
     match scanned {
         Err(Stop::Limit(limit)) => return Err(limit),
         Err(Stop::Unreadable) => {
-            word.pieces.push(Piece::Computed("$…"));
+            word.pieces.push(Piece::UNKNOWN);
             word.effects.push(Node::Unreadable(word.span.clone()));
         }
         Ok(()) => {}
@@ -146,8 +150,8 @@ impl<'a> Scanner<'a> {
                 }
                 Some('$') if self.eat("\"") => self.quoted(true)?,
                 Some('$') => self.dollar(false)?,
-                Some('`') => self.backticks(false)?,
-                Some('<' | '>') if self.eat("(") => self.substitution(start, "<(…)")?,
+                Some('`') => self.backticks(false, false)?,
+                Some('<' | '>') if self.eat("(") => self.process(start)?,
                 // An extended glob, or a word that is not where the parser said.
                 Some(_) => return Err(Stop::Unreadable),
             }
@@ -166,7 +170,7 @@ impl<'a> Scanner<'a> {
                 None if closes => return Err(Stop::Unreadable),
                 None | Some('"') => return Ok(()),
                 Some('$') => self.dollar(true)?,
-                Some('`') => self.backticks(closes)?,
+                Some('`') => self.backticks(closes, true)?,
                 Some(_) if self.eat("\n") => {}
                 Some(_) => {
                     let escapes = self.rest.starts_with(['$', '`', '\\'])
@@ -179,23 +183,37 @@ impl<'a> Scanner<'a> {
     }
 
     /// Up to the closer of `brackets`, or to the end.
-    fn loose(&mut self, brackets: Option<(char, char)>) -> Scanned {
+    fn loose(&mut self, context: Context, brackets: Option<(char, char)>) -> Scanned {
         let (mut open, mut in_quotes) = (0_usize, false);
         loop {
             let start = self.offset();
+            let name = self.take_while(is_name_character);
+            if !name.is_empty() {
+                if context == Context::Arithmetic
+                    && !name.starts_with(|it: char| it.is_ascii_digit())
+                {
+                    self.variable(name, true, None);
+                }
+                continue;
+            }
             let Some(next) = self.next() else {
                 return brackets.map_or(Ok(()), |_| Err(Stop::Unreadable));
             };
             match (next, brackets.filter(|_| !in_quotes)) {
+                // Quoting can hide a name from this reading and not from the evaluation.
+                ('\\', _) if context == Context::Arithmetic => {
+                    self.word.pieces.push(Piece::UNKNOWN);
+                    self.next();
+                }
                 ('\\', _) => drop(self.next()),
                 ('\'', _) => in_quotes = !in_quotes && self.rest.contains('\''),
                 ('"', _) if !in_quotes => self.quoted(true)?,
                 ('$', _) => self.dollar(true)?,
-                ('`', _) => self.backticks(false)?,
+                ('`', _) => self.backticks(false, true)?,
                 ('<' | '>', _)
                     if brackets.is_none_or(|(opener, _)| opener == '{') && self.eat("(") =>
                 {
-                    self.substitution(start, "<(…)")?
+                    self.process(start)?
                 }
                 (_, Some((_, closer))) if next == closer && open == 0 => return Ok(()),
                 (_, Some((_, closer))) if next == closer => open -= 1,
@@ -206,26 +224,32 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Scans something whose value is unknown, keeping what it runs and the variables it names.
-    fn opaque(&mut self, shown: &'static str, scan: impl FnOnce(&mut Self) -> Scanned) -> Scanned {
+    /// Scans text whose value is not followed, as an effect of the word.
+    fn inner(&mut self, context: Context, brackets: Option<(char, char)>) -> Scanned {
         if self.depth >= MAX_NESTING {
             return Err(Stop::Limit(LimitError::NESTING));
         }
-        let outer = std::mem::take(&mut self.word.pieces);
+        let fresh = Word { span: self.word.span.clone(), ..Word::default() };
+        let outer = std::mem::replace(&mut self.word, fresh);
         self.depth += 1;
-        let scanned = with_stack(|| scan(self));
+        let scanned = with_stack(|| self.loose(context, brackets));
         self.depth -= 1;
-        let mut pieces = std::mem::replace(&mut self.word.pieces, outer);
-        pieces.retain(|piece| matches!(piece, Piece::Variable { .. }));
-        if !pieces.is_empty() {
-            self.word.effects.push(Node::Expanded(Word {
-                pieces,
-                effects: Vec::new(),
-                span: self.word.span.clone(),
-            }));
-        }
-        self.word.pieces.push(Piece::Computed(shown));
+        let word = std::mem::replace(&mut self.word, outer);
+        self.word.effects.push(match context {
+            Context::Arithmetic => Node::Arithmetic(word),
+            _ => Node::Expanded(word),
+        });
         scanned
+    }
+
+    fn computed(&mut self, shown: &'static str, quoted: bool, origin: Origin) {
+        self.word.pieces.push(Piece::Computed { shown, quoted, origin });
+    }
+
+    fn arithmetic(&mut self, brackets: (char, char), quoted: bool) -> Scanned {
+        self.inner(Context::Arithmetic, Some(brackets))?;
+        self.computed("$((…))", quoted, Origin::Number);
+        Ok(())
     }
 
     fn dollar(&mut self, quoted: bool) -> Scanned {
@@ -233,7 +257,7 @@ impl<'a> Scanner<'a> {
         while self.eat("\\\n") {}
         if self.eat("((") {
             // Without a second closer it was a substitution that starts with a subshell.
-            self.opaque("$((…))", |scanner| scanner.loose(Some(('(', ')'))))?;
+            self.arithmetic(('(', ')'), quoted)?;
             return if self.eat(")") { Ok(()) } else { Err(Stop::Unreadable) };
         } else if self.eat("(pwd)") {
             let span = self.source.locate(start..self.offset());
@@ -243,9 +267,10 @@ impl<'a> Scanner<'a> {
             });
             self.variable("PWD", quoted, None);
         } else if self.eat("(") {
-            self.substitution(start, "$(…)")?;
+            self.substitution(start)?;
+            self.output(quoted);
         } else if self.eat("[") {
-            self.opaque("$((…))", |scanner| scanner.loose(Some(('[', ']'))))?;
+            self.arithmetic(('[', ']'), quoted)?;
         } else if self.eat("{") {
             self.parameter(quoted)?;
         } else if self
@@ -272,8 +297,13 @@ impl<'a> Scanner<'a> {
         if self.rest.starts_with([' ', '\t', '\n', '|', '(']) {
             return Err(Stop::Unreadable);
         }
-        let prefixed = self.eat("!") || self.eat("#");
-        let name = self.take_while(is_name_character);
+        let is_indirect = self.eat("!");
+        let is_length = !is_indirect && self.eat("#");
+        let prefixed = is_indirect || is_length;
+        let name = match self.take_while(is_name_character) {
+            "" if self.rest.starts_with(['@', '*']) => self.take(1)?,
+            name => name,
+        };
         let before = self.rest;
         if !prefixed && !name.is_empty() {
             let has_default = [":-", "-", ":?"].iter().any(|operator| self.eat(operator));
@@ -284,17 +314,51 @@ impl<'a> Scanner<'a> {
             }
             self.rest = before;
         }
-        self.opaque("${…}", |scanner| {
-            scanner.variable(name, quoted, None);
-            scanner.loose(Some(('{', '}')))
-        })?;
+        let span = self.word.span.clone();
+        let is_whole_array = self.eat("[@]") || self.eat("[*]");
+        if !is_whole_array && self.eat("[") {
+            self.inner(Context::Arithmetic, Some(('[', ']')))?;
+        }
+        let operator = self.rest.strip_prefix(':').unwrap_or(self.rest);
+        let variable = Piece::Variable { name: name.to_owned(), quoted, default: None };
+        self.word.effects.push(match is_length || operator.starts_with('+') {
+            true => Node::Measured(name.to_owned(), span.clone()),
+            false => Node::Expanded(Word {
+                pieces: vec![variable],
+                effects: Vec::new(),
+                span: span.clone(),
+            }),
+        });
+        if is_indirect && !(is_whole_array && self.rest.starts_with('}')) {
+            self.word.effects.push(Node::Indirect(span.clone()));
+        }
+        if operator.starts_with('=') {
+            let values = vec![Word::unknown(span.clone())];
+            let assignments = vec![Assignment { name: name.to_owned(), values, span }];
+            let assignment = Node::Simple { assignments, words: Vec::new() };
+            self.word.effects.push(Node::Subshell(Box::new(assignment)));
+        }
+        let is_offset = self.rest.starts_with(':') && !operator.starts_with(['-', '=', '?', '+']);
+        self.inner(if is_offset { Context::Arithmetic } else { Context::Loose }, Some(('{', '}')))?;
+        self.computed("${…}", quoted, if is_length { Origin::Number } else { Origin::Other });
         // `@P` runs the substitutions that a value holds.
         let body = before.get(..before.len() - self.rest.len()).unwrap_or_default();
         if body.ends_with("@P}") { Err(Stop::Unreadable) } else { Ok(()) }
     }
 
+    /// Stands for the output of the script that was scanned last.
+    fn output(&mut self, quoted: bool) {
+        self.computed("$(…)", quoted, Origin::Output(self.word.effects.len().saturating_sub(1)));
+    }
+
+    fn process(&mut self, start: usize) -> Scanned {
+        self.substitution(start)?;
+        self.computed("<(…)", true, Origin::Pipe);
+        Ok(())
+    }
+
     /// After the opening parenthesis of a substitution that began at `start`.
-    fn substitution(&mut self, start: usize, shown: &'static str) -> Scanned {
+    fn substitution(&mut self, start: usize) -> Scanned {
         let from = self.offset();
         let parsed_length = self.ends.get(&start).and_then(|end| end.checked_sub(from + 1));
         let closed = |length: &usize| self.rest.as_bytes().get(*length) == Some(&b')');
@@ -304,10 +368,10 @@ impl<'a> Scanner<'a> {
             .ok_or(Stop::Unreadable)?;
         let text = self.take(length)?;
         self.next();
-        self.script(text, from..from + length, true, shown)
+        self.script(text, from..from + length, true)
     }
 
-    fn backticks(&mut self, in_double_quotes: bool) -> Scanned {
+    fn backticks(&mut self, in_double_quotes: bool, quoted: bool) -> Scanned {
         let (from, mut text) = (self.offset(), String::new());
         loop {
             match self.next().ok_or(Stop::Unreadable)? {
@@ -322,10 +386,12 @@ impl<'a> Scanner<'a> {
             }
         }
         let range = from..self.offset() - 1;
-        self.script(&text, range.clone(), text.len() == range.len(), "$(…)")
+        self.script(&text, range.clone(), text.len() == range.len())?;
+        self.output(quoted);
+        Ok(())
     }
 
-    fn script(&mut self, text: &str, range: Span, verbatim: bool, shown: &'static str) -> Scanned {
+    fn script(&mut self, text: &str, range: Span, verbatim: bool) -> Scanned {
         let source = Source {
             text,
             span: self.source.locate(range),
@@ -336,7 +402,6 @@ impl<'a> Scanner<'a> {
         self.word
             .effects
             .push(Node::Subshell(Box::new(parser::parse(&source).map_err(Stop::Limit)?)));
-        self.word.pieces.push(Piece::Computed(shown));
         Ok(())
     }
 }

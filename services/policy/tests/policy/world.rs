@@ -128,6 +128,14 @@ pub fn answer(need: NeedFacts) -> Facts {
         paths.extend(matches.clone());
         facts.globs.insert(text, Some(matches));
     }
+    for search in need.searches {
+        let mut matches = Vec::new();
+        for root in glob::glob(&search.roots).unwrap().flatten() {
+            list(&root, &search.traversal, 1, &mut matches);
+        }
+        paths.extend(matches.clone());
+        facts.searches.insert(search.id, Some(matches));
+    }
     for path in paths {
         let mut resolved = PathBuf::new();
         let kind = match resolve(Path::new(&path), &mut resolved, &mut 40) {
@@ -141,6 +149,20 @@ pub fn answer(need: NeedFacts) -> Facts {
             .insert(path, PathFact { resolved: resolved.to_str().unwrap().to_owned(), kind });
     }
     facts
+}
+
+/// Every file that a search may open. The permission service's tests have the exact walk.
+fn list(directory: &Path, traversal: &Traversal, depth: u32, files: &mut Vec<String>) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let (name, kind) = (entry.file_name().into_string().unwrap(), entry.file_type().unwrap());
+        let names = || traversal.only_names.iter().chain(&traversal.globs);
+        let fits = |glob: &String| glob::Pattern::new(glob).map_or(true, |it| it.matches(&name));
+        if kind.is_dir() && traversal.max_depth.is_none_or(|most| depth < most) {
+            list(&entry.path(), traversal, depth + 1, files);
+        } else if kind.is_file() && (names().next().is_none() || names().any(fits)) {
+            files.push(entry.path().to_str().unwrap().to_owned());
+        }
+    }
 }
 
 fn resolve(path: &Path, resolved: &mut PathBuf, links_left: &mut u32) -> Option<()> {

@@ -7,7 +7,7 @@ const MOST_PATHS: usize = 64;
 
 /// Adds what is at hand to `facts`, and takes it out of `need`.
 pub(super) fn learn(need: &mut NeedFacts, facts: &mut Facts) {
-    if need.paths.len() > MOST_PATHS {
+    if need.paths.len() > MOST_PATHS || !need.check_tracked.is_empty() {
         return;
     }
     let first = facts.paths.len();

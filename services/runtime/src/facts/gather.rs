@@ -7,7 +7,9 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use byleave_proto::v1::{Facts, FileFact, GlobFact, NeedFacts, PathFact, PathKind};
+use byleave_proto::v1::{Facts, FileFact, GlobFact, NeedFacts, PathFact, PathKind, SearchFact};
+
+use super::{search::Searcher, tracked};
 
 /// Linux gives up on a path after as many links.
 const MAX_LINKS: usize = 40;
@@ -17,6 +19,8 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Adds the answers to `need` to `facts`. It blocks.
 pub fn gather(need: &NeedFacts, facts: &mut Facts) {
+    let known = facts.paths.len();
+    facts.answers_searches = true;
     facts.paths.extend(need.paths.iter().map(|path| path_fact(path)));
     facts
         .repositories
@@ -28,6 +32,19 @@ pub fn gather(need: &NeedFacts, facts: &mut Facts) {
         let matches = matches.unwrap_or_default();
         facts.paths.extend(matches.iter().map(|path| path_fact(path)));
         facts.globs.push(GlobFact { pattern: pattern.clone(), matches, incomplete });
+    }
+    let mut searcher = None;
+    for search in &need.searches {
+        let searcher = searcher.get_or_insert_with(|| Searcher::new(&need.watched));
+        let matches = expand(&search.roots).and_then(|roots| searcher.find(search, &roots));
+        let incomplete = matches.is_none();
+        let matches = matches.unwrap_or_default();
+        facts.paths.extend(matches.iter().map(|path| path_fact(path)));
+        facts.searches.push(SearchFact { id: search.id.clone(), matches, incomplete });
+    }
+    if !need.check_tracked.is_empty() {
+        let found = facts.paths.get(known..).unwrap_or_default();
+        facts.tracked.extend(tracked::among(found, &need.check_tracked));
     }
 }
 
@@ -207,7 +224,7 @@ mod tests {
             for facts in [&mut learnt, &mut sent] {
                 facts.paths.sort_by_key(|fact| fact.path.clone());
             }
-            assert_eq!(learnt, sent);
+            assert_eq!(learnt.paths, sent.paths);
         }
     }
 

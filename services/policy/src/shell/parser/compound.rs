@@ -10,7 +10,11 @@ impl Lowering<'_> {
         use ast::CompoundCommand as Kind;
         let repeat = |nodes| Node::Loop { variable: None, body: Box::new(Node::Sequence(nodes)) };
         let each = |name: &str, words: &[ast::Word], body, span| {
-            let values = words.iter().map(|word| self.word(word)).collect::<Lowered<_>>()?;
+            let values = match words {
+                // It goes through the positional parameters.
+                [] => vec![Word::unknown(self.span(span))],
+                _ => words.iter().map(|word| self.word(word)).collect::<Lowered<_>>()?,
+            };
             let variable =
                 Some(Assignment { name: name.to_owned(), values, span: self.span(span) });
             Ok(Node::Loop { variable, body: Box::new(self.sequence(body)?) })
@@ -37,7 +41,7 @@ impl Lowering<'_> {
             }
             Kind::Select(it) => each(it.variable.as_str(), &it.words, &it.body, it.span)?,
             Kind::ArithmeticFor(it) => {
-                let header = self.loose(it.left_paren_span.merge(it.right_paren_span))?;
+                let header = self.arithmetic(it.left_paren_span.merge(it.right_paren_span))?;
                 repeat(vec![Node::Expanded(header), self.sequence(&it.body)?])
             }
             Kind::While(it) => {
@@ -58,7 +62,7 @@ impl Lowering<'_> {
             }
             Kind::Subshell(body) => Node::Subshell(Box::new(self.sequence(body)?)),
             Kind::BraceGroup(body) => self.sequence(body)?,
-            Kind::Arithmetic(it) => Node::Expanded(self.loose(it.span)?),
+            Kind::Arithmetic(it) => Node::Expanded(self.arithmetic(it.span)?),
             Kind::Time(it) => {
                 let timed = it
                     .command

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use shuck_ast as ast;
 use shuck_parser::parser::Parser;
 
-use super::syntax::{Assignment, Node, Piece, Span, Word};
+use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
 use super::words::{self, Context};
 use super::{Budget, with_stack};
 use crate::LimitError;
@@ -132,6 +132,10 @@ impl Lowering<'_> {
         self.scan(range(span), Context::Loose, &BTreeMap::new())
     }
 
+    fn arithmetic(&self, span: ast::Span) -> Lowered<Word> {
+        self.scan(range(span), Context::Arithmetic, &BTreeMap::new())
+    }
+
     fn sequence(&self, body: &ast::StmtSeq) -> Lowered {
         body.iter()
             .map(|statement| self.statement(statement))
@@ -236,19 +240,33 @@ impl Lowering<'_> {
             (ast::AssignmentValue::Scalar(value), Some(at))
                 if assignment.target.subscript.is_none() =>
             {
-                self.word_at(whole.start + at + 1..whole.end, &value.parts)?
+                let mut word = self.word_at(whole.start + at + 1..whole.end, &value.parts)?;
+                // An assignment's value is not split into words.
+                for piece in &mut word.pieces {
+                    if let Piece::Variable { quoted, .. } = piece {
+                        *quoted = true;
+                    }
+                }
+                word
             }
             _ => {
-                let mut word = self.loose(assignment.span)?;
+                let has_subscript =
+                    self.source.text.get(whole.clone()).is_some_and(|it| it.contains('['));
+                let mut word = match has_subscript {
+                    true => self.arithmetic(assignment.span)?,
+                    false => self.loose(assignment.span)?,
+                };
                 if !self.source.text.get(whole).is_some_and(is_plain_array) {
                     word.effects.push(Node::Unreadable(self.source.span.clone()));
                 }
                 word
             }
         };
+        // What it was before is followed by this.
+        let appended = assignment.append.then(|| Word::unknown(self.span(assignment.span)));
         Ok(Assignment {
             name: assignment.target.name.as_str().to_owned(),
-            values: vec![values],
+            values: [values].into_iter().chain(appended).collect(),
             span: self.span(assignment.span),
         })
     }
@@ -260,6 +278,7 @@ impl Lowering<'_> {
             ast::DeclOperand::Assignment(assignment) => {
                 let Assignment { name, values, span } = self.assignment(assignment)?;
                 let mut word = values.into_iter().next().unwrap_or_default();
+                word.pieces.extend(assignment.append.then_some(Piece::UNKNOWN));
                 word.pieces.insert(0, Piece::Bare(name + "="));
                 Ok(Word { span, ..word })
             }
@@ -269,9 +288,11 @@ impl Lowering<'_> {
     /// Chains nest to the left, a level for each link, so they are flattened without recursion.
     fn binary(&self, binary: &ast::BinaryCommand) -> Lowered {
         let is_pipe = |op| matches!(op, ast::BinaryOp::Pipe | ast::BinaryOp::PipeAll);
-        let (mut link, mut rest) = (binary, Vec::new());
+        let (mut link, mut rest, mut mixes_errors) = (binary, Vec::new(), false);
         let first = loop {
             rest.push((link.op == ast::BinaryOp::And, self.statement(&link.right)?));
+            // `|&` also passes error messages on, so its left side prints more than it seems to.
+            mixes_errors |= link.op == ast::BinaryOp::PipeAll;
             match &link.left.command {
                 ast::Command::Binary(left)
                     if is_pipe(left.op) == is_pipe(binary.op)
@@ -285,9 +306,11 @@ impl Lowering<'_> {
         };
         rest.reverse();
         Ok(if is_pipe(binary.op) {
-            Node::Pipeline(
-                [first].into_iter().chain(rest.into_iter().map(|(_, node)| node)).collect(),
-            )
+            let stages = [first].into_iter().chain(rest.into_iter().map(|(_, node)| node));
+            let errors = || vec![Redirect::Duplicate(Word::quoted("1", 0..0))];
+            let stage =
+                |node| if mixes_errors { Node::Redirected(Box::new(node), errors()) } else { node };
+            Node::Pipeline(stages.map(stage).collect())
         } else {
             Node::Chain(Box::new(first), rest)
         })
