@@ -2,6 +2,7 @@
 
 mod notices;
 mod odd_input;
+mod tools;
 
 use byleave_proto::v1::*;
 use byleave_tests::{

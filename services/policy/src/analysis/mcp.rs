@@ -5,6 +5,17 @@ use serde_json::Value;
 /// Tool names are short; more splits than this are not guesses worth making.
 const MAX_SPLITS: usize = 8;
 
+/// The hosts' own tools for a server's resources, which a surface may name as any other tool.
+const HOST_TOOLS: &[&str] = &[
+    "ListMcpResourcesTool",
+    "ReadMcpResourceDirTool",
+    "ReadMcpResourceTool",
+    "RefreshMcpTools",
+    "list_mcp_resource_templates",
+    "list_mcp_resources",
+    "read_mcp_resource",
+];
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct McpTarget {
     /// The first is the one to show.
@@ -13,7 +24,7 @@ pub(crate) struct McpTarget {
     pub guesses: Vec<String>,
     /// It lists or describes, and calls nothing.
     pub discovery: bool,
-    /// `mcp__server__tool`, which a surface may also name.
+    /// What the host calls it, usually `mcp__server__tool`, which a surface may also name.
     pub host_name: Option<String>,
 }
 
@@ -62,6 +73,9 @@ impl McpTarget {
             target.names.extend(qualified(server, tool));
             target.names.push(host_name.clone());
             target.host_name = Some(host_name);
+        }
+        if HOST_TOOLS.contains(&tool) {
+            target.host_name = Some(tool.to_owned());
         }
         target.names.push(tool.to_owned());
         let separators = tool.match_indices(['_', ':']).take(MAX_SPLITS);
