@@ -16,12 +16,35 @@ const HOST_TOOLS: &[&str] = &[
     "read_mcp_resource",
 ];
 
+/// pi and Codex cut a name to this many characters, or just under.
+const CUT_NAME_CHARS: usize = 62;
+
+/// What a call's name may have been before its host changed it.
+#[derive(Debug, Clone)]
+pub(crate) enum McpName {
+    /// A server, or a tool whose server is not known.
+    Alone(String),
+    Tool {
+        server: String,
+        tool: String,
+    },
+    /// A tool of whose name only the start is left.
+    Cut {
+        server: String,
+        start: String,
+    },
+    /// A resource that the host looks for on every server.
+    AnyServer,
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct McpTarget {
     /// The first is the one to show.
     pub names: Vec<String>,
     /// Names that hold if a server is part of the tool's name. They only ever tighten.
     pub guesses: Vec<String>,
+    /// What its names may stand for. These too only ever tighten.
+    pub readings: Vec<McpName>,
     /// It lists or describes, and calls nothing.
     pub discovery: bool,
     /// What the host calls it, usually `mcp__server__tool`, which a surface may also name.
@@ -40,6 +63,7 @@ impl McpTarget {
         let server = field("server")?;
         let about = |server: Option<&str>| Self {
             names: server.map(str::to_owned).into_iter().collect(),
+            readings: server.map(|server| McpName::Alone(server.to_owned())).into_iter().collect(),
             ..Self::default()
         };
         let (target, operation) = if let Some(tool) = field("tool")? {
@@ -67,7 +91,7 @@ impl McpTarget {
             (Some(server), Some((prefix, rest))) if server == prefix => (Some(server), rest),
             _ => (server, tool),
         };
-        let mut target = Self::default();
+        let mut target = Self { readings: readings(server, tool), ..Self::default() };
         if let Some(server) = server {
             let host_name = format!("mcp__{server}__{tool}");
             target.names.extend(qualified(server, tool));
@@ -94,6 +118,40 @@ impl McpTarget {
         self.names.extend([operation.to_owned(), "mcp".to_owned()]);
         self
     }
+}
+
+fn readings(server: Option<&str>, tool: &str) -> Vec<McpName> {
+    let of = |server: &str, tool: &str| McpName::Tool { server: server.into(), tool: tool.into() };
+    let splits = |at: &'static str| {
+        let found = tool.match_indices(at).take(MAX_SPLITS);
+        found
+            .filter_map(move |(start, _)| Some((tool.get(..start)?, tool.get(start + at.len()..)?)))
+    };
+    let Some(server) = server else {
+        if tool == "read_mcp_resource" {
+            return vec![McpName::AnyServer];
+        }
+        let joined = splits("_").map(|(server, tool)| of(server, tool));
+        return joined.chain([McpName::Alone(tool.to_owned())]).collect();
+    };
+    let mut readings = vec![of(server, tool)];
+    // The server's own name may hold `__`.
+    readings.extend(splits("__").map(|(more, tool)| of(&format!("{server}__{more}"), tool)));
+    let (plain_server, plain_tool) = (without_hash(server), without_hash(tool));
+    if (plain_server, plain_tool) != (server, tool) {
+        readings.push(of(plain_server, plain_tool));
+    }
+    if plain_tool != tool && "mcp____".len() + server.len() + tool.len() >= CUT_NAME_CHARS {
+        readings.push(McpName::Cut { server: plain_server.into(), start: plain_tool.into() });
+    }
+    readings
+}
+
+/// pi adds 8 hex digits to a name that is too long or taken, and Codex adds 12.
+fn without_hash(name: &str) -> &str {
+    let is_hash =
+        |end: &str| matches!(end.len(), 8 | 12) && end.bytes().all(|c| c.is_ascii_hexdigit());
+    name.rsplit_once('_').filter(|(_, end)| is_hash(end)).map_or(name, |(plain, _)| plain)
 }
 
 fn qualified(server: &str, tool: &str) -> [String; 3] {

@@ -7,7 +7,7 @@ mod tools;
 
 use std::ops::Range;
 
-pub(crate) use mcp::McpTarget;
+pub(crate) use mcp::{McpName, McpTarget};
 pub(crate) use search::{SearchUse, digest};
 
 use crate::rules::FileTool;

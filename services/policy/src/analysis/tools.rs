@@ -72,7 +72,11 @@ impl Reader<'_> {
             self.restrict_by_own_name();
             return self.shell(&alias.command_argument, alias.workdir_argument.as_deref());
         }
+        if input.pointer("/ws/url").is_some() {
+            self.restrict_by_name("web_fetch");
+        }
         match tool {
+            "bash" if input.get("powershell").is_some() => self.powershell(),
             "bash" => self.shell("command", Some("workdir")),
             "read" => self.file(input, "path", FileTool::Read),
             "write" => {
@@ -106,7 +110,10 @@ impl Reader<'_> {
 
     /// A tool that is judged as another is still held by a deny or ask on its own name.
     fn restrict_by_own_name(&mut self) {
-        let tool = self.call.tool;
+        self.restrict_by_name(self.call.tool);
+    }
+
+    fn restrict_by_name(&mut self, tool: &str) {
         let rule = self.policy.rules.other_tool(tool).filter(|_| tool != "bash");
         if rule.is_some_and(|rule| rule.action != Action::Allow) {
             self.analysis.push(Subject::Tool(tool.to_owned()), None);
@@ -128,6 +135,23 @@ impl Reader<'_> {
         }
         shell::analyse(self.policy, command, directory, self.analysis).map_err(Problem::Limit)?;
         workdir.map(drop)
+    }
+
+    /// Read as bash, it meets the denies on commands and paths. That reading cannot clear it.
+    fn powershell(&mut self) -> Result<(), Problem> {
+        let command = required(self.call.input, "command")?;
+        self.restrict_by_name("PowerShell");
+        self.concern(command, Action::Ask, Cause::Unreadable, "byleave cannot read PowerShell");
+        self.shell("command", None)?;
+        // There the backtick escapes, and the backslash parts a path.
+        let (plain, known) =
+            (command.replace('`', "").replace('\\', "/"), self.analysis.findings.len());
+        if plain != command {
+            shell::analyse(self.policy, &plain, paths::join(self.cwd, ""), self.analysis)
+                .map_err(Problem::Limit)?;
+            self.analysis.findings.iter_mut().skip(known).for_each(|finding| finding.span = None);
+        }
+        Ok(())
     }
 
     fn edit(&mut self) -> Result<(), Problem> {

@@ -180,7 +180,12 @@ impl<'a> Judge<'a> {
                 && guessed.action > rules.action(rule)
         });
         let name = target.names.first().map_or("mcp", String::as_str);
-        self.ruled("mcp", name, guessed.or(rule), &[Wish::Mcp(name)]);
+        let rule = guessed.or(rule);
+        let respelled = rules.mcp_respelled.iter().zip([named, by_surface]);
+        let respelled = respelled.filter_map(|(rules, exact)| rules.objection(target, exact));
+        let stricter =
+            respelled.filter(|it| it.action > rules.action(rule)).max_by_key(|it| it.action);
+        self.ruled("mcp", name, stricter.or(rule), &[Wish::Mcp(name)]);
     }
 
     /// Adds a part that `rule` decides, or the fallback. Grants for all `wishes` lift its ask.

@@ -4,6 +4,7 @@ mod command;
 pub(crate) mod index;
 pub(crate) mod lookalikes;
 mod merge;
+mod respelled;
 pub(crate) mod secrets;
 mod watch;
 pub(crate) mod wildcard;
@@ -124,6 +125,8 @@ pub(crate) struct Rules {
     pub mcp: RuleSet,
     /// The first `mcp` rule that allows anything, which also allows discovery.
     pub mcp_baseline: Option<Arc<Rule>>,
+    /// The `mcp` rules, then surfaces such as `mcp__server__*`, as hosts may spell their names.
+    pub mcp_respelled: [respelled::Respelled; 2],
     pub skill: RuleSet,
     /// The rules for reading, then for writing.
     pub path: [RuleSet; 2],
@@ -203,6 +206,7 @@ impl Rules {
             bash: CommandRules::compile(on("bash")),
             mcp: set("mcp", str::to_owned),
             mcp_baseline: on("mcp").find(|rule| rule.action == Action::Allow).cloned(),
+            mcp_respelled: respelled::Respelled::compile(&all),
             skill: set("skill", str::to_owned),
             path: ["path_read", "path_write"].map(path_set),
             external_directory: ["external_directory_read", "external_directory_write"]

@@ -7,6 +7,7 @@ mod cases;
 mod differential;
 mod files;
 mod grants;
+mod host_tools;
 mod import;
 mod limits;
 mod lint;
