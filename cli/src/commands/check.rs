@@ -1,10 +1,14 @@
 //! `byleave check`
 
-use std::{env, fs, io, path::PathBuf};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use byleave_policy::{Layer, Policy, PolicyFile};
 use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Stamp, Verdict};
+use byleave_runtime::facts::git;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -207,11 +211,20 @@ async fn server(args: &Args) -> Result<Judge> {
     ))
 }
 
+/// The directory of a session that starts in `cwd` outside every project, or nothing if it is `cwd`.
+fn work_tree_above(cwd: &str) -> String {
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
+    let is_above = |root: &String| fs::canonicalize(cwd).is_ok_and(|cwd| cwd != Path::new(root));
+    let root = git::repository(cwd).map(|found| found.root).filter(is_above);
+    root.filter(|root| git::may_be_project(root, &home.to_string_lossy())).unwrap_or_default()
+}
+
 impl Judge {
     async fn check(&self, call: Call) -> Result<CheckResponse> {
         let (client, template) = match self {
             Self::Files(policy, place) => {
-                return Ok(byleave_permission::check_locally(policy, call, place.clone()).await?);
+                let place = Place { run_dir: work_tree_above(&call.cwd), ..place.clone() };
+                return Ok(byleave_permission::check_locally(policy, call, place).await?);
             }
             Self::Server(client, template) => (client, template),
         };
@@ -220,6 +233,9 @@ impl Judge {
             template.place.clone().unwrap_or_default(),
         );
         // As a session that starts in this directory would be.
+        if stamp.run_id.is_empty() {
+            place.run_dir = work_tree_above(&call.cwd);
+        }
         if stamp.run_id.is_empty()
             && let Some((project_id, checkout)) = client.checkout_holding(&call.cwd).await?
             && (stamp.bound_project_id.is_empty() || stamp.bound_project_id == project_id)

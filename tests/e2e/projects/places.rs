@@ -26,6 +26,15 @@ async fn a_session_in_an_unregistered_repository_has_its_whole_work_tree() {
             assert_eq!((run.topic, &run.dir, &run.sessions[0].cwd), (true, dir, cwd));
         }
     }
+    let policy = laptop.write("policy.json", r#"{"permission": {"read": "allow"}}"#);
+    for (cwd, path, decision) in
+        [(&web, "../../README.md", "allow"), (&notes, "../README.md", "ask")]
+    {
+        let check = ["check", "--cwd", cwd, "--tool", "read", path, "--policy", &policy];
+        for args in [&check[..6], &check] {
+            assert_eq!(laptop.json(args).await["decision"], decision, "{args:?}");
+        }
+    }
     let mut agent = Agent::in_dir(&local, &notes).await;
     assert_eq!(agent.read("../README.md").await.verdict(), Verdict::Ask);
 }
