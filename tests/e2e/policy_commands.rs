@@ -1,11 +1,12 @@
 //! `byleave policy`: scopes, versions, lint, replay, monitor mode and import.
 
+mod import;
+mod import_against_hosts;
+
 use byleave_proto::v1::Verdict::{self, Allow, Ask, Deny};
 use byleave_proto::v1::{Project, StartSessionRequest};
 use byleave_tests::{Agent, Client, Execute, Finished, Sandbox, Server};
 use serde_json::{Map, Value, json};
-
-const PI_CONFIG: &str = "extensions/pi-permission-system/config.json";
 
 /// A server with the project `shop`, which is where commands run, and an agent in it.
 struct Shop {
@@ -201,64 +202,4 @@ async fn lint_and_schema_need_no_server() {
     sandbox.byleave(&["policy", "lint", "p.json", "--strict"]).run().await.failure();
     assert!(sandbox.json(&["policy", "schema"]).await["properties"]["permission"].is_object());
     assert_eq!(sandbox.byleave_processes(), 0);
-}
-
-#[tokio::test]
-async fn a_pi_users_files_apply_only_once_imported() {
-    let mut shop = Shop::new().await;
-    assert!(shop.policy("import", "").await.failure().contains("pi has no rules"));
-    let global = "\u{feff}// Mine.\r\n{\"permission\": {\"bash\": {\"make\": \"allow\"}}}\r\n";
-    let agent = |rule: &str| format!("---\npermission:\n  bash:\n    {rule}\n---\n");
-    shop.sandbox.write(&format!("home/.pi/agent/{PI_CONFIG}"), global);
-    shop.sandbox.write("home/.pi/agent/agents/reviewer.md", agent("make: deny"));
-    shop.sandbox.write("home/.pi/agent/agents/plain.md", "No rules.");
-    shop.sandbox
-        .write(&format!("shop/.pi/{PI_CONFIG}"), r#"{"permission": {"bash": {"just": "allow"}}}"#);
-    shop.sandbox.write("shop/.pi/agents/reviewer.md", agent("just: never"));
-
-    let refusal = shop.policy("import", "").await.failure();
-    assert!(refusal.contains("reviewer.md") && refusal.contains("line 4"), "{refusal}");
-    shop.sandbox.write("shop/.pi/agents/reviewer.md", agent("just: deny"));
-    assert_eq!(shop.json("import --dry-run").await["imports"].as_array().unwrap().len(), 4);
-    assert_eq!((shop.bash("make").await, shop.bash("just").await), (Ask, Ask));
-
-    shop.policy("import", "").await.success();
-    assert_eq!(shop.policy("show", "").await.success(), global);
-    for command in ["make", "just"] {
-        assert_eq!(
-            (shop.bash(command).await, shop.bash_as("reviewer", command).await),
-            (Allow, Deny)
-        );
-    }
-    assert_eq!(shop.elsewhere().await.bash("just").await.verdict(), Ask);
-}
-
-#[tokio::test]
-async fn an_unregistered_projects_file_never_becomes_the_default() {
-    let shop = Shop::new().await;
-    let file = shop.sandbox.write(&format!("work/.pi/{PI_CONFIG}"), "{}");
-    assert_eq!(shop.sandbox.json(&["policy", "import"]).await["skipped"], json!([file]));
-    assert!(shop.policy(&format!("import {file}"), "").await.failure().contains("project add"));
-    assert_eq!(shop.json("history").await["policies"], json!([]));
-}
-
-#[tokio::test]
-async fn claude_codes_denies_stay_on_top_across_its_files() {
-    let mut shop = Shop::new().await;
-    let write =
-        |path, lists: Value| shop.sandbox.write(path, json!({"permissions": lists}).to_string());
-    let user = write("home/.claude/settings.json", json!({"deny": ["Bash(git push:*)"]}));
-    write(
-        "shop/.claude/settings.json",
-        json!({"allow": ["Bash(git:*)", "WebFetch(domain:example.com)"]}),
-    );
-    write("shop/.claude/settings.local.json", json!({"ask": ["Bash(git log:*)"]}));
-
-    let files = format!("import .claude/settings.json {user} .claude/settings.local.json");
-    let printed = shop.policy(&files, "").await.success();
-    assert!(printed.contains("allow WebFetch(domain:example.com): left out"), "{printed}");
-    for (command, verdict) in [("git status", Allow), ("git log", Ask), ("git push", Deny)] {
-        assert_eq!(shop.bash(command).await, verdict, "{command}");
-    }
-    assert_eq!(shop.elsewhere().await.bash("git status").await.verdict(), Ask);
 }

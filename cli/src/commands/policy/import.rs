@@ -1,18 +1,19 @@
 //! `byleave policy import`
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use byleave_policy::{
     PolicyFile,
-    import::{self, ClaudeSettings, Converted, Destination, Note},
+    import::{self, Converted, Destination, Host, Note, Origin, Source},
 };
 use byleave_proto::v1::{Policy, Scope};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
 use super::{
     ScopeArgs,
-    discover::{Places, agent_of},
+    discover::{Owner, Places, agent_of},
     file, stored,
 };
 use crate::{
@@ -20,14 +21,17 @@ use crate::{
     output::{self, Format, json, text},
 };
 
-/// Bring in pi-permission-system's files, or convert Claude Code's permissions
+/// Bring in the rules of pi, Claude Code, OpenCode, Codex or Gemini CLI
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave policy import --dry-run\n  \
-    byleave policy import ~/.claude/settings.json .claude/settings.json")]
+    byleave policy import ~/.claude/settings.json .claude/settings.json ~/.codex/rules/*.rules")]
 pub struct Args {
-    /// pi's config.json or agent files, or Claude Code's settings; each goes to the scope that its
-    /// place suggests [default: pi's files in your home and the current directory]
+    /// The hosts' files; each goes to the scope that its place suggests [default: pi's files in
+    /// your home and the current directory]
     paths: Vec<PathBuf>,
+    /// Whose files they are, where neither name nor content says
+    #[arg(long, value_name = "HOST", requires = "paths", value_parser = host_parser())]
+    from: Option<Host>,
     /// Print the policies and set nothing
     #[arg(long)]
     dry_run: bool,
@@ -35,16 +39,17 @@ pub struct Args {
     scope: ScopeArgs,
 }
 
-enum Source {
-    Policy(String),
-    Claude(Vec<ClaudeSettings>),
+fn host_parser() -> impl TypedValueParser<Value = Host> {
+    PossibleValuesParser::new(Host::ALL.map(Host::id))
+        .try_map(|id| Host::ALL.into_iter().find(|host| host.id() == id).ok_or("no such host"))
 }
 
 /// The files that go to one scope.
 struct Group {
     scope: Scope,
     files: Vec<String>,
-    source: Source,
+    sources: Vec<Source>,
+    notes: Vec<Note>,
 }
 
 pub async fn run(args: Args, format: Format) -> Result<()> {
@@ -57,14 +62,15 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
     let (mut groups, mut skipped) = (Vec::new(), Vec::new());
     for path in paths {
         let name = path.display().to_string();
-        let source =
-            read(&path, &places).with_context(|| format!("nothing was imported: {name}"))?;
-        let Some(source) = source else {
+        let read = read(&path, &places, args.from);
+        let Some((source, owner)) =
+            read.with_context(|| format!("nothing was imported: {name}"))?
+        else {
             ensure!(searching, "{name} has no `permission` in its front matter; leave it out");
             continue;
         };
-        match scope_of(&client, &places, &path, chosen.clone()).await? {
-            Some(scope) => gather(&mut groups, Group { scope, files: vec![name], source })?,
+        match scope_of(&client, &path, owner, chosen.clone()).await? {
+            Some(scope) => gather(&mut groups, scope, &name, source),
             None if searching => skipped.push(name),
             None => bail!("{name} {UNREGISTERED}, or name a scope"),
         }
@@ -74,7 +80,13 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
         "pi has no rules in {} or ./.pi; name a file, such as ~/.claude/settings.json",
         places.pi().display()
     );
-    groups.sort_by_key(|group| group.scope != Scope::default());
+    groups.sort_by_key(|group| {
+        (
+            !group.scope.agent.is_empty(),
+            !group.scope.stage.is_empty(),
+            !group.scope.project_id.is_empty(),
+        )
+    });
     let policies = convert(&client, &groups).await?;
 
     let mut report = Vec::new();
@@ -98,27 +110,29 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
 
 const UNREGISTERED: &str = "is in no registered project; add one with `byleave project add PATH`";
 
-fn read(path: &Path, places: &Places) -> Result<Option<Source>> {
+fn read(path: &Path, places: &Places, from: Option<Host>) -> Result<Option<(Source, Owner)>> {
     let text = file::read(path)?;
-    if agent_of(path).is_some() {
-        return Ok(import::pi_agent(&text)?.map(Source::Policy));
-    }
-    if let Some(settings) = ClaudeSettings::parse(text.as_bytes(), &places.claude_root(path))? {
-        return Ok(Some(Source::Claude(vec![settings])));
-    }
-    let is_settings = path.ends_with("settings.json") || path.ends_with("settings.local.json");
-    match PolicyFile::parse(text.as_bytes()) {
-        Ok(file) if !is_settings || file.rule_count() > 0 => Ok(Some(Source::Policy(text))),
-        Err(error) if !is_settings => Err(error.into()),
-        _ => bail!("it has no `permissions`; leave it out"),
-    }
+    // Standard input has no place, so only its content can say whose it is.
+    let place = if path == Path::new("-") { path.to_owned() } else { path::absolute(path)? };
+    let origin = Origin {
+        path: &place.to_string_lossy(),
+        stated: from,
+        placed: places.host_of(&place),
+        in_project: matches!(places.owner_of(&place, None), Owner::Project(_)),
+        claude_root: &places.claude_root(&place),
+    };
+    let source = Source::read(&text, origin)?;
+    Ok(source.map(|source| {
+        let owner = places.owner_of(&place, Some(source.host()));
+        (source, owner)
+    }))
 }
 
 /// `None` for a file of a project that is not registered, which must not pass for the default.
 async fn scope_of(
     client: &Client,
-    places: &Places,
     path: &Path,
+    owner: Owner,
     chosen: Option<Scope>,
 ) -> Result<Option<Scope>> {
     let agent = agent_of(path).unwrap_or_default().to_owned();
@@ -131,81 +145,89 @@ async fn scope_of(
         Some(scope) => return Ok(Some(scope)),
         None => {}
     }
-    let Some(directory) = places.project_of(path) else {
-        return Ok(Some(Scope { agent, ..Scope::default() }));
+    let users = Scope { agent, ..Scope::default() };
+    let (Owner::Project(directory) | Owner::ProjectIfAny(directory)) = &owner else {
+        return Ok(Some(users));
     };
     let path = directory.to_str().context("the path is not UTF-8; rename the directory")?;
-    let checkout = client.checkout_holding(path).await?;
-    Ok(checkout.map(|(project_id, _)| Scope { project_id, agent, ..Scope::default() }))
+    Ok(match client.checkout_holding(path).await? {
+        Some((project_id, _)) => Some(Scope { project_id, ..users }),
+        None => matches!(owner, Owner::ProjectIfAny(_)).then_some(users),
+    })
 }
 
-fn gather(groups: &mut Vec<Group>, new: Group) -> Result<()> {
-    let Some(group) = groups.iter_mut().find(|group| group.scope == new.scope) else {
-        groups.push(new);
-        return Ok(());
-    };
-    group.files.extend(new.files);
-    match (&mut group.source, new.source) {
-        (Source::Claude(all), Source::Claude(more)) => all.extend(more),
-        _ => bail!("{} would replace each other; import one", group.files.join(" and ")),
+/// Adds a file to the group for its scope, and its rules for single agents to theirs.
+fn gather(groups: &mut Vec<Group>, scope: Scope, name: &str, source: Source) {
+    let mut notes = Vec::new();
+    for (agent, own) in source.agents() {
+        if scope.managed || !scope.agent.is_empty() || !scope.stage.is_empty() {
+            let message = "left out: this scope has none for agents within it".to_owned();
+            notes.push(Note { entry: format!("agent {agent}"), message });
+        } else {
+            add(groups, Scope { agent, ..scope.clone() }, name, own, Vec::new());
+        }
     }
-    Ok(())
+    add(groups, scope, name, source, notes);
 }
 
-/// The policy for each group. The default scope's group, if any, comes first.
-async fn convert(client: &Client, groups: &[Group]) -> Result<Vec<Converted>> {
-    let mut policies: Vec<Converted> = Vec::new();
-    let mut users: &[ClaudeSettings] = &[];
-    for Group { scope, files, source } in groups {
-        let converted = match source {
-            Source::Policy(text) => Converted { text: text.clone(), notes: Vec::new() },
-            Source::Claude(settings) if *scope == Scope::default() => {
-                users = settings;
-                import::claude_code(settings, Destination::Default)
-            }
-            Source::Claude(settings) => {
-                let mut weaker = Vec::new();
-                for wider in wider_than(scope) {
-                    let new = groups.iter().zip(&policies).find(|(group, _)| group.scope == wider);
-                    let text = match new {
-                        Some((_, converted)) => Some(converted.text.clone()),
-                        None => stored::text_in(client, wider).await?,
-                    };
-                    weaker.extend(text.map(|text| PolicyFile::parse(text.as_bytes())).transpose()?);
-                }
-                above(settings, users, &weaker)
-            }
-        };
-        let warnings = byleave_policy::lint(converted.text.as_bytes())
-            .with_context(|| format!("nothing was imported: {}", files.join(", ")))?;
-        let dead = warnings.into_iter().filter(|_| matches!(source, Source::Policy(_)));
-        let dead = dead.map(|warning| Note { entry: warning.message, message: warning.hint });
-        policies.push(Converted {
-            notes: converted.notes.into_iter().chain(dead).collect(),
-            ..converted
+fn add(groups: &mut Vec<Group>, scope: Scope, name: &str, source: Source, notes: Vec<Note>) {
+    let Some(group) = groups.iter_mut().find(|group| group.scope == scope) else {
+        return groups.push(Group {
+            scope,
+            files: vec![name.into()],
+            sources: vec![source],
+            notes,
         });
+    };
+    group.files.push(name.into());
+    group.files.dedup();
+    group.sources.push(source);
+    group.notes.extend(notes);
+}
+
+/// The policy for each group. Those of wider scopes come first.
+async fn convert(client: &Client, groups: &[Group]) -> Result<Vec<Converted>> {
+    let parse =
+        |text: Option<String>| text.map(|text| PolicyFile::parse(text.as_bytes())).transpose();
+    let mut policies: Vec<Converted> = Vec::new();
+    for Group { scope, files, sources, notes } in groups {
+        let (mut wider, mut wider_sources) = (Vec::new(), Vec::new());
+        for scope in wider_than(scope) {
+            let text = match groups.iter().zip(&policies).find(|(group, _)| group.scope == scope) {
+                Some((group, converted)) => {
+                    wider_sources.extend(&group.sources);
+                    Some(converted.text.clone())
+                }
+                None => stored::text_in(client, scope).await?,
+            };
+            wider.extend(parse(text)?);
+        }
+        let replaced = parse(stored::text_in(client, scope.clone()).await?)?;
+        let destination = Destination {
+            is_default: *scope == Scope::default(),
+            replaced: replaced.as_ref(),
+            wider: &wider,
+            wider_sources: &wider_sources,
+        };
+        let mut converted = import::convert(&Vec::from_iter(sources), destination)
+            .with_context(|| format!("nothing was imported: {}", files.join(" and ")))?;
+        converted.notes.extend(notes.iter().cloned());
+        policies.push(converted);
     }
     Ok(policies)
 }
 
+/// The scopes that apply wherever `scope` does, weakest first.
 fn wider_than(scope: &Scope) -> Vec<Scope> {
     let project = Scope { project_id: scope.project_id.clone(), ..Scope::default() };
-    let mut wider = vec![Scope::default(), project];
-    wider.dedup();
-    wider.retain(|wider| wider != scope && !scope.managed);
-    wider
-}
-
-/// In Claude Code the user's denies beat a project's allows, so they are stated again after them.
-fn above(own: &[ClaudeSettings], users: &[ClaudeSettings], weaker: &[PolicyFile]) -> Converted {
-    let destination = Destination::Above(weaker);
-    let mut notes = import::claude_code(own, destination).notes;
-    if users.is_empty() && !weaker.is_empty() {
-        let message = "these allows override the denies of wider scopes; to keep the denies of your \
-            own settings on top, name ~/.claude/settings.json in the same command";
-        notes.push(Note { entry: "scope".to_owned(), message: message.to_owned() });
+    let in_any_project = Scope { project_id: String::new(), ..scope.clone() };
+    let mut wider = Vec::new();
+    for one in [Scope::default(), project, in_any_project] {
+        if one != *scope && !scope.managed && !wider.contains(&one) {
+            wider.push(one);
+        }
     }
-    Converted { text: import::claude_code(&[users, own].concat(), destination).text, notes }
+    wider
 }
 
 fn entry(group: &Group, converted: &Converted, policy: Option<&Policy>) -> Result<Value> {
@@ -220,7 +242,10 @@ fn entry(group: &Group, converted: &Converted, policy: Option<&Policy>) -> Resul
 }
 
 fn describe(group: &Group, converted: &Converted, policy: Option<&Policy>) -> String {
-    let files = text::line(&group.files.join(", "));
+    let mut hosts: Vec<_> = group.sources.iter().map(|source| source.host().to_string()).collect();
+    hosts.sort();
+    hosts.dedup();
+    let files = text::line(&format!("{} ({})", group.files.join(", "), hosts.join(", ")));
     let mut lines = vec![match policy {
         Some(policy) => format!("Imported {files}. {}", stored::in_force(policy)),
         None => {

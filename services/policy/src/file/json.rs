@@ -1,18 +1,17 @@
-//! Strict JSON with comments, and typed access to it that remembers where each value stands.
+//! JSON with comments and trailing commas, and typed access to it that remembers where each value stands.
 
 use std::collections::HashMap;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::ParseError;
 
-const STRICT: ParseOptions = ParseOptions {
+pub(crate) const OPTIONS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_loose_object_property_names: false,
-    allow_trailing_commas: false,
+    allow_trailing_commas: true,
     allow_missing_commas: false,
     allow_single_quoted_strings: false,
     allow_hexadecimal_numbers: false,
@@ -64,11 +63,8 @@ fn parse<T>(bytes: &[u8], interpret: impl FnOnce(Field) -> Result<T, Fault>) -> 
     let text = str::from_utf8(bytes).map_err(|error| {
         Fault::new(error.valid_up_to(), "the file is not UTF-8", "save it as UTF-8")
     })?;
-    let parsed = parse_to_ast(text, &CollectOptions::default(), &STRICT).map_err(|error| {
-        let hint = match error.kind() {
-            ParseErrorKind::TrailingCommasNotAllowed => "remove the comma",
-            _ => "write JSON, with double quotes; // and /* */ comments are the only additions",
-        };
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &OPTIONS).map_err(|error| {
+        let hint = "write JSON, with double quotes; comments and trailing commas are allowed";
         let message = error.kind().to_string().to_lowercase();
         Fault::new(error.range().start, message, hint)
     })?;
@@ -94,14 +90,18 @@ impl<'a> Field<'a> {
         self.fault(format!("`{}` has the wrong type", self.key), format!("write {expected}"))
     }
 
-    pub fn unknown_key(self, known: &[&str]) -> Fault {
+    /// The known key that this one may be a misspelling of.
+    pub fn near_key<'k>(self, known: &[&'k str]) -> Option<&'k str> {
         let typed = self.key.to_lowercase();
-        let near = known.iter().find(|key| {
+        known.iter().copied().find(|key| {
             let key = key.to_lowercase();
             let cut = key.starts_with(&typed) || typed.starts_with(&key);
             typed.len() > 2 && (cut || strsim::osa_distance(&key, &typed) <= 2)
-        });
-        let hint = match near {
+        })
+    }
+
+    pub fn unknown_key(self, known: &[&str]) -> Fault {
+        let hint = match self.near_key(known) {
             Some(key) => format!("did you mean `{key}`?"),
             None => format!("the keys here are {}", known.join(", ")),
         };

@@ -1,11 +1,11 @@
-//! The `permission:` block in the front matter of a pi agent's Markdown file.
+//! The front matter of an agent's Markdown file.
 //!
 //! pi reads scalars and nested maps line by line, and so takes what YAML refuses, such as a bare
 //! `*` key. This reads the same dialect.
 
 use serde_json::Value;
 
-use crate::{ParseError, PolicyFile};
+use crate::ParseError;
 
 const HINT: &str = "write one `key: value` or `key:` a line, indented under its parent";
 
@@ -22,48 +22,61 @@ impl Line<'_> {
     }
 }
 
-/// The agent's rules as a policy file, if it has any. A bad entry refuses the file, where pi would
-/// drop it in silence.
-pub fn pi_agent(markdown: &str) -> Result<Option<String>, ParseError> {
-    let block = permission_block(markdown)?;
-    let Some(first) = block.first() else { return Ok(None) };
-    // One line of JSON for each of the block's, so that the reader's errors can be traced back.
-    let json = to_json(&block)?;
-    PolicyFile::parse(json.as_bytes()).map_err(|error| {
-        block.get(error.line.saturating_sub(1)).unwrap_or(first).error(&error.message, &error.hint)
-    })?;
-    let value: Value =
-        serde_json::from_str(&json).map_err(|error| first.error(&error.to_string(), HINT))?;
-    Ok(Some(format!("{value:#}\n")))
-}
+/// The lines between the two `---`, without blank ones and comments.
+pub(super) struct FrontMatter<'a>(Vec<Line<'a>>);
 
-fn permission_block(markdown: &str) -> Result<Vec<Line<'_>>, ParseError> {
-    let lines =
-        markdown.trim_start_matches('\u{feff}').lines().zip(1..).map(|(text, number)| Line {
+impl<'a> FrontMatter<'a> {
+    pub fn read(markdown: &'a str) -> Result<Self, ParseError> {
+        let lines = markdown.lines().zip(1..).map(|(text, number)| Line {
             number,
             indent: text.chars().take_while(|c| c.is_whitespace()).count(),
             text: text.trim(),
         });
-    let mut lines = lines.filter(|line| !line.text.is_empty());
-    let Some(opening) = lines.next().filter(|line| line.text == "---") else {
-        return Ok(Vec::new());
-    };
-    let (mut block, mut inside) = (Vec::new(), false);
-    for line in lines.filter(|line| !line.text.starts_with('#')) {
-        if line.indent == 0 {
-            if line.text == "---" {
-                return Ok(block);
+        let mut lines = lines.filter(|line| !line.text.is_empty());
+        let mut within = Vec::new();
+        let Some(opening) = lines.next().filter(|line| line.text == "---") else {
+            return Ok(Self(within));
+        };
+        for line in lines.filter(|line| !line.text.starts_with('#')) {
+            if line.indent == 0 && line.text == "---" {
+                return Ok(Self(within));
             }
-            inside = entry(line.text).is_some_and(|(key, _)| key == "permission");
+            within.push(line);
         }
-        if inside {
-            block.push(line);
+        Err(opening.error("the front matter does not end", "close it with a line of ---"))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !self.blocks(&[key]).is_empty()
+    }
+
+    /// The top-level `keys` as a JSON object, if any is there. Every scalar becomes a string.
+    pub fn to_json(&self, keys: &[&str]) -> Result<Option<String>, ParseError> {
+        let blocks = self.blocks(keys);
+        (!blocks.is_empty()).then(|| to_json(&blocks)).transpose()
+    }
+
+    /// Moves an error in the JSON for `keys`, which has a line for each of ours, to its place here.
+    pub fn locate(&self, keys: &[&str], error: ParseError) -> ParseError {
+        match self.blocks(keys).get(error.line.saturating_sub(1)) {
+            Some(line) => line.error(&error.message, &error.hint),
+            None => error,
         }
     }
-    Err(opening.error("the front matter does not end", "close it with a line of ---"))
+
+    fn blocks(&self, keys: &[&str]) -> Vec<&Line<'a>> {
+        let mut inside = false;
+        let wanted = self.0.iter().filter(|line| {
+            if line.indent == 0 {
+                inside = entry(line.text).is_some_and(|(key, _)| keys.contains(&key.as_str()));
+            }
+            inside
+        });
+        wanted.collect()
+    }
 }
 
-fn to_json(block: &[Line]) -> Result<String, ParseError> {
+fn to_json(block: &[&Line]) -> Result<String, ParseError> {
     let mut json = String::from("{");
     // The indent of the keys in each open map.
     let mut open = vec![0];
@@ -81,7 +94,7 @@ fn to_json(block: &[Line]) -> Result<String, ParseError> {
                 continue;
             }
             ("" | "{}", _) => json.push_str("{}"),
-            _ if value.starts_with('{') => return Err(line.error("pi reads no inline maps", HINT)),
+            _ if value.starts_with('{') => return Err(line.error("inline maps are not read", HINT)),
             _ => json.push_str(&Value::from(value).to_string()),
         }
         while open.pop_if(|indent| next.is_none_or(|next| next < *indent)).is_some() {

@@ -1,13 +1,27 @@
-//! Turns other tools' rules into policy files. pi-permission-system's own `config.json` needs no
-//! turning: it is one.
+//! Turns the rules of agent CLIs into policy files.
+//!
+//! [`Source::read`] reads one file, and [`convert`] makes one scope's policy of the files for it.
+//! What a policy cannot say exactly errs to the strict side, and gets a [`Note`].
 
 mod claude_code;
+mod codex;
+mod detect;
+mod draft;
 mod front_matter;
+mod gemini_cli;
+mod opencode;
+mod pi;
+mod scope;
+mod source;
 
-pub use claude_code::{ClaudeSettings, Destination, claude_code};
-pub use front_matter::pi_agent;
+pub use detect::Host;
+pub use scope::{Destination, convert};
+pub use source::{Origin, Source};
 
-/// A policy file made from another format.
+use crate::ParseError;
+use draft::Draft;
+
+/// A policy file made from other files.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Converted {
     /// The file.
@@ -16,11 +30,73 @@ pub struct Converted {
     pub notes: Vec<Note>,
 }
 
-/// An entry that was left out or made stricter.
+/// An entry that was left out, changed or added.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Note {
     /// The entry, such as `allow WebFetch(domain:example.com)`.
     pub entry: String,
     /// What became of it, and why.
     pub message: String,
+}
+
+impl Note {
+    fn new(entry: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { entry: entry.into(), message: message.into() }
+    }
+}
+
+/// Why files cannot be imported.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The file is not valid in its format.
+    #[error(transparent)]
+    Invalid(#[from] ParseError),
+    /// Neither its name nor its content says whose file it is.
+    #[error("{0}; say whose file it is with --from")]
+    UnknownHost(&'static str),
+    /// It is not a file of rules, or not in a format that is read.
+    #[error("{0}")]
+    Unsupported(&'static str),
+    /// Two policies in pi's format are meant for one scope.
+    #[error("they would replace each other; import one")]
+    TwoPolicies,
+}
+
+/// One host's files, in a policy's terms.
+#[derive(Debug, Default)]
+struct Conversion {
+    /// What the host does when no rule matches. Only the default scope states it.
+    defaults: Draft,
+    rules: Draft,
+    notes: Vec<Note>,
+}
+
+impl Conversion {
+    fn note(&mut self, entry: impl Into<String>, carried: Result<(), Loss>) {
+        self.notes.extend(carried.err().map(|loss| loss.note(entry)));
+    }
+}
+
+/// What became of an entry that is not carried over exactly.
+#[derive(Debug)]
+enum Loss {
+    LeftOut(&'static str),
+    Widened { to: String, why: &'static str },
+    Stricter(String),
+}
+
+impl Loss {
+    fn whole_tool(surface: &str) -> Self {
+        let why = "a policy cannot tell its calls apart";
+        Self::Widened { to: format!("all of `{surface}`"), why }
+    }
+
+    fn note(self, entry: impl Into<String>) -> Note {
+        let message = match self {
+            Self::LeftOut(why) => format!("left out: {why}"),
+            Self::Widened { to, why } => format!("widened to {to}: {why}"),
+            Self::Stricter(how) => format!("stricter here: {how}"),
+        };
+        Note::new(entry, message)
+    }
 }

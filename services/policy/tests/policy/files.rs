@@ -17,7 +17,7 @@ fn a_fault_is_reported_with_its_place_and_a_hint() {
     for (text, line, column, message, hint) in [
         ("{\r\n  \"yolo\": true}", 2, 3, "unknown key `yolo`", "yoloMode"),
         ("\u{feff}{\"permission\": {\"é\": \"permit\"}}", 1, 22, "not an action", "\"allow\""),
-        ("{\"yoloMode\": true,}", 1, 18, "trailing comma", "remove"),
+        ("{'yoloMode': true}", 1, 2, "single-quoted", "double quotes"),
         ("{\"permission\": {\"path_exec\": \"deny\"}}", 1, 17, "not a direction", "path_read"),
         ("{\"promptTimeoutMs\": 0}", 1, 21, "wrong type", "positive integer"),
         ("{\"shellTools\": {\"x\": {}}}", 1, 22, "commandArgument", "input field"),
@@ -28,11 +28,17 @@ fn a_fault_is_reported_with_its_place_and_a_hint() {
         assert_eq!((error.line, error.column), (line, column), "{error}");
         assert!(error.message.contains(message) && error.hint.contains(hint), "{error}");
     }
-    for name in ["action", "trailing-comma", "unknown-key"] {
+    for name in ["action", "unknown-key"] {
         assert!(
             PolicyFile::parse(fixture(&format!("invalid/invalid-{name}.json")).as_bytes()).is_err()
         );
     }
+}
+
+#[test]
+fn trailing_commas_are_read() {
+    let text = r#"{"authorizerChain": ["judge",], "permission": {"*": "allow", "bash": {"rm *": "deny",},},}"#;
+    World::new().expect(&compile(&[text]), "allow make\ndeny rm x");
 }
 
 #[test]

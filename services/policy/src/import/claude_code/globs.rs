@@ -1,27 +1,28 @@
 //! The specifier of a `Read(…)` or `Edit(…)` rule: a gitignore pattern with an anchor.
 
-use super::Loss;
+use crate::import::Loss;
 use crate::paths;
 
 /// Each `**` doubles the patterns.
 const MAX_DOUBLE_STARS: usize = 4;
 
+/// What an allow matches: `patterns` less `excess`.
+pub(super) struct Allowed {
+    pub patterns: Vec<String>,
+    /// What `patterns` match only because a `*` or `?` here also matches a slash.
+    pub excess: Vec<String>,
+}
+
 /// Patterns for an allow, which match no more than the specifier.
-pub(super) fn allowing(specifier: &str, root: &str) -> Result<Vec<String>, Loss> {
-    let (anchor, mut segments) = split(specifier, root);
+pub(super) fn allowing(specifier: &str, root: &str) -> Result<Allowed, Loss> {
+    let plain = specifier.replace("\\[", "").replace("\\]", "");
+    if plain.contains(['[', '\\']) {
+        return Err(Loss::LeftOut("a policy's patterns have no classes and no escapes"));
+    }
+    let specifier = specifier.replace('\\', "");
+    let (anchor, mut segments) = split(&specifier, root);
     if !specifier.contains('/') {
         segments.insert(0, "**");
-    }
-    let mut deep = false;
-    for segment in &segments {
-        // After `**/`, a leading `*` may as well cross directories.
-        let rest = if deep { segment.trim_start_matches('*') } else { segment };
-        deep = *segment == "**";
-        if !deep && rest.contains(['*', '?', '[', '\\']) {
-            return Err(Loss::LeftOut(
-                "only ** has a match here, where * also crosses directories",
-            ));
-        }
     }
     let climbs = segments.iter().take_while(|segment| **segment == "..").count();
     if climbs > 0 && segments.get(climbs).is_none_or(|segment| *segment == "**") {
@@ -30,7 +31,50 @@ pub(super) fn allowing(specifier: &str, root: &str) -> Result<Vec<String>, Loss>
     if segments.iter().filter(|segment| **segment == "**").count() > MAX_DOUBLE_STARS {
         return Err(Loss::LeftOut("it has too many **"));
     }
-    Ok(spell(anchor, &segments))
+    let mut excess = Vec::new();
+    for (index, crossing) in crossings(&segments) {
+        let mut segments: Vec<&str> = segments.clone();
+        segments.splice(index..=index, [crossing.as_str()]);
+        excess.extend(spell(anchor, &segments));
+    }
+    let mut patterns = spell(anchor, &segments);
+    // What matches a directory matches all that is in it.
+    if segments.last().is_some_and(|name| !name.contains(['*', '?', '.'])) {
+        patterns.extend(spell(anchor, &[&segments[..], &["**"]].concat()));
+    }
+    Ok(Allowed { patterns: with_real_tmp(patterns), excess: with_real_tmp(excess) })
+}
+
+/// Each segment with a wildcard, once for each way in which that could take in a slash.
+fn crossings(segments: &[&str]) -> Vec<(usize, String)> {
+    let is_deep = |index: Option<usize>| index.and_then(|index| segments.get(index)) == Some(&"**");
+    let mut crossings = Vec::new();
+    for (index, segment) in segments.iter().enumerate().filter(|(_, segment)| **segment != "**") {
+        let segment = segment.replace("**", "*");
+        for (at, wildcard) in segment.match_indices(['*', '?']) {
+            let (Some(before), Some(after)) = (segment.get(..at), segment.get(at + 1..)) else {
+                continue;
+            };
+            // Next to a `**` or at the end, a `*` may as well cross directories.
+            let is_harmless = wildcard == "*"
+                && ((before.is_empty() && is_deep(index.checked_sub(1)))
+                    || (after.is_empty()
+                        && (is_deep(Some(index + 1)) || index + 1 == segments.len())));
+            if !is_harmless {
+                let slash = if wildcard == "*" { "*/*" } else { "/" };
+                crossings.push((index, format!("{before}{slash}{after}")));
+            }
+        }
+    }
+    crossings
+}
+
+/// An allow must match where a path leads, and on macOS `/tmp` is a link.
+fn with_real_tmp(mut patterns: Vec<String>) -> Vec<String> {
+    let linked = patterns.iter().filter(|pattern| paths::below("/tmp", pattern).is_some());
+    let real: Vec<_> = linked.map(|pattern| format!("/private{pattern}")).collect();
+    patterns.extend(real);
+    patterns
 }
 
 /// Patterns for a deny or ask, which match no less.
@@ -62,7 +106,7 @@ pub(super) fn directory(path: &str) -> Result<Vec<String>, Loss> {
     if path.contains(['*', '?', '\\']) || path.split('/').all(|segment| segment == "..") {
         return Err(Loss::LeftOut("it would match other directories; give an absolute path"));
     }
-    Ok(vec![format!("{}/*", path.trim_end_matches('/')), path])
+    Ok(with_real_tmp(vec![format!("{}/*", path.trim_end_matches('/')), path]))
 }
 
 fn split<'a>(specifier: &'a str, root: &'a str) -> (&'a str, Vec<&'a str>) {

@@ -1,22 +1,26 @@
 //! Claude Code's `permissions` lists.
 //!
-//! There a deny beats an ask, which beats an allow; here the last match wins. So allows are written
-//! first and denies last. What cannot be said exactly errs to the strict side: an allow is left
-//! out, and a deny or ask is widened.
+//! There a deny beats an ask, which beats an allow, whichever file each is in. Here the last match
+//! wins, so allows are written first and denies last.
 
-mod commands;
-mod draft;
+mod files;
 mod globs;
 mod tools;
 
-use super::{Converted, Note};
-use crate::file::json::{self, Field};
-use crate::{Action, ParseError, PolicyFile};
-use draft::Draft;
+use super::draft::{Draft, FALLBACK, OUTSIDE, commands::FIND_ACTIONS};
+use super::{Conversion, Error, Loss, Note};
+use crate::Action;
+use crate::file::json::{self, Fault, Field};
+
+/// The commands that Claude Code runs without a rule.
+const READ_ONLY: &str =
+    "ls, cat, echo, pwd, head, tail, grep, find, wc, which, diff, stat, du, cd, git";
+const KEYS: &[&str] = &["allow", "ask", "deny", "additionalDirectories", "defaultMode"];
 
 /// The `permissions` of one settings file.
 #[derive(Debug, Clone, Default)]
-pub struct ClaudeSettings {
+pub(super) struct Settings {
+    /// Where its `/path` patterns start.
     root: String,
     rules: Vec<(Action, String)>,
     directories: Vec<String>,
@@ -27,116 +31,119 @@ pub struct ClaudeSettings {
     notes: Vec<Note>,
 }
 
-/// Where a converted policy will stand.
-#[derive(Debug, Clone, Copy)]
-pub enum Destination<'a> {
-    /// In the default scope, so it also states what Claude Code does when no rule matches.
-    Default,
-    /// Above these policies, from which it inherits the rest.
-    Above(&'a [PolicyFile]),
+/// Where the converted rules will stand.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub is_default: bool,
+    /// Beside other hosts' rules, which may allow edits.
+    pub shared: bool,
 }
 
-/// What became of an entry that is not carried over exactly.
-enum Loss {
-    LeftOut(&'static str),
-    Widened { to: String, why: &'static str },
-}
-
-impl ClaudeSettings {
-    /// Reads a settings file, or gives `None` if it has no `permissions`. `root` is where its
-    /// `/path` patterns start: `.` for a project's file, and its own directory for a user's.
-    pub fn parse(bytes: &[u8], root: &str) -> Result<Option<Self>, ParseError> {
-        json::read(bytes, |top| {
-            let Some(lists) = top.members()?.into_iter().find(|key| key.key == "permissions")
-            else {
+impl Settings {
+    pub fn read(text: &str, root: &str) -> Result<Self, Error> {
+        let settings = json::read(text.as_bytes(), |top| {
+            let members = top.members()?;
+            let Some(lists) = members.iter().find(|field| field.key == "permissions") else {
                 return Ok(None);
             };
             let mut settings = Self { root: root.to_owned(), ..Self::default() };
-            lists.members()?.into_iter().try_for_each(|field| settings.read(field))?;
+            lists.members()?.into_iter().try_for_each(|field| settings.read_key(field))?;
+            if members.iter().any(|field| field.key == "sandbox") {
+                let why = "only `permissions` is read; Claude Code goes on applying its sandbox";
+                settings.notes.push(Loss::LeftOut(why).note("sandbox"));
+            }
             Ok(Some(settings))
-        })
+        })?;
+        settings.ok_or(Error::Unsupported("it has no `permissions`; leave it out"))
     }
 
-    fn read(&mut self, field: Field) -> Result<(), json::Fault> {
-        let listed = |action| Ok(field.names()?.into_iter().map(move |rule| (action, rule)));
+    fn read_key(&mut self, field: Field) -> Result<(), Fault> {
+        const NO_MODES: Loss = Loss::LeftOut("a policy has no modes");
+        let listed = |action| {
+            let rules = field.items()?.map(|item| Ok((action, item.string()?.to_owned())));
+            rules.collect::<Result<Vec<_>, Fault>>()
+        };
         match field.key {
             "allow" => self.rules.extend(listed(Action::Allow)?),
             "ask" => self.rules.extend(listed(Action::Ask)?),
             "deny" => self.rules.extend(listed(Action::Deny)?),
             "additionalDirectories" => self.directories = field.names()?,
             "denyInsteadOfPrompting" => self.never_asks |= field.boolean()?,
-            "blockReadsOutsideWorkingDirectories" => {
+            "blockReadsOutsideWorkingDirectories"
+            | "blockFileToolReadsOutsideWorkingDirectories" => {
                 self.blocked.extend(field.boolean()?.then_some("external_directory_read"));
             }
             "blockWritesOutsideWorkingDirectories" => {
                 self.blocked.extend(field.boolean()?.then_some("external_directory_write"));
             }
             "defaultMode" => match field.string()? {
-                "default" => {}
+                "default" | "manual" => {}
                 "dontAsk" => self.never_asks = true,
-                mode => self.notes.push(
-                    Loss::LeftOut("a policy has no modes").note(format!("defaultMode {mode}")),
-                ),
+                mode => self.notes.push(NO_MODES.note(format!("defaultMode {mode}"))),
             },
             "disableBypassPermissionsMode" | "disableAutoMode" => {
-                self.notes.push(Loss::LeftOut("a policy has no modes").note(field.key.to_owned()));
+                self.notes.push(NO_MODES.note(field.key));
             }
-            // It may be a misspelt `deny`, or a restriction that is newer than this reader.
-            _ => {
-                let known = ["allow", "ask", "deny", "additionalDirectories", "defaultMode"];
-                return Err(field.unknown_key(&known));
+            key => {
+                let guess = field.near_key(KEYS).map(|near| format!("; did you mean `{near}`?"));
+                let message =
+                    format!("left out: the key is not known{}", guess.unwrap_or_default());
+                self.notes.push(Note::new(format!("permissions.{key}"), message));
             }
         }
         Ok(())
     }
 }
 
-impl Loss {
-    fn note(self, entry: String) -> Note {
-        let message = match self {
-            Self::LeftOut(why) => format!("left out: {why}"),
-            Self::Widened { to, why } => format!("widened to {to}: {why}"),
-        };
-        Note { entry, message }
+pub(super) fn convert(wider: &[&Settings], own: &[&Settings], place: Place) -> Conversion {
+    let mut conversion = convert_together(&[wider, own].concat(), place);
+    if !wider.is_empty() {
+        conversion.notes = convert_together(own, place).notes;
     }
+    conversion
 }
 
-/// Converts settings files into one policy, in which a deny from any of them beats every allow.
-pub fn claude_code(files: &[ClaudeSettings], destination: Destination) -> Converted {
-    let mut draft = Draft::new(files.iter().any(|file| file.never_asks));
-    let mut notes: Vec<_> = files.iter().flat_map(|file| file.notes.clone()).collect();
-    if matches!(destination, Destination::Default) {
-        draft.add(&["read", "grep", "find", "ls", "todo"], &["*"], Action::Allow);
-    }
-    if matches!(destination, Destination::Default) || draft.never_asks {
-        // `path_write` holds a redirect, which an allowed command does not cover there either.
-        draft.add(&["*", "external_directory", "path_write"], &["*"], Action::Ask);
-    }
-    for file in files {
-        draft.add(&file.blocked, &["*"], Action::Deny);
-    }
-    for directory in files.iter().flat_map(|file| &file.directories) {
-        match globs::directory(directory) {
-            Ok(patterns) => draft.add(tools::OUTSIDE, &patterns, Action::Allow),
-            Err(loss) => notes.push(loss.note(format!("additionalDirectories {directory}"))),
-        }
-    }
-    for action in [Action::Allow, Action::Ask, Action::Deny] {
-        for file in files {
-            for (_, rule) in file.rules.iter().filter(|(listed, _)| *listed == action) {
-                let carried = tools::convert(&mut draft, rule, action, &file.root);
-                notes.extend(carried.err().map(|loss| loss.note(format!("{action} {rule}"))));
-            }
-        }
-    }
-    if draft.allows_any("bash") && draft.restricts_all("path_write") {
-        let message = "stricter here: a command that may write one of its operands is also held \
-            by the `path_write` rule `*`; remove that rule to let it, and its redirects, through";
-        notes.push(Note { entry: "allow Bash(…)".to_owned(), message: message.to_owned() });
-    }
-    let weaker = match destination {
-        Destination::Default => &[],
-        Destination::Above(weaker) => weaker,
+fn convert_together(files: &[&Settings], place: Place) -> Conversion {
+    let mut conversion = Conversion {
+        defaults: Draft::cautious(&["task"], READ_ONLY),
+        notes: files.iter().flat_map(|file| file.notes.clone()).collect(),
+        ..Conversion::default()
     };
-    Converted { text: draft.finish(weaker), notes }
+    conversion.defaults.add(&["bash"], FIND_ACTIONS, Action::Ask);
+    let never_asks = files.iter().any(|file| file.never_asks);
+    if never_asks && !place.is_default {
+        conversion.rules.add(&[&[FALLBACK, "path_write"], OUTSIDE].concat(), &["*"], Action::Deny);
+    }
+    let listed = |action| {
+        files.iter().flat_map(move |file| {
+            let rules = file.rules.iter().filter(move |(listed, _)| *listed == action);
+            rules.map(|(_, rule)| (rule.as_str(), file.root.as_str()))
+        })
+    };
+
+    let (mut allowed, mut paths) = (Draft::default(), Vec::new());
+    for (rule, root) in listed(Action::Allow) {
+        let carried = tools::allow(&mut allowed, &mut paths, rule, root);
+        conversion.note(format!("allow {rule}"), carried);
+    }
+    tools::keep_find_asking(&mut allowed);
+    files::allow(&mut conversion.rules, &allowed, paths, place.shared);
+    // Only `additionalDirectories` lifts these, and no allow does.
+    files.iter().for_each(|file| conversion.rules.add(&file.blocked, &["*"], Action::Deny));
+    for directory in files.iter().flat_map(|file| &file.directories) {
+        let opened = globs::directory(directory)
+            .map(|patterns| conversion.rules.add(OUTSIDE, &patterns, Action::Allow));
+        conversion.note(format!("additionalDirectories {directory}"), opened);
+    }
+    for action in [Action::Ask, Action::Deny] {
+        for (rule, root) in listed(action) {
+            let carried = tools::restrict(&mut conversion.rules, rule, action, root);
+            conversion.note(format!("{action} {rule}"), carried);
+        }
+    }
+    if never_asks {
+        conversion.defaults.deny_instead_of_asking();
+        conversion.rules.deny_instead_of_asking();
+    }
+    conversion
 }
