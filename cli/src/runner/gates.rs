@@ -10,7 +10,8 @@ use std::{
 
 use anyhow::Result;
 use byleave_proto::v1::{
-    AnswerGateRequest, Gate, GateState, GetGateRequest, HoldGateRequest, WatchGatesRequest,
+    AnswerGateRequest, Gate, GateState, GetGateRequest, GrantScope, HoldGateRequest,
+    WatchGatesRequest,
 };
 use byleave_runtime::ids;
 use tokio::{sync::watch, time::sleep};
@@ -165,6 +166,9 @@ impl Gates {
             output::write(match gate.grant_patterns.as_slice() {
                 [] if gate.multi => "  or type options here, with commas between them, or `none`: ",
                 [] => "  or type an option here, and a reason if you like: ",
+                _ if !gate.can_remember(GrantScope::Project) => {
+                    "  or type an option here, with a reason if you like (`run` allows and remembers): "
+                }
                 _ => {
                     "  or type an option here, with a reason if you like (`run` or `project` allows and remembers): "
                 }
