@@ -67,7 +67,8 @@ impl Replier {
             io::copy(&mut io::stdin(), &mut io::sink())?;
         }
         let decoded = match payload.len() {
-            ..=MESSAGE_BYTES => HostEvent::read(self.host, &payload).map_err(anyhow::Error::from),
+            ..=MESSAGE_BYTES => HostEvent::read(self.host, &self.host.restate(&payload))
+                .map_err(anyhow::Error::from),
             _ => Err(anyhow!(
                 "the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)"
             )),
@@ -99,7 +100,9 @@ pub fn respond(
                 return Ok(host.encode(&Reply::Nothing));
             }
             let is_tool_call = matches!(decoded.kind, EventKind::ToolCall(_));
-            handle(Event { payload, decoded, is_tool_call, stop: stop.clone() }).await
+            let restated = host.restate(&payload).into_owned();
+            let event = Event { payload: restated, decoded, is_tool_call, stop: stop.clone() };
+            Ok(host.complete(&payload, handle(event).await?))
         };
         let stopped = async {
             signals.requested().await;
