@@ -1,13 +1,21 @@
 //! The decision log in figures, and the rules that would end the commonest asks.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 
-use byleave_policy::{Grants, Policy};
+use byleave_policy::{Grants, Policy, PolicyFile};
 use byleave_proto::v1::*;
 use byleave_runtime::{Result, Sight, facts::Disk, time};
 
 use crate::{
-    anchor, call::Submitted, in_force::Snapshot, judgement::Judgement, service::Permissions, wire,
+    anchor,
+    call::Submitted,
+    in_force::{Snapshot, parse},
+    judgement::Judgement,
+    service::Permissions,
+    wire,
 };
 
 const ASKS_READ: u32 = 2000;
@@ -24,6 +32,10 @@ impl Permissions {
     ) -> Result<SummarizeDecisionsResponse> {
         let (asks, rules) =
             (self.decisions.asks(sight, since, ASKS_READ).await?, self.rules.snapshot().await?);
+        let mut files = HashMap::new();
+        for policy in self.policies.in_force().await? {
+            files.insert(policy.scope, parse(&policy.text)?);
+        }
         let (mut groups, mut answer_seconds) = (BTreeMap::<_, Group>::new(), Vec::new());
         for ask in &asks {
             if is_by_a_person(ask) {
@@ -31,7 +43,8 @@ impl Permissions {
                     (time::micros(ask.settled_at) - time::micros(ask.created_at)) / time::SECOND;
                 answer_seconds.push(u32::try_from(waited).unwrap_or(0));
             }
-            let Some(StillAsking { rule, offers, advice }) = still_asks(&rules, ask).await else {
+            let Some(StillAsking { rule, offers, advice }) = still_asks(&rules, &files, ask).await
+            else {
                 continue;
             };
             let project_id = ask.stamp.clone().unwrap_or_default().bound_project_id;
@@ -96,7 +109,11 @@ struct StillAsking {
     advice: Vec<GrantPattern>,
 }
 
-async fn still_asks(rules: &Snapshot, ask: &Decision) -> Option<StillAsking> {
+async fn still_asks(
+    rules: &Snapshot,
+    files: &HashMap<String, PolicyFile>,
+    ask: &Decision,
+) -> Option<StillAsking> {
     let call = Submitted::recorded(ask, &ask.input_json).ok()?;
     let rules = rules.rules(ask.stamp.as_ref()?, &call.agent);
     let judgement =
@@ -112,13 +129,14 @@ async fn still_asks(rules: &Snapshot, ask: &Decision) -> Option<StillAsking> {
     Some(StillAsking {
         rule: part.rule.unwrap_or(unruled),
         offers: judgement.grant_patterns(&Grants::default()),
-        advice: advice(&rules.policy, &call, ask, &judgement).unwrap_or_default(),
+        advice: advice(&rules.policy, files, &call, ask, &judgement).unwrap_or_default(),
     })
 }
 
 /// The rules that would allow a past call, unless the log's copy of it lacks something.
 fn advice(
     policy: &Policy,
+    files: &HashMap<String, PolicyFile>,
     call: &Submitted,
     ask: &Decision,
     judgement: &Judgement,
@@ -136,6 +154,6 @@ fn advice(
     let analysis = policy.analyse(call.as_policy_call(&call.input), place).ok()?;
     // In the default policy, `./` would stand for every project.
     let anchor = if ask.stamp.as_ref()?.bound_project_id.is_empty() { "" } else { run_dir };
-    let rules = policy.advise(&analysis, &wire::facts(&judgement.facts));
+    let rules = policy.advise(&analysis, &wire::facts(&judgement.facts), files);
     Some(rules.into_iter().map(|rule| anchor::relative(rule, anchor)).collect())
 }

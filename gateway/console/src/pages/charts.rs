@@ -82,7 +82,7 @@ pub async fn page(visit: Visit) -> Reply {
                         (bars("Asks by time to answer", &WAITS.map(|(_, label)| label.to_owned()), &[waits]))
                     }
                 }
-                h2 { "The rules that ask most" span.muted { " · each rule allows just the calls it names; remember an approval to cover more" } }
+                h2 { "The rules that ask most" span.muted { " · the rules to add name calls exactly; remember an approval to cover more" } }
                 (asking(&summary.frequent_asks))
             }
         },

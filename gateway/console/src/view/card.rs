@@ -138,10 +138,12 @@ fn answers(gate: &Gate) -> Markup {
                                 input name={ "pattern:" (offer.surface) } value=(text::line(&offer.pattern)) placeholder="Left out" spellcheck="false" autocapitalize="off";
                             }
                         }
-                        small.muted {
-                            "A " code { "*" } " leaves out forced and destructive forms."
-                            @if gate.grant_patterns.len() > 1 { " Clear a pattern to leave it out." }
+                    }
+                    p.hint.muted {
+                        @if gate.grant_patterns.iter().any(|offer| offer.pattern.contains('*')) {
+                            "A " code { "*" } " leaves out forced and destructive forms. "
                         }
+                        @if gate.grant_patterns.len() > 1 { "Clear a pattern to leave it out." }
                     }
                 }
                 div.row {

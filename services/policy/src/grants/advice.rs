@@ -4,23 +4,35 @@
 //! a rule that is added last overrides the denies before it. So advice names commands and paths
 //! exactly.
 
+use std::collections::HashMap;
+
 use super::{GrantPattern, Grants, commands};
 use crate::analysis::Subject;
 use crate::programs::forms::{Form, words::runs_by_itself};
 use crate::rules::{FileTool, wildcard};
-use crate::{Action, Analysis, Facts, Policy, paths};
+use crate::{Action, Analysis, Facts, Policy, PolicyFile, RuleRef, paths};
 
 const FILE_TOOLS: [FileTool; 6] =
     [FileTool::Read, FileTool::Write, FileTool::Edit, FileTool::Grep, FileTool::Find, FileTool::Ls];
 
 impl Policy {
     /// The allow rules that would let just this call through. There are none when it could not be
-    /// remembered, is forced or destructive, or is named by a deny.
-    pub fn advise(&self, analysis: &Analysis, facts: &Facts) -> Vec<GrantPattern> {
-        self.advice(analysis, facts).unwrap_or_default()
+    /// remembered, is forced or destructive, or is named by a deny. `files` are the policies by scope.
+    pub fn advise(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        files: &HashMap<String, PolicyFile>,
+    ) -> Vec<GrantPattern> {
+        self.advice(analysis, facts, files).unwrap_or_default()
     }
 
-    fn advice(&self, analysis: &Analysis, facts: &Facts) -> Option<Vec<GrantPattern>> {
+    fn advice(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        files: &HashMap<String, PolicyFile>,
+    ) -> Option<Vec<GrantPattern>> {
         let verdict = self.judge(analysis, facts).ok()?;
         let offers = self.suggest(analysis, facts, &Grants::default());
         let mut rules = Vec::new();
@@ -33,6 +45,7 @@ impl Policy {
             let is_exact = !value.contains(['*', '?']);
             let found = match part.surface.as_str() {
                 _ if offers.is_empty() || !is_exact => return None,
+                _ if part.rule.iter().any(|rule| self.would_be_lost(rule, files)) => return None,
                 "bash" => vec![rule("bash", &self.command_rule(analysis, value)?)],
                 "mcp" if self.rules.mcp.has_deny(&[value]) => return None,
                 "skill" if self.rules.skill.has_deny(&[value]) => return None,
@@ -58,6 +71,21 @@ impl Policy {
             }
         }
         Some(rules)
+    }
+
+    /// A map of rules replaces a surface that is written as one action, such as `"edit": "ask"`.
+    /// That changes nothing else only where the fallback asks in its place.
+    fn would_be_lost(&self, rule: &RuleRef, files: &HashMap<String, PolicyFile>) -> bool {
+        let has = |file: &PolicyFile, bare| {
+            file.surfaces.iter().any(|surface| surface.name == rule.surface && surface.bare == bare)
+        };
+        let is_bare =
+            rule.surface != "*" && files.get(&rule.scope).is_some_and(|file| has(file, true));
+        let fallback_asks =
+            self.rules.action(None) == Action::Ask && !rule.surface.starts_with("path");
+        // It may also hide a weaker layer's map, which would come back.
+        let hides_map = rule.scope != "default" && files.values().any(|file| has(file, false));
+        is_bare && (!fallback_asks || hides_map)
     }
 
     fn command_rule(&self, analysis: &Analysis, text: &str) -> Option<String> {
