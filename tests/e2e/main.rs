@@ -33,6 +33,7 @@ mod hooks;
 mod host_details;
 mod hosts;
 mod installing;
+mod leaks;
 mod load;
 mod local_server;
 mod main_job;

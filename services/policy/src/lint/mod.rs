@@ -1,6 +1,7 @@
-//! Finds what a valid policy file says in vain.
+//! Finds the rules of a valid policy file that do not do what they seem to.
 
 mod patterns;
+mod secrets;
 mod shadows;
 mod surfaces;
 
@@ -54,6 +55,7 @@ fn check_rules(file: &PolicyFile, permission: Field, faults: &mut Vec<Fault>) ->
                 action: entry.action,
                 offset: key.key_offset,
             };
+            faults.extend(patterns::lookalike(&rule));
             match surfaces::unconsulted(file, &rule).or_else(|| patterns::unmatchable(&rule)) {
                 Some(fault) => faults.push(fault),
                 None => live.push(rule),
@@ -61,6 +63,7 @@ fn check_rules(file: &PolicyFile, permission: Field, faults: &mut Vec<Fault>) ->
         }
     }
     faults.extend(shadows::find(&live));
+    faults.extend(secrets::opened(file, &live));
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use super::{Written, surfaces};
 use crate::file::json::Fault;
 use crate::paths;
+use crate::rules::lookalikes;
 
 /// Programs with no `name:` subcommands, unlike `rake db:*` or `yarn test:*`.
 const NO_COLONS: &[&str] = &["git", "cargo", "docker", "kubectl", "go", "gh", "rm", "pip"];
@@ -20,6 +21,18 @@ pub(super) fn unmatchable(rule: &Written) -> Option<Fault> {
         _ => None,
     })?;
     Some(Fault::new(rule.offset, format!("`{pattern}` {why}"), hint))
+}
+
+/// A character that a word processor or a web page puts in place of the one that was typed.
+pub(super) fn lookalike(rule: &Written) -> Option<Fault> {
+    let is_odd = |character: &char| {
+        let padded = format!("a {character}b");
+        lookalikes::as_typed(&padded) != padded
+    };
+    let odd = rule.pattern.chars().filter(|character| !character.is_ascii()).find(is_odd)?;
+    let message =
+        format!("`{}` holds the look-alike character U+{:04X}", rule.pattern, u32::from(odd));
+    Some(Fault::new(rule.offset, message, "retype it with plain spaces, hyphens and quotes"))
 }
 
 fn any_surface(pattern: &str) -> Option<Problem> {

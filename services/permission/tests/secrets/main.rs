@@ -1,0 +1,8 @@
+//! What a call may show, judged against a real repository on this machine's disk.
+//! The expected verdicts are model-labelled.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
+
+mod computed;
+mod files;
+mod machine;
+mod searches;
