@@ -93,7 +93,7 @@ impl Server {
             db: database.open(options.database_connections, options.autostarted).await?,
             peers: options.peers,
             service_key: home.service_key()?,
-            machine: home.machine()?,
+            machine: home.machine(options.settings.account.unusual_dirs(None))?,
             gateway,
             authorizers: options.settings.authorizers(home),
         };

@@ -31,6 +31,7 @@ mod grants;
 mod grpcurl;
 mod hooks;
 mod host_details;
+mod host_files;
 mod hosts;
 mod installing;
 mod leaks;

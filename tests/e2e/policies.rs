@@ -79,7 +79,7 @@ async fn an_invalid_policy_is_refused_and_the_rules_stay() {
     let cases: [(&[u8], &str); 4] = [
         (br#"{"permission": {"bash": "alow"}}"#, "alow"),
         (br#"{"permissions": {}}"#, "permissions"),
-        (b"{\n\"permission\": {},\n}", "line"),
+        (b"{\n\"permission\": {}\n\"yoloMode\": true}", "line"),
         (b"\xff\xfe{\0}\0", "UTF-8"),
     ];
     for (text, named) in cases {

@@ -122,7 +122,7 @@ impl Sandbox {
     /// This sandbox as a machine whose disk no server reads.
     pub fn remote_machine(&self) -> Machine {
         let id = self.root.file_name().unwrap().to_string_lossy().into_owned();
-        Machine { id, home: self.path("home"), state_dir: self.path("state") }
+        Machine { id, home: self.path("home"), state_dir: self.path("state"), accounts: Vec::new() }
     }
 
     /// `program`, with nothing of the developer's environment.

@@ -1,12 +1,12 @@
 //! `[account.NAME]`: a host's config directory, which holds a sign-in.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use byleave_hosts::Host;
-use byleave_proto::v1::Install;
+use byleave_proto::v1::{ConfigDir, Install};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -94,6 +94,23 @@ impl Accounts {
             }
         }
         dirs
+    }
+
+    /// The config directories, `in_use` among them, that a server cannot tell by their names.
+    pub fn unusual_dirs(&self, in_use: Option<(&dyn Host, &Path)>) -> Vec<ConfigDir> {
+        let mut unusual = Vec::new();
+        for &host in byleave_hosts::ALL {
+            let mut dirs = BTreeSet::from_iter(self.dirs(host));
+            dirs.insert(default_dir(host));
+            let own = in_use.filter(|(used, _)| used.name() == host.name());
+            dirs.extend(own.map(|(_, dir)| canonical(dir)));
+            dirs.retain(|dir| !dir.ends_with(host.about().default_config) && dir.is_absolute());
+            unusual.extend(dirs.into_iter().map(|dir| ConfigDir {
+                host: host.name().into(),
+                path: dir.to_string_lossy().into_owned(),
+            }));
+        }
+        unusual
     }
 }
 

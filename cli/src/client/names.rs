@@ -97,7 +97,7 @@ impl Client {
     pub async fn checkout_holding(&self, path: &str) -> Result<Option<(String, String)>> {
         let request = LocatePathRequest {
             path: path.to_owned(),
-            machine: self.home().machine()?.id,
+            machine: self.home().machine_id()?,
             facts: None,
         };
         match self.call_with_facts(rpc!(registry.locate_path), request).await {

@@ -15,7 +15,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     client::{Client, rpc},
     output::{self, Format, decision, json},
-    state::Home,
+    state::{Home, Settings},
 };
 
 /// Explain the verdict that a call would get, without running or recording it
@@ -186,15 +186,17 @@ fn files(paths: &[PathBuf]) -> Result<Judge> {
         Ok(Layer { scope, version: 0, file })
     };
     let policy = Policy::compile(&paths.iter().map(layer).collect::<Result<Vec<_>>>()?);
-    Ok(Judge::Files(
-        policy.into(),
-        Place { machine: Some(Home::from_env()?.machine()?), ..Place::default() },
-    ))
+    Ok(Judge::Files(policy.into(), this_machine(&Home::from_env()?)?))
+}
+
+fn this_machine(home: &Home) -> Result<Place> {
+    let accounts = Settings::load(home)?.account.unusual_dirs(None);
+    Ok(Place { machine: Some(home.machine(accounts)?), ..Place::default() })
 }
 
 async fn server(args: &Args) -> Result<Judge> {
     let client = Client::admin()?;
-    let mut place = Place { machine: Some(client.home().machine()?), ..Place::default() };
+    let mut place = this_machine(client.home())?;
     let bound_project_id = client.project_id(args.project.as_deref()).await?;
     let mut stamp = Stamp { bound_project_id, stage: "dev".into(), ..Stamp::default() };
     if let Some(run_id) = args.run.clone() {

@@ -59,7 +59,7 @@ pub async fn login(args: Args) -> Result<()> {
     ensure!(caller.role() >= Role::Member, "that is an agent's token; log in with your own");
     // The same request id replaces this machine's earlier agent token.
     let request = CreateTokenRequest {
-        request_id: home.machine()?.id,
+        request_id: home.machine_id()?,
         name: "byleave login".into(),
         role: Role::Agent.into(),
         ..Default::default()

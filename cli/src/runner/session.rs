@@ -53,6 +53,7 @@ fn last_dir(run: &Run) -> Result<PathBuf> {
 
 impl Session {
     pub async fn start(client: &Client, plan: &Plan) -> Result<Self> {
+        let in_use = (plan.launcher.host, plan.launcher.config_dir.as_path());
         let mut request = StartSessionRequest {
             request_id: ids::request_id(),
             topic: matches!(plan.start, Start::Topic),
@@ -61,7 +62,7 @@ impl Session {
             adapters: plan.adapters.clone().into_iter().collect(),
             declared: Some(plan.declared.clone()),
             host: plan.launcher.host.name().into(),
-            machine: Some(client.home().machine()?),
+            machine: Some(client.home().machine(plan.settings.account.unusual_dirs(Some(in_use)))?),
             attendance: plan.attendance.into(),
             prompt: plan.prompt.clone(),
             lease_seconds: LEASE_SECONDS,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use byleave_proto::v1::Machine;
+use byleave_proto::v1::{ConfigDir, Machine};
 use byleave_runtime::ids;
 use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;
@@ -103,10 +103,15 @@ impl Home {
         super::env("BYLEAVE_CONFIG").map_or_else(|| self.path("config.toml"), PathBuf::from)
     }
 
-    /// This machine, as every request names it.
-    pub fn machine(&self) -> Result<Machine> {
+    pub fn machine_id(&self) -> Result<String> {
+        self.keep("machine-id", || ids::random("machine"))
+    }
+
+    /// This machine, as a session or a check names it.
+    pub fn machine(&self, accounts: Vec<ConfigDir>) -> Result<Machine> {
         Ok(Machine {
-            id: self.keep("machine-id", || ids::random("machine"))?,
+            id: self.machine_id()?,
+            accounts,
             home: env::home_dir().unwrap_or_default().to_string_lossy().into_owned(),
             state_dir: self.dir.to_string_lossy().into_owned(),
         })

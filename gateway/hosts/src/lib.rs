@@ -9,7 +9,6 @@ mod gemini_cli;
 mod opencode;
 mod pi;
 
-mod files;
 mod hook;
 mod install;
 mod launch;
@@ -20,11 +19,12 @@ mod trust;
 use std::{
     borrow::Cow,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
+use byleave_policy::{Files, HostFiles};
 use serde_json::Value;
 
-pub use files::{Base, FileSet, Files};
 pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
@@ -55,7 +55,7 @@ pub struct About {
     pub managed_dirs: Option<[&'static str; 2]>,
     /// The files there that hold hooks.
     pub managed_files: &'static [&'static str],
-    /// Its settings, sign-ins, plans and results.
+    /// Its settings and sign-ins, which built-in rules guard.
     pub files: Files,
     /// Whether a project's files can set variables that its hooks then get.
     pub project_sets_env: bool,
@@ -175,6 +175,19 @@ pub static ALL: &[&dyn Host] = &[
 
 /// The host that a runner starts when no setting names one.
 pub static DEFAULT: &dyn Host = &claude_code::ClaudeCode;
+
+/// Every host's settings and sign-ins.
+pub fn guarded_files() -> &'static [HostFiles] {
+    static FILES: LazyLock<Vec<HostFiles>> = LazyLock::new(|| {
+        let files = |about: &'static About| HostFiles {
+            host: about.name,
+            default_config: about.default_config,
+            files: &about.files,
+        };
+        ALL.iter().map(|host| files(host.about())).collect()
+    });
+    &FILES
+}
 
 /// The host with this name, profile or alias.
 pub fn by_name(name: &str) -> Option<&'static dyn Host> {

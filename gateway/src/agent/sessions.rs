@@ -205,6 +205,7 @@ fn check_resumable(run: &Run, session_id: &str, machine: &Machine) -> Result<()>
 /// A run is read on every tool call, so what a caller can put into it stays small.
 fn check(request: &StartSessionRequest) -> Result<()> {
     const STAGES: usize = 100;
+    const ACCOUNTS: usize = 100;
     let placements = [request.topic, !request.project.is_empty(), !request.run_id.is_empty()];
     if placements.into_iter().filter(|given| *given).count() > 1 {
         return Err(Error::Invalid("give only one of `topic`, `project` and `run_id`".into()));
@@ -214,16 +215,22 @@ fn check(request: &StartSessionRequest) -> Result<()> {
     }
     let adapters = || request.adapter.iter().chain(request.adapters.values());
     let machine = || request.machine.iter();
+    let accounts = || machine().flat_map(|machine| &machine.accounts);
+    if accounts().count() > ACCOUNTS {
+        return Err(Error::Limit { name: "a machine's accounts", limit: ACCOUNTS });
+    }
     let mut names = [&request.stage, &request.host, &request.host_session_id]
         .into_iter()
         .chain(request.adapters.keys())
         .chain(adapters().flat_map(|adapter| [&adapter.name, &adapter.model]))
+        .chain(accounts().map(|account| &account.host))
         .chain(machine().map(|machine| &machine.id));
     names.try_for_each(|name| limits::check("the bytes in a name", name, limits::NAME_BYTES))?;
     std::iter::once(&request.cwd)
         .chain(adapters().map(|adapter| &adapter.binary))
         .chain(request.declared.iter().chain(&request.observed).flat_map(texts))
         .chain(machine().flat_map(|machine| [&machine.home, &machine.state_dir]))
+        .chain(accounts().map(|account| &account.path))
         .try_for_each(|path| limits::check("the bytes in a path", path, limits::PATH_BYTES))
 }
 

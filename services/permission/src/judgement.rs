@@ -154,10 +154,23 @@ impl<'a> Judgement<'a> {
     }
 }
 
-fn analyse(policy: &Policy, call: &Submitted, input: &Value, place: &Place) -> Result<Analysis> {
-    let (home, state_dir) =
-        place.machine.as_ref().map_or(("", ""), |machine| (&machine.home, &machine.state_dir));
-    let place = byleave_policy::Place { cwd: &call.cwd, run_dir: &place.run_dir, home, state_dir };
+/// What `call` would do with this `input`, at `place`.
+pub fn analyse(
+    policy: &Policy,
+    call: &Submitted,
+    input: &Value,
+    place: &Place,
+) -> Result<Analysis> {
+    let machine = place.machine.as_ref();
+    let accounts = Vec::from_iter(machine.iter().flat_map(|it| &it.accounts).map(wire::account));
+    let place = byleave_policy::Place {
+        cwd: &call.cwd,
+        run_dir: &place.run_dir,
+        home: machine.map_or("", |machine| &machine.home),
+        state_dir: machine.map_or("", |machine| &machine.state_dir),
+        hosts: byleave_hosts::guarded_files(),
+        accounts: &accounts,
+    };
     let analysis = policy.analyse(call.as_policy_call(input), place);
     analysis.map_err(|over| Error::Limit { name: over.name, limit: over.limit })
 }

@@ -148,10 +148,8 @@ fn advice(
     if ask.input_json.contains(MASK) || !ask.parts.iter().all(is_in_copy) {
         return None;
     }
-    let Place { machine, run_dir } = ask.place.as_ref()?;
-    let Machine { home, state_dir, .. } = machine.as_ref()?;
-    let place = byleave_policy::Place { cwd: &call.cwd, run_dir, home, state_dir };
-    let analysis = policy.analyse(call.as_policy_call(&call.input), place).ok()?;
+    let place @ Place { run_dir, .. } = ask.place.as_ref()?;
+    let analysis = crate::judgement::analyse(policy, call, &call.input, place).ok()?;
     // In the default policy, `./` would stand for every project.
     let anchor = if ask.stamp.as_ref()?.bound_project_id.is_empty() { "" } else { run_dir };
     let rules = policy.advise(&analysis, &wire::facts(&judgement.facts), files);

@@ -95,3 +95,7 @@ pub fn part(part: &policy::Part) -> v1::Part {
 pub fn rule(policy::RuleRef { surface, pattern, scope, version }: policy::RuleRef) -> v1::RuleRef {
     v1::RuleRef { surface, pattern, scope, version }
 }
+
+pub fn account(dir: &v1::ConfigDir) -> policy::Account {
+    policy::Account { host: dir.host.clone(), config_dir: dir.path.clone() }
+}

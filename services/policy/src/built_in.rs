@@ -2,7 +2,6 @@
 
 use crate::analysis::Access;
 use crate::paths;
-use crate::rules::wildcard;
 
 pub(crate) const STATE_REASON: &str = "byleave's own state directory is closed to agents";
 pub(crate) const ENCLOSES_REASON: &str = "byleave's own state directory is within it";
@@ -45,39 +44,6 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("uninstall", &[]),
 ];
 
-/// By configuration directory: the policy files and hook settings within it.
-/// A sibling such as `.claude-work`, for a second account, counts as the same.
-const HOST_SETTINGS: &[(&str, &[&str])] = &[
-    (".claude", &["settings*.json", "agents", "hooks", "plugins"]),
-    (".codex", &["hooks.json", "config.toml", "*.config.toml", "hooks", "plugins"]),
-    (".gemini", &["settings.json", "trustedfolders.json", "extensions", "hooks", "policies"]),
-    (".opencode", &["opencode.json*", "plugin", "plugins"]),
-    (".pi", &["settings.json", "extensions", "agents", "pi-permissions.jsonc"]),
-    (".byleave", &["*.json", "*.jsonc", "*.toml"]),
-];
-
-/// Settings that stand elsewhere: beside a project, or for the whole machine.
-const OTHER_SETTINGS: &[&str] = &[
-    "*/opencode.json",
-    "*/opencode.jsonc",
-    "*/.config/opencode",
-    "*/.config/opencode/plugin*",
-    "*/etc/claude-code*",
-    "*/etc/codex*",
-    "*/etc/gemini-cli*",
-    "*/etc/opencode*",
-    "/library/application support/claudecode*",
-    "/library/application support/geminicli*",
-];
-
-const HOST_SIGN_INS: &[&str] = &[
-    "/.claude/.credentials.json",
-    "/.codex/auth.json",
-    "/.gemini/oauth_creds.json",
-    "/.pi/agent/auth.json",
-    "/opencode/auth.json",
-];
-
 /// Whether `path` is in the state directory. Case is ignored, as some file systems ignore it.
 pub(crate) fn is_state(path: &str, state_dir: &str) -> bool {
     !state_dir.is_empty()
@@ -95,37 +61,6 @@ pub(crate) fn encloses_state(path: &str, access: Access, state_dir: &str) -> boo
         Access::Inspect | Access::Write => false,
     };
     reads && paths::below(path, state_dir).is_some()
-}
-
-/// Why a person must see this use of a path, if they must.
-pub(crate) fn guards_path(path: &str, access: Access) -> Option<&'static str> {
-    if HOST_SIGN_INS.iter().any(|file| path.ends_with(file)) {
-        return Some("it holds a host's sign-in");
-    }
-    if !access.may_write() {
-        return None;
-    }
-    let mut path = ["/", path.trim_start_matches('/')].concat();
-    path.make_ascii_lowercase();
-    let is_setting = is_host_setting(&path)
-        || OTHER_SETTINGS.iter().any(|pattern| wildcard::matches(pattern, &path));
-    is_setting.then_some("writing there could change a policy or a host's hooks")
-}
-
-fn is_host_setting(path: &str) -> bool {
-    let mut components = path.split(['/']);
-    while let Some(component) = components.find(|name| name.starts_with('.')) {
-        let stem = component.split(['-', '_']).next();
-        let Some((_, files)) = HOST_SETTINGS.iter().find(|(name, _)| Some(*name) == stem) else {
-            continue;
-        };
-        // pi keeps the user's settings one level down. Replacing the directory replaces them all.
-        let within = components.clone().find(|name| *name != "agent");
-        if within.is_none_or(|name| files.iter().any(|file| wildcard::matches(file, name))) {
-            return true;
-        }
-    }
-    false
 }
 
 /// Whether `byleave` with these arguments answers or administers.

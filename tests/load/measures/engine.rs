@@ -45,7 +45,9 @@ pub fn run(effort: Effort, report: &mut Report) {
             file: PolicyFile::parse(text.as_bytes()).unwrap(),
         };
         let policy = Policy::compile(&Vec::from_iter(files.map(layer)));
-        let place = Place { cwd, run_dir: cwd, home: &home, state_dir: &state_dir };
+        let hosts = byleave_hosts::guarded_files();
+        let place =
+            Place { cwd, run_dir: cwd, home: &home, state_dir: &state_dir, hosts, accounts: &[] };
         let analyse = || policy.analyse(Call { tool, input: &case["input"] }, place).unwrap();
         let facts =
             policy.judge(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();

@@ -90,7 +90,7 @@ impl Demo {
     async fn start(home: &Home, project: &Path) -> Result<Self> {
         let agent = Client::of_running(home, TokenFile::Agent)?;
         let person = Client::of_running(home, TokenFile::Person)?;
-        let (machine, path) = (home.machine()?, project.to_string_lossy().into_owned());
+        let (machine, path) = (home.machine(Vec::new())?, project.to_string_lossy().into_owned());
         let register = v1::RegisterProjectRequest {
             path: path.clone(),
             machine: machine.id.clone(),

@@ -32,11 +32,12 @@ pub async fn relay(
     let mut caller = Caller::of(args.host, !event.is_tool_call);
     let tally = transcript::tally(args.host, &event.decoded, deadline);
     let tally = event.stop.run_until_cancelled(tally).await.flatten();
+    let config_dir = args.host.config_dir(&crate::state::env, &event.decoded.transcript);
     let request = HandleHostEventRequest {
         request_id: ids::request_id(),
         host: args.host.name().into(),
         payload: event.payload,
-        machine: Some(home.machine()?),
+        machine: Some(home.machine(settings.account.unusual_dirs(Some((args.host, &config_dir))))?),
         session_id,
         timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
         lease_seconds: LEASE_SECONDS,

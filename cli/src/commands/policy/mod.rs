@@ -5,7 +5,7 @@ mod import;
 mod lint;
 mod replay;
 mod scope;
-mod stored;
+pub(super) mod stored;
 
 use std::path::PathBuf;
 

@@ -104,7 +104,7 @@ enum Action {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
-    let (machine, format) = (client.home().machine()?.id, args.format);
+    let (machine, format) = (client.home().machine_id()?, args.format);
     let changed = match args.action {
         Action::Add { path, name } => return add(&client, &path, name, format).await,
         Action::List => return list(&client, format).await,
@@ -169,7 +169,7 @@ fn absolute(path: &str) -> Result<String> {
 }
 
 async fn register(client: &Client, path: String, name: String) -> Result<RegisterProjectResponse> {
-    let machine = client.home().machine()?.id;
+    let machine = client.home().machine_id()?;
     let request = RegisterProjectRequest {
         request_id: ids::request_id(),
         path,
@@ -203,7 +203,7 @@ async fn list(client: &Client, format: Format) -> Result<()> {
 }
 
 fn print(client: &Client, projects: Vec<Project>) -> Result<()> {
-    let here = client.home().machine()?.id;
+    let here = client.home().machine_id()?;
     let rows = projects.into_iter().map(|project| {
         let places = project.checkouts.into_iter().map(|checkout| match checkout.machine == here {
             true => checkout.path,

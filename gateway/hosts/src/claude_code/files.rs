@@ -1,6 +1,6 @@
 //! Claude Code's own files.
 
-use crate::{Base::*, FileSet, Files};
+use byleave_policy::{Base::*, FileSet, Files};
 
 /// In an account's directory and in a project's `.claude`.
 const SETTINGS: &[&str] = &[
@@ -32,16 +32,10 @@ pub(super) const FILES: Files = Files {
     settings: &[
         FileSet::new(Config, "", SETTINGS),
         FileSet::new(Config, "", ACCOUNT_SETTINGS),
-        FileSet::new(AnyDir, ".claude", SETTINGS),
         FileSet::new(AnyDir, "", &[".mcp.json"]),
         FileSet::new(Home, "", &[".claude.json"]),
         FileSet::new(Root, "", &["etc/claude-code", "private/etc/claude-code"]),
         FileSet::new(Root, "", &["library/application support/claudecode"]),
     ],
-    sign_ins: &[
-        FileSet::new(Config, "", &[".credentials.json"]),
-        FileSet::new(AnyDir, ".claude", &[".credentials.json"]),
-    ],
-    plans: &[FileSet::new(Config, "", &["plans"])],
-    results: &[FileSet::new(Config, "", &["projects/*/*/tool-results"])],
+    sign_ins: &[FileSet::new(Config, "", &[".credentials.json"])],
 };

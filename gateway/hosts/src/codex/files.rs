@@ -1,6 +1,6 @@
 //! Codex's own files.
 
-use crate::{Base::*, FileSet, Files};
+use byleave_policy::{Base::*, FileSet, Files};
 
 /// In an account's directory and in a project's `.codex`.
 const SETTINGS: &[&str] = &[
@@ -19,17 +19,14 @@ const SETTINGS: &[&str] = &[
 /// The program, the helpers on its `PATH`, and what each shell call sources.
 const ACCOUNT_SETTINGS: &[&str] = &["packages", "tmp/arg0", "shell_snapshots"];
 
-const SIGN_INS: &[&str] = &["auth.json", ".credentials.json", "secrets"];
+const SIGN_INS: &[&str] = &["auth.json", ".credentials.json", "secrets/*.age"];
 
 pub(super) const FILES: Files = Files {
     settings: &[
         FileSet::new(Config, "", SETTINGS),
         FileSet::new(Config, "", ACCOUNT_SETTINGS),
-        FileSet::new(AnyDir, ".codex", SETTINGS),
         FileSet::new(AnyDir, ".agents", &["plugins", "skills"]),
         FileSet::new(Root, "", &["etc/codex", "private/etc/codex"]),
     ],
-    sign_ins: &[FileSet::new(Config, "", SIGN_INS), FileSet::new(AnyDir, ".codex", SIGN_INS)],
-    plans: &[],
-    results: &[],
+    sign_ins: &[FileSet::new(Config, "", SIGN_INS)],
 };

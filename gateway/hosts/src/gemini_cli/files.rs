@@ -1,6 +1,6 @@
 //! Gemini CLI's own files.
 
-use crate::{Base::*, FileSet, Files};
+use byleave_policy::{Base::*, FileSet, Files};
 
 /// In an account's `.gemini` and in a project's.
 const SETTINGS: &[&str] = &[
@@ -31,17 +31,13 @@ pub(super) const FILES: Files = Files {
     settings: &[
         FileSet::new(Config, ".gemini", SETTINGS),
         FileSet::new(Config, ".gemini", ACCOUNT_SETTINGS),
-        FileSet::new(AnyDir, ".gemini", SETTINGS),
         FileSet::new(AnyDir, ".agents", &["skills"]),
         FileSet::new(Root, "", &["etc/gemini-cli", "private/etc/gemini-cli"]),
         FileSet::new(Root, "", &["library/application support/geminicli"]),
     ],
     sign_ins: &[
         FileSet::new(Config, ".gemini", SIGN_INS),
-        FileSet::new(AnyDir, ".gemini", SIGN_INS),
         // The usual place for its API key.
         FileSet::new(Config, ".gemini", &[".env"]),
     ],
-    plans: &[FileSet::new(Config, ".gemini", &["tmp/*/plans", "tmp/*/*/plans"])],
-    results: &[FileSet::new(Config, ".gemini", &["tmp/*/tool-outputs"])],
 };

@@ -1,6 +1,6 @@
 //! OpenCode's own files.
 
-use crate::{Base::*, FileSet, Files};
+use byleave_policy::{Base::*, FileSet, Files};
 
 /// In an account's directory and in a project's `.opencode`, where it also installs packages.
 const SETTINGS: &[&str] = &[
@@ -25,14 +25,10 @@ const SETTINGS: &[&str] = &[
     "tools",
 ];
 
-const DATA: &str = ".local/share/opencode";
-
 pub(super) const FILES: Files = Files {
     settings: &[
         FileSet::new(Config, "", SETTINGS),
         FileSet::new(AnyDir, ".opencode", SETTINGS),
-        // It is read beside an account's directory.
-        FileSet::new(AnyDir, ".config/opencode", SETTINGS),
         FileSet::new(AnyDir, "", &["opencode.json", "opencode.jsonc"]),
         FileSet::new(AnyDir, ".agents", &["skills"]),
         // The plugins and language servers that it has downloaded.
@@ -42,6 +38,4 @@ pub(super) const FILES: Files = Files {
     ],
     // They are under `XDG_DATA_HOME`, which can be anywhere.
     sign_ins: &[FileSet::new(AnyDir, "", &["opencode/auth.json", "opencode/mcp-auth.json"])],
-    plans: &[FileSet::new(Home, DATA, &["plans"])],
-    results: &[FileSet::new(Home, DATA, &["tool-output"])],
 };

@@ -61,7 +61,11 @@ pub(super) fn translate(name: &str, raw: &RawValue) -> serde_json::Result<Call> 
         return tools::mcp(server, tool, raw);
     }
     let (tool, fields): (&str, Fields) = match name {
-        "bash" | "powershell" => ("bash", &[]),
+        "bash" => (name, &[]),
+        "powershell" => {
+            input.insert("powershell".into(), true.into());
+            ("bash", &[])
+        }
         "read" | "write" | "find" | "ls" => (name, &[("path", "path")]),
         "edit" => (name, &[("path", "path"), ("edits", "edits")]),
         "grep" => (name, &[("path", "path"), ("glob", "glob")]),

@@ -1,6 +1,6 @@
 //! pi's own files.
 
-use crate::{Base::*, FileSet, Files};
+use byleave_policy::{Base::*, FileSet, Files};
 
 /// In an account's directory and in a project's `.pi`. Packages are installed in `git` and `npm`.
 const SETTINGS: &[&str] = &[
@@ -26,10 +26,7 @@ pub(super) const FILES: Files = Files {
     settings: &[
         FileSet::new(Config, "", SETTINGS),
         FileSet::new(AnyDir, ".pi", SETTINGS),
-        FileSet::new(AnyDir, ".pi/agent", SETTINGS),
         FileSet::new(AnyDir, ".agents", &["skills"]),
     ],
-    sign_ins: &[FileSet::new(Config, "", SIGN_INS), FileSet::new(AnyDir, ".pi/agent", SIGN_INS)],
-    plans: &[],
-    results: &[],
+    sign_ins: &[FileSet::new(Config, "", SIGN_INS)],
 };

@@ -8,5 +8,4 @@
 
 mod claude_code;
 mod dialects;
-mod files;
 mod install;

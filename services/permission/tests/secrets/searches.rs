@@ -15,7 +15,8 @@ async fn a_search_asks_only_if_it_would_open_a_secret() {
         ask grep -r --exclude=.env KEY .
         ask grep -r --exclude=config --exclude=.env --exclude-dir=build KEY .
         ask grep -r --exclude='*.md' --include='*.rs' KEY .
-        ask grep --rege=KEY README.md
+        ask grep --recurs KEY .
+        deny grep --rege=KEY .env
         allow grep -rn KEY src docs
         allow grep -rn KEY . --include=*.rs --include='*.ts'
         allow grep -r --exclude='*.env' --exclude-dir=build KEY .

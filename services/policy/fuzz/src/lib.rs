@@ -10,6 +10,8 @@ const PLACE: Place = Place {
     run_dir: "/r/home/project",
     home: "/r/home",
     state_dir: "/r/home/.state/byleave",
+    hosts: &[],
+    accounts: &[],
 };
 
 /// Compiles a file over the starter policy.

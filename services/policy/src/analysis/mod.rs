@@ -11,7 +11,7 @@ pub(crate) use mcp::{McpName, McpTarget};
 pub(crate) use search::{SearchUse, digest};
 
 use crate::rules::FileTool;
-use crate::{Action, Cause, LimitError, Policy, paths};
+use crate::{Account, Action, Cause, HostFiles, LimitError, Policy, paths};
 
 /// A tool call, in pi's vocabulary.
 #[derive(Debug, Clone, Copy)]
@@ -23,7 +23,7 @@ pub struct Call<'a> {
 }
 
 /// Where a call is made, on the agent's machine.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Place<'a> {
     /// The call's own directory, absolute.
     pub cwd: &'a str,
@@ -33,6 +33,10 @@ pub struct Place<'a> {
     pub home: &'a str,
     /// `$BYLEAVE_HOME`, or empty.
     pub state_dir: &'a str,
+    /// The hosts whose files are guarded.
+    pub hosts: &'static [HostFiles],
+    /// Their further config directories on that machine.
+    pub accounts: &'a [Account],
 }
 
 /// What a call would do. It holds no verdict, so it can be judged again as facts arrive.
@@ -41,6 +45,8 @@ pub struct Analysis {
     pub(crate) run_dir: String,
     pub(crate) home: String,
     pub(crate) state_dir: String,
+    pub(crate) hosts: &'static [HostFiles],
+    pub(crate) accounts: Vec<Account>,
     pub(crate) findings: Vec<Finding>,
     /// The same call as the managed policy reads it, untouched by any scope's settings.
     pub(crate) managed: Option<Box<Analysis>>,
@@ -228,6 +234,8 @@ impl Analysis {
             run_dir: absolute(place.run_dir).unwrap_or_default(),
             home: absolute(place.home).unwrap_or_default(),
             state_dir: absolute(place.state_dir).unwrap_or_default(),
+            hosts: place.hosts,
+            accounts: place.accounts.to_vec(),
             findings: Vec::new(),
             managed: None,
         }

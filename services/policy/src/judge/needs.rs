@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::{Location, Subject};
 use crate::rules::{Rules, Watch};
-use crate::{Analysis, Facts, NeedFacts, Policy};
+use crate::{Analysis, Facts, NeedFacts, Policy, host_files};
 
 pub(super) fn check(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Result<(), NeedFacts> {
     let all_rules = || {
@@ -59,8 +59,12 @@ pub(super) fn check(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Resu
     };
     let may_meet_tracked = !(globs.is_empty() && searches.is_empty())
         || paths.iter().any(|path| all_rules().any(|rules| rules.watched_tracked.matches(path)));
+    let mut watched: Vec<_> = patterns(!searches.is_empty(), |rules| &rules.watched_reads);
+    if !searches.is_empty() {
+        watched.extend(BTreeSet::from_iter(host_files::sign_in_patterns(analysis.hosts)));
+    }
     Err(NeedFacts {
-        watched: patterns(!searches.is_empty(), |rules| &rules.watched_reads),
+        watched,
         check_tracked: patterns(may_meet_tracked, |rules| &rules.watched_tracked),
         paths: paths.into_iter().collect(),
         globs: globs.into_iter().collect(),

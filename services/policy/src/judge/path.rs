@@ -145,7 +145,7 @@ impl Judge<'_> {
     }
 
     fn built_in(&mut self, named: &str, resolved: &str, used: &PathUse) {
-        let guard = |path| built_in::guards_path(path, used.access);
+        let guard = |path| self.anchors.guard(path, used.access);
         if self.anchors.is_state(named) || self.anchors.is_state(resolved) {
             self.unruled("path", resolved, Action::Deny, Cause::BuiltIn, built_in::STATE_REASON);
         } else if self.anchors.encloses_state(resolved, used.access) {

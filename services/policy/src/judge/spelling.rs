@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::analysis::Access;
-use crate::{Analysis, Facts, PathKind, built_in, paths};
+use crate::{Analysis, Facts, PathKind, built_in, host_files, paths};
 
 /// A directory that the call came with, as given and with its symlinks followed.
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ impl<'a> Anchor<'a> {
 }
 
 pub(super) struct Anchors<'a> {
+    analysis: &'a Analysis,
     run_dir: Anchor<'a>,
     home: Anchor<'a>,
     state_dir: Anchor<'a>,
@@ -34,6 +35,7 @@ pub(super) struct Anchors<'a> {
 impl<'a> Anchors<'a> {
     pub fn new(analysis: &'a Analysis, facts: &'a Facts, dotted: bool) -> Self {
         Self {
+            analysis,
             run_dir: Anchor::new(&analysis.run_dir, facts),
             home: Anchor::new(&analysis.home, facts),
             state_dir: Anchor::new(&analysis.state_dir, facts),
@@ -70,6 +72,11 @@ impl<'a> Anchors<'a> {
 
     pub fn encloses_state(&self, path: &str, access: Access) -> bool {
         built_in::encloses_state(path, access, self.state_dir.resolved)
+    }
+
+    /// Why a person must see this use of a host's own file, if it is one.
+    pub fn guard(&self, path: &str, access: Access) -> Option<&'static str> {
+        host_files::guard(path, access, self.analysis, self.home.resolved)
     }
 
     /// A normalised path: as it is, relative to the run's directory, and relative to the home.

@@ -69,11 +69,11 @@ fn command(pattern: &str) -> Option<Problem> {
     }
 }
 
-pub(crate) fn is_separator(word: &str) -> bool {
+fn is_separator(word: &str) -> bool {
     matches!(word, "|" | "||" | "|&" | "&&" | "&" | ";")
 }
 
-pub(crate) fn is_redirect(word: &str) -> bool {
+fn is_redirect(word: &str) -> bool {
     word.trim_start_matches(['1', '2', '&']).starts_with(['>', '<'])
 }
 

@@ -107,7 +107,7 @@ fn mask(value: &Value, text: impl Fn(&str) -> String + Copy) -> Value {
 }
 
 fn commands(policy: &Policy, tool: &str, input: &Value) -> usize {
-    let place = Place { cwd: "/", run_dir: "", home: "", state_dir: "" };
+    let place = Place { cwd: "/", ..Place::default() };
     let findings = policy.analyse(Call { tool, input }, place).map(|analysis| analysis.findings);
     findings
         .iter()

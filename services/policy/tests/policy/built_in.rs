@@ -71,22 +71,3 @@ fn answering_and_administering_are_closed() {
     "#,
     );
 }
-
-#[test]
-fn writing_policy_files_and_hook_settings_asks() {
-    World::new().expect(
-        &compile(&[ALLOW_ALL]),
-        r#"
-        ask @write {"path": ".claude/settings.local.json", "content": ""}
-        ask @delete {"path": "~/.codex/hooks.json"}
-        ask echo {} > ~/.claude-work/settings.json
-        ask sed -i d ~/.gemini/settings.json
-        ask mv x .pi
-        ask tee ~/.pi/agent/extensions/x.ts
-        ask cp x.js ~/.config/opencode/plugins/
-        ask touch opencode.json
-        allow cat .claude/settings.json
-        allow @write {"path": ".claude/commands/x.md", "content": ""}
-    "#,
-    );
-}

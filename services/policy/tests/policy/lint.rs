@@ -16,7 +16,7 @@ fn each_kind_of_dead_rule_is_named_once() {
     for (permission, said) in [
         (r#""bash": {"git push *": "deny", "git *": "allow"}"#, "move this deny after it"),
         (r#""bash": {"git  log": "allow", "git log *": "allow"}"#, "both say the same"),
-        (r#""path": {"$HOME/.ssh/*": "deny", "~/*": "allow"}"#, "overridden"),
+        (r#""path": {"$HOME/notes/*": "deny", "~/*": "allow"}"#, "overridden"),
         (r#""web_fetch": "deny", "web_*": "allow""#, "later web_* rule"),
         (
             r#""path_read": "ask", "path_write": "ask", "path": {"*.env": "deny"}"#,

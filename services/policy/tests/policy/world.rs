@@ -68,6 +68,8 @@ impl World {
             run_dir: &self.project,
             home: &self.home,
             state_dir: &self.state_dir,
+            hosts: byleave_hosts::guarded_files(),
+            accounts: &[],
         }
     }
 

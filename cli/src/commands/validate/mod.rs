@@ -1,5 +1,7 @@
 //! `byleave validate`
 
+mod tracked;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -24,7 +26,7 @@ use crate::{
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
 
-/// Check the settings, each stage's binary, the server, the tokens, the policy and the hooks
+/// Check the settings, each stage's binary, the server, the tokens, the policy, tracked secrets and the hooks
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave validate\n  byleave validate --config .bmad-loop/policy.toml --json"
@@ -205,11 +207,12 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
             match byleave_policy::lint(policy.text.as_bytes()).map(|warnings| warnings.len()) {
                 Ok(0) if policy.version == 0 => Finding::of("policy", Ok("the starter policy is in force".into())),
                 Ok(0) => Finding::of("policy", Ok(format!("version {} is in force", policy.version))),
-                _ => Finding::warning("policy", "some rules can never match; see `byleave policy show | byleave policy lint -`".into()),
+                _ => Finding::warning("policy", "some rules do not do what they seem to; see `byleave policy show | byleave policy lint -`".into()),
             }
         }
         Err(error) => Finding::warning("policy", format!("it cannot be read: {error}; use a member's token")),
     });
+    findings.extend(tracked::findings(&client).await);
 }
 
 fn managed(root: &Path, settings: &Settings, findings: &mut Vec<Finding>) {
