@@ -51,6 +51,10 @@ pub fn run(effort: Effort, report: &mut Report) {
         let analyse = || policy.analyse(Call { tool, input: &case["input"] }, place).unwrap();
         let facts =
             policy.judge(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();
+        // Their verdicts depend on a walk of the disk, which is no work of the engine's.
+        if !facts.searches.is_empty() {
+            continue;
+        }
         let timed = (0..effort.pick(101, 1)).map(|_| {
             let start = Instant::now();
             let action = black_box(policy.judge(&analyse(), &facts)).unwrap().action;
@@ -91,8 +95,7 @@ fn gather(NeedFacts { paths, globs, searches, .. }: NeedFacts) -> Facts {
     Facts {
         paths: found.paths.into_iter().map(path).collect(),
         globs: found.globs.into_iter().map(|glob| (glob.pattern, Some(glob.matches))).collect(),
-        // The engine's own time is measured, to which a walk of the disk adds nothing.
-        searches: searches.into_iter().map(|search| (search.id, Some(Vec::new()))).collect(),
+        searches: searches.into_iter().map(|search| (search.id, None)).collect(),
         ..Facts::default()
     }
 }
