@@ -30,6 +30,9 @@ const GRACE: Duration = Duration::from_secs(3);
 /// More than a message may have, so that an event that is too long can still be told by its name.
 const READ_BYTES: u64 = 4 * MESSAGE_BYTES as u64;
 
+/// A payload, and what it says.
+type Received = (Vec<u8>, HostEvent);
+
 pub struct Event {
     pub payload: Vec<u8>,
     pub decoded: HostEvent,
@@ -60,7 +63,7 @@ impl Replier {
         });
     }
 
-    fn read_event(&self) -> Result<(Vec<u8>, HostEvent)> {
+    fn read_event(&self) -> Result<Received> {
         let mut payload = Vec::new();
         if io::stdin().take(READ_BYTES).read_to_end(&mut payload)? as u64 == READ_BYTES {
             // A host that cannot finish writing may never read the reply.
@@ -124,7 +127,7 @@ pub fn respond(
 fn read_then_keep_time(
     replier: Arc<Replier>,
     deadline: Instant,
-) -> io::Result<oneshot::Receiver<Result<(Vec<u8>, HostEvent)>>> {
+) -> io::Result<oneshot::Receiver<Result<Received>>> {
     let (sender, receiver) = oneshot::channel();
     thread::Builder::new().spawn(move || {
         let _ = sender.send(replier.read_event());

@@ -125,3 +125,60 @@ async fn no_expansion_is_judged_by_a_sample() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn a_file_or_variable_is_bounded_however_a_program_comes_by_it() {
+    Machine::new()
+        .expect(
+            &starter(),
+            r#"
+        ask git grep --no-index KEY -- '*'
+        ask git grep --no-index KEY -- ':!node_modules'
+        ask git -C src grep --untracked KEY -- ':/'
+        ask git blame --contents $(find . -name .env) README.md
+        ask find . -name .env | xargs file -f
+        ask find . -name .env -exec du --files0-from {} \;
+        ask git diff --no-index --diff-filter A src .
+        ask git diff --no-index --some-new-option A src .
+        ask git diff -I zz src .
+        ask echo KEY | rg -uu -f -
+        ask API_TOKEN+=; echo $API_TOKEN
+        ask export API_TOKEN+=; echo $API_TOKEN
+        ask API_TOKEN[1]=x; echo $API_TOKEN
+        ask jq -n '-1,env'
+        ask jq -n 'if 1 then$ENV else 1 end'
+        ask jq -n '-(1),$ENV'
+        allow git grep --untracked KEY -- '*.rs'
+        allow find src -name '*.rs' | xargs wc -l
+        allow jq --arg env prod '{env: .[$env]}' README.md
+        allow git log --oneline -- .env; git diff --name-only -- .env
+        allow cat .env-example tsconfig.env.json
+        ask git rm --cached .env
+        deny git log -p -- .env
+        deny git rm --cached --no-cached .env
+    "#,
+        )
+        .await;
+}
+
+#[tokio::test]
+async fn a_reading_command_cannot_write_by_a_side_door() {
+    Machine::new()
+        .expect(
+            &starter(),
+            r#"
+        ask echo x < README.md > /dev/stdin
+        ask { echo x >> /dev/fd/0; } < README.md
+        ask echo x 2< README.md > /dev/stderr
+        ask sort -o /dev/stdi[n] README.md < README.md
+        ask uniq src/*
+        ask find src -name '*.rs' | xargs uniq
+        ask tree -Lo 1 out.txt
+        ask sed -i s/a/b/ README.md
+        allow echo x > /dev/stderr; wc -l README.md
+        allow sort < README.md 2> /dev/null | uniq -c | sed 's/^/ /'
+        allow tree -L2 src
+    "#,
+        )
+        .await;
+}

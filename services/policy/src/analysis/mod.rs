@@ -48,6 +48,8 @@ pub struct Analysis {
     pub(crate) hosts: &'static [HostFiles],
     pub(crate) accounts: Vec<Account>,
     pub(crate) findings: Vec<Finding>,
+    /// A redirect opens a file, which a path such as `/dev/stdin` may then open again.
+    pub(crate) redirects_input: bool,
     /// The same call as the managed policy reads it, untouched by any scope's settings.
     pub(crate) managed: Option<Box<Analysis>>,
 }
@@ -237,6 +239,7 @@ impl Analysis {
             hosts: place.hosts,
             accounts: place.accounts.to_vec(),
             findings: Vec::new(),
+            redirects_input: false,
             managed: None,
         }
     }

@@ -39,8 +39,10 @@ pub(super) fn admits_mcp(pattern: &str, name: &str) -> bool {
     let mut before = "";
     within.iter().all(|word| {
         let may_be_verb = !gets || matches!(before, "" | "and" | "or" | "then");
+        let is_further_verb = !spelt.is_empty() && matches!(before, "and" | "or" | "then");
         before = word;
-        let changes = words::is_risky_verb(word) || (only_reads && words::is_changing_verb(word));
+        let changes = words::is_risky_verb(word)
+            || ((only_reads || is_further_verb) && words::is_changing_verb(word));
         spelt.contains(word) || !((may_be_verb && changes) || words::is_secret_noun(word))
     })
 }

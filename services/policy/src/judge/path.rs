@@ -97,6 +97,11 @@ impl Judge<'_> {
             return;
         }
         if STREAMS.contains(&path) {
+            let writes = matches!(used.access, Access::Write | Access::Edit);
+            if writes && path != "/dev/null" && self.anchors.analysis.redirects_input {
+                let why = "writing to it may overwrite a file that a redirect opened";
+                self.unruled("path", path, Action::Ask, Cause::Unreadable, why);
+            }
             if let Some(tool) = used.tool {
                 let rules = self.rules.file_tool(tool);
                 let wish = Wish::Path {

@@ -24,7 +24,7 @@ impl<'a> Anchor<'a> {
 }
 
 pub(super) struct Anchors<'a> {
-    analysis: &'a Analysis,
+    pub analysis: &'a Analysis,
     run_dir: Anchor<'a>,
     home: Anchor<'a>,
     state_dir: Anchor<'a>,

@@ -60,6 +60,9 @@ pub(crate) fn may_use_secrets(program: &str) -> bool {
 pub(super) fn of<'a>(line: &Line<'a>, kind: Operands, scripts: &[Text<'a>]) -> Exposure<'a> {
     let name = line.name;
     let shows = match (line.subcommand(), kind) {
+        (Some("diff"), _) if name == "git" && line.options().any(|it| it == "--no-index") => {
+            Shows::Operands
+        }
         (Some(subcommand), _) if name == "git" && listed(GIT_BY_OPTION, subcommand) => {
             Shows::ByOption
         }
@@ -130,12 +133,18 @@ fn read_script(program: &str, script: &str, exposure: &mut Exposure) {
     };
     // Text in quotes is only text, unless it interpolates or a comment or pattern may hold a quote.
     let skips_strings = program == "jq" && !script.contains(['\\', '#']);
+    // `{env: …}` is a key.
+    let script = if program == "jq" { script.replace("{env:", "{:") } else { script.to_owned() };
     let code = script.split('"').step_by(if skips_strings { 2 } else { 1 });
     // A field such as `.env` keeps its dot, and so is no keyword.
     let is_part = |next: char| {
-        next.is_alphanumeric() || next == '_' || (next == '.' && !program.ends_with("awk"))
+        next.is_alphanumeric()
+            || next == '_'
+            || (next == '.' && !program.ends_with("awk"))
+            || (next == '$' && program == "jq")
     };
     for word in code.flat_map(|code| code.split(|next| !is_part(next))) {
+        exposure.prints_environment |= word.contains("$ENV");
         let word = word.split('.').next().unwrap_or(word);
         exposure.prints_environment |= listed(environment, word);
         if listed(files, word) {

@@ -48,6 +48,10 @@ impl<'a> Line<'a> {
         while let Some(word) = words.next() {
             let is_option = word.text.len() > 1
                 && (word.text.starts_with('-') || (wants_subcommand && word.text.starts_with('+')));
+            // To jq, `-1,env` is a filter.
+            let is_option = is_option
+                && (name != "jq"
+                    || word.text.chars().nth(1).is_some_and(|it| it == '-' || it.is_alphabetic()));
             if word.text == "--" && !options_ended {
                 options_ended = true;
             } else if is_option && !options_ended {
@@ -147,7 +151,11 @@ impl<'a> Line<'a> {
             };
             let role = self.role(&name);
             let attached = word.text.get(at + 1..).filter(|text| !text.is_empty());
-            let takes_rest = role.is_some_and(|role| role.values() > 0 || role == Role::InPlace);
+            // tree gives each letter of a cluster the next word.
+            let is_detached =
+                self.name == "tree" && attached.is_some_and(|it| it.parse::<u32>().is_err());
+            let takes_rest =
+                !is_detached && role.is_some_and(|role| role.values() > 0 || role == Role::InPlace);
             self.push_option(name, role, attached.filter(|_| takes_rest).map(within), rest);
             if takes_rest {
                 return;

@@ -52,6 +52,8 @@ pub(crate) struct Reading<'a> {
     pub is_opaque: bool,
     /// Its writes bring no content of the agent's own.
     pub sets_up: bool,
+    /// It writes to its second operand.
+    pub writes_second_operand: bool,
     pub exposure: Exposure<'a>,
     /// How it reads below those of its `roots` that are directories.
     pub recursion: Option<Recursion>,
@@ -90,6 +92,10 @@ pub(crate) fn read<'a>(
         kind = Operands::Search(Access::Inspect);
     }
     reading.recursion = recursion::of(&line);
+    if name == "git" && only_names_files(&line) {
+        (kind, reading.recursion) = (Operands::Paths(Access::Inspect), None);
+    }
+    reading.writes_second_operand = kind == Operands::InputThenOutput;
     reading.sets_up = table::SETTING_UP.split(' ').any(|program| program == name);
     reading.is_opaque = kind == Operands::Unknown;
     reading.uses_directory = kind != Operands::Text;
@@ -243,6 +249,17 @@ pub(crate) fn read<'a>(
         reading.add(word, used);
     }
     reading
+}
+
+/// Whether a git command neither shows nor changes what its paths hold.
+fn only_names_files(line: &Line) -> bool {
+    let subcommand = line.subcommand().unwrap_or_default();
+    table::GIT_NAMES_ONLY.iter().any(|(name, required, others)| {
+        let is_in = |list: &str, option: &str| list.split_whitespace().any(|it| it == option);
+        *name == subcommand
+            && (required.is_empty() || line.options().any(|option| is_in(required, option)))
+            && line.options().all(|option| is_in(required, option) || is_in(others, option))
+    })
 }
 
 /// What may be done to a path in an option that the table does not list.

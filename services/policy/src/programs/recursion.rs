@@ -15,6 +15,8 @@ pub(crate) struct Recursion {
     pub prefers_pipe: bool,
     /// It recurses only when both of two operands are directories.
     pub needs_two_directories: bool,
+    /// Its operands are git's pathspecs, which may be patterns.
+    pub takes_pathspecs: bool,
 }
 
 /// Each option's name and value, in order.
@@ -35,7 +37,10 @@ pub(super) fn of(line: &Line) -> Option<Recursion> {
         ignore_files: if ignores { IgnoreFiles::Git } else { IgnoreFiles::None },
         ..Traversal::default()
     };
+    let by_pathspec = |traversal| Recursion { takes_pathspecs: true, ..here(traversal) };
+    let is_about_itself = |name: &str| matches!(name, "--version" | "--help" | "--type-list");
     match (line.name, line.subcommand()) {
+        ("rg", _) if matches!(options.as_slice(), [(name, _)] if is_about_itself(name)) => None,
         ("grep" | "egrep" | "fgrep" | "zgrep", _) => grep(&options).map(here),
         ("rg", _) => Some(Recursion {
             access: if options.iter().any(|(name, _)| *name == "--files") {
@@ -43,7 +48,8 @@ pub(super) fn of(line: &Line) -> Option<Recursion> {
             } else {
                 Access::Read
             },
-            prefers_pipe: true,
+            // A pipe may hold its patterns instead.
+            prefers_pipe: !has("-f --file --ignore-file"),
             ..here(ripgrep(&options))
         }),
         ("ag" | "ack", _) => Some(Recursion { prefers_pipe: true, ..here(Traversal::default()) }),
@@ -59,16 +65,16 @@ pub(super) fn of(line: &Line) -> Option<Recursion> {
         }
         // Outside a repository, or for a path outside it, git compares directories as diff does.
         ("git", Some("diff")) => {
-            Some(Recursion { needs_two_directories: true, ..Recursion::default() })
+            Some(Recursion { needs_two_directories: !has("--no-index"), ..Recursion::default() })
         }
-        ("git", Some("grep")) if has("--no-index") => Some(here(git(false))),
+        ("git", Some("grep")) if has("--no-index") => Some(by_pathspec(git(false))),
         ("git", Some("grep")) if has("--untracked") => {
-            Some(here(git(!has("--no-exclude-standard"))))
+            Some(by_pathspec(git(!has("--no-exclude-standard"))))
         }
         ("git", Some("add")) if !has("-u --update -n --dry-run") => Some(Recursion {
             access: Access::Stage,
             defaults_to_here: has("-A --all"),
-            ..here(git(!has("-f --force")))
+            ..by_pathspec(git(!has("-f --force")))
         }),
         ("cp" | "rsync" | "scp", _) if has("-r -R -a --recursive --archive") => {
             Some(below(Symlinks::Skip))

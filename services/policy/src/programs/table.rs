@@ -55,7 +55,7 @@ pub(super) const PROGRAMS: &[Row] = &[
     ("ls", PathsOrHere(Inspect), &[(TEXT, "-I --ignore --hide --time-style")]),
     ("du", PathsOrHere(Inspect), &[(TEXT, "-d --max-depth --exclude"), (READS, "--files0-from -X --exclude-from")]),
     ("tree", PathsOrHere(Inspect), &[
-        (TEXT, "-L -I"), (Filter, "-P"), (WRITES, "-o"), (READS, "--hintro --houtro --infofile --gitfile"),
+        (TEXT, "-L -I -H -T"), (Filter, "-P"), (WRITES, "-o"), (READS, "--hintro --houtro --infofile --gitfile"),
         (List, "--fromfile --fromtabfile"),
     ]),
     ("stat", Paths(Inspect), &[(TEXT, "-c --format --printf")]),
@@ -127,9 +127,15 @@ pub(super) const PROGRAMS: &[Row] = &[
         (Harmless, "-P --no-pager --no-optional-locks"), (Flag, "-p --paginate --bare"), (Runs, "--exec-path"),
     ]),
     ("git *", Unknown, &[PROSE]),
-    ("git diff, git show, git log, git rev-list", Paths(Read), &[
+    ("git diff, git show, git log, git rev-list, git diff-tree, git range-diff", Paths(Read), &[
         (WRITES, "--output"),
-        (TEXT, "-S -G -n --grep --author --committer --since --until --after --before --format --date --exclude"),
+        (TEXT, "-S -G -n --grep --author --committer --since --until --after --before --format --date --exclude \
+                -I -l --ignore-matching-lines --diff-filter --diff-algorithm --src-prefix --dst-prefix \
+                --line-prefix --stat-width --stat-name-width --stat-graph-width --stat-count --anchored \
+                --inter-hunk-context --word-diff-regex --skip-to --rotate-to --find-object --max-depth \
+                --ws-error-highlight --color-moved-ws --output-indicator-new --output-indicator-old \
+                --output-indicator-context"),
+        (READS, "-O"),
     ]),
     ("git blame, git shortlog, git cat-file, git reflog, git show-branch", Paths(Read), &[
         (WRITES, "--output"), (READS, "--contents -S --ignore-revs-file"),
@@ -169,13 +175,24 @@ pub(super) const PROGRAMS: &[Row] = &[
         (Flag, "-s --silent -g --global -y --yes"),
     ]),
     ("make, gmake, just", Names, &[(Directory, "-C --directory"), (USES, "-f --file")]),
-    ("go", Names, &[(Directory, "-C"), (TEXT, "-run -bench -skip"), (WRITES, "-o"), (Runs, "-exec -toolexec")]),
+    ("go", Names, &[(Directory, "-C"), (TEXT, "-run -bench -skip"), (WRITES, "-o"), (Runs, "-exec -toolexec --exec --toolexec")]),
     ("docker, podman", Names, &[(TEXT, "-H --host --context --log-level --format --name --workdir")]),
     ("kubectl, helm", Names, &[(TEXT, "-n --namespace --context --cluster --user -l --selector -o --output")]),
     ("gh", Names, &[PROSE, (TEXT, "-R --repo -t -b -q --jq --search"), (READS, "--body-file --input")]),
     ("gh api", Text, &[(READS, "--input"), (Role::Field, "-F --field")]),
     ("terraform, tofu", Names, &[(Directory, "-chdir")]),
     ("aws, gcloud, az, pip, pip3, uv, brew, apt, apt-get, systemctl, rustup, byleave", Names, &[PROSE]),
+];
+
+/// Subcommands that only name their paths, with one of the first options and no others than these.
+pub(super) const GIT_NAMES_ONLY: &[(&str, &str, &str)] = &[
+    (
+        "log",
+        "",
+        "--oneline --all --follow --stat --name-only --name-status --format --diff-filter -n -1 -5",
+    ),
+    ("diff", "--name-only --name-status --stat --quiet", "--cached --staged"),
+    ("rm", "--cached", "-r -q --quiet --ignore-unmatch"),
 ];
 
 pub(super) const WITH_SUBCOMMANDS: &str = "git cargo npm pnpm yarn bun go docker podman kubectl helm gh \

@@ -292,7 +292,25 @@ impl Rules {
         let sources = on_surface.map(|(_, rule)| &rule.source);
         let others =
             sources.filter(|source| part.rule.as_ref() != Some(source) && bears(&source.pattern));
-        others.take(SHOWN).cloned().collect()
+        let shared = |source: &RuleRef| match wildcard::matches(&source.pattern, &part.value) {
+            true => usize::MAX,
+            false => source
+                .pattern
+                .split(' ')
+                .zip(part.value.split(' '))
+                .take_while(|(a, b)| a == b)
+                .count(),
+        };
+        let others = Vec::from_iter(others);
+        // Of the rules that miss, only the closest, and none if many are as close as each other.
+        let closest = others.iter().map(|it| shared(it)).filter(|words| *words < usize::MAX).max();
+        let tied = others.iter().filter(|it| Some(shared(it)) == closest).count();
+        let is_shown = |source: &&RuleRef| {
+            part.surface != "bash"
+                || shared(source) == usize::MAX
+                || (Some(shared(source)) == closest && tied <= SHOWN)
+        };
+        others.into_iter().filter(is_shown).take(SHOWN).cloned().collect()
     }
 }
 

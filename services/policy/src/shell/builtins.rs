@@ -52,7 +52,10 @@ impl Walker<'_> {
                 }
                 for operand in operands {
                     self.declare(operand, name == "export", at);
-                    let assigned = operand.text.split_once('=').filter(|_| name == "export");
+                    let assigned = operand
+                        .text
+                        .split_once('=')
+                        .filter(|_| name == "export" && operand.unknown_at.is_none());
                     assigned.into_iter().for_each(|(name, _)| self.variables.mark_assigned(name));
                 }
             }

@@ -42,6 +42,13 @@ impl Walker<'_> {
         // Given two paths, git compares them even if it tracks neither.
         let shows =
             if compares && reading.roots.len() == 2 { Shows::Operands } else { exposure.shows };
+        let is_operand = |index| reading.roots.iter().any(|(root, _)| *root == index);
+        let may_be_several = |(index, word): (usize, &Argument)| {
+            (word.glob.is_some() || word.splits) && is_operand(index)
+        };
+        if reading.writes_second_operand && arguments.iter().enumerate().any(may_be_several) {
+            self.unknowable(span.clone(), "a word in it may become the file that it writes");
+        }
         for (index, (argument, used)) in arguments.iter().zip(uses).enumerate().skip(1) {
             let is_path = matches!(used, Some(Use::Path(_)));
             let is_text = !argument.splits
@@ -54,6 +61,11 @@ impl Walker<'_> {
                     self.listed(listing, reading, span, at)?
                 }
                 (Unknown::Listed(_), _) if compares => why = Some(COMPUTED),
+                (Unknown::Listed(_), _)
+                    if used == Some(Use::Path(Access::Read)) && !is_operand(index) =>
+                {
+                    why = Some(COMPUTED);
+                }
                 (Unknown::Anything | Unknown::Revision, _) if is_text => {}
                 (Unknown::Revision, _) if is_git => {}
                 (Unknown::Anything | Unknown::Revision, _) => why = Some(COMPUTED),
@@ -107,11 +119,25 @@ impl Walker<'_> {
                 ..Argument::default()
             });
         }
+        for root in roots.iter_mut().filter(|root| recursion.takes_pathspecs && is_pattern(root)) {
+            if leaves_directory(&root.text) {
+                self.unbounded(
+                    span.clone(),
+                    Reach::Files,
+                    "its pathspec reaches above its directory",
+                );
+            }
+            *root = Argument { text: "./".to_owned(), span: span.clone(), ..Argument::default() };
+        }
+        if recursion.needs_two_directories {
+            // Further words narrow the comparison.
+            roots.truncate(2);
+        }
         let other = match roots.as_slice() {
             _ if !recursion.needs_two_directories => None,
             [one, other] if one.glob.is_none() && other.glob.is_none() => Some([other, one]),
             // A glob may become both.
-            _ if roots.iter().any(|root| root.glob.is_some()) && roots.len() <= 2 => None,
+            _ if roots.iter().any(|root| root.glob.is_some()) => None,
             _ => return Ok(()),
         };
         for (position, root) in roots.iter().enumerate() {
@@ -235,6 +261,18 @@ impl Walker<'_> {
             self.analysis.push(Subject::Variable(name.to_owned()), Some(span.clone()));
         }
     }
+}
+
+/// Whether git takes a pathspec for more than one path.
+fn is_pattern(pathspec: &Argument) -> bool {
+    pathspec.text.starts_with(':') || pathspec.text.contains(['*', '?', '[', '\\'])
+}
+
+/// Whether such a pathspec may match above the current directory.
+fn leaves_directory(pathspec: &str) -> bool {
+    let excludes = [":!", ":^", ":(exclude)"].iter().find_map(|magic| pathspec.strip_prefix(magic));
+    let path = excludes.unwrap_or(pathspec);
+    path.starts_with([':', '/']) || paths::climbs(path)
 }
 
 fn words_of<'a>(

@@ -4,7 +4,6 @@ use super::directories::{Directories, Directory, Flow};
 use super::expand::Argument;
 use super::syntax::Span;
 use super::unknown::{Stdin, Unknown};
-use super::variables::Assigned;
 use super::walk::{Walked, Walker};
 use crate::analysis::{Access, Certainty};
 use crate::programs::{self, Inner, Trust, Unwrapped};
@@ -205,7 +204,7 @@ impl Walker<'_> {
             .iter()
             .fold(text.to_owned(), |text, shown| text.replace(shown, "${_}"));
         // A trap runs later, and a new shell has only what was exported.
-        let assigned = std::mem::replace(&mut self.variables.assigned, Assigned::default());
+        let assigned = std::mem::take(&mut self.variables.assigned);
         let stdin = std::mem::replace(&mut self.stdin, Stdin::Other);
         let flow = self.script(&text, span, false, at);
         (self.variables.assigned, self.stdin) = (assigned, stdin);

@@ -44,7 +44,9 @@ impl Walker<'_> {
                 self.variables.untracked = was_untracked;
             }
             if words.is_empty() {
-                self.variables.mark_assigned(&assignment.name);
+                if !assignment.keeps_value {
+                    self.variables.mark_assigned(&assignment.name);
+                }
             } else {
                 values.iter().for_each(|value| self.exported(value, at));
             }
@@ -149,6 +151,8 @@ impl Walker<'_> {
                     Redirect::File { reads: true, .. } => Access::Edit,
                     _ => Access::Write,
                 };
+                self.analysis.redirects_input |=
+                    access == Access::Read && argument.text != "/dev/null";
                 let is_relative = !argument.text.starts_with(['/', '<']);
                 if access != Access::Write
                     && (argument.unknown != Unknown::Covered || (is_relative && at.has_unknown()))

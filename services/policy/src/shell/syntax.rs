@@ -78,6 +78,8 @@ impl Node {
 pub(super) struct Assignment {
     pub name: String,
     pub values: Vec<Word>,
+    /// What the variable held may still be in it, as after `+=` or `name[1]=`.
+    pub keeps_value: bool,
     pub span: Span,
 }
 

@@ -8,7 +8,7 @@ use super::expand::Argument;
 use super::parser::{self, Source};
 use super::syntax::{Node, Span};
 use super::unknown::{Stdin, Unknown};
-use super::variables::{Assigned, Variables};
+use super::variables::Variables;
 use super::{Budget, with_stack};
 use crate::analysis::{Analysis, Command, Reach, Subject};
 use crate::{Action, Cause, LimitError, MAX_NESTING, Policy};
@@ -229,7 +229,7 @@ impl<'a> Walker<'a> {
             }
             Node::Function { name, body } => {
                 // It may be called from anywhere, even from itself.
-                let before = std::mem::replace(&mut self.variables.assigned, Assigned::default());
+                let before = std::mem::take(&mut self.variables.assigned);
                 self.node(body, at)?;
                 self.variables.assigned = before;
                 self.functions.insert(name.clone(), (body.clone(), false));

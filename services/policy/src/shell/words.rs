@@ -334,7 +334,8 @@ impl<'a> Scanner<'a> {
         }
         if operator.starts_with('=') {
             let values = vec![Word::unknown(span.clone())];
-            let assignments = vec![Assignment { name: name.to_owned(), values, span }];
+            let assignments =
+                vec![Assignment { name: name.to_owned(), values, keeps_value: true, span }];
             let assignment = Node::Simple { assignments, words: Vec::new() };
             self.word.effects.push(Node::Subshell(Box::new(assignment)));
         }

@@ -300,6 +300,7 @@ fn a_reading_form_never_covers_a_writing_one() {
           - kubectl delete pods web
         kubectl config view
           - kubectl config view --raw
+          - kubectl config view --flatten
           - kubectl config use-context prod
         kubectl rollout status deploy/web
           - kubectl rollout undo deploy/web
@@ -368,6 +369,28 @@ fn a_reading_form_never_covers_a_writing_one() {
           - @mcp github:create_issue
           - @mcp github:get_or_create_label
           - @mcp github:get_secret
+        @mcp github:create_issue
+          - @mcp github:create_or_update_file
+        git rm --cached README.md
+          - git rm --cached --no-cached README.md
+        git diff-tree HEAD
+          - git diff-tree --output=README.md HEAD
+        go vet ./...
+          - go vet --vettool=./x ./...
+        gofmt -l .
+          - gofmt -l --w .
+        npx tsc --noEmit
+          - npx tsc --noEmit false
+        pytest -q
+          - pytest --basetemp=src
+        eslint src
+          - eslint src -o README.md
+        cloc src
+          - cloc --out=README.md src
+        npm test
+          - npm test --node-options=--require=./x.js
+        xxd README.md
+          - xxd src/*
         @mcp calendar:events_list
           - @mcp calendar:events_delete
         @mcp db:query

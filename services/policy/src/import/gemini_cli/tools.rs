@@ -121,8 +121,8 @@ impl Adding<'_> {
         // A pattern that names an argument matches only the tools that have it.
         let named =
             matched.clone().filter(|(.., argument)| regex.contains(&format!("\"{argument}\"")));
-        let tools: Vec<_> =
-            if named.clone().count() > 0 { named.collect() } else { matched.collect() };
+        let names_one = named.clone().count() > 0;
+        let tools: Vec<_> = if names_one { named.collect() } else { matched.collect() };
         if tools.is_empty() {
             let why = "a policy does not see this tool's arguments";
             if self.rule.action == Action::Allow {
@@ -134,7 +134,17 @@ impl Adding<'_> {
         }
         let each =
             tools.iter().map(|(_, surface, argument)| self.by_argument(surface, argument, regex));
-        each.collect::<Vec<_>>().into_iter().collect()
+        let carried = each.collect::<Vec<_>>().into_iter().collect();
+        let writers = tools.iter().filter(|(_, surface, _)| matches!(*surface, "write" | "edit"));
+        let writers = Vec::from_iter(writers.map(|(_, surface, _)| *surface));
+        if names_one || writers.is_empty() || self.rule.action == Action::Allow {
+            return carried;
+        }
+        writers.iter().for_each(|surface| self.draft.tighten(surface, Rule::new("*", Action::Ask)));
+        Err(Loss::Widened {
+            to: format!("an ask on every `{}`", writers.join("` and `")),
+            why: "it may match what is written, which a policy does not see",
+        })
     }
 
     fn by_argument(&mut self, surface: &str, argument: &str, regex: &str) -> Result<(), Loss> {

@@ -33,6 +33,13 @@ impl Options {
             found.risky |= starts(row.risky) || (row.closed && !found.looking);
             found.writing |= starts(row.writing);
             found.code |= starts(row.code);
+            // Go's programs take `--flag` for `-flag`, and most take `--no-flag` to undo `--flag`.
+            let (single, undone) = (name.get(1..).unwrap_or_default(), name.strip_prefix("--no-"));
+            found.risky |= listed(row.risky, single)
+                || undone.is_some_and(|flag| {
+                    listed(row.looking, &format!("--{flag}")) || fits(words::LOOKING_OPTIONS, flag)
+                });
+            found.writing |= listed(row.writing, single);
             found.may_take_next = !fits(words::SWITCHES, name.trim_start_matches('-'));
         }
         if let Some(value) = value {

@@ -43,7 +43,8 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "cat|tac|head|tail|wc|ls|du|df|stat|file|nl|cut|paste|tr|rev|comm|cmp|diff|od|hexdump|strings, \
         column|fold|grep|egrep|fgrep|zgrep|zcat|jq|echo|printf|pwd|cd|pushd|popd|true|false|test|[|[[|sleep|seq, \
         basename|dirname|realpath|readlink|which|type|uname|whoami|id|uptime|free|nproc|ps|pgrep|lsof|cloc|tokei, \
-        md5sum|sha1sum|sha256sum|sha512sum|shasum|cksum|shellcheck|hadolint|actionlint|yamllint", ..READS },
+        md5sum|sha1sum|sha256sum|sha512sum|shasum|cksum|shellcheck|hadolint|yamllint", ..READS },
+    Row { names: "actionlint", risky: "-shellcheck -pyflakes -init-config", ..READS },
     Row { names: "rg", risky: "--pre --hostname-bin", switches: "--pretty", ..READS },
     Row { names: "sort|tree|base64", writing: "-o --output", valued: "-o --output", ..READS },
     Row { names: "uniq|xxd", valued: "-f -s -w -c -g -l", most_operands: 1, ..ANY },
@@ -179,7 +180,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "docker|podman|nerdctl exec, docker|podman container exec, docker|podman compose exec|run, \
         docker-compose|podman-compose exec|run", rest: Remote(1), valued: CONTAINER_VALUED,
         switches: "-i -t -T -d --rm", code: "--entrypoint", ..UNKNOWN },
-    Row { names: "kubectl|oc|helm", valued: KUBE_VALUED, switches: "-A --all-namespaces", risky: "--raw --as", ..VERBS },
+    Row { names: "kubectl|oc|helm", valued: KUBE_VALUED, switches: "-A --all-namespaces", risky: "--raw --flatten --as", ..VERBS },
     Row { names: "kubectl|oc delete", valued: KUBE_VALUED, risky: "--all -A --all-namespaces --now --grace-period",
         ..DESTRUCTIVE },
     Row { names: "kubectl|oc exec|run|debug", rest: Remote(1), valued: KUBE_VALUED, switches: "-i -t", ..UNKNOWN },
@@ -228,11 +229,12 @@ pub(super) const ROWS: &[Row] = &[
         risky: "-B --always-make -i -E -c --command --shell", code: "-f --file --makefile --justfile",
         risky_operands: "SHELL=* MAKE=*", ..UNKNOWN },
     Row { names: "pytest|mypy|pyright|flake8|pylint|tsc|tsgo|rspec|mocha|phpunit|ctest|staticcheck, \
-        dotnet build|test, deno test|check|lint|fmt, golangci-lint run", valued: "-k -m", looking: "--co", ..ANY },
+        dotnet build|test, deno test|check|lint|fmt, golangci-lint run", valued: "-k -m", looking: "--co",
+        risky_operands: "false", ..ANY },
     Row { names: "jest|vitest", writing: "-u", valued: "-t", ..ANY },
     Row { names: "prettier|gofmt|goimports|gofumpt|shfmt|clang-format", writing: "-w -i", looking: "-c -l -d", ..FILES },
     Row { names: "eslint|stylelint|black|isort|rustfmt, ruff check|format, biome check|lint|format|ci",
-        writing: "--add-noqa", looking: "-c --emit", ..FILES },
+        writing: "--add-noqa -o", looking: "-c --emit", ..FILES },
     Row { names: "rubocop", writing: "-a -A -x", ..FILES },
     Row { names: "ruff|biome|golangci-lint", ..OTHER },
 ];

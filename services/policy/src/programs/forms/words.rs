@@ -7,11 +7,13 @@ pub(super) const RISKY_OPTIONS: &str = "force* yes assume-yes auto-approve nocon
     skip-confirm* confirm no-verify no-dry-run no-check hard delete* remove* purge* prune* destroy \
     drop reset kill overwrite clobber mirror insecure* privileged unsafe* dangerous* allow-dirty \
     no-preserve-root break-system-packages accept-data-loss global system admin prod production \
-    exec execute eval apply push publish deploy show-token* with-decryption";
+    exec execute eval apply push publish deploy show-token* with-decryption \
+    node-options require loader extract-with basetemp";
 
 /// Long options that turn a check into a change.
 pub(super) const WRITING_OPTIONS: &str = "write fix fix-only autofix auto-correct* autocorrect* \
-    in-place inplace update update-snapshot* updateSnapshot snapshot-update bless accept save";
+    in-place inplace update update-snapshot* updateSnapshot snapshot-update bless accept save out \
+    output output-file output-dir out-file out-dir outfile outdir report-file";
 
 /// Long options with which a program only looks.
 pub(super) const LOOKING_OPTIONS: &str = "help version dry-run dryrun dry_run dry check check-only \

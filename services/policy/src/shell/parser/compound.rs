@@ -15,8 +15,12 @@ impl Lowering<'_> {
                 [] => vec![Word::unknown(self.span(span))],
                 _ => words.iter().map(|word| self.word(word)).collect::<Lowered<_>>()?,
             };
-            let variable =
-                Some(Assignment { name: name.to_owned(), values, span: self.span(span) });
+            let variable = Some(Assignment {
+                name: name.to_owned(),
+                values,
+                keeps_value: false,
+                span: self.span(span),
+            });
             Ok(Node::Loop { variable, body: Box::new(self.sequence(body)?) })
         };
         Ok(match compound {

@@ -267,6 +267,7 @@ impl Lowering<'_> {
         Ok(Assignment {
             name: assignment.target.name.as_str().to_owned(),
             values: [values].into_iter().chain(appended).collect(),
+            keeps_value: assignment.append || assignment.target.subscript.is_some(),
             span: self.span(assignment.span),
         })
     }
@@ -276,7 +277,7 @@ impl Lowering<'_> {
             ast::DeclOperand::Flag(word) | ast::DeclOperand::Dynamic(word) => self.word(word),
             ast::DeclOperand::Name(name) => self.word_at(range(name.span), &[]),
             ast::DeclOperand::Assignment(assignment) => {
-                let Assignment { name, values, span } = self.assignment(assignment)?;
+                let Assignment { name, values, span, .. } = self.assignment(assignment)?;
                 let mut word = values.into_iter().next().unwrap_or_default();
                 word.pieces.extend(assignment.append.then_some(Piece::UNKNOWN));
                 word.pieces.insert(0, Piece::Bare(name + "="));

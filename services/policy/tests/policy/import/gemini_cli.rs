@@ -171,3 +171,13 @@ fn an_invalid_rule_refuses_the_file_at_its_line() {
         );
     }
 }
+
+#[test]
+fn a_deny_that_may_match_what_is_written_makes_writes_ask() {
+    let converted = convert(&[
+        ("allow", 10, "toolName = 'write_file'"),
+        ("deny", 20, "toolName = 'write_file'; argsPattern = 'DROP TABLE'"),
+    ]);
+    check(&[&converted], r#"ask @write {"path": "a.sql", "content": "DROP TABLE a"}"#);
+    assert!(notes(&converted).contains("an ask on every `write`"));
+}
