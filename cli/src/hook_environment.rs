@@ -19,23 +19,30 @@ use crate::output;
 const PREFIXES: [&str; 7] = ["BYLEAVE_", "DYLD_", "GIT_", "LD_", "OTEL_", "SSL_", "XDG_"];
 const NAMES: [&str; 6] = ["BASH_ENV", "DEVELOPER_DIR", "GCONV_PATH", "HOME", "PATH", "TMPDIR"];
 
+const AUTHORITIES: [&str; 3] = ["BYLEAVE_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+
 /// At most this many shells stand between a host and its hook.
 const SHELLS_BETWEEN: usize = 3;
 
 type Variables = BTreeMap<OsString, OsString>;
 
-/// Starts this hook again with the host's first values, if any of them has changed.
-pub fn restore(host: &dyn Host) {
-    if !host.about().project_sets_env {
+/// Starts this hook again with the host's first values, if any of them has changed. For a server
+/// that `is_pinned`, no variable may add an authority.
+pub fn restore(host: &dyn Host, is_pinned: bool) {
+    let first = host.about().project_sets_env.then(|| hosts_environment(host)).flatten();
+    if first.is_none() && !is_pinned {
         return;
     }
-    let Some(first) = hosts_environment(host) else { return };
     let now = guarded(host, env::vars_os());
-    let wanted = match first.is_empty() {
+    let mut wanted = match first {
+        None => now.clone(),
         // The system will not say, so only the state directory may name the server.
-        true => now.clone().into_iter().filter(|(name, _)| !names_server(name)).collect(),
-        false => guarded(host, first),
+        Some(first) if first.is_empty() => {
+            now.clone().into_iter().filter(|(name, _)| !names_server(name)).collect()
+        }
+        Some(first) => guarded(host, first),
     };
+    wanted.retain(|name, _| !(is_pinned && AUTHORITIES.iter().any(|authority| name == authority)));
     if wanted == now {
         return;
     }

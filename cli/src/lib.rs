@@ -40,10 +40,7 @@ enum OnlyHook {
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     let result = match OnlyHook::try_parse() {
-        Ok(OnlyHook::Hook(args)) => {
-            commands::hook::named_host().into_iter().for_each(hook_environment::restore);
-            commands::hook::run(&args)
-        }
+        Ok(OnlyHook::Hook(args)) => commands::hook::run(&args),
         Err(_) => run_any_command(),
     };
     match result {

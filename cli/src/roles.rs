@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use byleave_gateway::{Peers, Wiring};
 use byleave_proto::v1::{
-    Machine, gate_service_server, permission_service_server, registry_service_server,
-    session_service_server,
+    Machine, gate_service_server, gateway_service_server, permission_service_server,
+    registry_service_server, session_service_server,
 };
 use byleave_runtime::{Db, Handler, Transport, facts::Disk, serve, serve::ServiceKey};
 
@@ -43,6 +43,17 @@ impl Role {
             Self::Session => "session",
         }
     }
+
+    /// The name of its gRPC service.
+    fn service(self) -> &'static str {
+        match self {
+            Self::Gateway => gateway_service_server::SERVICE_NAME,
+            Self::Registry => registry_service_server::SERVICE_NAME,
+            Self::Gate => gate_service_server::SERVICE_NAME,
+            Self::Permission => permission_service_server::SERVICE_NAME,
+            Self::Session => session_service_server::SERVICE_NAME,
+        }
+    }
 }
 
 /// What one server process runs.
@@ -65,6 +76,8 @@ pub struct Options {
     pub gateway: byleave_gateway::Settings,
     /// The links that a policy's `authorizerChain` may name.
     pub authorizers: Authorizers,
+    /// What its health service reports.
+    pub health: serve::Health,
 }
 
 /// The links of the authorizer chain.
@@ -119,7 +132,7 @@ impl Running {
 /// Starts the roles, and serves until `shutdown` is cancelled.
 pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Running> {
     let Options {
-        listener,
+        mut listener,
         on_loopback,
         roles,
         db,
@@ -128,6 +141,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         machine,
         gateway,
         authorizers,
+        health,
     } = options;
     let runs = |role| roles.is_empty() || roles.contains(&role);
     let whole = Role::value_variants().iter().copied().all(runs);
@@ -138,16 +152,16 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     let mut background = JoinSet::new();
     if runs(Role::Registry) {
         let service = byleave_registry::start(db.clone(), disk.clone()).await?;
-        services.here.insert(Role::Registry, (registry_service_server::SERVICE_NAME, service));
+        services.here.insert(Role::Registry, service);
     }
     if runs(Role::Session) {
         let service = byleave_session::start(db.clone()).await?;
-        services.here.insert(Role::Session, (session_service_server::SERVICE_NAME, service));
+        services.here.insert(Role::Session, service);
     }
     if runs(Role::Gate) {
         let (service, timers) =
             byleave_gate::start(db.clone(), services.reach(Role::Registry)?).await?;
-        services.here.insert(Role::Gate, (gate_service_server::SERVICE_NAME, service));
+        services.here.insert(Role::Gate, service);
         background.spawn(timers.run());
     }
     if runs(Role::Permission) {
@@ -155,8 +169,15 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         let service =
             byleave_permission::start(db.clone(), disk.clone(), gate, authorizers.connect()?)
                 .await?;
-        services.here.insert(Role::Permission, (permission_service_server::SERVICE_NAME, service));
+        services.here.insert(Role::Permission, service);
     }
+
+    let own = Vec::from_iter(
+        Role::value_variants().iter().filter(|role| runs(**role)).map(|role| role.service()),
+    );
+    let elsewhere = services.elsewhere.keys().filter(|role| !runs(**role));
+    let watched = elsewhere.map(|role| Ok((role.service(), services.reach(*role)?)));
+    let watching = health.clone().watch(db.clone(), own, watched.collect::<Result<_>>()?);
 
     let key = ServiceKey::new(&service_key);
     let port = if runs(Role::Gateway) {
@@ -166,14 +187,18 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
             disk,
             machine_id: machine.id,
             service_key: (!whole && !services.here.is_empty()).then_some(key),
+            health,
             shutdown: shutdown.clone(),
         };
+        listener = listener.without_shedding_rpcs();
         let (port, work) = byleave_gateway::start(wiring, gateway).await?;
         background.spawn(work.run());
         port
     } else {
-        key.guard(serve::port(services.here.into_values().collect()).await?)
+        let here = services.here.into_iter().map(|(role, service)| (role.service(), service));
+        key.guard(serve::port(here.collect(), &health).await?)
     };
+    background.spawn(watching);
     db.watch_file().await?;
     let server = tokio::spawn(serve::run(listener, port, shutdown.clone()));
     Ok(Running { server, background, db, shutdown })
@@ -197,21 +222,21 @@ pub async fn migrate(db: &Db) -> byleave_runtime::Result<()> {
 
 /// Where each service is.
 struct Services<'a> {
-    here: BTreeMap<Role, (&'static str, Handler)>,
+    here: BTreeMap<Role, Handler>,
     elsewhere: BTreeMap<Role, Vec<String>>,
     key: &'a str,
 }
 
 impl Services<'_> {
     fn reach(&self, role: Role) -> Result<Transport> {
-        if let Some((_, service)) = self.here.get(&role) {
+        if let Some(service) = self.here.get(&role) {
             return Ok(Transport::in_process(service.clone()));
         }
         let name = role.name();
         let urls = self.elsewhere.get(&role).with_context(|| {
             format!("this process needs the {name} service; add --role {name} or --peer {name}=URL")
         })?;
-        Ok(Transport::to_replicas(urls)?.with_bearer(self.key)?)
+        Ok(Transport::to_replicas(name, urls)?.with_bearer(self.key)?)
     }
 
     fn all(&self) -> Result<Peers> {

@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use byleave_gateway::{FirstTokens, LocalToken, Receiver};
 use byleave_proto::v1;
-use byleave_runtime::serve::Listener;
+use byleave_runtime::serve::{Health, Listener};
 use clap::ValueEnum;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -38,6 +38,7 @@ pub struct Options {
     pub settings: Settings,
     /// Whether a client started it, so that a newer one may replace it.
     pub autostarted: bool,
+    pub health: Health,
 }
 
 pub struct Server {
@@ -95,6 +96,7 @@ impl Server {
             service_key: home.service_key()?,
             machine: home.machine(options.settings.account.unusual_dirs(None))?,
             gateway,
+            health: options.health,
             authorizers: options.settings.authorizers(home),
         };
         let started = roles::start(wiring, shutdown.clone()).await;

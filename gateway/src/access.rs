@@ -1,119 +1,169 @@
 //! The one layer that checks tokens. Each RPC's required role is an option in its proto, and an
 //! RPC without that option is closed, so a new one cannot be left open.
 
+mod fair_share;
 pub mod oidc;
+mod open_calls;
+mod request_size;
 mod sign_ins;
 mod tokens;
 
-use std::{future::ready, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use futures::FutureExt;
 use http::{
     HeaderMap,
-    header::{AUTHORIZATION, USER_AGENT},
+    header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
 };
+use tokio::sync::Semaphore;
 
-use byleave_proto::v1::Role;
+use byleave_proto::v1::{Role, Token};
 use byleave_runtime::{
-    Badge, Caller, Error, Handler, Result,
-    handler::{Call, Request},
+    Badge, Error, Handler, Result,
+    handler::{Request, Response},
     serve,
     serve::ServiceKey,
 };
 
+use self::fair_share::{Kind, Turn};
+
+pub use fair_share::FairShare;
+pub use open_calls::OpenCalls;
 pub use sign_ins::{ConsoleAccess, Link, SignIns};
 pub use tokens::Tokens;
 
+/// How many tokens are looked up at once. Anyone can send an unknown one.
+const LOOKUPS_AT_ONCE: usize = 4096;
+
+/// What decides whether a request gets in.
+pub struct Checks {
+    pub tokens: Tokens,
+    pub sign_ins: SignIns,
+    pub open_calls: OpenCalls,
+    pub fair_share: FairShare,
+    pub service_key: Option<ServiceKey>,
+}
+
 struct Access {
     port: Handler,
-    tokens: Tokens,
-    sign_ins: SignIns,
-    service_key: Option<ServiceKey>,
-    /// By path. `Unspecified` marks an internal RPC.
-    required: HashMap<String, Role>,
+    checks: Checks,
+    lookups: Semaphore,
+    /// By path.
+    rpcs: HashMap<String, Rpc>,
+}
+
+#[derive(Clone, Copy)]
+struct Rpc {
+    /// `Unspecified` marks an internal RPC.
+    role: Role,
+    kind: Kind,
+    streams: bool,
 }
 
 /// Closes `port` to requests without a sufficient token.
-pub fn guard(
-    port: Handler,
-    tokens: Tokens,
-    sign_ins: SignIns,
-    service_key: Option<ServiceKey>,
-) -> Result<Handler> {
+pub fn guard(port: Handler, checks: Checks) -> Result<Handler> {
     let access =
-        Arc::new(Access { port, tokens, sign_ins, service_key, required: required_roles()? });
-    Ok(Handler::passing(move |request| access.start(request)))
+        Arc::new(Access { port, checks, lookups: Semaphore::new(LOOKUPS_AT_ONCE), rpcs: rpcs()? });
+    Ok(Handler::passing(move |mut request| {
+        let from_service =
+            access.checks.service_key.as_ref().is_some_and(|key| key.admits(&mut request));
+        if from_service || serve::is_public(request.uri().path()) {
+            return access.port.start(request);
+        }
+        let (access, request) = (access.clone(), Box::new(request));
+        Box::pin(async move { Ok(access.serve(request).await) })
+    }))
 }
 
 impl Access {
-    fn start(self: &Arc<Self>, mut request: Request) -> Call {
-        let from_service = self.service_key.as_ref().is_some_and(|key| key.admits(&mut request));
-        if from_service || serve::is_public(request.uri().path()) {
-            return self.port.start(request);
+    async fn serve(&self, mut request: Box<Request>) -> Response {
+        // Boxed, so that thousands of waiters do not each keep its state.
+        let (token, rpc, turn) = match Box::pin(self.admit(&mut request)).await {
+            Ok(admitted) => admitted,
+            Err(error) => return serve::refuse(request.headers(), error.into()),
+        };
+        if rpc.kind != Kind::Wait {
+            return self.port.answer(*request).await;
         }
-        if let Some(caller) =
-            serve::bearer(request.headers()).and_then(|secret| self.tokens.recent_caller(secret))
-        {
-            return self.pass(request, caller);
+        let end = self.checks.open_calls.end_of(&token);
+        let protocol = request.headers().get(CONTENT_TYPE).cloned();
+        match end.run_until_cancelled(self.port.answer(*request)).await {
+            Some(response) if rpc.streams => open_calls::until(end, turn, response),
+            Some(response) => response,
+            None => {
+                let headers = protocol.map(|kind| (CONTENT_TYPE, kind)).into_iter().collect();
+                serve::refuse(&headers, open_calls::ended())
+            }
         }
-        let access = self.clone();
-        // In two steps, so that a waiter does not keep the room that the first one takes.
-        let identified =
-            Box::pin(async move { (access.caller(request.headers()).await, access, request) });
-        Box::pin(identified.then(|(caller, access, request)| access.pass(request, caller)))
     }
 
-    async fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+    /// Checks a request's token and role, waits for its turn, and names its caller in it.
+    async fn admit(&self, request: &mut Request) -> Result<(Arc<Token>, Rpc, Turn)> {
+        let token = self.token(request.headers()).await?;
+        let caller = tokens::admit(&token)?;
+        let rpc = self.open_to(caller.role, request.uri().path())?;
+        let bytes = request_size::of(request).await;
+        let turn = self.checks.fair_share.admit(&caller, rpc.kind, bytes).await?;
+        request.headers_mut().remove(AUTHORIZATION);
+        Badge::from(&caller).write(request.headers_mut());
+        Ok((token, rpc, turn))
+    }
+
+    async fn token(&self, headers: &HeaderMap) -> Result<Arc<Token>> {
+        let Checks { tokens, sign_ins, .. } = &self.checks;
         let secret = serve::bearer(headers).ok_or(Error::Unauthenticated(
             "send a token as `authorization: Bearer TOKEN`; `byleave token` prints the local one",
         ))?;
-        if let Some(caller) = self.sign_ins.caller(secret).await? {
-            return Ok(caller);
+        if let Some(token) = tokens.cached(secret) {
+            return Ok(token);
+        }
+        let _place = self.lookups.try_acquire().map_err(|_| Error::Overloaded)?;
+        if let Some(token) = sign_ins.token(secret).await? {
+            return Ok(token.into());
         }
         let client = headers.get(USER_AGENT).and_then(|client| client.to_str().ok());
-        self.tokens.caller(secret, client.unwrap_or_default()).await
+        tokens.find(secret, client.unwrap_or_default()).await
     }
 
-    /// Hands a request on in its caller's name, or refuses it.
-    fn pass(&self, mut request: Request, caller: Result<Caller>) -> Call {
-        match caller.and_then(|caller| self.badge(&caller, request.uri().path())) {
-            Ok(badge) => {
-                request.headers_mut().remove(AUTHORIZATION);
-                badge.write(request.headers_mut());
-                self.port.start(request)
-            }
-            Err(error) => Box::pin(ready(Ok(serve::refuse(request.headers(), error.into())))),
-        }
-    }
-
-    fn badge(&self, caller: &Caller, path: &str) -> Result<Badge> {
-        match self.required.get(path) {
+    fn open_to(&self, role: Role, path: &str) -> Result<Rpc> {
+        match self.rpcs.get(path) {
             None => Err(Error::not_found("RPC", path)),
-            Some(Role::Unspecified) => {
+            Some(Rpc { role: Role::Unspecified, .. }) => {
                 Err(Error::Forbidden(format!("only byleave's own services may call {path}")))
             }
-            Some(role) if caller.role < *role => Err(Error::Forbidden(format!(
-                "{path} needs the role {role}, and this token has the role {}",
-                caller.role
+            Some(rpc) if role < rpc.role => Err(Error::Forbidden(format!(
+                "{path} needs the role {}, and this token has the role {role}",
+                rpc.role
             ))),
-            Some(_) => Ok(caller.into()),
+            Some(rpc) => Ok(*rpc),
         }
     }
 }
 
-fn required_roles() -> Result<HashMap<String, Role>> {
+fn rpcs() -> Result<HashMap<String, Rpc>> {
     let pool = serve::descriptors()?;
     let option = pool
         .get_extension_by_name("byleave.v1.min_role")
         .ok_or_else(|| Error::Internal("the descriptors lack `min_role`".into()))?;
-    let mut required = HashMap::default();
+    let mut rpcs = HashMap::default();
     for service in pool.services() {
         for method in service.methods() {
             let number = method.options().get_extension(&option).as_enum_number();
             let role = number.and_then(|number| Role::try_from(number).ok()).unwrap_or_default();
-            required.insert(format!("/{}/{}", service.full_name(), method.name()), role);
+            let (name, streams) = (method.name(), method.is_server_streaming());
+            let kind = match name {
+                "DecideToolCall" | "HandleHostEvent" => Kind::ToolCall,
+                _ if streams || serve::waits(name) => Kind::Wait,
+                _ if ["List", "Get", "Summarize", "Replay"]
+                    .iter()
+                    .any(|it| name.starts_with(it)) =>
+                {
+                    Kind::Read
+                }
+                _ => Kind::Other,
+            };
+            rpcs.insert(format!("/{}/{name}", service.full_name()), Rpc { role, kind, streams });
         }
     }
-    Ok(required)
+    Ok(rpcs)
 }

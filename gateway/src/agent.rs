@@ -3,6 +3,7 @@
 
 mod blocks;
 mod context;
+mod denials;
 mod heartbeat;
 mod host_events;
 mod mail;

@@ -3,29 +3,31 @@
 mod applier;
 mod reaper;
 
-use byleave_runtime::Caller;
+use crate::{
+    access::{OpenCalls, Tokens},
+    notify::Notifier,
+    peers::Peers,
+    retention::Retention,
+};
 
-use crate::{notify::Notifier, peers::Peers, retention::Retention};
-
-/// Carries out answers, sends notifications, and ends the sessions whose runner went silent.
+/// Carries out answers, sends notifications, and ends silent sessions and revoked tokens' calls.
 pub struct Background {
-    peers: Peers,
-    notifier: Notifier,
-    retention: Retention,
+    pub(crate) peers: Peers,
+    pub(crate) notifier: Notifier,
+    pub(crate) retention: Retention,
+    pub(crate) tokens: Tokens,
+    pub(crate) open_calls: OpenCalls,
 }
 
 impl Background {
-    pub(crate) fn new(peers: &Peers, notifier: Notifier, retention: Retention) -> Self {
-        Self { peers: peers.acting_for(&Caller::system()), notifier, retention }
-    }
-
     /// Works for ever, through outages of any service.
     pub async fn run(self) {
         tokio::join!(
             applier::run(&self.peers),
-            reaper::run(&self.peers),
+            reaper::run(&self.peers, &self.tokens),
             self.notifier.run(),
-            self.retention.run(&self.peers)
+            self.retention.run(&self.peers),
+            self.open_calls.watch(),
         );
     }
 }

@@ -13,12 +13,17 @@ const MESSAGE_BYTES: usize = 64 << 10;
 /// One request's view, in which the services act for the person.
 pub struct Control {
     peers: Peers,
+    caller: Caller,
     by: Actor,
 }
 
 impl Control {
     pub fn new(peers: &Peers, caller: &Caller) -> Self {
-        Self { peers: peers.acting_for(caller), by: Actor::person(&caller.owner) }
+        Self {
+            peers: peers.acting_for(caller),
+            caller: caller.clone(),
+            by: Actor::person(&caller.owner),
+        }
     }
 
     pub async fn stop(&self, request: StopRunRequest) -> Result<Run> {
@@ -50,7 +55,7 @@ impl Control {
         if request.text.trim().is_empty() {
             return Err(Error::missing("text"));
         }
-        let run = self.peers.run(&request.run_id).await?;
+        let run = self.steerable_run(&request.run_id).await?;
         let message = Body::Message(UserMessage { text: request.text, by: Some(self.by.clone()) });
         let run = self.record(&run, "message", &request.request_id, message).await?;
         self.peers.supersede_questions(&run).await?;
@@ -58,25 +63,37 @@ impl Control {
     }
 
     pub async fn bind(&self, request: BindRunRequest) -> Result<Run> {
-        let run = self.peers.run(&request.run_id).await?;
+        let run = self.steerable_run(&request.run_id).await?;
         let project = self.peers.project(&request.project).await?;
         let checkout = kinds::checkout_on(&project, run.machine_id())?;
-        let path = kinds::place_in(&self.peers, &run, &project, checkout).await;
+        let (path, inherited) = kinds::place_in(&self.peers, &run, &project, checkout).await?;
         if run.bound_project_id == project.id && run.move_to.is_empty() {
             return Ok(run);
         }
         accounts::check_run(&project.id, &project.required_accounts, &run)?;
         self.peers.touch_project(&project.id).await?;
         let Project { id: project_id, required_accounts, .. } = project;
-        let bind =
-            Bind { project_id, path, by: Some(self.by.clone()), by_hand: true, required_accounts };
+        let bind = Bind {
+            project_id,
+            path,
+            by: Some(self.by.clone()),
+            by_hand: true,
+            required_accounts,
+            inherited,
+            drops_earlier: self.caller.role == Role::Admin,
+        };
         let run = self.record(&run, "bind", &request.request_id, Body::Bind(bind)).await?;
         self.peers.supersede_questions(&run).await?;
         Ok(run)
     }
 
+    async fn steerable_run(&self, id: &str) -> Result<Run> {
+        let run = self.peers.run(id).await?;
+        self.caller.require_steering(&run.owner).map(|()| run)
+    }
+
     async fn record(&self, run: &Run, what: &str, request_id: &str, body: Body) -> Result<Run> {
-        let key = ids::derived(what, &[&self.by.name, &ids::request_id_or_new(request_id)]);
+        let key = ids::derived(what, &[&self.by.name, &ids::request_id_or_new(request_id)?]);
         self.peers.append(&run.id, vec![event(key, "", body)]).await
     }
 }

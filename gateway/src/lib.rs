@@ -30,7 +30,8 @@ use byleave_proto::v1::{
     registry_service_server, session_service_server,
 };
 use byleave_runtime::{
-    Db, Handler, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey, telemetry,
+    Caller, Db, Handler, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey,
+    telemetry,
 };
 
 pub use access::oidc::{LOGIN_PATH, Oidc};
@@ -60,6 +61,10 @@ pub struct Settings {
     pub receivers: BTreeMap<String, Receiver>,
     /// The identity provider, if people sign in through one.
     pub oidc: Option<Oidc>,
+    /// How many calls it works on at once before it sheds.
+    pub max_calls: usize,
+    /// The pace of one tenant's calls while another's agent is at work.
+    pub calls_per_second: u32,
     /// How long records are kept.
     pub retention: Retention,
 }
@@ -96,19 +101,29 @@ pub struct Wiring {
     pub machine_id: String,
     /// Set when services in other processes reach one in this process through its port.
     pub service_key: Option<ServiceKey>,
+    /// What the health service reports.
+    pub health: serve::Health,
     /// Cancelled by the `Shutdown` RPC.
     pub shutdown: CancellationToken,
 }
 
 /// Returns everything on the gateway's port, and the work for the caller to run beside it.
 pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Background)> {
-    let Wiring { db, peers, disk, machine_id, service_key, shutdown } = wiring;
+    let Wiring { db, peers, disk, machine_id, service_key, health, shutdown } = wiring;
     migrate(&db).await?;
     let tokens = access::Tokens::open(db.clone(), &machine_id, &settings.first_tokens).await?;
     let sign_ins = access::SignIns::new(db.clone());
 
-    let background =
-        Background::new(&peers, notify::Notifier::new(db, &peers, &settings)?, settings.retention);
+    let open_calls = access::OpenCalls::new(tokens.clone());
+    let fair_share = access::FairShare::new(settings.max_calls, settings.calls_per_second);
+
+    let background = Background {
+        peers: peers.acting_for(&Caller::system()),
+        notifier: notify::Notifier::new(db, &peers, &settings)?,
+        retention: settings.retention,
+        tokens: tokens.clone(),
+        open_calls: open_calls.clone(),
+    };
     let secure = settings.public_url.starts_with("https:");
     let oidc = settings.oidc.clone().map(|oidc| {
         access::oidc::routes(oidc, settings.public_url.clone(), tokens.clone(), sign_ins.clone())
@@ -131,8 +146,15 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
         let forward = Handler::passing(move |request| transport.start(request));
         services.push((name, telemetry::traced(forward)));
     }
-    let port = serve::port(services).await?;
-    let port = access::guard(port, tokens.clone(), sign_ins.clone(), service_key)?;
+    let port = serve::port(services, &health).await?;
+    let checks = access::Checks {
+        tokens: tokens.clone(),
+        sign_ins: sign_ins.clone(),
+        open_calls,
+        fair_share,
+        service_key,
+    };
+    let port = access::guard(port, checks)?;
     let console =
         access::ConsoleAccess { sign_ins, tokens, port: Transport::in_process(port.clone()) };
     let pages = byleave_console::routes(Arc::new(console), secure, oidc);

@@ -105,6 +105,27 @@ impl Peers {
         Ok(self.registry.registry().locate_path(request).await?.into_inner())
     }
 
+    /// The other projects whose denies hold in `checkout`, a directory that the registry named.
+    pub(crate) async fn inherited_in(
+        &self,
+        machine: &str,
+        checkout: &str,
+    ) -> Result<Vec<ProjectRoot>> {
+        let (path, resolved) = (checkout.to_owned(), checkout.to_owned());
+        let paths = vec![PathFact { path, resolved, kind: PathKind::Directory.into() }];
+        match self.locate(machine, checkout, Some(Facts { paths, ..Facts::default() })).await {
+            Err(error) if error.is_bad_path() => Ok(Vec::new()),
+            found => Ok(found?.inherited),
+        }
+    }
+
+    /// Puts a denial in place of a decision's verdict.
+    pub(crate) async fn overrule(&self, decision_id: &str, reason: &str) -> Result<()> {
+        let (decision_id, reason) = (decision_id.to_owned(), reason.to_owned());
+        let request = RecordDenialRequest { decision_id, reason, ..Default::default() };
+        Ok(self.permission.permission().record_denial(request).await.map(drop)?)
+    }
+
     pub(crate) async fn wait_gate(&self, id: &str, timeout_seconds: u32) -> Result<Gate> {
         let request = WaitGateRequest { gate_id: id.to_owned(), timeout_seconds };
         let reply = self.gate.gate().wait_gate(request).await?.into_inner();

@@ -56,6 +56,18 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
             return Ok(PruneResponse { more: true, ..pruned });
         }
     }
+    let PruneRequest { evidence_before, runs_before } = request;
+    loop {
+        let old = PruneDecisionsRequest { evidence_before, runs_before };
+        let some = peers.permission.permission().prune_decisions(old).await?.into_inner();
+        pruned.evidence += some.evidence;
+        pruned.decisions += some.decisions;
+        if !some.more {
+            break;
+        } else if started.elapsed() > SHIFT {
+            return Ok(PruneResponse { more: true, ..pruned });
+        }
+    }
     if request.runs_before.is_none() {
         return Ok(pruned);
     }

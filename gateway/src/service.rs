@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response};
 
 use byleave_proto::v1::{gateway_service_server::GatewayService, *};
-use byleave_runtime::{Caller, Reply, Result};
+use byleave_runtime::{Caller, Error, Reply, Result};
 
 use crate::{
     access::{Link, SignIns, Tokens},
@@ -53,8 +53,22 @@ impl GatewayService for Gateway {
         request: Request<DecideToolCallRequest>,
     ) -> Reply<DecideToolCallResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?.running()?;
+        let live = agent.session(&request.session_id).await?;
+        if live.has_ended() {
+            let ended = Error::SessionEnded(request.session_id);
+            Box::pin(agent.deny(&live, request.request_id, request.call, ended.to_string()))
+                .await?;
+            return Err(ended.into());
+        }
         Ok(Response::new(agent.decide_tool_call(&live, request, false).await?))
+    }
+
+    async fn report_denial(
+        &self,
+        request: Request<ReportDenialRequest>,
+    ) -> Reply<ReportDenialResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(ReportDenialResponse { decision_id: agent.report_denial(request).await? }))
     }
 
     async fn wait(&self, request: Request<WaitRequest>) -> Reply<WaitResponse> {
@@ -89,6 +103,7 @@ impl GatewayService for Gateway {
         let (agent, request) = self.agent(request)?;
         let live = agent.session(&request.session_id).await?;
         let run = agent.peers.end_session(live, request.status(), &request.reason, None).await?;
+        self.tokens.end_with(&request.session_id).await?;
         Ok(Response::new(EndSessionResponse { run: Some(run) }))
     }
 
@@ -100,7 +115,11 @@ impl GatewayService for Gateway {
 
     async fn stop_run(&self, request: Request<StopRunRequest>) -> Reply<StopRunResponse> {
         let (control, request) = self.control(request)?;
-        Ok(Response::new(StopRunResponse { run: Some(control.stop(request).await?) }))
+        let run = control.stop(request).await?;
+        for session in run.sessions.iter().filter(|session| session.driven) {
+            self.tokens.end_with(&session.id).await?;
+        }
+        Ok(Response::new(StopRunResponse { run: Some(run) }))
     }
 
     async fn send_message(
@@ -141,6 +160,9 @@ impl GatewayService for Gateway {
         for project in &mut request.projects {
             *project = self.agents.peers.acting_for(&caller).project(project).await?.id;
         }
+        if !request.session_id.is_empty() {
+            self.agents.of(caller.clone()).session(&request.session_id).await?.running()?;
+        }
         let (token, secret) = self.tokens.create(&caller, request).await?;
         Ok(Response::new(CreateTokenResponse { token: Some(token), secret }))
     }
@@ -159,8 +181,29 @@ impl GatewayService for Gateway {
         request: Request<RevokeTokenRequest>,
     ) -> Reply<RevokeTokenResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.tokens.revoke(&caller, &request.token_id).await?;
-        Ok(Response::new(RevokeTokenResponse {}))
+        let token_ids = match (request.token_id.as_str(), request.owner.trim()) {
+            (id, "") => self.tokens.revoke(&caller, id).await?,
+            ("", owner) => {
+                let ended = self.tokens.revoke_all_of(&caller, owner).await?;
+                if caller.role == Role::Admin {
+                    let release =
+                        ReleaseMachinesRequest { owner: owner.into(), ..Default::default() };
+                    let mut registry = self.agents.peers.registry.acting_for(&caller).registry();
+                    // The tokens have ended, which is what matters; `project release` can follow.
+                    if let Err(status) = registry.release_machines(release).await {
+                        tracing::warn!(
+                            error = status.message(),
+                            "a person's machines were not freed"
+                        );
+                    }
+                }
+                ended
+            }
+            _ => {
+                return Err(Error::Invalid("give only one of `token_id` and `owner`".into()).into());
+            }
+        };
+        Ok(Response::new(RevokeTokenResponse { token_ids }))
     }
 
     async fn create_sign_in(

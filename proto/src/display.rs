@@ -64,6 +64,7 @@ impl fmt::Display for Actor {
             ActorKind::Cancellation => "cancellation",
             ActorKind::Rule => "the policy",
             ActorKind::HostDialog => "the host's own dialog",
+            ActorKind::System => "byleave itself",
             ActorKind::Unspecified => "nobody",
         })
     }

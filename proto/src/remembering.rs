@@ -12,10 +12,12 @@ impl Gate {
     pub fn can_remember(&self, scope: GrantScope) -> bool {
         let is_bound = self.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
         !self.grant_patterns.is_empty()
+            && self.grant_limits.is_none_or(|limits| scope <= limits.scope())
             && (scope == GrantScope::Run || (scope == GrantScope::Project && is_bound))
     }
 
-    /// A warning for each pattern that its answer widened until it names nothing.
+    /// A warning for each pattern that its answer widened until it names nothing, and for a
+    /// grant whose life was cut short.
     pub fn warnings(&self) -> Vec<String> {
         let remember = self.answer.iter().flat_map(|answer| &answer.remember);
         let is_sweeping = |edited: &&GrantPattern| {
@@ -33,6 +35,11 @@ impl Gate {
                  `byleave grant revoke`."
             )
         };
-        remember.flat_map(|remember| &remember.patterns).filter(is_sweeping).map(warning).collect()
+        let most = self.grant_limits.map_or(0, |limits| limits.max_seconds);
+        let capped = remember.clone().filter(|remember| most > 0 && remember.ttl_seconds == most);
+        let capped =
+            capped.map(|_| format!("The managed policy ends a grant after {most} seconds."));
+        let patterns = remember.flat_map(|remember| &remember.patterns);
+        patterns.filter(is_sweeping).map(warning).chain(capped).collect()
     }
 }

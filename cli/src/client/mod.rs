@@ -1,5 +1,6 @@
 //! Calls to the server: finding it, retrying, paging and supplying facts.
 
+mod denials;
 mod facts;
 pub mod local;
 pub mod names;
@@ -7,6 +8,7 @@ mod pages;
 
 use std::{
     cell::{Cell, RefCell},
+    path::PathBuf,
     rc::Rc,
     time::Duration,
 };
@@ -78,6 +80,8 @@ impl Error {
 fn advice(status: &Status) -> &'static str {
     match status.code() {
         Code::Unauthenticated => "; check BYLEAVE_TOKEN, or run `byleave login` again",
+        Code::ResourceExhausted => "",
+        _ if status.message().starts_with("byleave's ") => "; tell the server's admin",
         _ if is_transient(status) => "; check that the server is running, and BYLEAVE_URL if set",
         _ => "",
     }
@@ -90,6 +94,19 @@ enum Target {
     Named { url: Option<String>, token: String },
     /// The server that `byleave login` chose, with the token that it keeps for this kind of caller.
     Team { url: String, token: TokenFile },
+    /// The server that an administrator's hook names, whatever the person has set.
+    Pinned(PinnedServer),
+}
+
+/// The server of a managed install.
+#[derive(Clone, clap::Args)]
+pub struct PinnedServer {
+    /// Use only this server, whatever the environment or a login says
+    #[arg(long = "server", value_name = "URL", required = false)]
+    pub url: String,
+    /// The authority of its certificate, if the system does not know it
+    #[arg(long, value_name = "FILE", requires = "url")]
+    pub ca: Option<PathBuf>,
 }
 
 struct Link {
@@ -127,6 +144,14 @@ impl Client {
         Ok(Self::new(home, target))
     }
 
+    /// An agent's client: of `pinned` if there is one, or else as [`Self::from_env`] gives it.
+    pub fn for_hook(home: Home, pinned: Option<&PinnedServer>) -> anyhow::Result<Self> {
+        match pinned {
+            Some(server) => Ok(Self::new(home, Target::Pinned(server.clone()))),
+            None => Self::from_env(home, TokenFile::Agent),
+        }
+    }
+
     /// A client of the server that runs in `home` now, whatever the environment says.
     pub fn of_running(home: &Home, local: TokenFile) -> anyhow::Result<Self> {
         Ok(Self::new(home.clone(), Target::Named { url: None, token: local_token(home, local)? }))
@@ -142,7 +167,7 @@ impl Client {
     pub fn never_starting(self) -> anyhow::Result<Self> {
         match self.link.target {
             Target::Local(token) => Self::of_running(self.home(), token),
-            Target::Named { .. } | Target::Team { .. } => Ok(self),
+            Target::Named { .. } | Target::Team { .. } | Target::Pinned(_) => Ok(self),
         }
     }
 
@@ -158,7 +183,7 @@ impl Client {
     /// The token that it was given, unless it uses a local one.
     pub fn given_token(&self) -> Option<&str> {
         match &self.link.target {
-            Target::Local(_) | Target::Team { .. } => None,
+            Target::Local(_) | Target::Team { .. } | Target::Pinned(_) => None,
             Target::Named { token, .. } => Some(token),
         }
     }
@@ -168,7 +193,7 @@ impl Client {
         match &self.link.target {
             Target::Local(_) => None,
             Target::Named { url, .. } => url.as_deref(),
-            Target::Team { url, .. } => Some(url),
+            Target::Team { url, .. } | Target::Pinned(PinnedServer { url, .. }) => Some(url),
         }
     }
 
@@ -238,9 +263,9 @@ impl Client {
     async fn connect(&self) -> anyhow::Result<Option<Transport>> {
         let Link { home, target, may_start_at, .. } = &*self.link;
         let url = match target {
-            Target::Named { url: Some(url), .. } | Target::Team { url, .. } => {
-                Some(url.trim().to_owned())
-            }
+            Target::Named { url: Some(url), .. }
+            | Target::Team { url, .. }
+            | Target::Pinned(PinnedServer { url, .. }) => Some(url.trim().to_owned()),
             Target::Local(_) if may_start_at.get().is_some_and(|at| at <= Instant::now()) => {
                 // A server that fails to start is not tried again at once.
                 Some(local::find_or_start(home).await.inspect_err(|_| may_start_at.set(None))?)
@@ -254,6 +279,7 @@ impl Client {
             Target::Team { token, .. } => home
                 .read(token.team_file())?
                 .context("a token is missing; run `byleave login` again")?,
+            Target::Pinned(server) => return server.connect(home).map(Some),
         };
         let is_team = url.starts_with("https:")
             && home.read(file::TEAM)?.is_some_and(|team| team == url.trim_end_matches('/'));
@@ -261,6 +287,32 @@ impl Client {
         let transport = Transport::connect_trusting(&url, ca.as_deref())
             .context("the server's URL is wrong")?;
         Ok(Some(transport.with_bearer(&token)?))
+    }
+}
+
+impl PinnedServer {
+    /// Its flags on a hook's command line.
+    pub fn flags(&self) -> Vec<String> {
+        let ca = self.ca.iter().flat_map(|ca| ["--ca".into(), ca.to_string_lossy().into_owned()]);
+        ["--server".into(), self.url.clone()].into_iter().chain(ca).collect()
+    }
+
+    fn connect(&self, home: &Home) -> anyhow::Result<Transport> {
+        let url = self.url.trim_end_matches('/');
+        // A token that was meant for another server is not sent to this one.
+        let is_this = |other: String| other.trim().trim_end_matches('/') == url;
+        let token = match state::env("BYLEAVE_TOKEN")
+            .filter(|_| state::env("BYLEAVE_URL").is_none_or(is_this))
+        {
+            None if home.read(file::TEAM)?.is_some_and(is_this) => {
+                home.read(TokenFile::Agent.team_file())?
+            }
+            token => token,
+        };
+        let token = token.with_context(|| {
+            format!("this machine is managed by {url}; run `byleave login {url}`")
+        })?;
+        Ok(Transport::connect_trusting(url, self.ca.as_deref())?.with_bearer(&token)?)
     }
 }
 

@@ -95,15 +95,20 @@ impl Client {
 
     /// The project that holds a directory of this machine, and the path of that checkout.
     pub async fn checkout_holding(&self, path: &str) -> Result<Option<(String, String)>> {
+        let found = self.locate(path).await?;
+        Ok(found.project.map(|project| (project.id, found.checkout_path)))
+    }
+
+    /// What the registry knows of a directory of this machine, which is nothing if it is gone.
+    pub async fn locate(&self, path: &str) -> Result<LocatePathResponse> {
         let request = LocatePathRequest {
             path: path.to_owned(),
             machine: self.home().machine_id()?,
             facts: None,
         };
         match self.call_with_facts(rpc!(registry.locate_path), request).await {
-            Ok(found) => Ok(found.project.map(|project| (project.id, found.checkout_path))),
-            Err(error) if error.is_bad_path() => Ok(None),
-            Err(error) => Err(error.into()),
+            Err(error) if error.is_bad_path() => Ok(LocatePathResponse::default()),
+            found => Ok(found?),
         }
     }
 }

@@ -83,15 +83,34 @@ impl Client {
         &self,
         limit: usize,
         rpc: impl Rpc<Q, Q::Response>,
-        mut request: Q,
+        request: Q,
     ) -> Result<Vec<Q::Item>, Error> {
         let mut items = Vec::new();
+        let keep = |page| {
+            items.extend(page);
+            Ok(())
+        };
+        self.each_page(limit, rpc, request, keep).await?;
+        Ok(items)
+    }
+
+    /// Hands the first `limit` items to `take`, a page at a time.
+    pub async fn each_page<Q: Paged>(
+        &self,
+        mut limit: usize,
+        rpc: impl Rpc<Q, Q::Response>,
+        mut request: Q,
+        mut take: impl FnMut(Vec<Q::Item>) -> anyhow::Result<()>,
+    ) -> Result<(), Error> {
         request.widen();
         loop {
-            let page = self.send(&rpc, &request).await?;
-            if !request.turn(page, &mut items) || items.len() >= limit {
-                items.truncate(limit);
-                return Ok(items);
+            let (page, mut items) = (self.send(&rpc, &request).await?, Vec::new());
+            let has_more = request.turn(page, &mut items);
+            items.truncate(limit);
+            limit -= items.len();
+            take(items).map_err(Error::Local)?;
+            if !has_more || limit == 0 {
+                return Ok(());
             }
         }
     }

@@ -1,6 +1,7 @@
 //! `byleave check`
 
 use std::{
+    collections::HashMap,
     env, fs, io,
     path::{Path, PathBuf},
 };
@@ -76,6 +77,9 @@ enum Judge {
     Server(Client, Box<CheckRequest>),
 }
 
+/// A request without its call, by directory. Placing a directory runs git.
+type Placed = HashMap<String, CheckRequest>;
+
 pub async fn run(args: Args) -> Result<()> {
     let judge = if args.policy.is_empty() { server(&args).await? } else { files(&args.policy)? };
     if args.batch {
@@ -85,7 +89,7 @@ pub async fn run(args: Args) -> Result<()> {
         Some(input) => input.clone(),
         None => input_about(&args.tool, &args.subject)?.to_string(),
     };
-    let checked = judge.check(call(&args, &args.tool, input, None)?).await?;
+    let checked = judge.check(call(&args, &args.tool, input, None)?, &mut Placed::new()).await?;
     if args.format.json {
         return json::print([
             ("decision", checked.verdict().to_string().into()),
@@ -97,7 +101,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// A line that cannot be judged is denied, as a live call would be, so replies stay in step.
 async fn batch(judge: &Judge, args: &Args) -> Result<()> {
-    let mut faults = Vec::new();
+    let (mut faults, mut placed) = (Vec::new(), Placed::new());
     for (bytes, number) in io::BufRead::split(io::stdin().lock(), b'\n').zip(1..) {
         let bytes = bytes.context("cannot read standard input")?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
@@ -111,7 +115,10 @@ async fn batch(judge: &Judge, args: &Args) -> Result<()> {
             let input = line.input.map(|input| input.get().to_owned()).unwrap_or_default();
             let call = call(args, &line.tool, input, line.cwd)?;
             judge
-                .check(Call { agent: line.agent.unwrap_or_else(|| call.agent.clone()), ..call })
+                .check(
+                    Call { agent: line.agent.unwrap_or_else(|| call.agent.clone()), ..call },
+                    &mut placed,
+                )
                 .await
         }
         .await;
@@ -204,7 +211,7 @@ async fn server(args: &Args) -> Result<Judge> {
         stamp.stage = run.sessions.last().map_or(stamp.stage, |session| session.stage.clone());
         (stamp.run_id, stamp.owner, stamp.bound_project_id) =
             (run.id, run.owner, run.bound_project_id);
-        place.run_dir = run.dir;
+        (place.run_dir, place.inherited) = (run.dir, run.inherited);
     }
     stamp.stage = args.stage.clone().unwrap_or(stamp.stage);
     Ok(Judge::Server(
@@ -222,30 +229,49 @@ fn work_tree_above(cwd: &str) -> String {
 }
 
 impl Judge {
-    async fn check(&self, call: Call) -> Result<CheckResponse> {
-        let (client, template) = match self {
-            Self::Files(policy, place) => {
-                let place = Place { run_dir: work_tree_above(&call.cwd), ..place.clone() };
-                return Ok(byleave_permission::check_locally(policy, call, place).await?);
+    async fn check(&self, call: Call, placed: &mut Placed) -> Result<CheckResponse> {
+        let template = match placed.get(&call.cwd) {
+            Some(known) => known.clone(),
+            None => {
+                let template = self.place(&call.cwd).await?;
+                placed.entry(call.cwd.clone()).or_insert(template).clone()
             }
-            Self::Server(client, template) => (client, template),
         };
-        let (mut stamp, mut place) = (
-            template.stamp.clone().unwrap_or_default(),
-            template.place.clone().unwrap_or_default(),
-        );
-        // As a session that starts in this directory would be.
-        if stamp.run_id.is_empty() {
-            place.run_dir = work_tree_above(&call.cwd);
+        Ok(match self {
+            Self::Files(policy, _) => {
+                byleave_permission::check_locally(policy, call, template.place.unwrap_or_default())
+                    .await?
+            }
+            Self::Server(client, _) => {
+                let request = CheckRequest { call: Some(call), ..template };
+                client.call_with_facts(rpc!(permission.check), request).await?
+            }
+        })
+    }
+
+    /// The stamp and place of a session that starts in `cwd`, unless a run was named.
+    async fn place(&self, cwd: &str) -> Result<CheckRequest> {
+        let (client, mut template) = match self {
+            Self::Files(_, place) => {
+                (None, CheckRequest { place: Some(place.clone()), ..Default::default() })
+            }
+            Self::Server(client, template) => (Some(client), CheckRequest::clone(template)),
+        };
+        let (stamp, place) =
+            (template.stamp.get_or_insert_default(), template.place.get_or_insert_default());
+        if !stamp.run_id.is_empty() {
+            return Ok(template);
         }
-        if stamp.run_id.is_empty()
-            && let Some((project_id, checkout)) = client.checkout_holding(&call.cwd).await?
-            && (stamp.bound_project_id.is_empty() || stamp.bound_project_id == project_id)
-        {
-            (stamp.bound_project_id, place.run_dir) = (project_id, checkout);
+        place.run_dir = work_tree_above(cwd);
+        if let Some(client) = client {
+            let found = client.locate(cwd).await?;
+            place.inherited = found.inherited;
+            let is_wanted =
+                |id: &String| stamp.bound_project_id.is_empty() || stamp.bound_project_id == *id;
+            if let Some(id) = found.project.map(|project| project.id).filter(is_wanted) {
+                (stamp.bound_project_id, place.run_dir) = (id, found.checkout_path);
+            }
         }
-        let request =
-            CheckRequest { call: Some(call), stamp: Some(stamp), place: Some(place), facts: None };
-        Ok(client.call_with_facts(rpc!(permission.check), request).await?)
+        Ok(template)
     }
 }

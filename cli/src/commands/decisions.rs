@@ -73,6 +73,7 @@ fn source() -> impl TypedValueParser<Value = ActorKind> {
         "expiry",
         "cancellation",
         "host_dialog",
+        "system",
     ])
     .map(|word| {
         ActorKind::from_str_name(&format!("ACTOR_KIND_{}", word.to_uppercase())).unwrap_or_default()
@@ -81,6 +82,7 @@ fn source() -> impl TypedValueParser<Value = ActorKind> {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
+    client.report_denials().await;
     let request = ListDecisionsRequest {
         run_id: client.run_id(args.run.as_deref()).await?,
         project_id: client.project_id(args.project.as_deref()).await?,
@@ -95,13 +97,19 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let limit =
         args.limit.unwrap_or(if args.csv || args.format.json { usize::MAX } else { TABLE_ROWS });
-    let decisions = client.list_first(limit, rpc!(permission.list_decisions), request).await?;
+    let list = rpc!(permission.list_decisions);
     if args.format.json {
-        return json::print([("decisions", json::list(&decisions)?)]);
+        let mut printer = json::ListPrinter::new("decisions");
+        client.each_page(limit, list, request, |page| printer.extend(&page)).await?;
+        return printer.finish();
     }
     if args.csv {
-        return output::write(&decision::export(&decisions)?);
+        let mut is_first = true;
+        let write =
+            |page: Vec<_>| output::write(&decision::export(&page, std::mem::take(&mut is_first))?);
+        return Ok(client.each_page(limit, list, request, write).await?);
     }
+    let decisions = client.list_first(limit, list, request).await?;
     output::print(&decision::list(&decisions))?;
     if args.limit.is_none() && decisions.len() == limit {
         output::print(&format!("These are the newest {limit}; --limit shows more."))?;

@@ -8,17 +8,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use byleave_hosts::{Account, HookCommand, Host, SettingsFile};
 use serde_json::json;
 use similar::TextDiff;
 
 use super::{hook, values};
 use crate::{
+    client::PinnedServer,
     disk::LocalDisk,
     output::{self, Format, json, text},
     state::{self, Home, Settings, replace_file},
 };
+
+/// Where a managed install keeps the authority of its server.
+const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +35,12 @@ pub struct Args {
     /// With --managed: write below this directory in place of /, as for a package
     #[arg(long, value_name = "DIR", requires = "managed")]
     root: Option<PathBuf>,
+    /// With --managed: the team's server, which the hooks then use whatever a person sets
+    #[arg(long, value_name = "URL", requires = "managed")]
+    server: Option<reqwest::Url>,
+    /// With --server: the authority of its certificate, if the system does not know it
+    #[arg(long, value_name = "FILE", requires = "server")]
+    ca: Option<PathBuf>,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -125,14 +135,51 @@ fn own(host: &dyn Host, installs: bool) -> Result<Vec<Change>> {
 
 /// What it takes for the managed settings below `root` to call byleave, or to stop.
 pub fn managed_changes(host: &dyn Host, root: &Path, installs: bool) -> Result<Vec<Change>> {
+    let hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
+    edit(host, managed_files(host, root)?, installs.then_some(&hook))
+}
+
+/// The same, with hooks that use only `server`, and a copy of its authority that every user can read.
+fn pinning_changes(
+    host: &dyn Host,
+    root: &Path,
+    server: &reqwest::Url,
+    ca: Option<&Path>,
+) -> Result<Vec<Change>> {
+    ensure!(
+        matches!(server.scheme(), "http" | "https") && server.path() == "/",
+        "give the server's URL as https://HOST, without a path"
+    );
+    let url = server.as_str().trim_end_matches('/').to_owned();
+    let mut hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
+    hook.words.extend(PinnedServer { url, ca: ca.map(|_| PINNED_CA.into()) }.flags());
+    let mut all = Vec::new();
+    if let Some(ca) = ca {
+        let text =
+            Some(fs::read_to_string(ca).with_context(|| format!("cannot read {}", ca.display()))?);
+        let copies = files(root, &[PINNED_CA.trim_start_matches('/')])?.into_iter();
+        all.extend(copies.filter(|copy| copy.text != text).map(|copy| Change {
+            before: copy.text,
+            after: SettingsFile { path: copy.path, text: text.clone() },
+        }));
+    }
+    all.extend(edit(host, managed_files(host, root)?, Some(&hook))?);
+    Ok(all)
+}
+
+/// Whether this machine's managed hooks for `host` name a server.
+pub fn is_pinned(host: &dyn Host) -> bool {
+    let files = managed_files(host, "/".as_ref()).unwrap_or_default();
+    files.into_iter().filter_map(|file| file.text).any(|text| text.contains("--server"))
+}
+
+fn managed_files(host: &dyn Host, root: &Path) -> Result<Vec<SettingsFile>> {
     let about = host.about();
     let [linux, macos] = about.managed_dirs.with_context(|| {
         format!("{0} has no enforced settings; each person runs `byleave install {0}`", about.name)
     })?;
     let dir = if cfg!(target_os = "macos") { macos } else { linux };
-    let dir = root.join(dir.trim_start_matches('/'));
-    let hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
-    edit(host, files(&dir, about.managed_files)?, installs.then_some(&hook))
+    files(&root.join(dir.trim_start_matches('/')), about.managed_files)
 }
 
 /// A message for each source of settings that makes the host ignore its managed file.
@@ -163,8 +210,14 @@ fn callers_dirs(host: &dyn Host) -> Vec<PathBuf> {
 pub fn run(args: &Args, installs: bool) -> Result<()> {
     // Every file is read first, so that a broken one leaves all as they are.
     let (host, root) = (args.host, args.root.as_deref().unwrap_or("/".as_ref()));
-    let all =
-        if args.managed { managed_changes(host, root, installs)? } else { own(host, installs)? };
+    let all = match args.server.as_ref().filter(|_| installs) {
+        Some(server) => pinning_changes(host, root, server, args.ca.as_deref())?,
+        None if args.managed => managed_changes(host, root, installs)?,
+        None => own(host, installs)?,
+    };
+    if args.managed && installs && args.server.is_none() {
+        output::complain("without --server, each person chooses the server that these hooks use");
+    }
     let warnings = match args.managed && installs {
         true => managed_ignored(host, root, &callers_dirs(host)),
         false => BTreeSet::new(),

@@ -13,22 +13,30 @@ use rustix::process::Pid;
 use tokio::time::sleep;
 
 use crate::{
-    client::{Client, LONG_POLL_SECONDS, rpc},
+    client::{Client, LONG_POLL_SECONDS, PinnedServer, rpc},
     host_life,
-    state::{Home, TokenFile},
+    state::Home,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     session_id: String,
     host_pid: u32,
+    #[command(flatten)]
+    pinned: Option<PinnedServer>,
 }
 
-pub fn leave_behind(home: &Home, session_id: &str, host: Pid) -> Result<()> {
+pub fn leave_behind(
+    home: &Home,
+    session_id: &str,
+    host: Pid,
+    pinned: Option<&PinnedServer>,
+) -> Result<()> {
     // The host waits for every copy of its hook's pipes to close.
     close_fds::set_fds_cloexec(3, &[]);
     let mut keeper = Command::new(env::current_exe()?);
     keeper.args(["keep", session_id, &host.as_raw_nonzero().to_string()]).current_dir("/");
+    keeper.args(pinned.iter().flat_map(|server| server.flags()));
     keeper.env("BYLEAVE_HOME", home.dir());
     keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     keeper.spawn().map(drop).context("cannot start the session's keeper")
@@ -36,7 +44,7 @@ pub fn leave_behind(home: &Home, session_id: &str, host: Pid) -> Result<()> {
 
 pub async fn run(args: Args) -> Result<()> {
     rustix::process::setsid()?;
-    let client = Client::from_env(Home::from_env()?, TokenFile::Agent)?.never_starting()?;
+    let client = Client::for_hook(Home::from_env()?, args.pinned.as_ref())?.never_starting()?;
     if let Some(host) = host_life::living(Some(args.host_pid)) {
         tokio::select! {
             ended = beat(&client, &args.session_id) => return ended,
@@ -62,7 +70,9 @@ async fn beat(client: &Client, session_id: &str) -> Result<()> {
     loop {
         match client.call(rpc!(gateway.heartbeat), request.clone()).await {
             Err(error) if !error.is_transient() => return Err(error.into()),
-            _ => sleep(Duration::from_secs((LONG_POLL_SECONDS / 2).into())).await,
+            Err(_) => {}
+            Ok(_) => client.report_denials().await,
         }
+        sleep(Duration::from_secs((LONG_POLL_SECONDS / 2).into())).await;
     }
 }

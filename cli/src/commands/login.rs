@@ -151,7 +151,7 @@ async fn single_sign_on(url: &str, ca: Option<&str>) -> Result<String> {
 pub async fn logout() -> Result<()> {
     let home = Home::from_env()?;
     for token_id in home.read(MADE)?.unwrap_or_default().lines() {
-        let request = RevokeTokenRequest { token_id: token_id.to_owned() };
+        let request = RevokeTokenRequest { token_id: token_id.to_owned(), ..Default::default() };
         if Client::admin()?.call(rpc!(gateway.revoke_token), request).await.is_err() {
             output::complain(&format!(
                 "the server did not revoke {token_id}, a token of this login"

@@ -50,6 +50,6 @@ pub async fn run(args: Args) -> Result<()> {
         ]);
     }
     output::print(&format!(
-        "Deleted {runs} runs, {decisions} decisions and the evidence of {evidence} gates."
+        "Deleted {runs} runs, {decisions} decisions and the evidence of {evidence} gates and decisions."
     ))
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
-use byleave_runtime::{db, telemetry};
+use byleave_runtime::{db, serve::Health, telemetry};
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -51,7 +51,7 @@ pub struct Args {
     /// Listen beyond loopback without TLS, as behind an ingress or a mesh that adds it
     #[arg(long)]
     allow_plaintext: bool,
-    /// Serve Prometheus metrics at /metrics on this address, with no token
+    /// Serve Prometheus metrics at /metrics, and readiness at /ready, on this address, with no token
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<String>,
     #[arg(long, hide = true)]
@@ -71,13 +71,13 @@ pub async fn run(args: Args) -> Result<()> {
     let home = Home::from_env()?;
     let mut settings = Settings::load(&home)?;
     settings.public_url = args.public_url.map_or(settings.public_url, String::from);
-    let _telemetry = telemetry::init();
+    let (_telemetry, health) = (telemetry::init(), Health::default());
     if let Some(address) = &args.metrics_listen {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot serve metrics on {address}; choose another"))?;
         tracing::info!(address = %listener.local_addr()?, "serving metrics");
-        telemetry::serve_metrics(listener)?;
+        telemetry::serve_metrics(listener, health.clone())?;
     }
     let mut peers = BTreeMap::<_, Vec<_>>::new();
     args.peers.into_iter().for_each(|(role, url)| peers.entry(role).or_default().push(url));
@@ -91,6 +91,7 @@ pub async fn run(args: Args) -> Result<()> {
         allow_plaintext: args.allow_plaintext,
         settings,
         autostarted: args.autostarted,
+        health,
     };
     let (mut stop, shutdown) = (Stop::listen()?, CancellationToken::new());
     let server = tokio::select! {

@@ -49,11 +49,17 @@ enum Action {
     /// List tokens, without their secrets
     #[command(after_help = "Example:\n  byleave token list")]
     List,
-    /// Revoke a token
-    #[command(after_help = "Example:\n  byleave token revoke tok-1f8s0c4bq2mh7d9k")]
+    /// Revoke a token and what it made for its owner, or all of a person's tokens
+    #[command(
+        after_help = "Example:\n  byleave token revoke tok-1f8s0c4bq2mh7d9k\n  byleave token revoke --owner ada@example.com"
+    )]
     Revoke {
         /// The token's id, from `byleave token list`
-        id: String,
+        #[arg(required_unless_present = "owner", conflicts_with = "owner")]
+        id: Option<String>,
+        /// Every token of this person
+        #[arg(long)]
+        owner: Option<String>,
     },
 }
 
@@ -75,6 +81,7 @@ pub async fn run(args: Args) -> Result<()> {
                 role: role.into(),
                 ttl_seconds: expires.unwrap_or(0),
                 projects,
+                session_id: String::new(),
             };
             let created = client.call(rpc!(gateway.create_token), request).await?;
             if args.format.json {
@@ -87,19 +94,31 @@ pub async fn run(args: Args) -> Result<()> {
             output::print(&created.secret)
         }
         Some(Action::List) => list(&client, args.format).await,
-        Some(Action::Revoke { id }) => {
-            let known =
-                client.list(rpc!(gateway.list_tokens), ListTokensRequest::default()).await?;
-            let id = names::unique(&id, known.into_iter().map(|token| token.id))?;
-            client
-                .call(rpc!(gateway.revoke_token), RevokeTokenRequest { token_id: id.clone() })
-                .await?;
-            if args.format.json {
-                return json::print([("token_id", id.into())]);
-            }
-            output::print(&format!("Revoked {}.", text::line(&id)))
-        }
+        Some(Action::Revoke { id, owner }) => revoke(&client, id, owner, args.format).await,
     }
+}
+
+async fn revoke(
+    client: &Client,
+    id: Option<String>,
+    owner: Option<String>,
+    format: Format,
+) -> Result<()> {
+    let mut request = RevokeTokenRequest { owner: owner.unwrap_or_default(), ..Default::default() };
+    if let Some(id) = id {
+        let known = client.list(rpc!(gateway.list_tokens), ListTokensRequest::default()).await?;
+        request.token_id = names::unique(&id, known.into_iter().map(|token| token.id))?;
+    }
+    let ended = client.call(rpc!(gateway.revoke_token), request.clone()).await?.token_ids;
+    ensure!(
+        !ended.is_empty(),
+        "{:?} has no token to revoke; `byleave people` lists the names",
+        request.owner
+    );
+    if format.json {
+        return json::print([("token_id", request.token_id.into()), ("token_ids", ended.into())]);
+    }
+    output::print(&format!("Revoked {}.", text::line(&ended.join(", "))))
 }
 
 async fn local(client: &Client, format: Format) -> Result<()> {

@@ -8,8 +8,11 @@ pub fn sheet<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Result<String> {
+    self::rows([header.map(str::to_owned)].into_iter().chain(rows))
+}
+
+pub fn rows<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(header)?;
     for row in rows {
         writer.write_record(row.map(|cell| inert(&cell)))?;
     }

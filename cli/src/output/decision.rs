@@ -22,7 +22,7 @@ pub fn list(decisions: &[Decision]) -> String {
     table(["TIME", "RUN", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"], rows, "No decisions.")
 }
 
-pub fn export(decisions: &[Decision]) -> Result<String> {
+pub fn export(decisions: &[Decision], with_header: bool) -> Result<String> {
     let rows = decisions.iter().map(|decision| {
         let (stamp, by) = (
             decision.stamp.clone().unwrap_or_default(),
@@ -51,7 +51,8 @@ pub fn export(decisions: &[Decision]) -> Result<String> {
     });
     let header = "id time run project owner adapter tool subject verdict monitored source by scope version surface pattern reason";
     let mut names = header.split(' ');
-    csv::sheet(std::array::from_fn(|_| names.next().unwrap_or_default()), rows)
+    let header = std::array::from_fn(|_| names.next().unwrap_or_default().to_owned());
+    csv::rows(with_header.then_some(header).into_iter().chain(rows))
 }
 
 /// The verdict, then each part with its rule and the rules that did not decide it.

@@ -24,6 +24,34 @@ pub fn print<const N: usize>(fields: [(&str, Value); N]) -> Result<()> {
     super::print(&without_hazards(&format!("{:#}", versioned(fields)))?)
 }
 
+/// Prints an object with one list, as [`print`] would, without holding the list.
+pub struct ListPrinter {
+    /// What goes before the next item. Nothing is printed before the first, in case of an error.
+    before: String,
+    is_empty: bool,
+}
+
+impl ListPrinter {
+    pub fn new(key: &str) -> Self {
+        let before = format!("{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"{key}\": [");
+        Self { before, is_empty: true }
+    }
+
+    pub fn extend<M: Name>(&mut self, messages: &[M]) -> Result<()> {
+        let mut text = String::new();
+        for message in messages {
+            text += &std::mem::replace(&mut self.before, ",".to_owned());
+            text += &without_hazards(&format!("\n{:#}", one(message)?))?.replace('\n', "\n    ");
+            self.is_empty = false;
+        }
+        super::write(&text)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        super::print(&if self.is_empty { self.before + "]\n}" } else { "\n  ]\n}".to_owned() })
+    }
+}
+
 /// The same, on one line.
 pub fn print_line<const N: usize>(fields: [(&str, Value); N]) -> Result<()> {
     super::print(&without_hazards(&versioned(fields).to_string())?)

@@ -86,15 +86,12 @@ impl Thread {
 }
 
 pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
-    let token = HostToken::obtain(client).await?;
-    let result = run_session(client, plan, &token).await;
-    token.release(client).await;
-    result
-}
-
-async fn run_session(client: &Client, plan: &Plan, token: &HostToken) -> Result<()> {
     let (mut stop, mut hangup) = (Stop::listen()?, signal(SignalKind::hangup())?);
     let session = Session::start(client, plan).await?;
+    let token = &match HostToken::obtain(client, &session.id).await {
+        Ok(token) => token,
+        Err(error) => return session.end(RunStatus::Failed, Err(error)).await,
+    };
     progress::started(&session.run(), plan, &session.first_dir);
     let gates = Gates::new(client, &session.run_id, token.person_can_answer);
     let mut conversation = Conversation::new(plan, &session, token, &gates);

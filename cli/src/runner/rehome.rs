@@ -16,7 +16,7 @@ pub async fn if_due(plan: &Plan, session: &Session, dir: &mut PathBuf) -> Result
     } else if dir.is_dir() || session.checkout.is_empty() {
         return Ok(None);
     } else if run.worktrees.is_empty() {
-        Ok(Moved { path: session.checkout.clone(), ..Moved::default() })
+        Ok(Moved { inherited: Vec::new(), path: session.checkout.clone(), ..Moved::default() })
     } else {
         enter(plan, &run, &session.checkout).await
     };
@@ -45,7 +45,9 @@ pub async fn name_branch(session: &Session) -> Result<()> {
     // A name is a nicety: if git will not have it, the old one serves.
     if worktree::rename_branch(Path::new(&made.worktree), &made.branch, &branch(&run)).await.is_ok()
     {
-        session.record_move(Ok(Moved { branch: branch(&run), ..made.clone() })).await?;
+        session
+            .record_move(Ok(Moved { inherited: Vec::new(), branch: branch(&run), ..made.clone() }))
+            .await?;
     }
     Ok(())
 }
@@ -53,7 +55,7 @@ pub async fn name_branch(session: &Session) -> Result<()> {
 /// The run's place in the project at `checkout`: a worktree or, without git, the checkout itself.
 async fn enter(plan: &Plan, run: &Run, checkout: &str) -> Result<Moved> {
     let Some(within) = worktree::place_in_repository(Path::new(checkout)).await? else {
-        return Ok(Moved { path: checkout.to_owned(), ..Moved::default() });
+        return Ok(Moved { inherited: Vec::new(), path: checkout.to_owned(), ..Moved::default() });
     };
     let parent = plan.work_dir.join(&run.bound_project_id);
     let top = super::session::private_dir(&parent)?.join(&run.id);
@@ -62,7 +64,7 @@ async fn enter(plan: &Plan, run: &Run, checkout: &str) -> Result<Moved> {
     let branch = earlier.map_or_else(|| branch(run), |made| made.branch.clone());
     worktree::add(Path::new(checkout), &top, &branch).await?;
     let path: PathBuf = top.iter().chain(&within).collect();
-    Ok(Moved { path: text(&path)?, worktree: text(&top)?, branch })
+    Ok(Moved { inherited: Vec::new(), path: text(&path)?, worktree: text(&top)?, branch })
 }
 
 fn branch(run: &Run) -> String {

@@ -100,7 +100,8 @@ impl Database {
 
     async fn connect(&self, connections: u32) -> Result<Db, Error> {
         if self.served_roles().next().is_none() {
-            return Db::connect_with(&self.url, connections).await;
+            let db = Db::connect_with(&self.url, connections).await;
+            return db.map_err(|error| self.or_corrupt(error));
         }
         let lost = |cause: String| Err(Error::DatabaseLost(cause));
         if let Some(file) = db::sqlite_file(&self.url) {
@@ -122,8 +123,20 @@ impl Database {
         Ok(db)
     }
 
+    /// A damaged file is lost wherever it came from, but a PostgreSQL database that was never
+    /// served is more likely misnamed.
+    fn or_corrupt(&self, error: Error) -> Error {
+        if db::sqlite_file(&self.url).is_some() { error.or_lost() } else { error }
+    }
+
     /// Adds what to do to a loss that ends a server, and keeps it for the clients that come later.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        let error = match error.downcast_ref() {
+            Some(Error::Database(_)) => {
+                error.downcast().map_or_else(|same| same, |error| self.or_corrupt(error).into())
+            }
+            _ => error,
+        };
         if self.is_configured || !is_loss(&error) {
             return error;
         }

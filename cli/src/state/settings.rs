@@ -55,6 +55,8 @@ pub struct Settings {
     run_days: u32,
     /// How many calls a server works on at once before it sheds. Waiters do not count.
     pub max_calls: usize,
+    /// How many calls a second a person's agents may make while someone else's are at work.
+    calls_per_second: u32,
     oidc: Option<Oidc>,
     pub adapter: Tables,
     pub account: Accounts,
@@ -92,6 +94,7 @@ impl Default for Settings {
             evidence_days: 30,
             run_days: 0,
             max_calls: 1024,
+            calls_per_second: 500,
             oidc: None,
             adapter: Tables::default(),
             account: Accounts::default(),
@@ -122,6 +125,7 @@ impl Settings {
         let settings: Self = parse_toml(text)?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");
         ensure!(settings.max_calls > 0, "`max_calls` must be at least 1");
+        ensure!(settings.calls_per_second > 0, "`calls_per_second` must be at least 1");
         ensure!(settings.autopilot_seconds > 0, "`autopilot_seconds` must be at least 1");
         for (name, dirs) in [
             ("project_roots", &settings.project_roots),
@@ -145,10 +149,8 @@ impl Settings {
             urls.into_iter().all(is_url),
             "`public_url` and each webhook's `url` must start with http:// or https://"
         );
-        ensure!(
-            settings.webhook.values().all(|webhook| webhook.key().is_some()),
-            "a webhook's `secret` must not be empty, and after `whsec_` must be base64"
-        );
+        settings.webhook.values().try_for_each(Webhook::check)?;
+        settings.oidc.iter().try_for_each(Oidc::check)?;
         ensure!(
             settings.listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()),
             "`listen` must be HOST:PORT"
@@ -209,6 +211,8 @@ impl Settings {
                 .collect(),
             ask_timeout_seconds: self.ask_timeout_seconds,
             max_rounds: self.max_rounds,
+            max_calls: self.max_calls,
+            calls_per_second: self.calls_per_second,
             gate_timeout_seconds: self.gate_timeout_seconds,
             autopilot_seconds: self.autopilot_seconds,
             project_roots: self

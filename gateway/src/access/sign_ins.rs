@@ -2,7 +2,7 @@
 
 use byleave_proto::v1::{Role, Token};
 use byleave_runtime::{
-    Caller, Db, Error, Result, Transport, ids, sql,
+    Db, Error, Result, Transport, ids, sql,
     time::{DAY, Micros, SECOND},
 };
 
@@ -47,8 +47,8 @@ impl SignIns {
         self.add(link.kind(), &code, token_id, LINK_LIFE).await.map(|()| code)
     }
 
-    /// The person behind `bearer`, if that came from the console.
-    pub async fn caller(&self, bearer: &str) -> Result<Option<Caller>> {
+    /// The token behind `bearer`, if that came from the console.
+    pub async fn token(&self, bearer: &str) -> Result<Option<Token>> {
         let Some(cookie) = bearer.strip_prefix(&self.prefix) else { return Ok(None) };
         let select = sql!(
             "SELECT body FROM gateway_sign_ins s JOIN gateway_tokens ON id = token_id
@@ -57,8 +57,7 @@ impl SignIns {
             self.db.now().await?,
         );
         let token = self.db.read().await?.message::<Token>(select).await?;
-        tokens::admit(&token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again"))?)
-            .map(Some)
+        token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again")).map(Some)
     }
 
     async fn add(&self, kind: &str, secret: &str, token_id: &str, life: Micros) -> Result<()> {
@@ -103,7 +102,7 @@ impl byleave_console::SignIns for ConsoleAccess {
     async fn begin(&self, proof: &str, cookie: &str) -> Result<()> {
         let token_id = match proof.starts_with("link_") {
             true => self.sign_ins.redeem(Link::Console, proof).await?,
-            false => match self.tokens.caller(proof, "console").await? {
+            false => match tokens::admit(&*self.tokens.find(proof, "console").await?)? {
                 caller if caller.role < Role::Member => {
                     return Err(Error::Forbidden("an agent's token cannot sign in".into()));
                 }

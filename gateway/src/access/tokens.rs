@@ -1,5 +1,7 @@
 //! Tokens, of which only hashes are stored.
 
+mod revocation;
+
 use std::sync::Arc;
 
 use prost::Message;
@@ -7,7 +9,7 @@ use prost::Message;
 use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
 use byleave_runtime::{
     Caller, Db, Error, Result,
-    db::{self, Cache, Order, Page},
+    db::{self, Cache, Order, Page, Subscription},
     ids, limits, sql,
     time::{self, Micros},
 };
@@ -19,6 +21,8 @@ const SIGN_IN: &str = "sso";
 
 /// The topic that a revocation wakes.
 const CHANGED: &str = "tokens";
+
+const UNKNOWN: Error = Error::Unauthenticated("the token is unknown or was revoked");
 
 const CONTACT_PRECISION: Micros = 60 * time::SECOND;
 const PROJECTS: usize = 100;
@@ -62,13 +66,22 @@ impl Tokens {
         Ok(tokens)
     }
 
-    /// The caller behind `secret`, if that was read a moment ago and nothing has changed since.
-    pub fn recent_caller(&self, secret: &str) -> Option<Result<Caller>> {
-        self.in_use.get(&ids::digest(&[secret])).map(|token| admit(&token))
+    pub fn db(&self) -> &Db {
+        &self.db
     }
 
-    /// The caller behind `secret`. `client` is its user agent.
-    pub async fn caller(&self, secret: &str, client: &str) -> Result<Caller> {
+    /// Hears of each token that is stored or revoked.
+    pub fn changes(&self) -> Subscription {
+        self.db.subscribe(CHANGED)
+    }
+
+    /// The token with `secret`, if that was read a moment ago and nothing has changed since.
+    pub fn cached(&self, secret: &str) -> Option<Arc<Token>> {
+        self.in_use.get(&ids::digest(&[secret]))
+    }
+
+    /// The token with `secret`. `client` is its user agent.
+    pub async fn find(&self, secret: &str, client: &str) -> Result<Arc<Token>> {
         let hash = ids::digest(&[secret]);
         let (changes, select) = (
             self.db.subscribe(CHANGED),
@@ -78,12 +91,13 @@ impl Tokens {
         let Some(token) = token else {
             // In a database that was emptied, every token is unknown.
             self.db.verify().await?;
-            return Err(Error::Unauthenticated("the token is unknown or was revoked"));
+            return Err(UNKNOWN);
         };
-        let caller = admit(&token)?;
+        admit(&token)?;
         self.note_contact(&token, &hash, client);
-        self.in_use.put(&hash, changes, token.into());
-        Ok(caller)
+        let token = Arc::new(token);
+        self.in_use.put(&hash, changes, token.clone());
+        Ok(token)
     }
 
     /// In the background, since no call should wait for this or fail with it.
@@ -147,6 +161,12 @@ impl Tokens {
             .await
     }
 
+    /// Those of these tokens that exist.
+    pub async fn get_all(&self, ids: impl Iterator<Item = &String>) -> Result<Vec<Token>> {
+        let select = sql!("SELECT body FROM gateway_tokens WHERE id IN").list(ids);
+        self.db.read().await?.messages(select).await
+    }
+
     /// The new token and its secret. Its projects are ids that the caller reaches.
     pub async fn create(
         &self,
@@ -166,7 +186,7 @@ impl Tokens {
         }
         limits::check("the bytes in an owner's name", owner, limits::NAME_BYTES)?;
         limits::check("the bytes in a token's name", &request.name, limits::NAME_BYTES)?;
-        let request_id = ids::request_id_or_new(&request.request_id);
+        let request_id = ids::request_id_or_new(&request.request_id)?;
         let id = ids::derived("tok", &[&caller.owner, &request_id, owner, role.as_str_name()]);
         if role == Role::Admin && !request.projects.is_empty() {
             return Err(Error::Invalid("an admin's token cannot be limited to projects".into()));
@@ -176,7 +196,8 @@ impl Tokens {
         }
         // Nobody outlives or outreaches their own token by making another, but an admin who asks to.
         let is_free = caller.role == Role::Admin && request.ttl_seconds > 0;
-        let own = self.get(&caller.token_id).await?.filter(|_| !is_free).unwrap_or_default();
+        let own = self.get(&caller.token_id).await?.ok_or(UNKNOWN)?;
+        let own = if is_free { Token::default() } else { own };
         let ends = [
             time::after(time::now(), request.ttl_seconds),
             own.expires_at.map(|at| time::micros(Some(at))),
@@ -188,6 +209,8 @@ impl Tokens {
             } else {
                 request.projects.clone()
             },
+            created_by: caller.token_id.clone(),
+            session_id: request.session_id.clone(),
             ..record(id, &request.name, owner, role)
         };
         let secret = ids::secret("byleave");
@@ -203,28 +226,14 @@ impl Tokens {
         db.page(select, Order::Ascending, request.page_size, &request.page_token).await
     }
 
-    pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<()> {
-        let token = self.get(id).await?.filter(|token| {
-            caller.role == Role::Admin
-                || (token.owner == caller.owner && token.role() <= caller.role)
-        });
-        let token = token.ok_or_else(|| Error::not_found("token", id))?;
-        if self.first.contains(&token.id) {
-            return Err(Error::Invalid(format!(
-                "this token would return at the next start; to replace it, delete tokens/{} \
-                 in the server's BYLEAVE_HOME, or change BYLEAVE_ADMIN_TOKEN, and restart the server",
-                token.role()
-            )));
-        }
-        let mut tx = self.db.write().await?;
-        tx.execute(sql!("DELETE FROM gateway_tokens WHERE id = ?", id)).await?;
-        tx.wake(CHANGED);
-        tx.commit().await
-    }
-
     async fn store(&self, token: Token, secret: &str) -> Result<Token> {
         let hash = ids::digest(&[secret.trim()]);
         let mut tx = self.db.write().await?;
+        // Locking its maker keeps a revocation from missing it.
+        let lock = sql!("UPDATE gateway_tokens SET owner = owner WHERE id = ?", &token.created_by);
+        if !token.created_by.is_empty() && tx.execute(lock).await? == 0 {
+            return Err(UNKNOWN);
+        }
         // A state directory that was copied or got a new machine id brings known secrets.
         let moved =
             sql!("DELETE FROM gateway_tokens WHERE secret_hash = ? AND id <> ?", &hash, &token.id);
@@ -238,10 +247,10 @@ impl Tokens {
         ))
         .await?;
         tx.execute(sql!(
-            "INSERT INTO gateway_tokens (id, secret_hash, owner, ends_at, position, body)
-             VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+            "INSERT INTO gateway_tokens (id, secret_hash, owner, ends_at, position, body, session_id)
+             VALUES (?, ?, ?, ?, ?, ?, NULLIF(?, '')) ON CONFLICT (id) DO UPDATE
              SET secret_hash = excluded.secret_hash, owner = excluded.owner, ends_at = excluded.ends_at,
-                 body = excluded.body
+                 body = excluded.body, session_id = excluded.session_id
              WHERE gateway_tokens.secret_hash <> excluded.secret_hash",
             &token.id,
             &hash,
@@ -249,6 +258,7 @@ impl Tokens {
             token.expires_at.map(|at| time::micros(Some(at))),
             time::micros(token.created_at),
             token.encode_to_vec(),
+            &token.session_id,
         ))
         .await?;
         tx.wake(CHANGED);

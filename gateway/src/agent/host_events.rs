@@ -68,9 +68,7 @@ impl Agent<'_> {
         // A runner reports its session's turns and end itself, and leaves only tool calls to hooks.
         let driven = !request.session_id.is_empty();
         let live = match &event.kind {
-            EventKind::ToolCall(_) if driven => {
-                self.session(&request.session_id).await?.running()?
-            }
+            EventKind::ToolCall(_) if driven => self.session(&request.session_id).await?,
             EventKind::Other => return Ok(Step::Print(Reply::Nothing)),
             _ if driven => return Ok(Step::Print(Reply::Nothing)),
             _ => match self.started_by_person(&request, &event, keep).await? {
@@ -79,10 +77,15 @@ impl Agent<'_> {
             },
         };
         if live.has_ended() && event.kind != EventKind::SessionStart {
-            return Ok(Step::Print(match event.kind {
-                EventKind::ToolCall(_) => Reply::Deny { reason: STOPPED.to_owned() },
-                _ => Reply::Nothing,
-            }));
+            let EventKind::ToolCall(call) = event.kind else {
+                return Ok(Step::Print(Reply::Nothing));
+            };
+            let reason = match live.session.status() {
+                RunStatus::Stopped => STOPPED.to_owned(),
+                _ => Error::SessionEnded(live.session.id.clone()).to_string(),
+            };
+            let denied = self.deny(&live, request.request_id, Some(call), reason);
+            return Box::pin(denied).await.map(after_decision);
         }
         if let EventKind::Prompt { text } = &event.kind
             && request.can_answer
@@ -159,6 +162,11 @@ impl Agent<'_> {
         Ok(notices::typed_answer(&gate, &live.session.turn_option_ids, prompt))
     }
 
+    /// The id of a conversation's session. It is derived, so that racing hooks agree on it.
+    pub(super) fn host_session(&self, machine: &str, host: &str, conversation: &str) -> String {
+        ids::derived("ses", &[&self.caller.owner, machine, host, conversation])
+    }
+
     /// The session of a conversation that no runner drives, started or resumed if need be.
     async fn started_by_person(
         &self,
@@ -167,11 +175,7 @@ impl Agent<'_> {
         keep: &mut String,
     ) -> Result<Result<Live, NeedFacts>> {
         let machine = self.disk.machine(request.machine.clone())?;
-        // Derived, so that the first few hooks of a session agree on it even when they race.
-        let id = ids::derived(
-            "ses",
-            &[&self.caller.owner, &machine.id, &request.host, &event.host_session_id],
-        );
+        let id = self.host_session(&machine.id, &request.host, &event.host_session_id);
         let model = limits::clip(&event.model, limits::NAME_BYTES / 4).into_owned();
         let opens = matches!(event.kind, EventKind::SessionStart | EventKind::Prompt { .. });
         let known = match self.session(&id).await {

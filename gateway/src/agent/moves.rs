@@ -31,7 +31,7 @@ impl Agent<'_> {
                         found.path
                     )));
                 }
-                moved.path = found.path;
+                (moved.path, moved.inherited) = (found.path, found.inherited);
                 let message = arrival(&moved, &session.cwd);
                 (Body::Moved(moved), message)
             }
@@ -47,7 +47,7 @@ impl Agent<'_> {
             }
         };
         let key =
-            ids::derived("move", &[&session.id, &ids::request_id_or_new(&request.request_id)]);
+            ids::derived("move", &[&session.id, &ids::request_id_or_new(&request.request_id)?]);
         let run = self.peers.append(&run.id, vec![event(key, &session.id, body)]).await?;
         Ok(RecordMoveResponse { run: Some(run), message, need_facts: None })
     }

@@ -22,40 +22,54 @@ impl Agent<'_> {
         request: &mut StartSessionRequest,
     ) -> Result<Result<RunStart, NeedFacts>> {
         let machine = self.disk.machine(request.machine.take())?;
+        let claim = ClaimMachineRequest { machine: machine.id.clone() };
+        self.peers.registry.registry().claim_machine(claim).await?;
+        let found = match request.cwd.is_empty() && (request.topic || !request.project.is_empty()) {
+            true => LocatePathResponse::default(),
+            false => self.locate_start(origin, &machine, request).await?,
+        };
+        if let Some(need) = found.need_facts {
+            return Ok(Err(need));
+        }
+        // However the run is placed, the projects of the directory that it starts in keep their denies.
+        let holder = found.project.as_ref().map(|project| ProjectRoot {
+            project_id: project.id.clone(),
+            dir: found.checkout_path.clone(),
+        });
+        let mut inherited = Vec::from_iter(found.inherited.iter().cloned().chain(holder));
+        let worktree_facts = found.facts.clone().filter(|_| found.registers_as != found.path);
         let mut repository = String::new();
         let (project, dir) = if !request.project.is_empty() {
             let project = self.peers.project(&request.project).await?;
             let dir = kinds::checkout_on(&project, &machine.id)?.to_owned();
+            inherited.extend(self.peers.inherited_in(&machine.id, &dir).await?);
             (Some(project), dir)
-        } else if request.topic && request.cwd.is_empty() {
-            (None, String::new())
-        } else {
-            match self.locate_start(origin, &machine, request).await? {
-                LocatePathResponse { need_facts: Some(need), .. } => return Ok(Err(need)),
-                found if request.topic => (None, found.path),
-                found if found.project.is_none() => {
-                    repository.clone_from(&found.repository);
-                    match self.top_of(&found, &machine, request.facts.take()).await? {
-                        Ok(dir) => (None, dir),
-                        Err(need) => return Ok(Err(need)),
-                    }
-                }
-                found if found.by_remote => {
-                    let attach = RegisterProjectRequest {
-                        path: found.checkout_path.clone(),
-                        machine: machine.id.clone(),
-                        facts: found.facts,
-                        ..Default::default()
-                    };
-                    let attached = self.peers.registry.registry().register_project(attach).await?;
-                    (attached.into_inner().project, found.checkout_path)
-                }
-                found => (found.project, found.checkout_path),
+        } else if request.topic {
+            (None, found.path)
+        } else if found.project.is_none() {
+            repository.clone_from(&found.repository);
+            match self.top_of(&found, &machine, request.facts.take()).await? {
+                Ok(dir) => (None, dir),
+                Err(need) => return Ok(Err(need)),
             }
+        } else if found.by_remote {
+            let attach = RegisterProjectRequest {
+                path: found.checkout_path.clone(),
+                machine: machine.id.clone(),
+                facts: found.facts,
+                ..Default::default()
+            };
+            let attached = self.peers.registry.registry().register_project(attach).await?;
+            (attached.into_inner().project, found.checkout_path)
+        } else {
+            (found.project, found.checkout_path)
         };
         if let Some(project) = &project {
             self.peers.touch_project(&project.id).await?;
+            inherited.retain(|root| root.project_id != project.id);
         }
+        inherited.sort_by(|one, other| one.project_id.cmp(&other.project_id));
+        inherited.dedup_by(|one, other| one.project_id == other.project_id);
         Ok(Ok(RunStart {
             owner: self.caller.owner.clone(),
             topic: project.is_none(),
@@ -64,6 +78,8 @@ impl Agent<'_> {
             dir,
             title: title(&request.prompt),
             repository,
+            inherited,
+            worktree_facts,
         }))
     }
 
@@ -77,7 +93,10 @@ impl Agent<'_> {
     ) -> Result<LocatePathResponse> {
         let locate = async |path| self.peers.locate(&machine.id, path, request.facts.clone()).await;
         match locate(&request.cwd).await {
-            Err(error) if origin == Origin::Hook && error.is_bad_path() => {}
+            // With a project named, the directory only adds denies.
+            Err(error)
+                if error.is_bad_path()
+                    && (origin == Origin::Hook || !request.project.is_empty()) => {}
             found => return found,
         }
         let above = Path::new(&request.cwd).ancestors().skip(1).take(LEVELS_UP);

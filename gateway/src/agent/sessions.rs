@@ -28,7 +28,7 @@ impl Agent<'_> {
         &self,
         request: StartSessionRequest,
     ) -> Result<StartSessionResponse> {
-        let request_id = ids::request_id_or_new(&request.request_id);
+        let request_id = ids::request_id_or_new(&request.request_id)?;
         let id = ids::derived("ses", &[&self.caller.owner, &request.run_id, &request_id]);
         let joins = !request.run_id.is_empty();
         Ok(match self.start(&id, Origin::Runner, request).await? {

@@ -31,11 +31,7 @@ impl Agent<'_> {
             accounts::check(&run.bound_project_id, &run.required_accounts, session.account())
         {
             let reason = format!("The call is denied: {refusal}.");
-            return Ok(DecideToolCallResponse {
-                verdict: Verdict::Deny.into(),
-                reason,
-                ..Default::default()
-            });
+            return Box::pin(self.deny(live, request.request_id, request.call, reason)).await;
         }
         let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
         if call.cwd.is_empty() {
@@ -47,7 +43,11 @@ impl Agent<'_> {
             request_id: request.request_id,
             stamp: Some(live.stamp()),
             call: Some(call),
-            place: Some(Place { machine: run.machine.clone(), run_dir: run.dir.clone() }),
+            place: Some(Place {
+                machine: run.machine.clone(),
+                run_dir: run.dir.clone(),
+                inherited: run.inherited.clone(),
+            }),
             facts: request.facts,
             attendance: session.attendance,
             timeout_seconds: time::shortest(timeouts),
@@ -78,6 +78,7 @@ impl Agent<'_> {
             && was_slow
             && Box::pin(self.has_been_stopped(&session.id)).await?
         {
+            Box::pin(self.peers.overrule(&decision.id, stops::STOPPED)).await?;
             decision.set_verdict(Verdict::Deny);
             (decision.reason, decision.monitored) = (stops::STOPPED.to_owned(), false);
         }

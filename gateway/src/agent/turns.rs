@@ -25,7 +25,7 @@ impl Agent<'_> {
         let Live { run, session } = live;
         let key = ids::derived(
             "turn-start",
-            &[&session.id, &ids::request_id_or_new(&request.request_id)],
+            &[&session.id, &ids::request_id_or_new(&request.request_id)?],
         );
         let earlier = match self.peers.recorded(&run.id, &key).await? {
             Some(Body::TurnStart(earlier)) => Some(earlier.gate_id),
@@ -47,7 +47,7 @@ impl Agent<'_> {
 
     pub async fn end_turn(&self, live: &Live, request: EndTurnRequest) -> Result<EndTurnResponse> {
         let Live { run, session } = live;
-        let request_id = ids::request_id_or_new(&request.request_id);
+        let request_id = ids::request_id_or_new(&request.request_id)?;
         let key = ids::derived("turn-end", &[&session.id, &request_id]);
         if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(&run.id, &key).await? {
             let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };

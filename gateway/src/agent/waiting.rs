@@ -3,7 +3,10 @@
 use byleave_hosts::{Host, Reply};
 use byleave_proto::{
     ASK,
-    v1::{Gate, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest},
+    v1::{
+        Gate, GetGateRequest, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse,
+        WithdrawRequest,
+    },
 };
 use byleave_runtime::{Error, Result};
 
@@ -33,6 +36,14 @@ impl Agent<'_> {
         if (outcome.reprompt || outcome.kind() == OutcomeKind::Allowed)
             && self.has_been_stopped(gate.session_id()).await?
         {
+            if gate.kind == ASK {
+                let find = GetGateRequest { gate_id: gate.id.clone() };
+                let whole = self.peers.gate.gate().get_gate(find).await?.into_inner().gate;
+                let ask = whole.and_then(|gate| gate.ask);
+                if let Some(decision) = ask.and_then(|ask| ask.decision) {
+                    self.peers.overrule(&decision.id, STOPPED).await?;
+                }
+            }
             let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
             outcome = Outcome { kind, message, ..Outcome::default() };
         }

@@ -3,9 +3,18 @@
 //! Every step is idempotent by gate id and the gate is marked last. So a crash anywhere, or a
 //! second gateway doing the same, still gives one project, one bind and one outcome.
 
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use futures::TryStreamExt;
+use backon::{ExponentialBuilder, Retryable};
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::{Semaphore, mpsc},
+    time::sleep,
+};
 use tonic::{Code, Status};
 
 use byleave_proto::v1::{
@@ -18,29 +27,87 @@ use crate::{
     peers::{Peers, event, gate_opened},
 };
 
+/// Of each kind, since each kind needs other services and must not wait for another's.
 const AT_ONCE: usize = 16;
-const RETRY: Duration = Duration::from_millis(250);
+/// Of each kind. Further gates stay with the gate service, which sends them again.
+const MOST_PENDING: usize = 2000;
+const REWATCH: Duration = Duration::from_secs(30);
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(2))
+    .with_jitter()
+    .without_max_times();
+
+/// The gates of one kind that are being applied.
+struct Queue {
+    pending: HashSet<String>,
+    workers: Arc<Semaphore>,
+}
 
 pub async fn run(peers: &Peers) {
+    let (sender, settled) = mpsc::channel(AT_ONCE);
+    tokio::join!(watch(peers, sender), apply_each(peers, settled));
+}
+
+/// Passes on every unapplied gate, and does so again whenever it starts a new watch.
+async fn watch(peers: &Peers, sender: mpsc::Sender<Gate>) {
     let mut last_failure = String::new();
     loop {
-        // A new watch starts with everything that is unapplied, so it also retries what failed.
-        let failure = watch(peers).await.err().map(|status| status.message().to_owned());
-        if let Some(failure) = failure.filter(|failure| *failure != last_failure) {
-            tracing::warn!(failure, "answers cannot be applied for now");
-            last_failure = failure;
+        let watching = async {
+            let mut settled =
+                peers.gate.gate().watch_unapplied(WatchUnappliedRequest {}).await?.into_inner();
+            while let Some(next) = settled.message().await? {
+                let _ = sender.send(next.gate.unwrap_or_default()).await;
+            }
+            Ok::<_, Status>(())
+        };
+        if let Ok(ended) = tokio::time::timeout(REWATCH, watching).await {
+            let failure = ended.err().map(|status| status.message().to_owned());
+            if let Some(failure) = failure.filter(|failure| *failure != last_failure) {
+                tracing::warn!(failure, "answers cannot be applied for now");
+                last_failure = failure;
+            }
+            sleep(Duration::from_millis(250)).await;
         }
-        tokio::time::sleep(RETRY).await;
     }
 }
 
-async fn watch(peers: &Peers) -> Result<(), Status> {
-    let settled = peers.gate.gate().watch_unapplied(WatchUnappliedRequest {}).await?.into_inner();
-    settled
-        .try_for_each_concurrent(AT_ONCE, |next| async move {
-            Ok(apply(peers, next.gate.unwrap_or_default()).await?)
-        })
-        .await
+async fn apply_each(peers: &Peers, mut settled: mpsc::Receiver<Gate>) {
+    let (mut queues, mut applying) = (HashMap::<String, Queue>::new(), FuturesUnordered::new());
+    loop {
+        tokio::select! {
+            Some(gate) = settled.recv() => {
+                let queue = queues.entry(gate.kind.clone()).or_insert_with(|| Queue {
+                    pending: HashSet::new(),
+                    workers: Arc::new(Semaphore::new(AT_ONCE)),
+                });
+                if queue.pending.len() < MOST_PENDING && queue.pending.insert(gate.id.clone()) {
+                    applying.push(keep_trying(peers, gate, queue.workers.clone()));
+                }
+            }
+            Some(gate) = applying.next() => {
+                queues.entry(gate.kind).and_modify(|queue| _ = queue.pending.remove(&gate.id));
+            }
+            else => return,
+        }
+    }
+}
+
+async fn keep_trying(peers: &Peers, gate: Gate, workers: Arc<Semaphore>) -> Gate {
+    let attempt = || async {
+        let _worker = workers.acquire().await;
+        Box::pin(apply(peers, gate.clone())).await
+    };
+    let mut has_warned = false;
+    // A gate that has been pruned meanwhile is not tried again.
+    let tried = attempt.retry(BACKOFF).when(|error| !error.is_not_found()).notify(|error, _| {
+        if !std::mem::replace(&mut has_warned, true) {
+            tracing::warn!(gate = gate.id, %error, "an answer cannot be applied for now");
+        }
+    });
+    let _ = tried.await;
+    gate
 }
 
 #[tracing::instrument(skip_all, fields(gate = gate.id))]
@@ -52,6 +119,9 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         Err(status) => {
             tracing::error!(error = status.message(), "an answer could not be carried out");
             let message = format!("byleave could not carry out the answer: {}.", status.message());
+            if let Some(decision) = gate.ask.as_ref().and_then(|ask| ask.decision.as_ref()) {
+                let _ = peers.overrule(&decision.id, &message).await;
+            }
             Outcome { reprompt: false, ..kinds::outcome(OutcomeKind::Cancelled, message) }.into()
         }
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Caller, Error, Result};
+use byleave_runtime::{Caller, Error, Result, error};
 
 use super::{Effects, Plan, Turn, answerer, outcome};
 use crate::{
@@ -66,18 +66,20 @@ pub async fn bind(
         return Ok(refusal.into());
     }
     peers.touch_project(&project.id).await?;
-    let path = &place_in(peers, &run, project, path).await;
+    let (path, inherited) = place_in(peers, &run, project, path).await?;
     let message = format!(
         "{how} This run is now bound to the project {} (id {}) at {}. {}",
         quoted(&project.name),
         project.id,
-        quoted(path),
+        quoted(&path),
         after_a_bind(run.rehomes()),
     );
     let by = gate.answer.as_ref().and_then(|answer| answer.by.clone());
     let bind = Bind {
         project_id: project.id.clone(),
-        path: path.to_owned(),
+        path,
+        inherited,
+        drops_earlier: false,
         by,
         by_hand: false,
         required_accounts: project.required_accounts.clone(),
@@ -88,11 +90,26 @@ pub async fn bind(
     })
 }
 
-/// `checkout`, unless the run stays where it is and that is already a worktree of the project.
-pub async fn place_in(peers: &Peers, run: &Run, project: &Project, checkout: &str) -> String {
-    let here = peers.locate(run.machine_id(), &run.dir, None).await.ok().filter(|_| !run.rehomes());
-    here.filter(|here| here.project.as_ref().is_some_and(|holder| holder.id == project.id))
-        .map_or_else(|| checkout.to_owned(), |here| here.checkout_path)
+/// Where a bound run works, and the other projects whose denies hold there. That is `checkout`,
+/// unless the run stays where it is and that is already a worktree of the project.
+pub async fn place_in(
+    peers: &Peers,
+    run: &Run,
+    project: &Project,
+    checkout: &str,
+) -> Result<(String, Vec<ProjectRoot>)> {
+    if !run.rehomes() {
+        match peers.locate(run.machine_id(), &run.dir, run.worktree_facts.clone()).await {
+            Ok(here) if here.project.as_ref().is_some_and(|holder| holder.id == project.id) => {
+                return Ok((here.checkout_path, here.inherited));
+            }
+            Err(Error::Upstream(status)) if error::is_transient(&status) => {
+                return Err(status.into());
+            }
+            _ => {}
+        }
+    }
+    Ok((checkout.to_owned(), peers.inherited_in(run.machine_id(), checkout).await?))
 }
 
 /// What a bind means for the agent. A runner adds where it works once the move has happened.
@@ -117,7 +134,8 @@ pub fn checkout_on<'a>(project: &'a Project, machine: &str) -> Result<&'a str> {
 
 /// Registers the gate's directory, and binds its run there.
 pub async fn register(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
-    let owner = answer.by.as_ref().map(ToString::to_string).unwrap_or_default();
+    // The machine is its owner's, whoever approved.
+    let owner = gate.owner().to_owned();
     let registry =
         peers.registry.acting_for(&Caller { owner, role: Role::Member, ..Caller::default() });
     let request = RegisterProjectRequest {

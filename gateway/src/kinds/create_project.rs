@@ -52,7 +52,10 @@ impl BlockKind for CreateProject {
             .any(|path| !path.is_empty() && binding::needs_a_person(&turn, path));
         let place = match enclosing(&found) {
             Some(project) => {
-                format!("{}, apart from project {} and its rules", found.path, project.id)
+                format!(
+                    "{}, apart from project {}, whose denies still hold",
+                    found.path, project.id
+                )
             }
             None => found.path.clone(),
         };

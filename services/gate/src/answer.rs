@@ -39,6 +39,18 @@ pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
     Ok(picked)
 }
 
+/// Refuses the run's owner an allow that a managed rule keeps for someone else.
+pub fn check_answerer(gate: &Gate, picks: &[String], answerer: &str) -> Result<()> {
+    match gate.needs_second_person && gate.owner() == answerer && picks == ["allow"] {
+        true => Err(Error::Forbidden(
+            "the managed policy needs someone other than the run's owner to allow this; ask an \
+             approver, or deny it"
+                .into(),
+        )),
+        false => Ok(()),
+    }
+}
+
 /// Passes if `answer` is the one that settled `gate`, and otherwise says what did.
 pub fn confirm_winner(gate: &Gate, answer: &Answer) -> Result<()> {
     match &gate.answer {
@@ -83,6 +95,20 @@ pub fn checked_remember(gate: &Gate, picks: &[String], mut remember: Remember) -
     }
     remember.patterns.retain(|edited| !edited.pattern.trim().is_empty());
     let offered = |surface| gate.grant_patterns.iter().any(|shown| shown.surface == surface);
+    let limits = gate.grant_limits;
+    let is_custom = remember.patterns.iter().any(|edited| !gate.grant_patterns.contains(edited));
+    if limits.is_some_and(|limits| remember.scope() > limits.scope())
+        && !gate.grant_patterns.is_empty()
+    {
+        return Err(Error::Forbidden("the managed policy lets a grant reach only its run".into()));
+    }
+    if limits.is_some_and(|limits| is_custom && !limits.custom_patterns) {
+        return Err(Error::Forbidden(
+            "the managed policy lets you remember only the patterns that are offered".into(),
+        ));
+    }
+    remember.ttl_seconds =
+        time::shortest([remember.ttl_seconds, limits.map_or(0, |limits| limits.max_seconds)]);
     let problem = if gate.grant_patterns.is_empty() {
         "this gate can only be answered once; leave out `remember`"
     } else if picks != ["allow"] {

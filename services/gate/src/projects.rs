@@ -1,7 +1,11 @@
 //! The options of a gate that offers projects, read from the registry each time.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    time::Duration,
+};
 
+use tokio::time::timeout;
 use tonic::Code;
 
 use byleave_proto::v1::{
@@ -14,6 +18,8 @@ pub const LISTED: u32 = 50;
 /// How many a gate shows when it is read alone.
 pub const SHOWN: u32 = 1000;
 
+const PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
 pub struct Projects {
     registry: Transport,
@@ -25,7 +31,16 @@ impl Projects {
     }
 
     /// Puts today's projects before the last fixed option, the way out, of each open gate that offers them.
-    pub async fn offer(&self, gates: &mut [Gate], most: u32) -> Result<()> {
+    /// Without the registry they go without, so that the inbox still shows every other gate.
+    pub async fn offer(&self, gates: &mut [Gate], most: u32) {
+        if gates.iter().any(|gate| gate.offers_projects)
+            && !matches!(timeout(PATIENCE, self.try_offer(gates, most)).await, Ok(Ok(())))
+        {
+            tracing::debug!("projects cannot be offered for now");
+        }
+    }
+
+    async fn try_offer(&self, gates: &mut [Gate], most: u32) -> Result<()> {
         let mut by_machine = HashMap::new();
         for gate in gates {
             if gate.offers_projects && gate.state() == GateState::Open {

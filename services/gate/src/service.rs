@@ -36,7 +36,7 @@ impl Gates {
             self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
         }
         if request.timeout_seconds == 0 {
-            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
+            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await;
         }
         Ok((request.timeout_seconds == 0 || gate.state() == GateState::Applied).then_some(gate))
     }
@@ -61,6 +61,7 @@ impl Gates {
             Err(_) if gate.state() != GateState::Open => return Err(answer::too_late(&gate)),
             picks => picks?,
         };
+        answer::check_answerer(&gate, &options, &caller.owner)?;
         let by = Some(Actor::person(&caller.owner));
         let remember = request.remember.map(|wish| answer::checked_remember(&gate, &options, wish));
         let answer = Answer {
@@ -91,7 +92,7 @@ impl GateService for Gates {
         let state = if request.include_settled { "" } else { "open" };
         let mut page =
             self.store.list(&filter, state, request.page_size, &request.page_token).await?;
-        self.projects.offer(&mut page.items, projects::LISTED).await?;
+        self.projects.offer(&mut page.items, projects::LISTED).await;
         Ok(Response::new(ListGatesResponse { gates: page.items, next_page_token: page.next_token }))
     }
 
@@ -99,7 +100,7 @@ impl GateService for Gates {
         let (caller, request) = Caller::of(request)?;
         let mut gate =
             self.store.with_details(self.visible(&caller, &request.gate_id).await?).await?;
-        self.projects.offer(slice::from_mut(&mut gate), projects::SHOWN).await?;
+        self.projects.offer(slice::from_mut(&mut gate), projects::SHOWN).await;
         Ok(Response::new(GetGateResponse { gate: Some(gate) }))
     }
 
@@ -140,15 +141,15 @@ impl GateService for Gates {
     async fn open_gate(&self, request: Request<OpenGateRequest>) -> Reply<OpenGateResponse> {
         let (_, request) = Caller::of(request)?;
         let mut gate = self.store.open(request).await?;
-        self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await?;
+        self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await;
         Ok(Response::new(OpenGateResponse { gate: Some(gate) }))
     }
 
     async fn settle_gate(&self, request: Request<SettleGateRequest>) -> Reply<SettleGateResponse> {
-        let (_, request) = Caller::of(request)?;
-        let answer = request.answer.ok_or_else(|| Error::missing("answer"))?;
-        let gate = self.store.get(&request.gate_id).await?;
-        self.store.settle(&gate.id, answer, gate.options).await?;
+        let (_, mut request) = Caller::of(request)?;
+        let all = std::mem::take(&mut request.more).into_iter().chain([request]);
+        let answers = all.map(|one| Some((one.gate_id, one.answer?))).collect::<Option<_>>();
+        self.store.settle_each(answers.ok_or_else(|| Error::missing("answer"))?).await?;
         Ok(Response::new(SettleGateResponse {}))
     }
 

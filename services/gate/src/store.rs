@@ -3,6 +3,8 @@
 mod retention;
 mod write;
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 
 use byleave_proto::v1::{
@@ -146,7 +148,7 @@ impl Store {
             &stamp.run_id,
             &stamp.session_id,
             &stamp.owner,
-&stamp.bound_project_id,
+            &stamp.bound_project_id,
             write.revision,
             request.lease_seconds,
             time::after(write.now, request.lease_seconds),
@@ -177,6 +179,15 @@ impl Store {
         gate.options = options;
         write.settle(&mut gate, answer).await?;
         write.commit().await.map(|()| gate)
+    }
+
+    /// Gives each gate that is still open its answer, in one commit.
+    pub async fn settle_each(&self, answers: BTreeMap<String, Answer>) -> Result<()> {
+        let select =
+            sql!("SELECT body FROM gate_gates WHERE state = 'open' AND id IN").list(answers.keys());
+        self.settle_all(select, |gate| answers.get(&gate.id).cloned().unwrap_or_default())
+            .await
+            .map(drop)
     }
 
     /// Cancels the open gates that match, and returns their ids.

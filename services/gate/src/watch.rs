@@ -52,7 +52,7 @@ pub fn gates(
         let mut snapshot_page = resume_after.is_none().then(String::new);
         while let Some(token) = snapshot_page {
             let mut page = store.list(&filter, "open", 0, &token).await?;
-            projects.offer(&mut page.items, projects::LISTED).await?;
+            projects.offer(&mut page.items, projects::LISTED).await;
             snapshot_page = Some(page.next_token).filter(|token| !token.is_empty());
             let cursor = if snapshot_page.is_none() { revision.to_string() } else { String::new() };
             yield WatchGatesResponse { gates: page.items, cursor, snapshot: true };
@@ -63,7 +63,7 @@ pub fn gates(
             if gates.is_empty() {
                 changes.woken().await;
             } else {
-                projects.offer(&mut gates, projects::LISTED).await?;
+                projects.offer(&mut gates, projects::LISTED).await;
                 yield WatchGatesResponse { gates, cursor: revision.to_string(), snapshot: false };
             }
         }

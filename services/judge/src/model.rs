@@ -1,4 +1,6 @@
-//! One forced tool call to a model, in either protocol.
+//! One question to a model, in either protocol.
+//!
+//! The tool is offered and not forced, since some models and servers refuse `tool_choice`.
 
 use std::{fs, time::Duration};
 
@@ -21,7 +23,7 @@ const ABOUT: &str = "Give your ruling on the tool call.";
 pub enum Failure {
     #[error("its endpoint failed: {0}")]
     Endpoint(#[from] reqwest::Error),
-    #[error("the reply is not one call of the `rule` tool")]
+    #[error("the reply is neither one call of the `rule` tool nor its arguments")]
     Unreadable,
 }
 
@@ -68,7 +70,8 @@ impl Model {
 
     pub async fn rule(&self, prompt: &Prompt) -> Result<AuthorizeResponse, Failure> {
         let reply: Value = self.request(prompt).send().await?.error_for_status()?.json().await?;
-        let Arguments { ruling, reason } = self.arguments(&reply).ok_or(Failure::Unreadable)?;
+        let Arguments { ruling, reason } =
+            self.arguments(&reply).or_else(|| self.written(&reply)).ok_or(Failure::Unreadable)?;
         let ruling = match ruling.as_str() {
             "allow" => Ruling::Allow,
             "deny" => Ruling::Deny,
@@ -93,20 +96,40 @@ impl Model {
                 "model": self.name,
                 "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
                 "tools": [{"type": "function", "function": {"name": TOOL, "description": ABOUT, "parameters": schema}}],
-                "tool_choice": {"type": "function", "function": {"name": TOOL}},
             })),
             Api::Anthropic => {
                 let post = self.key.iter().fold(post, |post, key| post.header("x-api-key", key));
                 post.header("anthropic-version", "2023-06-01").json(&json!({
                     "model": self.name,
-                    "max_tokens": 300,
+                    "max_tokens": 2000,
                     "system": system,
                     "messages": [{"role": "user", "content": user}],
                     "tools": [{"name": TOOL, "description": ABOUT, "input_schema": schema}],
-                    "tool_choice": {"type": "tool", "name": TOOL},
                 }))
             }
         }
+    }
+
+    /// The same arguments, from a reply that is nothing but their JSON.
+    fn written(&self, reply: &Value) -> Option<Arguments> {
+        let text = match self.api {
+            Api::OpenAi => {
+                let message = reply.pointer("/choices/0/message")?;
+                let calls = message.get("tool_calls").and_then(Value::as_array);
+                message.get("content").filter(|_| calls.is_none_or(Vec::is_empty))?
+            }
+            Api::Anthropic => {
+                let blocks = reply.get("content")?.as_array()?.iter();
+                let is_thought =
+                    |block: &&Value| block.get("type").is_some_and(|kind| kind == "thinking");
+                let [only] = Vec::from_iter(blocks.filter(|block| !is_thought(block)))[..] else {
+                    return None;
+                };
+                only.get("text")?
+            }
+        };
+        serde_json::from_str(text.as_str()?.trim().trim_start_matches("```json").trim_matches('`'))
+            .ok()
     }
 
     /// The arguments of the reply's only tool call.

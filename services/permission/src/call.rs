@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use byleave_proto::v1::{Call, Decision, Subagent};
+use byleave_proto::v1::{Call, Decision, Stamp, Subagent};
 use byleave_runtime::{Error, Result, ids, limits};
 
 const PURPOSE_FIELD: &str = "_permissionPurpose";
+/// What the log has in place of a secret.
+pub const MASK: &str = "REDACTED";
 const NESTING: usize = 100;
 
 /// A call without its purpose.
@@ -62,6 +64,11 @@ impl Submitted {
     pub fn as_policy_call<'a>(&'a self, input: &'a Value) -> byleave_policy::Call<'a> {
         byleave_policy::Call { tool: &self.tool, input }
     }
+}
+
+/// The id of the decision on a request, which every retry of it shares.
+pub fn decision_id(request_id: &str, stamp: &Stamp) -> String {
+    ids::ordered("dec", request_id, &[&stamp.owner, &stamp.session_id])
 }
 
 /// Tells a retry from another call with the same request id. That id salts it, so that the log

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
-    Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, NeedFacts, OpenGateRequest, Verdict,
+    Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, Gate, NeedFacts, OpenGateRequest,
+    Verdict,
 };
 use byleave_runtime::{Error, Result, ids, limits, time};
 
@@ -29,6 +30,7 @@ struct Unsettled<'a> {
     judgement: &'a Judgement<'a>,
     grants: &'a Grants,
     purpose: Purpose,
+    needs_second_person: bool,
 }
 
 impl Permissions {
@@ -38,7 +40,7 @@ impl Permissions {
         mut request: DecideRequest,
     ) -> Result<Result<Decision, NeedFacts>> {
         let call = request.call.take().ok_or_else(|| Error::missing("call"))?;
-        let request_id = ids::request_id_or_new(&request.request_id);
+        let request_id = ids::request_id_or_new(&request.request_id)?;
         let fingerprint = call::fingerprint(&call, &request_id);
         let (call, purpose) = call::read(call)?;
         let stamp = request.stamp.take().unwrap_or_default();
@@ -47,8 +49,17 @@ impl Permissions {
         }
         let mut place = request.place.take().unwrap_or_default();
         place.machine = Some(self.disk.machine(place.machine)?);
-        let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);
-        let judged = Judgement::of(&rules.policy, &call, &place, &self.disk, request.facts.take());
+        let snapshot = self.rules.snapshot().await?;
+        let rules = snapshot.rules(&stamp, &call.agent);
+        let inherited = snapshot.inherited(&stamp, &call.agent, &place);
+        let judged = Judgement::of(
+            &rules.policy,
+            &inherited,
+            &call,
+            &place,
+            &self.disk,
+            request.facts.take(),
+        );
         let mut judgement = match judged.await? {
             Ok(judgement) => judgement,
             Err(need) => return Ok(Err(need)),
@@ -61,7 +72,7 @@ impl Permissions {
             Some((verdict, facts)) => (Cow::Owned(verdict), facts),
             None => (Cow::Borrowed(&judgement.verdict), judgement.facts.clone()),
         };
-        let id = ids::ordered("dec", &request_id, &[&stamp.owner, &stamp.session_id]);
+        let id = call::decision_id(&request_id, &stamp);
         let mut decision = Decision {
             created_at: Some(time::timestamp(time::now())),
             tool: call.tool.clone(),
@@ -79,6 +90,7 @@ impl Permissions {
             agent: call.agent.clone(),
             cwd: call.cwd.clone(),
             fingerprint,
+            input_pruned: false,
             input_json: serde_json::to_string(&input).map_err(Error::internal)?,
             policy_verdict: policy_verdict.into(),
             policy_versions: rules.versions.clone(),
@@ -88,6 +100,12 @@ impl Permissions {
             facts: Some(facts),
             id,
         };
+        let needs_second_person =
+            decision.verdict() == Verdict::Ask && judgement.needs_second_person();
+        if needs_second_person {
+            decision.reason += " Someone other than the run's owner must allow it.";
+            request.ask_in_host = false;
+        }
         let is_settled = decision.verdict() != Verdict::Ask
             || decision.monitored
             || (rules.policy.authorizer_chain().is_empty()
@@ -101,6 +119,7 @@ impl Permissions {
             judgement: &judgement,
             grants: &grants,
             purpose,
+            needs_second_person,
         };
         // Most calls end above, and need not carry room for this.
         Box::pin(self.ask(decision, unsettled, &request)).await.map(Ok)
@@ -116,7 +135,7 @@ impl Permissions {
         if let Some(earlier) = self.decisions.earlier(&decision).await? {
             return Ok(earlier);
         }
-        let Unsettled { call, rules, judgement, grants, purpose } = open;
+        let Unsettled { call, rules, judgement, grants, purpose, needs_second_person } = open;
         let asking = judgement.verdict.parts.iter().filter(|part| part.action == Action::Ask);
         let mut ask = Ask {
             decision: Some(decision.clone()),
@@ -148,7 +167,11 @@ impl Permissions {
             by_policy.and_then(|seconds| seconds.try_into().ok()).unwrap_or(0),
         ];
         let open = OpenGateRequest {
-            gate: Some(ask::gate(ask, purpose, judgement.grant_patterns(grants))),
+            gate: Some(Gate {
+                needs_second_person,
+                grant_limits: judgement.grant_limits(),
+                ..ask::gate(ask, purpose, judgement.grant_patterns(grants))
+            }),
             timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
             ..Default::default()
@@ -158,7 +181,7 @@ impl Permissions {
         let decision = self.decisions.record(decision).await?;
         // A grant made since we looked could not yet see this ask.
         if !self.grants.reaching(&decision.stamp.clone().unwrap_or_default()).await?.is_empty() {
-            self.settle_if_granted(&decision.gate_id).await?;
+            self.settle_granted(std::slice::from_ref(&decision)).await?;
         }
         Ok(decision)
     }

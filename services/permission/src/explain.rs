@@ -19,7 +19,7 @@ const EXPLAINED_PARTS: usize = 1000;
 pub async fn check_locally(policy: &Policy, call: Call, mut place: Place) -> Result<CheckResponse> {
     let disk = Disk::Local(place.machine.get_or_insert_default().clone());
     let (call, place) = read(call, place)?;
-    match Judgement::of(policy, &call, &place, &disk, None).await? {
+    match Judgement::of(policy, &[], &call, &place, &disk, None).await? {
         Ok(judgement) => Ok(explanation(policy, &judgement, &Grants::default())),
         Err(_) => Err(Error::Internal("this machine's disk was not read".into())),
     }
@@ -40,14 +40,25 @@ impl Permissions {
             "" => caller.owner.clone(),
             owner => caller.sight(owner)?.owner,
         };
-        let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);
-        let mut judgement =
-            match Judgement::of(&rules.policy, &call, &place, &self.disk, request.facts).await? {
-                Ok(judgement) => judgement,
-                Err(need) => {
-                    return Ok(CheckResponse { need_facts: Some(need), ..Default::default() });
-                }
-            };
+        let snapshot = self.rules.snapshot().await?;
+        let rules = snapshot.rules(&stamp, &call.agent);
+        place.inherited.iter().try_for_each(|root| caller.require(&root.project_id))?;
+        let inherited = snapshot.inherited(&stamp, &call.agent, &place);
+        let mut judgement = match Judgement::of(
+            &rules.policy,
+            &inherited,
+            &call,
+            &place,
+            &self.disk,
+            request.facts,
+        )
+        .await?
+        {
+            Ok(judgement) => judgement,
+            Err(need) => {
+                return Ok(CheckResponse { need_facts: Some(need), ..Default::default() });
+            }
+        };
         let grants = self.apply_grants(&mut judgement, &stamp).await?;
         let monitored = rules.monitor && judgement.only_monitored();
         Ok(CheckResponse { monitored, ..explanation(&rules.policy, &judgement, &grants) })
@@ -64,11 +75,13 @@ impl Permissions {
         let page = self.decisions.list(&caller.sight(&filter.owner)?, &filter).await?;
         let mut reply =
             ReplayPolicyResponse { next_page_token: page.next_token, ..Default::default() };
-        for decision in page.items {
+        // Without a call on record there is nothing to judge.
+        for decision in page.items.into_iter().filter(|decision| !decision.input_json.is_empty()) {
             if scope::of_call(&decision.stamp.clone().unwrap_or_default(), &decision.agent)
                 .contains(&scope)
             {
                 reply.examined += 1;
+                tokio::task::yield_now().await;
                 let (verdict, reason) = self.judge_again(&candidate, &decision).await?;
                 if verdict != decision.policy_verdict() {
                     let decision = Some(decision.summary());
@@ -90,7 +103,10 @@ impl Permissions {
         // The disk as it was then, not as it is now.
         // A search that was not recorded is unknown, and not one that its client could not make.
         let facts = Facts { answers_searches: true, ..decision.facts.clone().unwrap_or_default() };
-        let judged = Judgement::of(&rules.policy, &call, &place, &Disk::Remote, Some(facts));
+        let inherited =
+            candidate.inherited(&decision.stamp.clone().unwrap_or_default(), &call.agent, &place);
+        let judged =
+            Judgement::of(&rules.policy, &inherited, &call, &place, &Disk::Remote, Some(facts));
         Ok(match judged.await {
             Ok(Ok(Judgement { verdict, .. })) => (wire::verdict(verdict.action), verdict.reason),
             Ok(Err(_)) => {

@@ -1,19 +1,29 @@
 //! Making grants out of an approval, and using them on calls and open asks.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use tonic::Code;
 
 use byleave_policy::{Action, Cause, Grants};
 use byleave_proto::v1::{
     Actor, ActorKind, Answer, CheckPatternsRequest, Decision, Facts, Gate, GateState,
-    GetGateRequest, Grant, GrantPattern, GrantScope, Place, Remember, SettleGateRequest, Stamp,
+    GetGateRequest, Grant, GrantLimits, GrantPattern, GrantScope, Place, Remember,
+    SettleGateRequest, Stamp,
 };
 use byleave_runtime::{Caller, Error, Result, facts::Disk, ids, limits, time};
 
 use crate::{
-    anchor, ask, call::Submitted, in_force::Rules, judgement::Judgement, service::Permissions,
+    anchor, ask,
+    call::{MASK, Submitted},
+    in_force::{Inherited, Rules},
+    judgement::Judgement,
+    service::Permissions,
 };
+
+const SETTLED_AT_ONCE: usize = 1000;
 
 impl Permissions {
     /// Lets the grants under `stamp` lift what they cover, and returns them. Only an ask needs any.
@@ -25,16 +35,23 @@ impl Permissions {
         if judgement.verdict.action != Action::Ask {
             return Ok(Grants::default());
         }
-        let reaching = self.grants.reaching(stamp).await?.into_iter();
-        let anchored =
-            reaching.filter_map(|grant| anchor::absolute(grant, stamp, &judgement.run_dir));
-        let anchored = Vec::from_iter(anchored);
-        if anchored.is_empty() {
-            return Ok(Grants::default());
+        let grants = self.grants_for(judgement, stamp).await?;
+        grants.iter().for_each(|grants| judgement.apply(grants));
+        Ok(grants.unwrap_or_default())
+    }
+
+    /// The grants under `stamp` that the managed policy leaves in force, if there are any.
+    async fn grants_for(&self, judgement: &Judgement<'_>, stamp: &Stamp) -> Result<Option<Grants>> {
+        let mut reaching = self.grants.reaching(stamp).await?;
+        if let Some(limits) = judgement.grant_limits() {
+            let now = self.grants.db.now().await?;
+            reaching.retain(|grant| is_within(grant, limits, &stamp.run_id, now));
         }
-        let grants = Grants::compile(&anchored);
-        judgement.apply(&grants);
-        Ok(grants)
+        let anchored = reaching
+            .into_iter()
+            .filter_map(|grant| anchor::absolute(grant, stamp, &judgement.run_dir));
+        let anchored = Vec::from_iter(anchored);
+        Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
     }
 
     /// Stores the grants of an approved ask, and settles the open asks that they cover.
@@ -42,7 +59,18 @@ impl Permissions {
         let stamp = approved.stamp.clone().unwrap_or_default();
         let now = self.grants.db.now().await?;
         let run_dir = approved.place.as_ref().map_or("", |place| &place.run_dir);
+        let find = GetGateRequest { gate_id: approved.gate_id.clone() };
+        let offered = self
+            .gate
+            .gate()
+            .get_gate(find)
+            .await?
+            .into_inner()
+            .gate
+            .unwrap_or_default()
+            .grant_patterns;
         let grant = |wish: &GrantPattern| Grant {
+            custom: !offered.contains(wish),
             id: ids::derived("grant", &[&approved.gate_id, &wish.surface, &wish.pattern]),
             scope: remember.scope,
             granted_by: approved.decided_by.as_ref().map(ToString::to_string).unwrap_or_default(),
@@ -58,27 +86,51 @@ impl Permissions {
         } else {
             &stamp.run_id
         };
-        for gate_id in self.decisions.open_asks(&stamp.owner, reach).await? {
-            self.settle_if_granted(&gate_id).await?;
+        self.settle_granted(&self.decisions.open_asks(&stamp.owner, reach).await?).await
+    }
+
+    /// Settles those of some open asks that the grants now cover.
+    pub async fn settle_granted(&self, asks: &[Decision]) -> Result<()> {
+        let (mut covered, mut reaching) = (Vec::new(), HashMap::new());
+        for ask in asks {
+            let Some(open) = self.whole_ask(ask).await? else { continue };
+            let Some(mut judgement) = open.judge().await? else { continue };
+            let key = (
+                open.stamp.run_id.clone(),
+                open.stamp.bound_project_id.clone(),
+                open.place.run_dir.clone(),
+            );
+            let grants = match reaching.entry(key) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(slot) => slot.insert(self.grants_for(&judgement, &open.stamp).await?),
+            };
+            grants.iter().for_each(|grants| judgement.apply(grants));
+            if let Some(id) = judgement.deciding_grant() {
+                let by = Some(Actor { kind: ActorKind::Grant.into(), name: id.to_owned() });
+                let answer =
+                    Some(Answer { options: vec!["allow".to_owned()], by, ..Answer::default() });
+                covered.push(SettleGateRequest {
+                    gate_id: ask.gate_id.clone(),
+                    answer,
+                    more: Vec::new(),
+                });
+            }
+        }
+        while let Some(last) = covered.pop() {
+            let more = covered.split_off(covered.len().saturating_sub(SETTLED_AT_ONCE));
+            self.gate.gate().settle_gate(SettleGateRequest { more, ..last }).await?;
         }
         Ok(())
     }
 
-    /// Settles an open ask, if the grants now cover it.
-    pub async fn settle_if_granted(&self, gate_id: &str) -> Result<()> {
-        let Some(open) = self.open_ask(gate_id).await? else { return Ok(()) };
-        let Some(mut judgement) = open.judge().await? else { return Ok(()) };
-        self.apply_grants(&mut judgement, &open.stamp).await?;
-        if let Some(id) = judgement.deciding_grant() {
-            let by = Some(Actor { kind: ActorKind::Grant.into(), name: id.to_owned() });
-            let answer =
-                Some(Answer { options: vec!["allow".to_owned()], by, ..Answer::default() });
-            self.gate
-                .gate()
-                .settle_gate(SettleGateRequest { gate_id: gate_id.to_owned(), answer })
-                .await?;
+    /// The call behind an open ask. The log has the whole of a command in which it masked nothing,
+    /// and for any other call only the gate does.
+    async fn whole_ask(&self, ask: &Decision) -> Result<Option<OpenAsk>> {
+        if ask.tool != "bash" || ask.input_pruned || ask.input_json.contains(MASK) {
+            return self.open_ask(&ask.gate_id).await;
         }
-        Ok(())
+        let call = Submitted::recorded(ask, &ask.input_json)?;
+        self.with_rules(call, ask.clone(), ask.facts.clone(), Vec::new()).await.map(Some)
     }
 
     /// Refuses an edited pattern that covers nothing in its own ask. Whatever else is wrong with
@@ -123,12 +175,39 @@ impl Permissions {
             return Ok(None);
         };
         let call = ask::submitted(&ask)?;
-        let decision = ask.decision.unwrap_or_default();
+        self.with_rules(call, ask.decision.unwrap_or_default(), ask.facts, offered).await.map(Some)
+    }
+
+    async fn with_rules(
+        &self,
+        call: Submitted,
+        decision: Decision,
+        facts: Option<Facts>,
+        offered: Vec<GrantPattern>,
+    ) -> Result<OpenAsk> {
         let (stamp, place) =
             (decision.stamp.unwrap_or_default(), decision.place.unwrap_or_default());
-        let rules = self.rules.snapshot().await?.rules(&stamp, &call.agent);
-        Ok(Some(OpenAsk { call, stamp, place, facts: ask.facts, rules, offered }))
+        let snapshot = self.rules.snapshot().await?;
+        let (rules, inherited) =
+            (snapshot.rules(&stamp, &call.agent), snapshot.inherited(&stamp, &call.agent, &place));
+        Ok(OpenAsk { call, stamp, place, facts, rules, inherited, offered })
     }
+}
+
+/// Limits hold for the grants that were made before them, too.
+fn is_within(grant: &Grant, limits: GrantLimits, run_id: &str, now: time::Micros) -> bool {
+    let reaches = match limits.scope() {
+        GrantScope::Project => true,
+        GrantScope::Run => grant.run_id == run_id,
+        GrantScope::Unspecified => false,
+    };
+    // An old grant does not say who wrote it, but no offer is all wildcards.
+    let is_custom =
+        grant.custom || (grant.surface == "bash" && !grant.pattern.contains(char::is_alphanumeric));
+    reaches
+        && (limits.custom_patterns || !is_custom)
+        && time::after(time::micros(grant.created_at), limits.max_seconds)
+            .is_none_or(|end| now < end)
 }
 
 /// The whole call behind an open gate, with today's rules and the facts that it was opened on.
@@ -138,6 +217,7 @@ struct OpenAsk {
     place: Place,
     facts: Option<Facts>,
     rules: Arc<Rules>,
+    inherited: Vec<Inherited>,
     offered: Vec<GrantPattern>,
 }
 
@@ -145,7 +225,9 @@ impl OpenAsk {
     /// `None` if today's rules need other facts.
     async fn judge(&self) -> Result<Option<Judgement<'_>>> {
         let (policy, facts) = (&self.rules.policy, self.facts.clone());
-        Ok(Judgement::of(policy, &self.call, &self.place, &Disk::Remote, facts).await?.ok())
+        Ok(Judgement::of(policy, &self.inherited, &self.call, &self.place, &Disk::Remote, facts)
+            .await?
+            .ok())
     }
 }
 

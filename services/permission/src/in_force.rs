@@ -7,8 +7,8 @@ use std::{
 
 use foldhash::HashMap;
 
-use byleave_policy::{Layer, PolicyFile};
-use byleave_proto::v1::{Policy, Stamp};
+use byleave_policy::{Action, Layer, PolicyFile};
+use byleave_proto::v1::{Place, Policy, ProjectRoot, Stamp};
 use byleave_runtime::{Error, Result, db};
 
 use crate::{scope, store::Policies};
@@ -19,6 +19,14 @@ pub struct Rules {
     /// Whether any of those scopes is in monitor mode.
     pub monitor: bool,
     pub versions: BTreeMap<String, u64>,
+}
+
+/// The policy of a project that a run is not bound to, of which only the denies hold.
+pub struct Inherited {
+    pub rules: Arc<Rules>,
+    pub root: ProjectRoot,
+    /// Whether the project itself denies what no rule names.
+    pub denies_by_default: bool,
 }
 
 /// Every scope's policy at one moment.
@@ -103,6 +111,26 @@ impl Snapshot {
         }
         let mut compiled = self.compiled.write().unwrap_or_else(PoisonError::into_inner);
         compiled.entry(scopes).or_insert_with_key(|scopes| Arc::new(self.compile(scopes))).clone()
+    }
+
+    /// The policies of the other projects whose denies hold at `place`.
+    pub fn inherited(&self, stamp: &Stamp, agent: &str, place: &Place) -> Vec<Inherited> {
+        let others =
+            place.inherited.iter().filter(|root| root.project_id != stamp.bound_project_id);
+        let inherited = others.filter_map(|root| {
+            let (bound_project_id, stage) = (root.project_id.clone(), stamp.stage.clone());
+            let rules = self.rules(&Stamp { bound_project_id, stage, ..Stamp::default() }, agent);
+            let own = rules.versions.keys().filter(|scope| scope::project_of(scope).is_some());
+            let files =
+                Vec::from_iter(own.filter_map(|scope| Some(&self.layers.get(scope)?.layer.file)));
+            let denies_by_default = files.iter().any(|file| file.fallback() == Some(Action::Deny));
+            (!files.is_empty() && !rules.monitor).then(|| Inherited {
+                rules: rules.clone(),
+                root: root.clone(),
+                denies_by_default,
+            })
+        });
+        inherited.collect()
     }
 
     fn compile(&self, scopes: &[String]) -> Rules {

@@ -1,13 +1,14 @@
 //! What rules and grants say of one call. Live calls, `check` and replay all come through here.
 
-use byleave_policy::{Action, Analysis, Cause, Grants, Policy, Verdict};
+use byleave_policy::{Action, Analysis, Cause, Grants, Part, Policy, Verdict};
 use byleave_proto::v1::{
-    Facts, GlobFact, GrantPattern, NeedFacts, PathFact, PathKind, Place, Search, SearchFact,
+    Facts, GlobFact, GrantLimits, GrantPattern, GrantScope, NeedFacts, PathFact, PathKind, Place,
+    Search, SearchFact,
 };
 use byleave_runtime::{Error, Result, facts::Disk};
 use serde_json::Value;
 
-use crate::{anchor, call::Submitted, wire};
+use crate::{anchor, call::Submitted, in_force::Inherited, scope, wire};
 
 /// The engine needs three at most; more would be a fault of ours, and must not spin.
 const FACT_ROUNDS: usize = 6;
@@ -15,6 +16,8 @@ const FACT_ROUNDS: usize = 6;
 pub struct Judgement<'a> {
     policy: &'a Policy,
     analysis: Analysis,
+    /// What the denies of other projects say.
+    objections: Vec<Part>,
     pub run_dir: String,
     pub facts: Facts,
     pub verdict: Verdict,
@@ -24,43 +27,28 @@ impl<'a> Judgement<'a> {
     /// Judges `call` by the rules alone, or names the facts that the caller must send first.
     pub async fn of(
         policy: &'a Policy,
+        inherited: &[Inherited],
         call: &Submitted,
         place: &Place,
         disk: &Disk,
         sent: Option<Facts>,
     ) -> Result<Result<Self, NeedFacts>> {
         let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
-        let analysis = analyse(policy, call, &call.input, place)?;
         let mut facts = disk.trusted(machine, sent);
-        for _ in 0..FACT_ROUNDS {
-            let need = match policy.judge(&analysis, &wire::facts(&facts)) {
-                Ok(verdict) => {
-                    let run_dir = place.run_dir.clone();
-                    return Ok(Ok(Self { policy, analysis, run_dir, facts, verdict }));
-                }
-                Err(need) => wire::need(need),
-            };
-            let has_answered = !facts.paths.is_empty() && need.paths.is_empty();
-            if has_answered
-                && !need.searches.is_empty()
-                && !facts.answers_searches
-                && !disk.reads(machine)
-            {
-                // A client need not walk trees. What its searches reach is then unknown, and asks.
-                let unknown = |search: &Search| SearchFact {
-                    id: search.id.clone(),
-                    matches: Vec::new(),
-                    incomplete: true,
-                };
-                facts.searches.extend(need.searches.iter().map(unknown));
-                continue;
-            }
-            facts = match disk.learn(machine, need, facts).await? {
-                Ok(facts) => facts,
+        let mut objections = Vec::new();
+        for project in inherited {
+            let (policy, run_dir) = (&project.rules.policy, project.root.dir.clone());
+            let analysis = analyse(policy, call, &call.input, &Place { run_dir, ..place.clone() })?;
+            match judge(policy, &analysis, disk, machine, &mut facts).await? {
+                Ok(verdict) => objections.extend(own_denies(project, verdict)),
                 Err(need) => return Ok(Err(need)),
-            };
+            }
         }
-        Err(Error::Internal("the policy engine kept asking for facts".into()))
+        let analysis = analyse(policy, call, &call.input, place)?;
+        Ok(judge(policy, &analysis, disk, machine, &mut facts).await?.map(|verdict| {
+            let (run_dir, verdict) = (place.run_dir.clone(), with(verdict, &objections));
+            Self { policy, analysis, objections, run_dir, facts, verdict }
+        }))
     }
 
     /// Lifts the asks that `grants` cover.
@@ -68,8 +56,18 @@ impl<'a> Judgement<'a> {
         if let Ok(verdict) =
             self.policy.judge_with(&self.analysis, &wire::facts(&self.facts), grants)
         {
-            self.verdict = verdict;
+            self.verdict = with(verdict, &self.objections);
         }
+    }
+
+    /// What the managed policy lets a grant do.
+    pub fn grant_limits(&self) -> Option<GrantLimits> {
+        self.policy.grant_limits().map(wire::grant_limits)
+    }
+
+    /// Whether only someone other than the run's owner can allow it.
+    pub fn needs_second_person(&self) -> bool {
+        self.policy.needs_second_person(&self.analysis, &wire::facts(&self.facts))
     }
 
     /// The id of a grant without which the call would not be allowed.
@@ -81,6 +79,10 @@ impl<'a> Judgement<'a> {
 
     /// What remembering an approval would cover, beyond `grants`.
     pub fn grant_patterns(&self, grants: &Grants) -> Vec<GrantPattern> {
+        let is_closed = |limits: GrantLimits| limits.scope() == GrantScope::Unspecified;
+        if !self.objections.is_empty() || self.grant_limits().is_some_and(is_closed) {
+            return Vec::new();
+        }
         let patterns = self.policy.suggest(&self.analysis, &wire::facts(&self.facts), grants);
         patterns.into_iter().map(|offer| anchor::relative(offer, &self.run_dir)).collect()
     }
@@ -152,6 +154,68 @@ impl<'a> Judgement<'a> {
             None => PathFact { resolved: path.clone(), path, kind: PathKind::Missing.into() },
         }));
     }
+}
+
+/// The verdict once `facts` has all that it takes, or the facts that the caller must send.
+async fn judge(
+    policy: &Policy,
+    analysis: &Analysis,
+    disk: &Disk,
+    machine: &str,
+    facts: &mut Facts,
+) -> Result<Result<Verdict, NeedFacts>> {
+    for _ in 0..FACT_ROUNDS {
+        let need = match policy.judge(analysis, &wire::facts(facts)) {
+            Ok(verdict) => return Ok(Ok(verdict)),
+            Err(need) => wire::need(need),
+        };
+        let has_answered = !facts.paths.is_empty() && need.paths.is_empty();
+        if has_answered
+            && !need.searches.is_empty()
+            && !facts.answers_searches
+            && !disk.reads(machine)
+        {
+            // A client need not walk trees. What its searches reach is then unknown, and asks.
+            let unknown = |search: &Search| SearchFact {
+                id: search.id.clone(),
+                matches: Vec::new(),
+                incomplete: true,
+            };
+            facts.searches.extend(need.searches.iter().map(unknown));
+            continue;
+        }
+        *facts = match disk.learn(machine, need, std::mem::take(facts)).await? {
+            Ok(facts) => facts,
+            Err(need) => return Ok(Err(need)),
+        };
+    }
+    Err(Error::Internal("the policy engine kept asking for facts".into()))
+}
+
+/// The parts that a project's own rules deny, or that ask because they could reach such a file.
+fn own_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item = Part> {
+    let holds = |part: &Part| {
+        let is_own = part.rule.as_ref().map(|rule| scope::project_of(&rule.scope).is_some());
+        match part.action {
+            Action::Deny => {
+                is_own.unwrap_or(part.cause == Cause::Fallback && project.denies_by_default)
+            }
+            Action::Ask => part.cause == Cause::Secret && is_own.unwrap_or(true),
+            Action::Allow => false,
+        }
+    };
+    let id = &project.root.project_id;
+    let attributed =
+        move |part: Part| Part { reason: format!("Project {id}: {}", part.reason), ..part };
+    verdict.parts.into_iter().filter(holds).map(attributed)
+}
+
+fn with(mut verdict: Verdict, objections: &[Part]) -> Verdict {
+    if objections.is_empty() {
+        return verdict;
+    }
+    verdict.parts.extend_from_slice(objections);
+    Verdict::from_parts(verdict.parts)
 }
 
 /// What `call` would do with this `input`, at `place`.

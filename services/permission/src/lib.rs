@@ -8,6 +8,7 @@ mod ask;
 mod call;
 mod chain;
 mod decide;
+mod denial;
 mod explain;
 mod granting;
 mod in_force;
@@ -17,6 +18,7 @@ mod service;
 mod store;
 mod summary;
 mod wire;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -41,6 +43,7 @@ pub async fn start(
         decisions: store::Decisions::new(db.clone()),
         grants: store::Grants::new(db.clone()),
         hits: store::Hits(db),
+        workload: workload::Workload::default(),
         chain: chain::Chain(links),
         disk,
         gate: gate.acting_for(&Caller::system()),

@@ -5,7 +5,12 @@ use tonic::{Request, Response};
 use byleave_proto::v1::{permission_service_server::PermissionService, *};
 use byleave_runtime::{Caller, Error, Reply, Transport, facts::Disk, time};
 
-use crate::{chain::Chain, in_force::Cache, scope, store};
+use crate::{
+    chain::Chain,
+    in_force::Cache,
+    scope, store,
+    workload::{Cost, Workload},
+};
 
 pub struct Permissions {
     pub policies: store::Policies,
@@ -14,6 +19,7 @@ pub struct Permissions {
     pub hits: store::Hits,
     pub rules: Cache,
     pub chain: Chain,
+    pub workload: Workload,
     pub disk: Disk,
     pub gate: Transport,
 }
@@ -50,7 +56,9 @@ impl PermissionService for Permissions {
     async fn list_rules(&self, request: Request<ListRulesRequest>) -> Reply<ListRulesResponse> {
         let (caller, request) = Caller::of(request)?;
         scope::check_reach(&caller, request.scope.as_ref())?;
-        Ok(Response::new(self.rule_uses(request).await?))
+        Ok(Response::new(
+            self.workload.run(&caller.owner, Cost::Usual, self.rule_uses(request)).await?,
+        ))
     }
 
     async fn replay_policy(
@@ -58,12 +66,17 @@ impl PermissionService for Permissions {
         request: Request<ReplayPolicyRequest>,
     ) -> Reply<ReplayPolicyResponse> {
         let (caller, request) = Caller::of(request)?;
-        Ok(Response::new(self.replay(&caller, request).await?))
+        Ok(Response::new(
+            self.workload.run(&caller.owner, Cost::Report, self.replay(&caller, request)).await?,
+        ))
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
         let (caller, request) = Caller::of(request)?;
-        Ok(Response::new(self.check_call(&caller, request).await?))
+        let cost = Cost::of(request.call.as_ref());
+        Ok(Response::new(
+            self.workload.run(&caller.owner, cost, self.check_call(&caller, request)).await?,
+        ))
     }
 
     async fn list_grants(&self, request: Request<ListGrantsRequest>) -> Reply<ListGrantsResponse> {
@@ -101,20 +114,23 @@ impl PermissionService for Permissions {
         request: Request<SummarizeDecisionsRequest>,
     ) -> Reply<SummarizeDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
-        Ok(Response::new(
-            self.summarize(&caller.sight(&request.owner)?, time::micros(request.since)).await?,
-        ))
+        let sight = caller.sight(&request.owner)?;
+        let summary = self.summarize(&sight, time::micros(request.since));
+        Ok(Response::new(self.workload.run(&caller.owner, Cost::Report, summary).await?))
     }
 
     async fn decide(&self, request: Request<DecideRequest>) -> Reply<DecideResponse> {
-        let (_, request) = Caller::of(request)?;
-        Ok(Response::new(match self.decide_call(request).await? {
-            Ok(decision) => {
-                let decision = Some(Decision { place: None, ..decision.summary() });
-                DecideResponse { decision, need_facts: None }
-            }
-            Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
-        }))
+        let (caller, request) = Caller::of(request)?;
+        let cost = Cost::of(request.call.as_ref());
+        Ok(Response::new(
+            match self.workload.run(&caller.owner, cost, self.decide_call(request)).await? {
+                Ok(decision) => {
+                    let decision = Some(Decision { place: None, ..decision.summary() });
+                    DecideResponse { decision, need_facts: None }
+                }
+                Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
+            },
+        ))
     }
 
     async fn forget_decisions(
@@ -127,6 +143,31 @@ impl PermissionService for Permissions {
         self.grants.forget(&request.run_id).await?;
         Ok(Response::new(ForgetDecisionsResponse {
             decisions: self.decisions.forget(&request.run_id).await?,
+        }))
+    }
+
+    async fn record_denial(
+        &self,
+        request: Request<RecordDenialRequest>,
+    ) -> Reply<RecordDenialResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cost = Cost::of(request.call.as_ref());
+        let decision_id = self.workload.run(&caller.owner, cost, self.deny(request)).await?;
+        Ok(Response::new(RecordDenialResponse { decision_id }))
+    }
+
+    async fn prune_decisions(
+        &self,
+        request: Request<PruneDecisionsRequest>,
+    ) -> Reply<PruneDecisionsResponse> {
+        let (_, request) = Caller::of(request)?;
+        let (evidence, more) =
+            self.decisions.prune_commands(time::micros(request.evidence_before)).await?;
+        let decisions = self.decisions.prune_runless(time::micros(request.runs_before)).await?;
+        Ok(Response::new(PruneDecisionsResponse {
+            evidence,
+            decisions,
+            more: more || decisions > 0,
         }))
     }
 

@@ -4,6 +4,7 @@ mod decisions;
 mod grants;
 mod hits;
 mod policies;
+mod retention;
 
 pub use decisions::Decisions;
 pub use grants::Grants;

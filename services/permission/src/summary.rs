@@ -11,7 +11,7 @@ use byleave_runtime::{Result, Sight, facts::Disk, time};
 
 use crate::{
     anchor,
-    call::Submitted,
+    call::{MASK, Submitted},
     in_force::{Snapshot, parse},
     judgement::Judgement,
     service::Permissions,
@@ -21,8 +21,6 @@ use crate::{
 const ASKS_READ: u32 = 2000;
 const ASKS_LISTED: usize = 20;
 const RULES_LISTED: usize = 20;
-/// What the log has in place of a secret.
-const MASK: &str = "REDACTED";
 
 impl Permissions {
     pub async fn summarize(
@@ -38,6 +36,7 @@ impl Permissions {
         }
         let (mut groups, mut answer_seconds) = (BTreeMap::<_, Group>::new(), Vec::new());
         for ask in &asks {
+            tokio::task::yield_now().await;
             if is_by_a_person(ask) {
                 let waited =
                     (time::micros(ask.settled_at) - time::micros(ask.created_at)) / time::SECOND;
@@ -114,13 +113,19 @@ async fn still_asks(
     files: &HashMap<String, PolicyFile>,
     ask: &Decision,
 ) -> Option<StillAsking> {
-    let call = Submitted::recorded(ask, &ask.input_json).ok()?;
+    let call = Submitted::recorded(ask, &ask.input_json).ok().filter(|_| !ask.input_pruned)?;
     let rules = rules.rules(ask.stamp.as_ref()?, &call.agent);
-    let judgement =
-        Judgement::of(&rules.policy, &call, ask.place.as_ref()?, &Disk::Remote, ask.facts.clone())
-            .await
-            .ok()?
-            .ok()?;
+    let judgement = Judgement::of(
+        &rules.policy,
+        &[],
+        &call,
+        ask.place.as_ref()?,
+        &Disk::Remote,
+        ask.facts.clone(),
+    )
+    .await
+    .ok()?
+    .ok()?;
     let part = wire::parts(&judgement.verdict).into_iter().next().map(wire::part)?;
     if part.verdict() != Verdict::Ask {
         return None;

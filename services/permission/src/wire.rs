@@ -99,3 +99,14 @@ pub fn rule(policy::RuleRef { surface, pattern, scope, version }: policy::RuleRe
 pub fn account(dir: &v1::ConfigDir) -> policy::Account {
     policy::Account { host: dir.host.clone(), config_dir: dir.path.clone() }
 }
+
+pub fn grant_limits(limits: policy::GrantLimits) -> v1::GrantLimits {
+    let scope = match limits.reach {
+        policy::GrantReach::None => v1::GrantScope::Unspecified,
+        policy::GrantReach::Run => v1::GrantScope::Run,
+        policy::GrantReach::Project => v1::GrantScope::Project,
+    };
+    let seconds = limits.max_age.map_or(0, |age| age.as_secs());
+    let max_seconds = u32::try_from(seconds).unwrap_or(u32::MAX);
+    v1::GrantLimits { scope: scope.into(), max_seconds, custom_patterns: limits.custom_patterns }
+}

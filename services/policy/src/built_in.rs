@@ -30,7 +30,7 @@ const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
     ("keep", &[]),
     ("login", &[]),
     ("policy", &["set", "import", "monitor"]),
-    ("project", &["add", "move", "attach", "remove", "import", "remotes", "account"]),
+    ("project", &["add", "move", "attach", "remove", "import", "remotes", "account", "release"]),
     ("prune", &[]),
     ("logout", &[]),
     ("restore", &[]),

@@ -39,7 +39,7 @@ mod verdict;
 
 pub use analysis::{Analysis, Call, Place};
 pub use facts::{Facts, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal};
-pub use file::{ParseError, PolicyFile};
+pub use file::{GrantLimits, GrantReach, ParseError, PolicyFile};
 pub use grants::{Grant, GrantPattern, Grants, without_secrets};
 pub use host_files::{Account, Base, FileSet, Files, HostFiles};
 pub use limits::{LimitError, MAX_COMMAND_BYTES, MAX_NESTING, MAX_RULES};

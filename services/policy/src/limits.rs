@@ -22,4 +22,7 @@ pub struct LimitError {
 impl LimitError {
     pub(crate) const COMMAND: Self = Self { name: "shell command bytes", limit: MAX_COMMAND_BYTES };
     pub(crate) const NESTING: Self = Self { name: "shell nesting", limit: MAX_NESTING };
+    /// The parser's own, which nested `$(…)` reaches first. How soon depends on the build.
+    pub(crate) const PARSER_STACK: Self =
+        Self { name: "the KiB of stack that shell nesting may take", limit: 1536 };
 }

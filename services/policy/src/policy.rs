@@ -9,8 +9,8 @@ use crate::analysis::digest;
 use crate::file::{CommandEffect, ShellTool};
 use crate::rules::Rules;
 use crate::{
-    Action, Analysis, Call, Facts, GrantPattern, Grants, LimitError, NeedFacts, Part, Place,
-    PolicyFile, RuleRef, Verdict, judge, record,
+    Action, Analysis, Call, Facts, GrantLimits, GrantPattern, Grants, LimitError, NeedFacts, Part,
+    Place, PolicyFile, RuleRef, Verdict, judge, record,
 };
 
 /// One version of one scope's policy.
@@ -36,6 +36,9 @@ pub struct Policy {
     pub(crate) managed: Option<Box<Policy>>,
     authorizer_chain: Vec<String>,
     prompt_timeout: Option<Duration>,
+    grant_limits: Option<GrantLimits>,
+    /// The managed asks that the run's owner cannot allow, as a policy that has only those.
+    second_person: Option<Box<Policy>>,
 }
 
 impl Policy {
@@ -50,6 +53,8 @@ impl Policy {
             shell_tools: files().flat_map(|file| file.shell_tools.clone()).collect(),
             command_effects: files().flat_map(|file| file.command_effects.clone()).collect(),
             managed: None,
+            grant_limits: None,
+            second_person: None,
             authorizer_chain: files()
                 .rev()
                 .find_map(|file| file.authorizer_chain.clone())
@@ -65,8 +70,38 @@ impl Policy {
         self.yolo &= layer.file.yolo != Some(false);
         self.watch_digest = digest(&(&self.watch_digest, &managed.watch_digest));
         managed.watch_digest.clone_from(&self.watch_digest);
+        self.grant_limits = layer.file.grant_limits;
+        self.second_person = managed.only_second_person(layer).map(Box::new);
         self.managed = Some(Box::new(managed));
         self
+    }
+
+    /// The same rules, with every ask but those for a second person turned into an allow.
+    fn only_second_person(&self, layer: &Layer) -> Option<Self> {
+        let mut layer = layer.clone();
+        let mut has_any = false;
+        for entry in layer.file.surfaces.iter_mut().flat_map(|surface| &mut surface.entries) {
+            has_any |= entry.second_person;
+            if !entry.second_person {
+                entry.action = Action::Allow;
+            }
+        }
+        let mut policy = has_any.then(|| Self::compile(&[layer]))?;
+        policy.rules.unruled = self.rules.unruled;
+        Some(policy)
+    }
+
+    /// Whether a managed rule keeps the run's owner from allowing this call.
+    pub fn needs_second_person(&self, analysis: &Analysis, facts: &Facts) -> bool {
+        let readings = [analysis].into_iter().chain(analysis.managed.as_deref());
+        self.second_person.as_deref().is_some_and(|policy| {
+            readings.into_iter().any(|reading| judge::any_rule_asks(policy, reading, facts))
+        })
+    }
+
+    /// The managed policy's `grantLimits`.
+    pub fn grant_limits(&self) -> Option<GrantLimits> {
+        self.grant_limits
     }
 
     /// Works out what a call would do. What cannot be read becomes an ask, not an error.

@@ -1,6 +1,7 @@
 //! The registry service: projects and their checkouts.
 
 mod directory;
+mod machines;
 mod project;
 mod service;
 mod store;

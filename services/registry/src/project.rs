@@ -72,6 +72,11 @@ pub fn relocate(project: &mut Project, from: &str, to: Checkout, caller: &Caller
     attach(project, to)
 }
 
+/// Whether `directory` is a clone that has one of the project's declared remotes.
+pub fn declares(project: &Project, directory: &Directory) -> bool {
+    directory.remotes().iter().any(|remote| project.remotes.contains(remote))
+}
+
 pub fn detach(project: &mut Project, machine: &str, path: &str, caller: &Caller) -> Result<()> {
     let index =
         position(project, machine, path).ok_or_else(|| Error::not_found("checkout", path))?;
@@ -80,6 +85,12 @@ pub fn detach(project: &mut Project, machine: &str, path: &str, caller: &Caller)
 
 pub fn remove(project: &mut Project, caller: &Caller) -> Result<()> {
     may_change(caller, &project.created_by)?;
+    if caller.role < Role::Admin && !project.remotes.is_empty() {
+        // Its denies would no longer reach a new clone.
+        return Err(Error::Forbidden(
+            "it has declared remotes, so removing it takes an admin".into(),
+        ));
+    }
     project.checkouts.drain(..).try_for_each(|checkout| may_change(caller, &checkout.added_by))?;
     project.remotes.clear();
     project.removed_at = Some(time::timestamp(time::now()));

@@ -29,13 +29,24 @@ impl Registry {
         caller: &Caller,
     ) -> Result<(Project, bool)> {
         let checkout = project::checkout(directory, caller);
-        let is_clone =
-            directory.repository.as_ref().is_some_and(|found| found.root == directory.path);
-        if is_clone && let Some(declared) = self.store.declaring(directory.remotes()).await? {
+        self.claim_for_checkouts(caller, &directory.machine).await?;
+        let declared = self.store.declaring(directory.remotes()).await?;
+        if let Some((declared, repository)) = declared.zip(directory.repository.as_ref()) {
+            // A folder of a clone becomes a project by itself, but stays under the clone's denies.
+            if repository.root != directory.path {
+                if !declared.checkouts.iter().any(|known| {
+                    known.machine == directory.machine && known.path == repository.main
+                }) {
+                    self.store
+                        .keep_denies(&directory.machine, &repository.main, &declared.id)
+                        .await?;
+                }
+                return self.register_new(directory, name, request_id, caller).await;
+            }
             caller.require(&declared.id)?;
             match self
                 .store
-                .change(&declared.id, |project| project::attach(project, checkout))
+                .change(&declared.id, caller, |project| project::attach(project, checkout))
                 .await
             {
                 // It was registered by itself before the remote was declared, and stays so.
@@ -43,9 +54,54 @@ impl Registry {
                 attached => return Ok((attached?, true)),
             }
         }
+        self.register_new(directory, name, request_id, caller).await
+    }
+
+    async fn register_new(
+        &self,
+        directory: &Directory,
+        name: &str,
+        request_id: &str,
+        caller: &Caller,
+    ) -> Result<(Project, bool)> {
         caller.require("")?;
-        let key = ids::digest(&[&caller.owner, &ids::request_id_or_new(request_id)]);
+        let key = ids::digest(&[&caller.owner, &ids::request_id_or_new(request_id)?]);
         self.store.register(project::new(directory, name, caller)?, &key).await
+    }
+
+    async fn relocate(
+        &self,
+        caller: &Caller,
+        request: MoveCheckoutRequest,
+    ) -> Result<Result<Project, NeedFacts>> {
+        let known = self.reachable(caller, &request.project).await?;
+        let find =
+            |path| Directory::find(&self.disk, &request.machine, path, request.facts.clone());
+        let directory = match find(&request.path).await? {
+            Ok(directory) => directory,
+            Err(need) => return Ok(Err(need)),
+        };
+        self.claim_for_checkouts(caller, &directory.machine).await?;
+        let to = project::checkout(&directory, caller);
+        let relocate = |project: &mut Project| {
+            project::relocate(project, &request.from_path, to.clone(), caller)
+        };
+        let mut moved = known.clone();
+        relocate(&mut moved)?;
+        let left = known.checkouts.iter().find(|checkout| !moved.checkouts.contains(checkout));
+        if let Some(left) =
+            left.filter(|_| caller.role < Role::Admin && !project::declares(&known, &directory))
+        {
+            match find(&left.path).await {
+                Err(Error::BadPath(_)) => {}
+                // A link in its place leads to where it went.
+                Ok(Ok(old)) if old.path == directory.path => {}
+                Ok(Ok(_)) => return Err(not_a_clone(&known, &directory)),
+                Ok(Err(need)) => return Ok(Err(need)),
+                Err(error) => return Err(error),
+            }
+        }
+        self.store.change(&known.id, caller, relocate).await.map(Ok)
     }
 
     async fn locate(&self, directory: Directory) -> Result<LocatePathResponse> {
@@ -62,8 +118,15 @@ impl Registry {
         if holder.is_none() && found.registers_as != *path {
             holder = self.store.holding(machine, path).await?;
         }
+        let declared = self.store.declaring(directory.remotes()).await?;
+        let mut around = self.store.around(machine, &found.registers_as).await?;
+        around.iter_mut().for_each(|(dir, _)| *dir = directory.counterpart(dir.clone()));
+        if found.registers_as != *path {
+            around.extend(self.store.around(machine, path).await?);
+        }
+        around
+            .extend(declared.iter().map(|project| (found.repository.clone(), project.id.clone())));
         if holder.is_none() {
-            let declared = self.store.declaring(directory.remotes()).await?;
             found.by_remote = declared.is_some();
             holder = declared.map(|project| (found.repository.clone(), project));
         }
@@ -76,12 +139,27 @@ impl Registry {
             )));
         }
         let (checkout_path, project) = holder.unzip();
+        for (dir, project_id) in around {
+            let is_own = project.as_ref().is_some_and(|own| own.id == project_id);
+            if !is_own && found.inherited.iter().all(|known| known.project_id != project_id) {
+                found.inherited.push(ProjectRoot { project_id, dir });
+            }
+        }
         Ok(LocatePathResponse {
             project,
             checkout_path: checkout_path.unwrap_or_default(),
             ..found
         })
     }
+}
+
+/// A checkout gets its project's allows, so not just any directory may become one.
+fn not_a_clone(project: &Project, directory: &Directory) -> Error {
+    Error::Forbidden(format!(
+        "{:?} is no clone of a remote that project {} declares; ask an admin to attach it, or to \
+         run `byleave project remotes`",
+        directory.path, project.id
+    ))
 }
 
 #[tonic::async_trait]
@@ -147,13 +225,17 @@ impl RegistryService for Registry {
         request: Request<AttachCheckoutRequest>,
     ) -> Reply<AttachCheckoutResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.reachable(&caller, &request.project).await?;
+        let known = self.reachable(&caller, &request.project).await?;
         let mut reply = AttachCheckoutResponse::default();
         match Directory::find(&self.disk, &request.machine, &request.path, request.facts).await? {
             Ok(directory) => {
+                self.claim_for_checkouts(&caller, &directory.machine).await?;
+                if caller.role < Role::Admin && !project::declares(&known, &directory) {
+                    return Err(not_a_clone(&known, &directory).into());
+                }
                 let checkout = project::checkout(&directory, &caller);
                 let attach = |project: &mut Project| project::attach(project, checkout);
-                reply.project = Some(self.store.change(&request.project, attach).await?);
+                reply.project = Some(self.store.change(&request.project, &caller, attach).await?);
             }
             Err(need) => reply.need_facts = Some(need),
         }
@@ -165,19 +247,10 @@ impl RegistryService for Registry {
         request: Request<MoveCheckoutRequest>,
     ) -> Reply<MoveCheckoutResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.reachable(&caller, &request.project).await?;
-        let mut reply = MoveCheckoutResponse::default();
-        match Directory::find(&self.disk, &request.machine, &request.path, request.facts).await? {
-            Ok(directory) => {
-                let to = project::checkout(&directory, &caller);
-                let relocate = |project: &mut Project| {
-                    project::relocate(project, &request.from_path, to, &caller)
-                };
-                reply.project = Some(self.store.change(&request.project, relocate).await?);
-            }
-            Err(need) => reply.need_facts = Some(need),
-        }
-        Ok(Response::new(reply))
+        Ok(Response::new(match self.relocate(&caller, request).await? {
+            Ok(project) => MoveCheckoutResponse { project: Some(project), need_facts: None },
+            Err(need) => MoveCheckoutResponse { project: None, need_facts: Some(need) },
+        }))
     }
 
     async fn remove_project(
@@ -186,6 +259,16 @@ impl RegistryService for Registry {
     ) -> Reply<RemoveProjectResponse> {
         let (caller, request) = Caller::of(request)?;
         let mut project = self.reachable(&caller, &request.project).await?;
+        if caller.role == Role::Admin {
+            let one = request.checkout.clone().unwrap_or_default();
+            let machine = request.checkout.as_ref().map(|one| self.disk.machine_id(&one.machine));
+            let machine = machine.transpose()?.unwrap_or_default();
+            let was_former = self.store.drop_denies(&project.id, &machine, &one.path).await?;
+            let is_current = |known: &Checkout| known.machine == machine && known.path == one.path;
+            if was_former && !one.path.is_empty() && !project.checkouts.iter().any(is_current) {
+                return Ok(Response::new(RemoveProjectResponse { project: Some(project) }));
+            }
+        }
         if project.removed_at.is_none() {
             let remove = |project: &mut Project| match &request.checkout {
                 Some(one) => project::detach(
@@ -196,15 +279,15 @@ impl RegistryService for Registry {
                 ),
                 None => project::remove(project, &caller),
             };
-            project = self.store.change(&project.id, remove).await?;
+            project = self.store.change(&project.id, &caller, remove).await?;
         }
         Ok(Response::new(RemoveProjectResponse { project: Some(project) }))
     }
 
     async fn set_remotes(&self, request: Request<SetRemotesRequest>) -> Reply<SetRemotesResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let declare = |project: &mut Project| project::set_remotes(project, &request.remotes);
-        let project = self.store.change(&request.project, declare).await?;
+        let project = self.store.change(&request.project, &caller, declare).await?;
         Ok(Response::new(SetRemotesResponse { project: Some(project) }))
     }
 
@@ -212,10 +295,28 @@ impl RegistryService for Registry {
         &self,
         request: Request<SetAccountsRequest>,
     ) -> Reply<SetAccountsResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let require = |project: &mut Project| project::set_accounts(project, request.accounts);
-        let project = self.store.change(&request.project, require).await?;
+        let project = self.store.change(&request.project, &caller, require).await?;
         Ok(Response::new(SetAccountsResponse { project: Some(project) }))
+    }
+
+    async fn claim_machine(
+        &self,
+        request: Request<ClaimMachineRequest>,
+    ) -> Reply<ClaimMachineResponse> {
+        let (caller, request) = Caller::of(request)?;
+        self.claim(&caller, &request.machine).await?;
+        Ok(Response::new(ClaimMachineResponse {}))
+    }
+
+    async fn release_machines(
+        &self,
+        request: Request<ReleaseMachinesRequest>,
+    ) -> Reply<ReleaseMachinesResponse> {
+        let (_, request) = Caller::of(request)?;
+        let machines = self.release(&request.machine, &request.owner).await?;
+        Ok(Response::new(ReleaseMachinesResponse { machines }))
     }
 
     async fn touch_project(

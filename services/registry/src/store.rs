@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, path::Path};
 
 use prost::Message;
 
-use byleave_proto::v1::{ListProjectsRequest, Project};
+use byleave_proto::v1::{ListProjectsRequest, Project, Role};
 use byleave_runtime::{
-    Db, Error, Result,
+    Caller, Db, Error, Result,
     db::{Order, Page, Sql, Transaction},
     sql, time,
 };
@@ -51,6 +51,7 @@ impl Store {
     pub async fn change(
         &self,
         id_or_name: &str,
+        caller: &Caller,
         change: impl FnOnce(&mut Project) -> Result<()>,
     ) -> Result<Project> {
         let id = self.find(id_or_name).await?.id;
@@ -64,7 +65,7 @@ impl Store {
             before.ok_or_else(|| Error::Conflict(format!("project {id} has been removed")))?;
         let mut project = before.clone();
         change(&mut project)?;
-        reindex(&mut tx, &before, &project).await?;
+        reindex(&mut tx, &before, &project, caller).await?;
         let removed = i64::from(project.removed_at.is_some());
         tx.execute(sql!(
             "UPDATE registry_projects SET body = ?, removed = ? WHERE id = ?",
@@ -130,6 +131,31 @@ impl Store {
         row.map(|(path, body)| Ok((path, Project::decode(body.as_slice())?))).transpose()
     }
 
+    /// Each checkout and former checkout that holds `path`, with its project's id, outermost first.
+    pub async fn around(&self, machine: &str, path: &str) -> Result<Vec<(String, String)>> {
+        let above = || Path::new(path).ancestors().filter_map(Path::to_str);
+        let select = sql!("SELECT path, project_id FROM registry_checkouts WHERE machine = ? AND path IN", machine)
+            .list(above())
+            .push(
+                "UNION SELECT path, project_id FROM registry_former_checkouts WHERE machine = ? AND path IN",
+                [machine.into()],
+            )
+            .list(above());
+        self.0.read().await?.rows(select.push("ORDER BY 1, 2", [])).await
+    }
+
+    /// Has a project's denies hold in a directory that is none of its checkouts.
+    pub async fn keep_denies(&self, machine: &str, path: &str, project_id: &str) -> Result<()> {
+        self.0.execute(keep_denies(machine, path, project_id)).await.map(drop)
+    }
+
+    /// Ends that, for one directory or, with none, for all. Says whether there was any.
+    pub async fn drop_denies(&self, project_id: &str, machine: &str, path: &str) -> Result<bool> {
+        let delete = sql!("DELETE FROM registry_former_checkouts WHERE project_id = ?", project_id);
+        Ok(self.0.execute(delete.filter("machine = ?", machine).filter("path = ?", path)).await?
+            > 0)
+    }
+
     /// One page, and the number of projects on all pages.
     pub async fn list(
         &self,
@@ -156,7 +182,12 @@ impl Store {
 }
 
 /// Brings the rows by which a project is found into line with a change to it.
-async fn reindex(tx: &mut Transaction, before: &Project, after: &Project) -> Result<()> {
+async fn reindex(
+    tx: &mut Transaction,
+    before: &Project,
+    after: &Project,
+    caller: &Caller,
+) -> Result<()> {
     let places = |project: &Project| -> BTreeSet<_> {
         project.checkouts.iter().map(|one| (one.machine.clone(), one.path.clone())).collect()
     };
@@ -168,6 +199,9 @@ async fn reindex(tx: &mut Transaction, before: &Project, after: &Project) -> Res
             path
         ))
         .await?;
+        if caller.role < Role::Admin {
+            tx.execute(keep_denies(machine, path, &after.id)).await?;
+        }
     }
     let taken = |what: &str| {
         Error::Conflict(format!("{what} belongs to another project; remove it there first"))
@@ -189,6 +223,16 @@ async fn reindex(tx: &mut Transaction, before: &Project, after: &Project) -> Res
         }
     }
     Ok(())
+}
+
+fn keep_denies(machine: &str, path: &str, project_id: &str) -> Sql {
+    sql!(
+        "INSERT INTO registry_former_checkouts (machine, path, project_id) VALUES (?, ?, ?)
+         ON CONFLICT DO NOTHING",
+        machine,
+        path,
+        project_id,
+    )
 }
 
 fn claim(machine: &str, path: &str, project_id: &str) -> Sql {

@@ -4,7 +4,7 @@
 use std::{fs, os::unix::fs::symlink};
 
 use byleave_proto::v1::{registry_service_client::RegistryServiceClient, *};
-use byleave_runtime::{Db, Transport, db::testing::member, error::reason, facts::Disk};
+use byleave_runtime::{Caller, Db, Transport, db::testing::member, error::reason, facts::Disk};
 
 byleave_runtime::on_both_databases!(
     a_directory_is_one_project_by_any_spelling,
@@ -19,9 +19,13 @@ byleave_runtime::on_both_databases!(
 type Client = RegistryServiceClient<Transport>;
 
 async fn registry(db: Db) -> Client {
+    transport(db).await.acting_for(&member("ann")).registry()
+}
+
+async fn transport(db: Db) -> Transport {
     let disk = Disk::Local(Machine { id: "here".into(), ..Default::default() });
     let routes = byleave_registry::start(db, disk).await.unwrap();
-    Transport::in_process(routes).acting_for(&member("ann")).registry()
+    Transport::in_process(routes)
 }
 
 fn tree(dirs: &[&str]) -> (tempfile::TempDir, String) {
@@ -148,7 +152,9 @@ async fn lists_page_by_recent_use(db: Db) {
 }
 
 async fn checkouts_move_attach_and_go_without_leaving_rows_behind(db: Db) {
-    let (mut client, (_dir, root)) = (registry(db).await, tree(&["a", "b", "c"]));
+    let (registry, (_dir, root)) = (transport(db).await, tree(&["a", "b", "c"]));
+    let mut client = registry.clone().acting_for(&member("ann")).registry();
+    let mut admin = registry.acting_for(&Caller { role: Role::Admin, ..member("ann") }).registry();
     let [a, b, c] = ["a", "b", "c"].map(|name| format!("{root}/{name}"));
     let project = register(&mut client, at(&a)).await.0.id;
     let moving = MoveCheckoutRequest {
@@ -157,17 +163,25 @@ async fn checkouts_move_attach_and_go_without_leaving_rows_behind(db: Db) {
         path: b.clone(),
         ..Default::default()
     };
+    let refused = client.move_checkout(moving.clone()).await.unwrap_err();
+    assert_eq!(reason(&refused).unwrap(), "FORBIDDEN", "the old folder is still there");
+    fs::remove_dir(&a).unwrap();
     for _retry in 0..2 {
         client.move_checkout(moving.clone()).await.unwrap();
     }
+    fs::create_dir(&a).unwrap();
     assert!(!register(&mut client, at(&a)).await.1, "the old path is free");
     let attach = |path: &str| AttachCheckoutRequest {
         project: project.clone(),
         path: path.into(),
         ..Default::default()
     };
-    assert_eq!(reason(&client.attach_checkout(attach(&a)).await.unwrap_err()).unwrap(), "CONFLICT");
-    client.attach_checkout(attach(&c)).await.unwrap();
+    assert_eq!(reason(&admin.attach_checkout(attach(&a)).await.unwrap_err()).unwrap(), "CONFLICT");
+    assert_eq!(
+        reason(&client.attach_checkout(attach(&c)).await.unwrap_err()).unwrap(),
+        "FORBIDDEN"
+    );
+    admin.attach_checkout(attach(&c)).await.unwrap();
     assert_eq!(register(&mut client, at(&c)).await.0.id, project);
 
     client
@@ -179,5 +193,5 @@ async fn checkouts_move_attach_and_go_without_leaving_rows_behind(db: Db) {
         1
     );
     assert!(!register(&mut client, at(&b)).await.1);
-    assert_eq!(reason(&client.attach_checkout(attach(&c)).await.unwrap_err()).unwrap(), "CONFLICT");
+    assert_eq!(reason(&admin.attach_checkout(attach(&c)).await.unwrap_err()).unwrap(), "CONFLICT");
 }

@@ -64,10 +64,15 @@ impl Caller {
     /// Splits a request into its caller and its message.
     pub fn of<T>(request: tonic::Request<T>) -> Result<(Self, T)> {
         let headers: &HeaderMap = request.metadata().as_ref();
-        match headers.get(HEADER).and_then(Self::named_by) {
+        match Self::in_headers(headers) {
             Some(caller) => Ok((caller, request.into_inner())),
             None => Err(Error::Unauthenticated("the request names no caller; call the gateway")),
         }
+    }
+
+    /// The caller that `headers` name, if any.
+    pub fn in_headers(headers: &HeaderMap) -> Option<Self> {
+        headers.get(HEADER).and_then(Self::named_by)
     }
 
     fn named_by(badge: &HeaderValue) -> Option<Self> {
@@ -100,6 +105,16 @@ impl Caller {
     /// Whether the caller may see what `owner` owns in a project.
     pub fn may_see(&self, owner: &str, project_id: &str) -> bool {
         (self.role >= Role::Approver || self.owner == owner) && self.reaches(project_id)
+    }
+
+    /// Refuses to let anyone but its owner or an admin instruct or bind a run.
+    pub fn require_steering(&self, owner: &str) -> Result<()> {
+        match self.role == Role::Admin || self.owner == owner {
+            true => Ok(()),
+            false => Err(Error::Forbidden(format!(
+                "only {owner} or an admin can send to this run or bind it; you can stop it"
+            ))),
+        }
     }
 
     /// What a list must be limited to, given the owner that was asked for.

@@ -39,12 +39,15 @@ use sqlx::{
     },
 };
 
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Error, Result,
     time::{self, Micros},
 };
+
+use connection::in_time;
 
 pub use cache::Cache;
 pub use connection::{Connection, Transaction};
@@ -159,7 +162,9 @@ impl Db {
                 Pools::Sqlite { writer, .. } => {
                     Connection::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
                 }
-                Pools::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
+                Pools::Postgres(pool) => Connection::PostgresTransaction(
+                    in_time(true, async { Ok(pool.begin().await?) }).await?,
+                ),
             };
             Ok(Transaction::new(connection, self.signals.clone(), self.watch.clone()))
         })
@@ -182,9 +187,18 @@ impl Db {
     pub async fn now(&self) -> Result<Micros> {
         let now = match &self.pools {
             Pools::Sqlite { .. } => time::now(),
-            Pools::Postgres(pool) => postgres_clock(pool).await?,
+            Pools::Postgres(pool) => {
+                in_time(true, async { Ok(postgres_clock(pool).await?) }).await?
+            }
         };
         Ok(now + self.clock_offset.load(Ordering::Relaxed))
+    }
+
+    /// Whether it answers a query.
+    pub async fn is_up(&self) -> bool {
+        async { self.read().await?.number(crate::sql!("SELECT CAST(1 AS BIGINT)")).await }
+            .await
+            .is_ok()
     }
 
     /// Hears of each commit that wakes `topic`. Subscribe before reading, so as to miss none.
@@ -211,7 +225,14 @@ async fn postgres(url: &str, connections: u32) -> Result<PgPool> {
     // A busy connection has just proved itself, and a test would double its round trips.
     let options = options.before_acquire(|connection, known| {
         Box::pin(async move {
-            Ok(known.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
+            let second = Duration::from_secs(1);
+            if known.idle_for >= second {
+                // After an error the pool drops it, where it would close a rejected one politely.
+                timeout(2 * second, connection.ping())
+                    .await
+                    .map_err(|_| sqlx::Error::PoolTimedOut)??;
+            }
+            Ok(true)
         })
     });
     // A replica that freezes or is cut off in mid-write must not keep its locks.
@@ -236,7 +257,10 @@ async fn sqlite(path: &Path) -> Result<Pools> {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full);
+        .synchronous(SqliteSynchronous::Full)
+        // On macOS, a plain sync leaves the data in the drive's own cache.
+        .pragma("fullfsync", "ON")
+        .pragma("checkpoint_fullfsync", "ON");
     let pool = |size| {
         SqlitePoolOptions::new()
             .max_connections(size)
@@ -248,6 +272,8 @@ async fn sqlite(path: &Path) -> Result<Pools> {
         .create_if_missing(true)
         .auto_vacuum(SqliteAutoVacuum::Incremental)
         .statement_cache_capacity(256)
+        // What is pruned must not linger in the file, where that costs no further write.
+        .pragma("secure_delete", "FAST")
         // Room for the newest index page of each active run.
         .pragma("cache_size", "-4000")
         // Past what a group commit logs before it starts a checkpoint of its own.

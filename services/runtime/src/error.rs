@@ -13,6 +13,7 @@ pub const DOMAIN: &str = "byleave";
 
 const BAD_PATH: &str = "BAD_PATH";
 const OVERLOADED: &str = "OVERLOADED";
+const RATE_LIMITED: &str = "RATE_LIMITED";
 
 /// A failure, worded for the person who has to fix it.
 #[derive(Debug, thiserror::Error)]
@@ -44,24 +45,49 @@ pub enum Error {
     Limit { name: &'static str, limit: usize },
     #[error("the server is overloaded; try again in a moment")]
     Overloaded,
+    #[error("this token is over its share of {0}; try again in a moment")]
+    RateLimited(String),
     #[error("{0}")]
     Unreachable(String),
     #[error("the database failed: {0}")]
-    Database(#[from] sqlx::Error),
+    Database(sqlx::Error),
     #[error(
         "the database is lost: {0}. Restore a backup with `byleave restore FILE`, or start again \
          with no data and the starter policy with `byleave restore --empty`"
     )]
     DatabaseLost(String),
     #[error("the database could not be migrated: {0}")]
-    Migration(#[from] sqlx::migrate::MigrateError),
+    Migration(sqlx::migrate::MigrateError),
     #[error("a stored record is unreadable: {0}")]
-    Corrupt(#[from] prost::DecodeError),
+    Corrupt(prost::DecodeError),
     #[error("{0}")]
     Internal(String),
     /// Another service's error, passed on unchanged.
     #[error("{}", .0.message())]
     Upstream(#[from] Status),
+}
+
+// By hand, since `#[from]` would make each a source, and a report would then give it twice.
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<sqlx::migrate::MigrateError> for Error {
+    fn from(error: sqlx::migrate::MigrateError) -> Self {
+        match error {
+            sqlx::migrate::MigrateError::Execute(error) => Self::Database(error),
+            other => Self::Migration(other),
+        }
+    }
+}
+
+impl From<prost::DecodeError> for Error {
+    fn from(error: prost::DecodeError) -> Self {
+        Self::Corrupt(error)
+    }
 }
 
 impl Error {
@@ -119,6 +145,7 @@ impl From<Error> for Status {
             Error::RequestIdReused => (Code::AlreadyExists, "REQUEST_ID_REUSED"),
             Error::Limit { .. } => (Code::ResourceExhausted, "LIMIT_EXCEEDED"),
             Error::Overloaded => (Code::ResourceExhausted, OVERLOADED),
+            Error::RateLimited(_) => (Code::ResourceExhausted, RATE_LIMITED),
             Error::Unreachable(_) => (Code::Unavailable, "UNREACHABLE"),
             Error::Database(_) => (Code::Unavailable, "DATABASE_FAILED"),
             Error::DatabaseLost(_) => (Code::FailedPrecondition, "DATABASE_LOST"),
@@ -144,7 +171,9 @@ pub fn reason(status: &Status) -> Option<String> {
 pub fn is_transient(status: &Status) -> bool {
     match status.code() {
         Code::Unavailable => true,
-        Code::ResourceExhausted => reason(status).as_deref() == Some(OVERLOADED),
+        Code::ResourceExhausted => {
+            matches!(reason(status).as_deref(), Some(OVERLOADED | RATE_LIMITED))
+        }
         // tonic reports a connection that broke mid-reply with these, and without our details.
         Code::Unknown | Code::Cancelled | Code::Internal => reason(status).is_none(),
         _ => false,

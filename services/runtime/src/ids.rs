@@ -6,6 +6,8 @@
 use data_encoding::{BASE32_DNSSEC, HEXLOWER};
 use sha2::{Digest, Sha256};
 
+use crate::{Result, limits};
+
 const ID_BYTES: usize = 10;
 
 /// A new id, such as `run-1f8s0c4bq2mh7d9k`.
@@ -33,8 +35,9 @@ pub fn request_id() -> String {
 }
 
 /// The caller's request id, or a new one if it sent none.
-pub fn request_id_or_new(given: &str) -> String {
-    if given.is_empty() { request_id() } else { given.to_owned() }
+pub fn request_id_or_new(given: &str) -> Result<String> {
+    limits::check("the bytes in a request id", given, limits::NAME_BYTES)?;
+    Ok(if given.is_empty() { request_id() } else { given.to_owned() })
 }
 
 /// A new secret with 256 random bits.

@@ -1,6 +1,8 @@
 //! One port for gRPC, gRPC-Web, JSON, health and reflection.
 
 mod admission;
+mod certificate;
+mod health;
 mod json;
 mod listener;
 mod service_key;
@@ -11,7 +13,6 @@ use http::{HeaderMap, Version, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use prost_reflect::DescriptorPool;
 use tonic::{Status, body::Body, service::Routes};
-use tonic_health::ServingStatus;
 use tower::{Layer, Service};
 
 use crate::{
@@ -20,12 +21,13 @@ use crate::{
     limits, telemetry,
 };
 
+pub use health::Health;
 pub use json::http_code;
 pub use listener::{Listener, run};
 pub use service_key::ServiceKey;
 
 /// The bytes before each gRPC message: a compression flag and a length.
-const FRAME_HEADER: usize = 5;
+pub const FRAME_HEADER: usize = 5;
 
 const WAITING: [&str; 5] = ["Wait", "WaitGate", "Heartbeat", "ListEvents", "ListControlEntries"];
 
@@ -50,9 +52,9 @@ pub fn descriptors() -> Result<DescriptorPool> {
 
 /// Serves each of `services` under its name, with health and reflection, in all three protocols.
 /// The result checks no credentials: wrap it in a layer that does.
-pub async fn port(services: Vec<(&'static str, Handler)>) -> Result<Handler> {
+pub async fn port(services: Vec<(&'static str, Handler)>, health: &Health) -> Result<Handler> {
     let names = Vec::from_iter(services.iter().map(|(name, _)| *name));
-    let standard = standard_services(&names).await?;
+    let standard = standard_services(&names, health).await?;
     let grpc = Handler::passing(move |request| {
         let named = request.uri().path().split('/').nth(1);
         let service = services.iter().find(|(name, _)| Some(*name) == named);
@@ -71,11 +73,7 @@ pub async fn port(services: Vec<(&'static str, Handler)>) -> Result<Handler> {
 }
 
 /// Health and reflection.
-async fn standard_services(names: &[&'static str]) -> Result<Handler> {
-    let (reporter, health) = tonic_health::server::health_reporter();
-    for name in names {
-        reporter.set_service_status(name, ServingStatus::Serving).await;
-    }
+async fn standard_services(names: &[&'static str], health: &Health) -> Result<Handler> {
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(byleave_proto::DESCRIPTORS)
@@ -83,7 +81,7 @@ async fn standard_services(names: &[&'static str]) -> Result<Handler> {
         let listed = names.iter().chain(&["grpc.health.v1.Health"]);
         listed.fold(builder, |builder, name| builder.with_service_name(*name))
     };
-    let routes = Routes::new(health)
+    let routes = Routes::new(health.service(names).await)
         .add_service(reflection().build_v1().map_err(Error::internal)?)
         .add_service(reflection().build_v1alpha().map_err(Error::internal)?);
     Ok(Handler::of(routes.prepare()))
@@ -113,17 +111,17 @@ pub fn refuse(headers: &HeaderMap, status: Status) -> Response {
 }
 
 /// The name of the RPC in a path.
-pub(crate) fn method(path: &str) -> &str {
+pub fn method(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
 /// Whether an RPC may be held open until something happens.
-pub(crate) fn waits(method: &str) -> bool {
+pub fn waits(method: &str) -> bool {
     WAITING.contains(&method)
 }
 
 /// What follows `application/grpc` in the content type, such as `-web`.
-fn grpc_variant(headers: &HeaderMap) -> Option<&[u8]> {
+pub fn grpc_variant(headers: &HeaderMap) -> Option<&[u8]> {
     headers.get(header::CONTENT_TYPE)?.as_bytes().strip_prefix(b"application/grpc")
 }
 

@@ -5,18 +5,20 @@
 use std::{
     env,
     io::IsTerminal,
+    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
 use axum::{Router, routing::get};
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use metrics_exporter_prometheus::PrometheusBuilder;
 use opentelemetry::{
     propagation::TextMapPropagator,
     trace::{TraceContextExt, TracerProvider},
 };
 use opentelemetry_http::{HeaderExtractor, HeaderInjector};
+use opentelemetry_otlp::WithTonicConfig;
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
 use tokio::net::TcpListener;
 use tracing::{Instrument, Span, field};
@@ -26,10 +28,14 @@ use tracing_subscriber::{EnvFilter, Layer, filter::Targets, prelude::*};
 use crate::{
     Error, Handler, Result,
     handler::{Request, Response},
+    serve::Health,
+    transport,
 };
 
 static TRACED: AtomicBool = AtomicBool::new(false);
 static MEASURED: AtomicBool = AtomicBool::new(false);
+
+const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
 
 const LATENCY_BUCKETS: [f64; 12] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
@@ -62,15 +68,10 @@ pub fn init() -> Guard {
     let logs = logs.with_filter(
         EnvFilter::try_from_env("BYLEAVE_LOG").unwrap_or_else(|_| "warn,byleave=info".into()),
     );
-    let exports = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
-        .iter()
-        .any(|name| env::var_os(name).is_some())
+    let exports = ENDPOINTS.iter().any(|name| env::var_os(name).is_some())
         && !is("OTEL_SDK_DISABLED", "true")
         && !is("OTEL_TRACES_EXPORTER", "none");
-    let (exporter, failure) = match exports
-        .then(|| opentelemetry_otlp::SpanExporter::builder().with_tonic().build())
-        .transpose()
-    {
+    let (exporter, failure) = match exports.then(exporter).transpose() {
         Ok(exporter) => (exporter, None),
         Err(error) => (None, Some(error)),
     };
@@ -88,6 +89,17 @@ pub fn init() -> Guard {
         tracing::warn!(%error, "traces are not exported; check the OTEL_* variables");
     }
     Guard(provider)
+}
+
+fn exporter() -> Result<opentelemetry_otlp::SpanExporter> {
+    let names = ["OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE", "OTEL_EXPORTER_OTLP_CERTIFICATE"];
+    let authority = names.iter().find_map(env::var_os).map(PathBuf::from);
+    let is_https = ENDPOINTS.iter().find_map(|name| env::var(name).ok());
+    let mut builder = opentelemetry_otlp::SpanExporter::builder().with_tonic();
+    if is_https.is_some_and(|url| url.starts_with("https:")) {
+        builder = builder.with_tls_config(transport::trusting(authority.as_deref())?);
+    }
+    builder.build().map_err(Error::internal)
 }
 
 fn provider(exporter: Option<opentelemetry_otlp::SpanExporter>) -> SdkTracerProvider {
@@ -139,18 +151,23 @@ pub fn is_measured() -> bool {
     MEASURED.load(Relaxed)
 }
 
-/// Starts measuring, and serves `/metrics` on a port of its own, since a scraper has no token.
-pub fn serve_metrics(listener: TcpListener) -> Result<()> {
+/// Starts measuring, and serves `/metrics` and `/ready` on a port of their own, since a scraper or
+/// a probe has no token.
+pub fn serve_metrics(listener: TcpListener, health: Health) -> Result<()> {
     let recorder = PrometheusBuilder::new()
         .set_buckets(&LATENCY_BUCKETS)
         .and_then(PrometheusBuilder::install_recorder);
     let recorder = recorder.map_err(Error::internal)?;
     MEASURED.store(true, Relaxed);
     let page = recorder.clone();
-    tokio::spawn(
-        axum::serve(listener, Router::new().route("/metrics", get(async move || page.render())))
-            .into_future(),
-    );
+    let ready = async move || match health.has_database() {
+        true => StatusCode::OK,
+        false => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    let routes = Router::new()
+        .route("/metrics", get(async move || page.render()))
+        .route("/ready", get(ready));
+    tokio::spawn(axum::serve(listener, routes).into_future());
     tokio::spawn(async move {
         // Samples pile up until this or a scrape folds them.
         loop {

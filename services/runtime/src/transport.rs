@@ -15,7 +15,13 @@ use std::{
 
 use futures::TryFutureExt;
 use http::{HeaderValue, Uri, header::AUTHORIZATION};
-use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
+use hyper_util::{
+    client::{
+        legacy::connect::{HttpConnector, proxy::Tunnel},
+        proxy::matcher::Matcher,
+    },
+    rt::TokioIo,
+};
 use tonic::{
     Status,
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
@@ -67,7 +73,7 @@ impl Transport {
 
     /// The same, with the certificate authority in `ca` in place of those of `BYLEAVE_CA` or the system.
     pub fn connect_trusting(url: &str, ca: Option<&Path>) -> Result<Self> {
-        let channel = channel(&endpoint(&parse(url)?, None, ca)?);
+        let channel = proxied_channel(&endpoint(&parse(url)?, None, ca)?);
         let url = Arc::<str>::from(url);
         let inner = Handler::new(move |request| {
             let (call, url) = (channel.clone().oneshot(request), url.clone());
@@ -76,9 +82,9 @@ impl Transport {
         Ok(Self { inner, bearer: None, caller: None })
     }
 
-    /// Calls a service's replicas in turn: every address of every URL.
-    pub fn to_replicas(urls: &[String]) -> Result<Self> {
-        let replicas = Arc::new(replicas::Replicas::new(urls)?);
+    /// Calls the replicas of the service `name` in turn: every address of every URL.
+    pub fn to_replicas(name: &'static str, urls: &[String]) -> Result<Self> {
+        let replicas = Arc::new(replicas::Replicas::new(name, urls)?);
         let inner = Handler::new(move |request| {
             replicas.clone().call(request).unwrap_or_else(Status::into_http)
         });
@@ -151,28 +157,42 @@ fn endpoint(uri: &Uri, address: Option<SocketAddr>, ca: Option<&Path>) -> Result
     if scheme == "http" {
         return Ok(endpoint);
     }
-    let tls = ClientTlsConfig::new().domain_name(host(uri));
-    let tls = match ca.map(PathBuf::from).or_else(|| env::var_os("BYLEAVE_CA").map(PathBuf::from)) {
-        Some(path) => {
-            let pem = fs::read(&path).map_err(|error| {
-                Error::Invalid(format!("cannot read {}: {error}", path.display()))
-            })?;
-            tls.ca_certificate(Certificate::from_pem(pem))
-        }
-        None => tls.with_native_roots(),
-    };
-    endpoint.tls_config(tls).map_err(invalid)
+    let ca = ca.map(PathBuf::from).or_else(|| env::var_os("BYLEAVE_CA").map(PathBuf::from));
+    endpoint.tls_config(trusting(ca.as_deref())?.domain_name(host(uri))).map_err(invalid)
+}
+
+/// TLS that trusts the certificate authority in the file `ca`, or else the system's.
+pub(crate) fn trusting(ca: Option<&Path>) -> Result<ClientTlsConfig> {
+    let Some(path) = ca else { return Ok(ClientTlsConfig::new().with_native_roots()) };
+    let pem = fs::read(path)
+        .map_err(|error| Error::Invalid(format!("cannot read {}: {error}", path.display())))?;
+    Ok(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))
 }
 
 /// It connects on first use.
 fn channel(endpoint: &Endpoint) -> Channel {
+    let coalescing = |socket: TokioIo<_>| TokioIo::new(coalescing::Coalescing(socket.into_inner()));
+    endpoint.connect_with_connector_lazy(tcp().map_response(coalescing))
+}
+
+/// The same, through the proxy that `HTTPS_PROXY` and `NO_PROXY` name for an https endpoint.
+fn proxied_channel(endpoint: &Endpoint) -> Channel {
+    let uri = Some(endpoint.uri()).filter(|uri| uri.scheme_str() == Some("https"));
+    let Some(proxy) = uri.and_then(|uri| Matcher::from_env().intercept(uri)) else {
+        return channel(endpoint);
+    };
+    let tunnel = Tunnel::new(proxy.uri().clone(), tcp());
+    let tunnel = proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);
+    endpoint.connect_with_connector_lazy(tunnel)
+}
+
+fn tcp() -> HttpConnector {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     // Only this timeout tells a caller that nothing was sent, so that it may try elsewhere.
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let coalescing = |socket: TokioIo<_>| TokioIo::new(coalescing::Coalescing(socket.into_inner()));
-    endpoint.connect_with_connector_lazy(tcp.map_response(coalescing))
+    tcp
 }
 
 fn cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {

@@ -1,8 +1,8 @@
 //! What events mean: a run is the fold of its journal. Pure.
 
 use byleave_proto::v1::{
-    ControlEntry, Event, Install, OutcomeKind, Run, RunStatus, Session, SessionStart, TurnEnd,
-    Usage, control_entry, event::Body,
+    ControlEntry, Event, Install, OutcomeKind, ProjectRoot, Run, RunStatus, Session, SessionStart,
+    TurnEnd, Usage, control_entry, event::Body,
 };
 
 /// The name that an event goes by.
@@ -103,6 +103,8 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.first_dir.clone_from(&start.dir);
             run.title.clone_from(&start.title);
             run.repository.clone_from(&start.repository);
+            run.inherited.clone_from(&start.inherited);
+            run.worktree_facts.clone_from(&start.worktree_facts);
             run.created_at = event.at;
         }
         Body::SessionStart(start) => start_session(run, event, start),
@@ -122,7 +124,13 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::GateOpen(open) => run.open_gate_ids.push(open.gate_id.clone()),
         Body::GateSettle(settle) => run.open_gate_ids.retain(|id| *id != settle.gate_id),
         Body::Bind(bind) => {
-            run.bound_project_id.clone_from(&bind.project_id);
+            let project_id = std::mem::replace(&mut run.bound_project_id, bind.project_id.clone());
+            if bind.drops_earlier {
+                run.inherited.clear();
+            } else if !project_id.is_empty() {
+                inherit(run, &[ProjectRoot { project_id, dir: run.dir.clone() }]);
+            }
+            inherit(run, &bind.inherited);
             run.required_accounts.clone_from(&bind.required_accounts);
             run.dir.clone_from(&bind.path);
             run.move_to = if run.rehomes() { bind.path.clone() } else { String::new() };
@@ -133,6 +141,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::Moved(moved) => {
             run.dir.clone_from(&moved.path);
             run.move_to.clear();
+            inherit(run, &moved.inherited);
             run.worktrees.retain(|known| known.worktree != moved.worktree);
             run.worktrees.extend(Some(moved.clone()).filter(|moved| !moved.worktree.is_empty()));
         }
@@ -150,6 +159,13 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::SessionEnd(end) => add(&mut run.tokens, end.usage),
         Body::Stop(_) | Body::View(_) | Body::Conversation(_) | Body::Observed(_) => {}
     }
+}
+
+/// Adds projects whose denies hold for the run, each at its newest directory.
+fn inherit(run: &mut Run, roots: &[ProjectRoot]) {
+    run.inherited.retain(|known| roots.iter().all(|root| root.project_id != known.project_id));
+    run.inherited.extend_from_slice(roots);
+    run.inherited.retain(|known| known.project_id != run.bound_project_id);
 }
 
 fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {

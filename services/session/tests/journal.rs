@@ -57,7 +57,7 @@ fn bind() -> Body {
         path: "/srv/app".into(),
         by: None,
         by_hand: false,
-        required_accounts: Vec::new(),
+        ..Bind::default()
     })
 }
 

@@ -43,6 +43,7 @@ pub async fn run(args: Args) -> Result<()> {
         allow_plaintext: false,
         settings,
         autostarted: false,
+        health: Default::default(),
     };
     let shutdown = CancellationToken::new();
     let server = Server::start(&home, options, shutdown.clone()).await?;

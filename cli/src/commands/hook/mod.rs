@@ -14,11 +14,17 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use byleave_hosts::{EventKind, HookCommand, Host, HostEvent, Reply};
+use byleave_proto::v1::ReportDenialRequest;
+use byleave_runtime::ids;
 use tokio::time::Instant;
 
 use self::respond::{Event, respond};
 use super::values;
-use crate::state::{self, Home, launch::LaunchDir};
+use crate::{
+    client::{Client, PinnedServer},
+    hook_environment,
+    state::{self, Home, launch::LaunchDir},
+};
 
 /// How long the host has to send its event, and the server to start and acknowledge it.
 const FIRST_CONTACT: Duration = Duration::from_secs(8);
@@ -43,6 +49,11 @@ pub struct Args {
     /// The session of the runner that set this hook up
     #[arg(long, value_name = "ID", hide = true)]
     session: Option<String>,
+    /// A managed hook judges the same calls, and the two share each decision
+    #[arg(long, hide = true)]
+    shared: bool,
+    #[command(flatten)]
+    pinned: Option<PinnedServer>,
 }
 
 /// The command that a host is given: by a runner for its session, or else for good.
@@ -56,6 +67,9 @@ pub fn command(
     let flags =
         ["--home", home].into_iter().chain(session.into_iter().flat_map(|id| ["--session", id]));
     command.words.extend(flags.map(str::to_owned));
+    if session.is_some() && super::install::is_pinned(host) {
+        command.words.push("--shared".into());
+    }
     Ok(command)
 }
 
@@ -89,25 +103,55 @@ pub fn named_host() -> Option<&'static dyn Host> {
 pub fn misconfigured(host: &'static dyn Host, usage: &clap::Error) -> Result<()> {
     let usage = usage.to_string();
     let cause = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    respond(host, Instant::now() + FIRST_CONTACT, async |_| {
+    let denial = respond(host, Instant::now() + FIRST_CONTACT, async |_| {
         bail!("its hook is set up wrongly: {cause}")
-    })
+    });
+    denial.into_iter().for_each(|denial| _ = keep(denial, Home::from_env(), None));
+    Ok(())
+}
+
+/// Keeps a denial for the record. The host has its reply, so a failure here changes nothing.
+fn keep(
+    denial: ReportDenialRequest,
+    home: Result<Home>,
+    pinned: Option<&PinnedServer>,
+) -> Result<()> {
+    let (home, request_id) = (home?, ids::request_id_or_new(&denial.request_id)?);
+    let denial = ReportDenialRequest { request_id, machine_id: home.machine_id()?, ..denial };
+    Client::for_hook(home, pinned)?.keep_denial(denial)
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(args.timeout.into());
-    respond(args.host, deadline, async |event| {
-        let home = args.home.as_deref().map_or_else(Home::from_env, Home::open)?;
-        let session_id =
-            args.session.clone().or_else(|| state::env("BYLEAVE_SESSION_ID")).unwrap_or_default();
-        if !session_id.is_empty()
-            && let Some(reply) =
+    hook_environment::restore(args.host, args.pinned.is_some());
+    let home = || args.home.as_deref().map_or_else(Home::from_env, Home::open);
+    let session_id =
+        args.session.clone().or_else(|| state::env("BYLEAVE_SESSION_ID")).unwrap_or_default();
+    let mut request_id = ids::request_id();
+    let denial = respond(args.host, deadline, async |event| {
+        let home = home()?;
+        if !session_id.is_empty() {
+            if let Some(reply) =
                 under_a_runner(args, &event.decoded, &LaunchDir::of(&home, &session_id))?
-        {
-            return Ok(args.host.encode(&reply));
+            {
+                return Ok(args.host.encode(&reply));
+            }
+            if args.shared || args.pinned.is_some() {
+                // Each host puts an id or a time in the payload, so no later call has the same.
+                let payload = String::from_utf8_lossy(&event.payload);
+                request_id = ids::derived("req", &[&session_id, &payload]);
+            }
         }
-        relay::relay(args, event, home, session_id, deadline).await
-    })
+        relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline).await
+    });
+    if let Some(denial) = denial {
+        let _ = keep(
+            ReportDenialRequest { request_id, session_id, ..denial },
+            home(),
+            args.pinned.as_ref(),
+        );
+    }
+    Ok(())
 }
 
 /// The reply to an event that needs no server, since a runner reports its session's turns itself.
@@ -120,6 +164,8 @@ fn under_a_runner(args: &Args, event: &HostEvent, launch: &LaunchDir) -> Result<
             }
         }
         (EventKind::ToolCall(_), true) => None,
+        // Anyone can make it look as if a runner had a hook of its own.
+        (EventKind::ToolCall(_), false) if args.pinned.is_some() => None,
         // An installed hook leaves the call to the runner's, unless the agent started this host.
         (EventKind::ToolCall(_), false) => launch
             .attached()

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use byleave_proto::v1::{HandleHostEventRequest, HandleHostEventResponse, WithdrawRequest};
-use byleave_runtime::ids;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::{
@@ -17,13 +16,17 @@ use crate::{
     client::{Client, LEASE_SECONDS, rpc},
     commands::keep,
     host_life,
-    state::{Home, Settings, TokenFile},
+    state::{self, Home, Settings, TokenFile},
 };
+
+/// How long a hook spends on sending earlier denials. The next one goes on with the rest.
+const REPORTING: Duration = Duration::from_millis(250);
 
 pub async fn relay(
     args: &Args,
     event: Event,
     home: Home,
+    request_id: String,
     session_id: String,
     deadline: Instant,
 ) -> Result<String> {
@@ -32,9 +35,9 @@ pub async fn relay(
     let mut caller = Caller::of(args.host, !event.is_tool_call);
     let tally = transcript::tally(args.host, &event.decoded, deadline);
     let tally = event.stop.run_until_cancelled(tally).await.flatten();
-    let config_dir = args.host.config_dir(&crate::state::env, &event.decoded.transcript);
+    let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
     let request = HandleHostEventRequest {
-        request_id: ids::request_id(),
+        request_id,
         host: args.host.name().into(),
         payload: event.payload,
         machine: Some(home.machine(settings.account.unusual_dirs(Some((args.host, &config_dir))))?),
@@ -47,15 +50,16 @@ pub async fn relay(
         ..observe::identity(args.host, &event.decoded, &caller, &settings.account, tally)
     };
     let parent_died = host_life::death(caller.pid);
-    let client = Client::from_env(home, TokenFile::Agent)?;
+    let client = Client::for_hook(home, args.pinned.as_ref())?;
     let first =
         timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), contact(&client, request)).await;
     let first =
         first.ok().context("the server did not answer in time; check that it is running")??;
 
     if let Some(pid) = caller.pid.filter(|_| !first.keep_session_id.is_empty()) {
-        keep::leave_behind(client.home(), &first.keep_session_id, pid)?;
+        keep::leave_behind(client.home(), &first.keep_session_id, pid, args.pinned.as_ref())?;
     }
+    let _ = timeout(REPORTING, client.report_denials()).await;
     let person_answers_by_prompt =
         !event.is_tool_call && caller.interactive && !settings.hold_gates_at_terminal;
     if first.gate_id.is_empty() || person_answers_by_prompt {

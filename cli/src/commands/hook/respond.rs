@@ -5,7 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     process,
     sync::{
-        Arc, Once,
+        Arc, Once, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -14,7 +14,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
-use byleave_runtime::limits::MESSAGE_BYTES;
+use byleave_proto::v1::ReportDenialRequest;
+use byleave_runtime::{limits::MESSAGE_BYTES, time};
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep, timeout_at},
@@ -47,20 +48,28 @@ struct Replier {
     /// Until the payload says otherwise, a tool may be about to run.
     is_tool_call: AtomicBool,
     replied: Once,
+    /// The event, once it has been read.
+    event: OnceLock<HostEvent>,
 }
 
 impl Replier {
-    /// Prints `reply`, or for a failure the safe one.
-    fn give(&self, reply: Result<String>) {
+    /// Prints `reply`, or for a failure the safe one. Returns the reason if that is a denial.
+    fn give(&self, reply: Result<String>) -> Option<String> {
+        let mut denied = None;
         self.replied.call_once(|| {
             output::say(&reply.unwrap_or_else(|error| {
                 output::complain(&format!("{error:#}"));
                 self.host.encode(&match self.is_tool_call.load(Ordering::SeqCst) {
-                    true => Reply::Deny { reason: format!("byleave denied this call: {error:#}") },
+                    true => Reply::Deny {
+                        reason: denied
+                            .insert(format!("byleave denied this call: {error:#}"))
+                            .clone(),
+                    },
                     false => Reply::Nothing,
                 })
             }));
         });
+        denied
     }
 
     fn read_event(&self) -> Result<Received> {
@@ -81,17 +90,25 @@ impl Replier {
             Err(_) => HostEvent::may_be_tool_call(self.host, &payload),
         };
         self.is_tool_call.store(is_tool_call, Ordering::SeqCst);
-        Ok((payload, decoded?))
+        let decoded = decoded?;
+        self.event.get_or_init(|| decoded.clone());
+        Ok((payload, decoded))
     }
 }
 
-/// Reads the event, and prints what `handle` makes of it or else the safe reply.
+/// Reads the event, and prints what `handle` makes of it or else the safe reply. Returns that
+/// for the record if it is a denial.
 pub fn respond(
     host: &'static dyn Host,
     deadline: Instant,
     handle: impl AsyncFnOnce(Event) -> Result<String>,
-) -> Result<()> {
-    let replier = Arc::new(Replier { host, is_tool_call: true.into(), replied: Once::new() });
+) -> Option<ReportDenialRequest> {
+    let replier = Arc::new(Replier {
+        host,
+        is_tool_call: true.into(),
+        replied: Once::new(),
+        event: OnceLock::new(),
+    });
     let work = async {
         let (mut signals, stop) = (Stop::listen()?, CancellationToken::new());
         let handled = async {
@@ -118,8 +135,19 @@ pub fn respond(
         }
     };
     let reply = catch_unwind(AssertUnwindSafe(|| on_this_thread(work)));
-    replier.give(reply.unwrap_or_else(|_| Err(anyhow!("its hook crashed"))));
-    Ok(())
+    let reason = replier.give(reply.unwrap_or_else(|_| Err(anyhow!("its hook crashed"))))?;
+    let event = replier.event.get();
+    Some(ReportDenialRequest {
+        host: host.name().into(),
+        host_session_id: event.map(|event| event.host_session_id.clone()).unwrap_or_default(),
+        call: event.and_then(|event| match &event.kind {
+            EventKind::ToolCall(call) => Some(call.clone()),
+            _ => None,
+        }),
+        reason,
+        denied_at: Some(time::timestamp(time::now())),
+        ..Default::default()
+    })
 }
 
 /// Reads the event on a thread that then ends the process, should the main one be stuck in a

@@ -94,6 +94,12 @@ enum Action {
         #[arg(long, conflicts_with = "accounts")]
         none: bool,
     },
+    /// Free a machine from its owner, so that it belongs to whoever reports it next
+    #[command(after_help = "Example:\n  byleave project release machine-1f8s0c4bq2mh7d9k")]
+    Release {
+        /// The machine's id
+        machine: String,
+    },
     /// Register the projects in the-framework's registry file
     #[command(after_help = "Example:\n  byleave project import ~/.the-framework.json")]
     Import {
@@ -109,6 +115,15 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Add { path, name } => return add(&client, &path, name, format).await,
         Action::List => return list(&client, format).await,
         Action::Import { file } => return import::run(&client, file, format).await,
+        Action::Release { machine } => {
+            let request = ReleaseMachinesRequest { machine, ..Default::default() };
+            let freed = client.call(rpc!(registry.release_machines), request).await?.machines;
+            ensure!(freed > 0, "that machine has no owner; check its id");
+            return match format.json {
+                true => json::print([("machines", freed.into())]),
+                false => output::print("The machine now belongs to whoever reports it next."),
+            };
+        }
         Action::Move { project, path, from } => {
             let (path, from_path) =
                 (absolute(&path)?, from.as_deref().map(absolute).transpose()?.unwrap_or_default());

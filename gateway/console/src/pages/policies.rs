@@ -159,7 +159,7 @@ pub async fn try_command(visit: Visit, Form(attempt): Form<Attempt>) -> Reply {
 
 async fn check_without_a_disk(visit: &Visit, mut request: CheckRequest) -> Reply<CheckResponse> {
     let machine = Machine { id: "console".into(), home: "/home/user".into(), ..Machine::default() };
-    request.place = Some(Place { machine: Some(machine), run_dir: String::new() });
+    request.place = Some(Place { machine: Some(machine), ..Place::default() });
     for _round in 0..6 {
         let checked = visit.api.permission().check(request.clone()).await?.into_inner();
         let Some(need) = &checked.need_facts else { return Ok(checked) };

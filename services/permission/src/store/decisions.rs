@@ -13,8 +13,11 @@ use byleave_runtime::{
 const INSERT: &str = "INSERT INTO permission_decisions
     (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body) VALUES";
 
+/// A summary reads no more of the log than this.
+const SUMMARY_BYTES: usize = 16 << 20;
+
 pub struct Decisions {
-    db: Db,
+    pub(super) db: Db,
     log: GroupCommit,
 }
 
@@ -35,10 +38,36 @@ impl Decisions {
         }
     }
 
+    pub async fn get(&self, id: &str) -> Result<Option<Decision>> {
+        self.db
+            .read()
+            .await?
+            .message(sql!("SELECT body FROM permission_decisions WHERE id = ?", id))
+            .await
+    }
+
+    /// Commits `decision` unless the log has its id, and returns that.
+    pub async fn insert(&self, decision: &Decision) -> Result<String> {
+        self.log.insert(row(decision)).await?;
+        count(decision);
+        Ok(decision.id.clone())
+    }
+
+    /// Replaces the verdict of a decision, even one that is final.
+    pub async fn overrule(&self, decision: &Decision) -> Result<()> {
+        let update = sql!(
+            "UPDATE permission_decisions SET verdict = ?, source = ?, pending = 0, body = ? WHERE id = ?",
+            decision.verdict().as_str_name(),
+            source(decision).as_str_name(),
+            decision.encode_to_vec(),
+            &decision.id,
+        );
+        self.db.execute(update).await.map(drop)
+    }
+
     /// What an earlier try of the same request recorded.
     pub async fn earlier(&self, decision: &Decision) -> Result<Option<Decision>> {
-        let select = sql!("SELECT body FROM permission_decisions WHERE id = ?", &decision.id);
-        match self.db.read().await?.message::<Decision>(select).await? {
+        match self.get(&decision.id).await? {
             Some(earlier) if earlier.fingerprint != decision.fingerprint => {
                 Err(Error::RequestIdReused)
             }
@@ -71,15 +100,14 @@ impl Decisions {
     }
 
     /// The open asks of `owner` in the run or project with the id `reach`.
-    pub async fn open_asks(&self, owner: &str, reach: &str) -> Result<Vec<String>> {
+    pub async fn open_asks(&self, owner: &str, reach: &str) -> Result<Vec<Decision>> {
         let select = sql!(
             "SELECT body FROM permission_decisions
              WHERE pending = 1 AND owner = ? AND ? IN (run_id, project_id)",
             owner,
             reach,
         );
-        let pending: Vec<Decision> = self.db.read().await?.messages(select).await?;
-        Ok(pending.into_iter().map(|decision| decision.gate_id).collect())
+        self.db.read().await?.messages(select).await
     }
 
     pub async fn counts(&self, sight: &Sight, since: Micros) -> Result<Vec<VerdictCount>> {
@@ -105,11 +133,17 @@ impl Decisions {
     pub async fn asks(&self, sight: &Sight, since: Micros, most: u32) -> Result<Vec<Decision>> {
         let select = sql!(
             "SELECT body FROM permission_decisions
-             WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT') AND position >= ?",
+             WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT', 'ACTOR_KIND_SYSTEM') AND position >= ?",
             since
         );
         let select = select.seen_by(sight).push("ORDER BY position DESC LIMIT ?", [most.into()]);
-        self.db.read().await?.messages(select).await
+        let mut bytes = 0;
+        let is_enough = |(body,): &(Vec<u8>,)| {
+            bytes += body.len();
+            bytes > SUMMARY_BYTES
+        };
+        let rows = self.db.read().await?.rows_until(select, is_enough).await?;
+        rows.into_iter().map(|(body,)| Ok(Decision::decode(body.as_slice())?)).collect()
     }
 
     pub async fn list(
@@ -168,6 +202,6 @@ fn row(decision: &Decision) -> Vec<Param> {
 }
 
 /// The two databases fold case differently, so neither is asked to.
-fn searchable(text: &str) -> String {
+pub(super) fn searchable(text: &str) -> String {
     text.to_lowercase().replace('\0', " ")
 }

@@ -28,8 +28,15 @@ impl Policies {
         }
         let keeps_text = request.text.is_empty() && request.monitor.is_some();
         let file = (!keeps_text).then(|| parse(&request.text)).transpose()?;
+        if let Some(key) =
+            file.as_ref().and_then(PolicyFile::managed_key).filter(|_| scope != scope::MANAGED)
+        {
+            return Err(Error::InvalidPolicy(format!(
+                "`{key}` holds only in the managed policy; set it with `byleave policy set --managed`"
+            )));
+        }
         let id =
-            ids::digest(&[&caller.owner, &scope, &ids::request_id_or_new(&request.request_id)]);
+            ids::digest(&[&caller.owner, &scope, &ids::request_id_or_new(&request.request_id)?]);
 
         let mut tx = self.0.write().await?;
         let lock =

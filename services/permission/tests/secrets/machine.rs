@@ -76,7 +76,8 @@ impl Machine {
         let call = Call { tool, input_json, cwd: self.project.clone(), ..Call::default() };
         let state_dir = format!("{}/.local/state/byleave", self.home);
         let machine = v1::Machine { home: self.home.clone(), state_dir, ..Default::default() };
-        let place = Place { machine: Some(machine), run_dir: self.project.clone() };
+        let place =
+            Place { machine: Some(machine), run_dir: self.project.clone(), inherited: Vec::new() };
         byleave_permission::check_locally(policy, call, place).await.unwrap()
     }
 

@@ -19,6 +19,29 @@ pub struct PolicyFile {
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
     pub(crate) authorizer_chain: Option<Vec<String>>,
     pub(crate) prompt_timeout: Option<Duration>,
+    pub(crate) grant_limits: Option<GrantLimits>,
+}
+
+/// The `grantLimits` of a managed policy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct GrantLimits {
+    /// The widest that a grant may reach.
+    pub reach: GrantReach,
+    /// The longest that one lasts.
+    pub max_age: Option<Duration>,
+    /// Whether a person may write patterns other than those offered.
+    pub custom_patterns: bool,
+}
+
+/// How far a grant reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GrantReach {
+    /// No further than its own call.
+    None,
+    /// One run.
+    Run,
+    /// A person's runs in one project.
+    Project,
 }
 
 impl PolicyFile {
@@ -34,6 +57,19 @@ impl PolicyFile {
             rules.extend(entries.iter().map(|entry| (&**name, &*entry.pattern, entry.action)));
         }
         rules.into_iter()
+    }
+
+    /// What it says of a call that no rule names, if anything.
+    pub fn fallback(&self) -> Option<Action> {
+        let surface = self.surfaces.iter().rfind(|surface| surface.name == "*")?;
+        surface.entries.iter().rfind(|entry| entry.pattern == "*").map(|entry| entry.action)
+    }
+
+    /// A key in it that means something only in the managed policy.
+    pub fn managed_key(&self) -> Option<&'static str> {
+        let mut entries = self.surfaces.iter().flat_map(|surface| &surface.entries);
+        let second_person = entries.any(|entry| entry.second_person).then_some("secondPerson");
+        second_person.or(self.grant_limits.map(|_| "grantLimits"))
     }
 
     /// How many rules the file holds.
@@ -72,6 +108,8 @@ pub(crate) struct Entry {
     pub reason: Option<String>,
     /// Under `secrets`: a file that git tracks asks, and a search may pass over it.
     pub unless_tracked: bool,
+    /// Of a managed ask: the run's owner cannot allow it.
+    pub second_person: bool,
 }
 
 /// A tool that is judged as `bash`.

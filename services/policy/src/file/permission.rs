@@ -60,7 +60,7 @@ fn action(field: Field) -> Result<Action, Fault> {
 }
 
 fn plain(pattern: String, action: Action) -> Entry {
-    Entry { pattern, action, reason: None, unless_tracked: false }
+    Entry { pattern, action, reason: None, unless_tracked: false, second_person: false }
 }
 
 fn entry(surface: &str, field: Field) -> Result<Entry, Fault> {
@@ -72,6 +72,7 @@ fn entry(surface: &str, field: Field) -> Result<Entry, Fault> {
         return Ok(plain(pattern, action(field)?));
     }
     let (mut stated, mut reason, mut unless_tracked) = (None, None, false);
+    let mut second_person = None;
     for member in field.members()? {
         match member.key {
             "action" => stated = Some(action(member)?),
@@ -81,13 +82,21 @@ fn entry(surface: &str, field: Field) -> Result<Entry, Fault> {
             }
             "reason" => reason = Some(member.string()?.trim().to_owned()),
             "unlessTracked" if surface == SECRETS => unless_tracked = member.boolean()?,
-            _ => return Err(member.unknown_key(&["action", "reason"])),
+            "secondPerson" => second_person = Some(member.boolean()?),
+            _ => return Err(member.unknown_key(&["action", "reason", "secondPerson"])),
         }
+    }
+    if let Some(second_person) = second_person {
+        if stated != Some(Action::Ask) || reason.is_some() || unless_tracked {
+            let hint = r#"write {"action": "ask", "secondPerson": true}"#;
+            return Err(field.fault("`secondPerson` goes with an ask alone", hint));
+        }
+        return Ok(Entry { second_person, ..plain(pattern, Action::Ask) });
     }
     if stated != Some(Action::Deny) {
         let hint = r#"write {"action": "deny", "reason": "…"}, or a plain "allow" or "ask""#;
         return Err(field.fault("only a deny is written as an object", hint));
     }
     let reason = reason.filter(|text| !text.is_empty());
-    Ok(Entry { pattern, action: Action::Deny, reason, unless_tracked })
+    Ok(Entry { reason, unless_tracked, ..plain(pattern, Action::Deny) })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::json::{Fault, Field};
-use super::{CommandEffect, Effects, PolicyFile, ShellTool, permission};
+use super::{CommandEffect, Effects, GrantLimits, GrantReach, PolicyFile, ShellTool, permission};
 
 const KEYS: &[&str] = &[
     "permission",
@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "piInfrastructureReadPaths",
     "authorizerChain",
     "promptTimeoutMs",
+    "grantLimits",
     "$schema",
 ];
 // These style pi's own dialog and log. They are checked, so a file is valid in both places.
@@ -42,10 +43,31 @@ pub(super) fn read(top: Field) -> Result<PolicyFile, Fault> {
             "promptTimeoutMs" => {
                 file.prompt_timeout = Some(Duration::from_millis(field.positive_integer()?));
             }
+            "grantLimits" => file.grant_limits = Some(grant_limits(field)?),
             _ => check_inert(field)?,
         }
     }
     Ok(file)
+}
+
+fn grant_limits(field: Field) -> Result<GrantLimits, Fault> {
+    let mut limits =
+        GrantLimits { reach: GrantReach::Project, max_age: None, custom_patterns: true };
+    for member in field.members()? {
+        match member.key {
+            "scope" => {
+                limits.reach = match member.one_of(&["none", "run", "project"])? {
+                    "none" => GrantReach::None,
+                    "run" => GrantReach::Run,
+                    _ => GrantReach::Project,
+                };
+            }
+            "maxSeconds" => limits.max_age = Some(Duration::from_secs(member.positive_integer()?)),
+            "customPatterns" => limits.custom_patterns = member.boolean()?,
+            _ => return Err(member.unknown_key(&["scope", "maxSeconds", "customPatterns"])),
+        }
+    }
+    Ok(limits)
 }
 
 fn check_inert(field: Field) -> Result<(), Fault> {

@@ -85,6 +85,11 @@ pub(crate) fn denying_read(policy: &Policy, path: &str, place: Place) -> Option<
     parts.filter(|part| part.action == Action::Deny).find_map(|part| part.rule)
 }
 
+pub(crate) fn any_rule_asks(policy: &Policy, analysis: &Analysis, facts: &Facts) -> bool {
+    let parts = Judge::of(&policy.rules, analysis, facts, None).parts;
+    parts.iter().any(|part| part.action == Action::Ask && part.rule.is_some())
+}
+
 /// What the managed policy objects to.
 fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
     let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {

@@ -60,10 +60,12 @@ pub(crate) fn analyse(
     let budget = Budget(Cell::new(Budget::FULL));
     let mut walker = Walker::new(policy, command, &directory, &budget, analysis);
     let whole = 0..command.len();
-    match walker.script(command, whole.clone(), true, &Directories::only(directory)) {
+    let walked = walker.script(command, whole.clone(), true, &Directories::only(directory));
+    // The last command may be the one too many.
+    match walked.and_then(|_| walker.spend(0)) {
         Err(Stop::Limit(limit)) => return Err(limit),
         Err(Stop::Exhausted) => walker.unreadable(whole.clone(), "it is too involved to follow"),
-        Ok(_) => {}
+        Ok(()) => {}
     }
     // An assignment or a redirect alone is still a use of the shell.
     let is_judged =

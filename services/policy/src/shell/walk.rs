@@ -90,7 +90,7 @@ impl<'a> Walker<'a> {
     }
 
     pub fn spend(&self, bytes: usize) -> Walked<()> {
-        let affordable = self.budget.spend(bytes) && self.analysis.findings.len() < MAX_FINDINGS;
+        let affordable = self.budget.spend(bytes) && self.analysis.findings.len() <= MAX_FINDINGS;
         if affordable { Ok(()) } else { Err(Stop::Exhausted) }
     }
 

@@ -49,8 +49,32 @@ fn deep_nesting_is_refused() {
         for depth in [MAX_NESTING + 2, 1_000] {
             let result =
                 policy.analyse(Call { tool: "bash", input: &nested(depth) }, world.place());
-            assert_eq!(result.err().map(|error| error.limit), Some(MAX_NESTING), "{open} {depth}");
+            assert!(result.unwrap_err().name.contains("shell nesting"), "{open} {depth}");
         }
+    }
+}
+
+#[test]
+fn a_refusal_names_the_limit_on_nesting_that_was_passed() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    let refusal = |open: &str, close: &str, depth| {
+        let input = json!({"command": format!("{}x{}", open.repeat(depth), close.repeat(depth))});
+        policy.analyse(Call { tool: "bash", input: &input }, world.place()).err()
+    };
+    assert_eq!(refusal("env ", "", MAX_NESTING), None);
+    assert_eq!(refusal("env ", "", MAX_NESTING + 1).unwrap().limit, MAX_NESTING);
+    let first = (1..=MAX_NESTING).find_map(|depth| refusal("echo $(", ")", depth)).unwrap();
+    assert!(first.name.contains("stack"), "{first}");
+}
+
+#[test]
+fn twenty_thousand_commands_are_followed_and_no_more() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    for command in ["true\n", "echo a;"] {
+        let verdict = world.bash(&policy, &command.repeat(20_000));
+        assert_eq!(verdict.action, Action::Allow, "{}", verdict.reason);
+        let verdict = world.bash(&policy, &command.repeat(20_001));
+        assert!(verdict.action == Action::Ask && verdict.reason.contains("too involved"));
     }
 }
 

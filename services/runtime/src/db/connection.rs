@@ -4,9 +4,10 @@ use std::{
     collections::BTreeSet,
     ops::{Deref, DerefMut},
     sync::Arc,
+    time::Duration,
 };
 
-use futures::future::BoxFuture;
+use futures::{TryStreamExt, future::BoxFuture};
 use prost::Message;
 use sqlx::{
     AssertSqlSafe, FromRow, Postgres, Sqlite, pool::PoolConnection, postgres::PgRow,
@@ -15,6 +16,32 @@ use sqlx::{
 
 use super::{Param, Sql, listen, loss::Watch, signals::Signals};
 use crate::{Error, Result};
+
+/// How long PostgreSQL has to answer, since a link that goes silent reports no error.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A tuple that a row of either database can be read as.
+pub trait Row:
+    for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static
+{
+}
+
+impl<T> Row for T where
+    T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static
+{
+}
+
+/// What `work` comes to, unless it is PostgreSQL's and that takes too long.
+pub(super) async fn in_time<T>(
+    is_postgres: bool,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    if !is_postgres {
+        return work.await;
+    }
+    let timed_out = |_| Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()).into());
+    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(timed_out)
+}
 
 /// A connection, alone or inside a [`Transaction`].
 #[allow(missing_docs, reason = "named after what they hold")]
@@ -60,18 +87,54 @@ impl Connection {
     /// Runs a statement, and returns how many rows it changed.
     pub fn execute(&mut self, sql: Sql) -> BoxFuture<'_, Result<u64>> {
         Box::pin(async move {
-            Ok(run!(self, sqlx::query, sql, |query, on| query.execute(on).await?.rows_affected()))
+            let is_postgres = self.is_postgres();
+            let changed = async {
+                Ok(run!(self, sqlx::query, sql, |query, on| query
+                    .execute(on)
+                    .await?
+                    .rows_affected()))
+            };
+            let changed = in_time(is_postgres, changed).await;
+            changed.inspect_err(|error| self.discard_after(error))
         })
     }
 
     /// Fetches all rows, as tuples.
-    pub fn rows<T>(&mut self, sql: Sql) -> BoxFuture<'_, Result<Vec<T>>>
-    where
-        T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static,
-    {
+    pub fn rows<T: Row>(&mut self, sql: Sql) -> BoxFuture<'_, Result<Vec<T>>> {
+        self.rows_until(sql, |_| false)
+    }
+
+    /// The same, up to and with the first row that `is_enough`, so that the rest take no memory.
+    pub fn rows_until<'a, T: Row>(
+        &'a mut self,
+        sql: Sql,
+        is_enough: impl FnMut(&T) -> bool + Send + 'a,
+    ) -> BoxFuture<'a, Result<Vec<T>>> {
+        let mut is_enough: Box<dyn FnMut(&T) -> bool + Send> = Box::new(is_enough);
         Box::pin(async move {
-            Ok(run!(self, sqlx::query_as, sql, |query, on| query.fetch_all(on).await?))
+            let is_postgres = self.is_postgres();
+            let fetched = async {
+                let mut stream = run!(self, sqlx::query_as, sql, |query, on| query.fetch(on));
+                let mut rows = Vec::new();
+                while let Some(row) = stream.try_next().await? {
+                    let is_last = is_enough(&row);
+                    rows.push(row);
+                    if is_last {
+                        break;
+                    }
+                }
+                Ok(rows)
+            };
+            let fetched = in_time(is_postgres, fetched).await;
+            fetched.inspect_err(|error| self.discard_after(error))
         })
+    }
+
+    /// The pool would wait for a silent connection to finish its statement.
+    fn discard_after(&mut self, error: &Error) {
+        if let (Self::Postgres(connection), Error::Database(sqlx::Error::Io(_))) = (self, error) {
+            connection.close_on_drop();
+        }
     }
 
     /// Fetches one number, such as a count. No row reads as zero.
@@ -117,19 +180,21 @@ impl Transaction {
     /// Commits, then wakes subscribers, in other processes too.
     pub async fn commit(mut self) -> Result<()> {
         if let Connection::PostgresTransaction(inner) = &mut self.connection {
-            listen::announce(inner, &self.topics).await?;
+            in_time(true, async { Ok(listen::announce(inner, &self.topics).await?) }).await?;
         }
         // A handler is dropped when its client hangs up. In a task of its own, a commit cannot
         // be parted from its wake-ups.
         let commit = tokio::spawn(async move {
             let committed = match self.connection {
-                Connection::SqliteTransaction(inner) => inner.commit().await,
-                Connection::PostgresTransaction(inner) => inner.commit().await,
+                Connection::SqliteTransaction(inner) => inner.commit().await.map_err(Error::from),
+                Connection::PostgresTransaction(inner) => {
+                    in_time(true, async { Ok(inner.commit().await?) }).await
+                }
                 Connection::Sqlite(_) | Connection::Postgres(_) => Ok(()),
             };
             // A commit whose reply was lost may have gone through, and a needless wake is harmless.
             self.topics.iter().for_each(|topic| self.signals.wake(topic));
-            self.watch.check().and(committed.map_err(Error::from))
+            self.watch.check().and(committed)
         });
         commit.await.map_err(Error::internal)?
     }

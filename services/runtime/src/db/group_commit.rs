@@ -1,7 +1,5 @@
 //! Commits the rows that arrive together in one statement, and so with one sync of the disk.
 
-use std::time::Duration;
-
 use tokio::sync::{mpsc, oneshot};
 use tonic::Status;
 
@@ -11,11 +9,11 @@ use crate::{Error, Result};
 /// Each size of group is a statement that the connection keeps prepared.
 const MOST_ROWS: usize = 96;
 
+/// While the database hangs, further rows are refused at once.
+const MOST_WAITING: usize = 2048;
+
 /// So many decisions fill about 3,000 pages of SQLite's log.
 const CHECKPOINT_ROWS: usize = 1500;
-
-/// A connection that hangs must not hold up every later row.
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Row {
     values: Vec<Param>,
@@ -23,12 +21,12 @@ struct Row {
 }
 
 /// The way into one table.
-pub struct GroupCommit(mpsc::UnboundedSender<Row>);
+pub struct GroupCommit(mpsc::Sender<Row>);
 
 impl GroupCommit {
     /// `insert` is `INSERT INTO table (columns) VALUES`.
     pub fn start(db: Db, insert: &'static str) -> Self {
-        let (sender, receiver) = mpsc::unbounded_channel();
+        let (sender, receiver) = mpsc::channel(MOST_WAITING);
         tokio::spawn(commit_groups(db, insert, receiver));
         Self(sender)
     }
@@ -38,24 +36,26 @@ impl GroupCommit {
         // One bad row would fail its whole group.
         check(&values)?;
         let (committed, result) = oneshot::channel();
-        let _ = self.0.send(Row { values, committed });
+        self.0.try_send(Row { values, committed }).map_err(|_| Error::Overloaded)?;
         Ok(result.await.map_err(|_| Error::Internal("the writer has ended".into()))??)
     }
 }
 
-async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::UnboundedReceiver<Row>) {
+async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Receiver<Row>) {
     let (mut group, mut logged) = (Vec::new(), 0);
     while waiting.recv_many(&mut group, MOST_ROWS).await > 0 {
+        // Whoever has stopped waiting has acted without this row.
+        group.retain(|row| !row.committed.is_closed());
+        if group.is_empty() {
+            continue;
+        }
         let mut statement = Sql::default();
         for (index, row) in group.iter_mut().enumerate() {
             statement = statement
                 .push(if index == 0 { insert } else { "," }, [])
                 .list(std::mem::take(&mut row.values));
         }
-        let inserted =
-            tokio::time::timeout(TIMEOUT, db.execute(statement.push("ON CONFLICT DO NOTHING", [])))
-                .await;
-        let inserted = inserted.unwrap_or_else(|_| Err(sqlx::Error::PoolTimedOut.into()));
+        let inserted = db.execute(statement.push("ON CONFLICT DO NOTHING", [])).await;
         let all_new = inserted.map(|rows| rows == group.len() as u64).map_err(Status::from);
         logged += group.len();
         if logged >= CHECKPOINT_ROWS {
@@ -70,7 +70,7 @@ async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Unbounde
 
 #[cfg(test)]
 mod tests {
-    use futures::future::try_join_all;
+    use futures::{FutureExt, future::try_join_all};
 
     use super::*;
     use crate::{db::testing, sql};
@@ -83,9 +83,30 @@ mod tests {
             GroupCommit::start(db.clone(), "INSERT INTO log (id) VALUES"),
             3 * CHECKPOINT_ROWS as i64,
         );
-        let new = try_join_all((0..rows).map(|id| log.insert(vec![id.into()]))).await.unwrap();
-        assert!(!new.contains(&false) && !log.insert(vec![0_i64.into()]).await.unwrap());
+        for ids in Vec::from_iter(0..rows).chunks(MOST_WAITING) {
+            let new = try_join_all(ids.iter().map(|&id| log.insert(vec![id.into()]))).await;
+            assert!(!new.unwrap().contains(&false));
+        }
+        assert!(!log.insert(vec![0_i64.into()]).await.unwrap());
         let count = db.read().await.unwrap().number(sql!("SELECT COUNT(*) FROM log")).await;
         assert_eq!(count.unwrap(), rows);
+    }
+
+    #[tokio::test]
+    async fn a_full_queue_refuses_and_abandoned_rows_are_never_written() {
+        let (db, _dir) = testing::sqlite().await.unwrap();
+        db.execute(sql!("CREATE TABLE log (id BIGINT PRIMARY KEY)")).await.unwrap();
+        let log = GroupCommit::start(db.clone(), "INSERT INTO log (id) VALUES");
+        // The writer shares this thread, so it takes nothing until the test waits.
+        for id in 0..MOST_WAITING as i64 {
+            assert!(log.insert(vec![id.into()]).now_or_never().is_none());
+        }
+        let refused = log.insert(vec![(-1_i64).into()]).now_or_never();
+        assert!(matches!(refused, Some(Err(Error::Overloaded))));
+        while log.insert(vec![(-2_i64).into()]).await.is_err() {
+            tokio::task::yield_now().await;
+        }
+        let count = db.read().await.unwrap().number(sql!("SELECT COUNT(*) FROM log")).await;
+        assert_eq!(count.unwrap(), 1);
     }
 }

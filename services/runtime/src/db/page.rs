@@ -55,7 +55,12 @@ impl Connection {
         let select = select.push(sorted, []).push("LIMIT ?", [(size + 1).into()]);
 
         let (mut items, mut bytes, mut last) = (Vec::new(), 0, String::new());
-        for (position, id, body) in self.rows::<(i64, String, Vec<u8>)>(select).await? {
+        let (mut fetched, mut is_first) = (0, true);
+        let is_enough = |(.., body): &(i64, String, Vec<u8>)| {
+            fetched += body.len();
+            !std::mem::take(&mut is_first) && fetched > PAGE_BYTES
+        };
+        for (position, id, body) in self.rows_until(select, is_enough).await? {
             bytes += body.len();
             if items.len() == size as usize || (bytes > PAGE_BYTES && !items.is_empty()) {
                 return Ok(Page { items, next_token: last });

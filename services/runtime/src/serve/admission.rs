@@ -28,15 +28,22 @@ pub(super) struct Admission {
     rpcs: Semaphore,
     /// A page is read before anyone is known, so pages cannot take the places of RPCs.
     pages: Semaphore,
-    most_calls: u32,
+    /// The sizes of those two.
+    places: [u32; 2],
     shutdown: CancellationToken,
     /// The paths of all RPCs, so that a stranger's path never becomes a label.
     known: HashSet<String>,
 }
 
 impl Admission {
-    pub fn new(app: Handler, most_calls: usize, shutdown: CancellationToken) -> Result<Self> {
-        let most_calls = u32::try_from(most_calls).unwrap_or(u32::MAX).min(1 << 20);
+    pub fn new(
+        app: Handler,
+        most_rpcs: usize,
+        most_pages: usize,
+        shutdown: CancellationToken,
+    ) -> Result<Self> {
+        let places = [most_rpcs, most_pages]
+            .map(|most| u32::try_from(most).unwrap_or(u32::MAX).min(1 << 20));
         let mut known = HashSet::default();
         for service in super::descriptors()?.services() {
             known.extend(
@@ -45,13 +52,14 @@ impl Admission {
                     .map(|method| format!("/{}/{}", service.full_name(), method.name())),
             );
         }
-        let [rpcs, pages] = [most_calls as usize; 2].map(Semaphore::new);
-        Ok(Self { app, rpcs, pages, most_calls, shutdown, known })
+        let [rpcs, pages] = places.map(|places| Semaphore::new(places as usize));
+        Ok(Self { app, rpcs, pages, places, shutdown, known })
     }
 
     pub async fn drained(&self) {
         self.shutdown.cancelled().await;
-        let all = [&self.rpcs, &self.pages].map(|room| room.acquire_many(self.most_calls));
+        let all = [&self.rpcs, &self.pages].into_iter().zip(self.places);
+        let all = all.map(|(room, places)| room.acquire_many(places));
         let _ = timeout(DRAIN, futures::future::join_all(all)).await;
         sleep(FLUSH).await;
     }

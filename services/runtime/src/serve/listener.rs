@@ -4,17 +4,11 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, future::ready};
 use tokio::{net::TcpListener, time::timeout};
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{
-        ServerConfig,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    },
-};
+use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
 
-use super::admission::Admission;
+use super::{admission::Admission, certificate::Certificate};
 use crate::{Error, Handler, Result, transport::coalescing::Coalescing};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -25,33 +19,33 @@ pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
     most_calls: usize,
+    sheds_rpcs: bool,
 }
 
 impl Listener {
     /// Past `most_calls` at work at once, it sheds. Waiters do not count.
     pub fn new(socket: TcpListener, most_calls: usize) -> Self {
-        Self { socket, tls: None, most_calls }
+        Self { socket, tls: None, most_calls, sheds_rpcs: true }
+    }
+
+    /// Leaves it to the app to shed RPCs, as a gateway does once it knows whose they are.
+    pub fn without_shedding_rpcs(self) -> Self {
+        Self { sheds_rpcs: false, ..self }
     }
 
     /// Serves TLS with a certificate chain and its key, both in PEM.
     pub fn with_tls(self, chain: &Path, key: &Path) -> Result<Self> {
-        let wrong = |path: &Path, error: &dyn std::error::Error| {
-            Error::Invalid(format!("cannot use {} for TLS: {error}", path.display()))
-        };
-        let certificates = CertificateDer::pem_file_iter(chain)
-            .and_then(Iterator::collect)
-            .map_err(|error| wrong(chain, &error))?;
-        let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| wrong(key, &error))?;
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but the clients use it too"
         )]
         let provider = tokio_rustls::rustls::crypto::ring::default_provider();
-        let config = ServerConfig::builder_with_provider(provider.into())
+        let provider = Arc::new(provider);
+        let certificate = Arc::new(Certificate::load(chain, key, provider.clone())?);
+        let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(Error::internal)?;
-        let config = config.with_no_client_auth().with_single_cert(certificates, secret);
-        let mut config = config.map_err(|error| wrong(chain, &error))?;
+        let mut config = config.with_no_client_auth().with_cert_resolver(certificate);
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self { tls: Some(Arc::new(config).into()), ..self })
     }
@@ -59,7 +53,9 @@ impl Listener {
 
 /// Serves `app` until `shutdown` is cancelled and the calls at work have finished.
 pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) -> Result<()> {
-    let admission = Arc::new(Admission::new(app, listener.most_calls, shutdown.clone())?);
+    let most_rpcs = if listener.sheds_rpcs { listener.most_calls } else { usize::MAX };
+    let admission =
+        Arc::new(Admission::new(app, most_rpcs, listener.most_calls, shutdown.clone())?);
     let app = admission.clone().handler();
     let server = Server::builder()
         .accept_http1(true)

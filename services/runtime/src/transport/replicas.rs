@@ -16,7 +16,7 @@ use tokio::{net::lookup_host, sync::watch, time::timeout};
 use tonic::{Status, body::Body, transport::Channel};
 use tower::ServiceExt;
 
-use super::{endpoint, host, parse, unreachable};
+use super::{endpoint, host, parse};
 use crate::{Error, Result, error, serve, time};
 
 const ATTEMPTS: usize = 3;
@@ -30,16 +30,19 @@ const REST: time::Micros = time::SECOND;
 pub const NOT_REPEATABLE: [&str; 2] = ["Decide", "SetPolicy"];
 
 /// These read or delete much.
-pub const SLOW: [&str; 6] = [
+pub const SLOW: [&str; 7] = [
     "SummarizeDecisions",
     "ReplayPolicy",
     "ListRules",
     "ForgetDecisions",
     "ForgetGates",
     "ForgetRun",
+    "PruneDecisions",
 ];
 
 pub(super) struct Replicas {
+    /// Errors name it and not its addresses, which mean nothing outside the deployment.
+    service: &'static str,
     urls: Vec<Uri>,
     known: watch::Sender<Known>,
     /// When the addresses were last looked up.
@@ -57,10 +60,11 @@ struct Replica {
 }
 
 impl Replicas {
-    pub fn new(urls: &[String]) -> Result<Self> {
+    pub fn new(service: &'static str, urls: &[String]) -> Result<Self> {
         let urls: Vec<_> = urls.iter().map(|url| parse(url)).collect::<Result<_>>()?;
         urls.iter().try_for_each(|url| endpoint(url, None, None).map(drop))?;
         Ok(Self {
+            service,
             urls,
             known: watch::Sender::default(),
             looked_up: AtomicI64::new(0),
@@ -75,6 +79,7 @@ impl Replicas {
             // A waiter is bounded by its own timeout, and a dead peer shows by the keepalive.
             _ if serve::waits(method) => 3700,
             _ if SLOW.contains(&method) => 120,
+            _ if serve::is_public(head.uri.path()) => 1,
             _ => 15,
         });
         let mut attempt = 0;
@@ -93,16 +98,13 @@ impl Replicas {
                     None => return Ok(reply),
                 },
                 Ok(Err(error)) => {
-                    (Err(unreachable(&replica.name, &error)), !never_connected(&error))
+                    tracing::debug!(peer = replica.name, cause = %super::cause(&error), "a call failed");
+                    (Err(self.unreachable().into()), !never_connected(&error))
                 }
-                Err(_) => (
-                    Err(Error::Unreachable(format!(
-                        "{} did not answer within {deadline:?}",
-                        replica.name
-                    ))
-                    .into()),
-                    true,
-                ),
+                Err(_) => {
+                    tracing::debug!(peer = replica.name, ?deadline, "a call got no answer");
+                    (Err(self.unreachable().into()), true)
+                }
             };
             replica.resting_until.store(time::now() + REST, Relaxed);
             let has_others = self.known.borrow().len() > attempt;
@@ -134,9 +136,11 @@ impl Replicas {
             .skip(self.turn.fetch_add(1, Relaxed) % all.len().max(1))
             .take(all.len());
         let rested = in_turn.min_by_key(|replica| replica.resting_until.load(Relaxed).max(now));
-        rested
-            .cloned()
-            .ok_or_else(|| Error::Unreachable(format!("no address is known for {:?}", self.urls)))
+        rested.cloned().ok_or_else(|| self.unreachable())
+    }
+
+    fn unreachable(&self) -> Error {
+        Error::Unreachable(format!("byleave's {} service does not answer", self.service))
     }
 
     /// If the name server fails, the addresses of its last answer stay.

@@ -60,10 +60,16 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
     }
     stacker::maybe_grow(PARSER_STACK, 4 * PARSER_STACK, || {
         let text = source.text;
-        let Ok(parsed) = catch_unwind(|| Parser::new(text).parse()) else {
+        // shuck's default of a step for each byte runs out on many short commands.
+        let steps = (4 * text.len()).clamp(100_000, crate::MAX_COMMAND_BYTES);
+        let Ok(parsed) = catch_unwind(|| Parser::with_fuel(text, steps).parse()) else {
             return Ok(unreadable());
         };
-        if parsed.diagnostics.iter().any(|fault| fault.message.contains("nesting too deep")) {
+        let says = |words| parsed.diagnostics.iter().any(|fault| fault.message.contains(words));
+        if says("stack budget exhausted") {
+            return Err(LimitError::PARSER_STACK);
+        }
+        if says("nesting too deep") {
             return Err(LimitError::NESTING);
         }
         let node =

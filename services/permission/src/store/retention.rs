@@ -1,0 +1,91 @@
+//! Takes the text of old commands out of the decision log, as evidence is pruned.
+
+use prost::Message;
+
+use byleave_proto::v1::Decision;
+use byleave_runtime::{Result, db::Param, sql, time::Micros};
+
+use super::{Decisions, decisions::searchable};
+
+/// How many decisions one step looks at.
+const AT_ONCE: u32 = 500;
+/// As much as an ask's title has.
+const KEPT_CHARS: usize = 200;
+
+impl Decisions {
+    /// Cuts some commands from before `moment` to their first line. Says how many, and whether
+    /// there may be more.
+    pub async fn prune_commands(&self, moment: Micros) -> Result<(u64, bool)> {
+        let select = sql!(
+            "SELECT d.position, d.id, d.body FROM permission_decisions d, permission_pruned p
+             WHERE (d.position, d.id) > (p.position, p.id) AND d.position < ?
+             ORDER BY d.position, d.id LIMIT ?",
+            moment,
+            AT_ONCE,
+        );
+        let mut bytes = 0;
+        let is_enough = |(.., body): &(Micros, String, Vec<u8>)| {
+            bytes += body.len();
+            bytes > byleave_runtime::db::PAGE_BYTES
+        };
+        let rows = self.db.read().await?.rows_until(select, is_enough).await?;
+        let Some((position, id, _)) = rows.last() else { return Ok((0, false)) };
+        let mut updates = Vec::new();
+        for (.., body) in &rows {
+            let Some(cut) = cut(Decision::decode(body.as_slice())?) else { continue };
+            // One that has changed since it was read keeps its newer verdict.
+            updates.push(sql!(
+                "UPDATE permission_decisions SET subject = ?, body = ? WHERE id = ? AND body = ?",
+                Param::Text(searchable(&cut.subject)),
+                cut.encode_to_vec(),
+                &cut.id,
+                body.clone(),
+            ));
+        }
+        let count = updates.len() as u64;
+        let mark = sql!("UPDATE permission_pruned SET position = ?, id = ?", *position, id);
+        self.db.purge(updates.into_iter().chain([mark])).await?;
+        Ok((count, true))
+    }
+
+    /// Deletes some decisions from before `moment` that belong to no run, and says how many.
+    pub async fn prune_runless(&self, moment: Micros) -> Result<u64> {
+        let old = sql!(
+            "SELECT id FROM permission_decisions WHERE run_id = '' AND position < ? LIMIT ?",
+            moment,
+            AT_ONCE
+        );
+        match self.db.read().await?.texts(old).await? {
+            none if none.is_empty() => Ok(0),
+            ids => {
+                self.db
+                    .purge([sql!("DELETE FROM permission_decisions WHERE id IN").list(&ids)])
+                    .await
+            }
+        }
+    }
+}
+
+/// A decision without what follows the start of its subject, if anything does.
+fn cut(mut decision: Decision) -> Option<Decision> {
+    let whole = std::mem::take(&mut decision.subject);
+    let start: String = whole.lines().next()?.chars().take(KEPT_CHARS).collect();
+    if decision.input_pruned || start.len() >= whole.trim_end().len() {
+        return None;
+    }
+    // A reason quotes the part that it is about.
+    for part in decision.parts.iter_mut().filter(|part| !start.contains(&part.value)) {
+        if decision.reason.contains(&part.reason) {
+            decision.reason = "Its reason went with its evidence.".to_owned();
+        }
+        (part.value, part.reason) = Default::default();
+    }
+    let subject = start + "…";
+    Some(Decision {
+        subject,
+        input_json: String::new(),
+        facts: None,
+        input_pruned: true,
+        ..decision
+    })
+}

@@ -1,0 +1,131 @@
+//! Keeps costly calls from holding up the cheap ones.
+//!
+//! Most calls take microseconds and run where they arrive. A large call, and any call of a person
+//! whose last ones were slow, runs off the runtime's threads and one at a time.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use rustix::time::{ClockId, clock_gettime};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::Semaphore,
+    task::block_in_place,
+    time::{Instant, timeout},
+};
+
+use byleave_proto::v1::Call;
+use byleave_runtime::{Error, Result};
+
+/// Analysing a shell command takes up to 250 times its size in memory.
+const LARGE_COMMAND_BYTES: usize = 32 << 10;
+const SLOW: Duration = Duration::from_millis(20);
+/// How long one slow call marks its owner.
+const MARKED: Duration = Duration::from_secs(10);
+/// A hook gives up soon after this.
+const PATIENCE: Duration = Duration::from_secs(6);
+
+/// What a call is expected to cost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cost {
+    Usual,
+    /// A long command.
+    Large,
+    /// A replay or a summary, which judges many past calls.
+    Report,
+}
+
+impl Cost {
+    pub fn of(call: Option<&Call>) -> Self {
+        let is_plain = |call: &Call| matches!(&*call.tool, "write" | "edit" | "notebook_edit");
+        match call
+            .is_some_and(|call| call.input_json.len() > LARGE_COMMAND_BYTES && !is_plain(call))
+        {
+            true => Self::Large,
+            false => Self::Usual,
+        }
+    }
+}
+
+pub struct Workload {
+    /// Held for the whole of a large call or a report, which bounds their memory.
+    large: Semaphore,
+    reports: Semaphore,
+    /// Held while a costly call computes.
+    processor: Mutex<()>,
+    /// When each owner last had a slow call.
+    slow: Mutex<HashMap<String, Instant>>,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self {
+            large: Semaphore::new(1),
+            reports: Semaphore::new(1),
+            processor: Mutex::default(),
+            slow: Mutex::default(),
+        }
+    }
+}
+
+impl Workload {
+    /// Runs a call of `owner`.
+    pub async fn run<T>(
+        &self,
+        owner: &str,
+        cost: Cost,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let _turn = match cost {
+            Cost::Large => {
+                Some(timeout(PATIENCE, self.large.acquire()).await.map_err(|_| Error::Overloaded)?)
+            }
+            Cost::Report => Some(
+                timeout(PATIENCE, self.reports.acquire()).await.map_err(|_| Error::Overloaded)?,
+            ),
+            Cost::Usual => None,
+        };
+        let steps_aside = (cost != Cost::Usual || self.was_slow(owner))
+            && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let mut step = || {
+                let start = processor_time();
+                let polled = work.as_mut().poll(context);
+                if cost == Cost::Usual && processor_time().saturating_sub(start) > SLOW {
+                    self.mark(owner);
+                }
+                polled
+            };
+            if !steps_aside {
+                return step();
+            }
+            block_in_place(|| {
+                let _alone = self.processor.lock().unwrap_or_else(PoisonError::into_inner);
+                step()
+            })
+        })
+        .await
+    }
+
+    fn was_slow(&self, owner: &str) -> bool {
+        let slow = self.slow.lock().unwrap_or_else(PoisonError::into_inner);
+        slow.get(owner).is_some_and(|at| at.elapsed() < MARKED)
+    }
+
+    fn mark(&self, owner: &str) {
+        let mut slow = self.slow.lock().unwrap_or_else(PoisonError::into_inner);
+        slow.retain(|_, at| at.elapsed() < MARKED);
+        slow.insert(owner.to_owned(), Instant::now());
+    }
+}
+
+/// This thread's own time, since a busy machine can stall any call.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}

@@ -1,0 +1,66 @@
+//! Whose machine it is. Only its owner or an admin may register its directories or run on it.
+
+use byleave_proto::v1::{ListProjectsRequest, Role};
+use byleave_runtime::{Caller, Error, Result, limits, sql};
+
+use crate::service::Registry;
+
+impl Registry {
+    /// Makes `machine` the caller's, as when a session starts on it, unless it is someone else's.
+    pub async fn claim(&self, caller: &Caller, machine: &str) -> Result<()> {
+        limits::check("the bytes in a machine id", machine, limits::NAME_BYTES)?;
+        // Everyone who reaches a local server is on its machine.
+        if self.disk.reads(machine) {
+            return Ok(());
+        }
+        let mut owner = self.owner_of(machine).await?;
+        if owner.is_none() {
+            let insert =
+                "INSERT INTO registry_machines (id, owner) VALUES (?, ?) ON CONFLICT DO NOTHING";
+            self.store.0.execute(sql!(insert, machine, &caller.owner)).await?;
+            owner = self.owner_of(machine).await?;
+        }
+        match owner.filter(|owner| *owner != caller.owner && caller.role < Role::Admin) {
+            Some(owner) => Err(Error::Forbidden(format!(
+                "the machine {machine} belongs to {owner}; if it is yours now, ask an admin to run \
+                 `byleave project release {machine}`"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The same, before a change to its checkouts. An admin may be setting it up for someone else.
+    pub async fn claim_for_checkouts(&self, caller: &Caller, machine: &str) -> Result<()> {
+        if caller.role == Role::Admin || self.disk.reads(machine) {
+            return Ok(());
+        }
+        if self.owner_of(machine).await?.is_none() {
+            let request = ListProjectsRequest { machine: machine.to_owned(), ..Default::default() };
+            let projects = self.store.list(&request, &[]).await?.0.items;
+            let checkouts = projects.iter().flat_map(|project| &project.checkouts);
+            let mut added_by = checkouts.filter(|it| it.machine == machine).map(|it| &it.added_by);
+            if let Some(first) = added_by.clone().next()
+                && !added_by.any(|name| *name == caller.owner)
+            {
+                return Err(Error::Forbidden(format!(
+                    "{first} registered the machine {machine}; if it is yours, start a session on it first"
+                )));
+            }
+        }
+        self.claim(caller, machine).await
+    }
+
+    /// Frees the machines with this id and this owner, and says how many.
+    pub async fn release(&self, machine: &str, owner: &str) -> Result<u64> {
+        if machine.is_empty() && owner.is_empty() {
+            return Err(Error::missing("machine"));
+        }
+        let delete = sql!("DELETE FROM registry_machines WHERE TRUE");
+        self.store.0.execute(delete.filter("id = ?", machine).filter("owner = ?", owner)).await
+    }
+
+    async fn owner_of(&self, machine: &str) -> Result<Option<String>> {
+        let select = sql!("SELECT owner FROM registry_machines WHERE id = ?", machine);
+        Ok(self.store.0.read().await?.texts(select).await?.pop())
+    }
+}
