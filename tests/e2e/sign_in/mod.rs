@@ -1,5 +1,7 @@
 //! How people get to a team's server: single sign-on, `login` and limited tokens.
 
+mod providers;
+
 use std::collections::BTreeMap;
 
 use byleave_proto::v1::*;
