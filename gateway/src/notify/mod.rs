@@ -2,18 +2,23 @@
 
 mod queue;
 mod receivers;
+mod webhook;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::join_all;
 
 use byleave_proto::v1::{ListGatesRequest, WatchGatesRequest};
 use byleave_runtime::{Caller, Db, Error, Result};
 
-use self::{queue::Queue, receivers::Notice};
+use self::{
+    queue::Queue,
+    receivers::{Notice, Undelivered},
+};
 use crate::{Settings, peers::Peers};
 
-pub use receivers::{Receiver, Webhook};
+pub use receivers::Receiver;
+pub use webhook::Webhook;
 
 const PAUSE: Duration = Duration::from_millis(500);
 const AT_ONCE: u32 = 16;
@@ -43,55 +48,79 @@ impl Notifier {
         let sending = self
             .receivers
             .iter()
-            .map(|(name, receiver)| for_ever(move || self.send_due(name, receiver)));
+            .map(|(name, receiver)| repeat(move || self.send_due(name, receiver)));
         if !self.receivers.is_empty() {
-            tokio::join!(for_ever(|| self.watch()), join_all(sending));
+            tokio::join!(repeat(|| self.watch()), join_all(sending));
         }
     }
 
-    async fn watch(&self) -> Result<()> {
+    async fn watch(&self) -> Result<ControlFlow<()>> {
         let mut batches =
             self.peers.gate.gate().watch_gates(WatchGatesRequest::default()).await?.into_inner();
         while let Some(batch) = batches.message().await? {
             self.queue.note(&batch.gates, self.receivers.keys()).await?;
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 
-    async fn send_due(&self, name: &str, receiver: &Receiver) -> Result<()> {
+    async fn send_due(&self, name: &str, receiver: &Receiver) -> Result<ControlFlow<()>> {
+        let spacing = receiver.spacing_seconds();
         loop {
-            let due = self.queue.claim(name, AT_ONCE).await?;
-            if due.is_empty() {
-                return Ok(());
+            let due = self.queue.due(name, if spacing.is_some() { 1 } else { AT_ONCE }).await?;
+            if due.is_empty() || (spacing.is_some() && !self.queue.take_turn(name).await?) {
+                return Ok(ControlFlow::Continue(()));
             }
-            let send = |(gate_id, attempt): (String, i64)| async move {
-                let sent = self.send(receiver, &gate_id).await;
-                if let Err(error) = &sent {
-                    tracing::warn!(receiver = name, gate_id, attempt, %error, "a notification failed");
-                }
-                self.queue.finish(name, &gate_id, attempt, sent.is_ok()).await
-            };
-            let results: Vec<_> =
-                stream::iter(due).map(send).buffer_unordered(AT_ONCE as usize).collect().await;
-            results.into_iter().collect::<Result<()>>()?;
+            let claimed = self.queue.claim(name, due).await?;
+            let attempts = claimed
+                .iter()
+                .map(|(gate_id, attempt)| self.attempt(name, receiver, gate_id, *attempt));
+            let outcomes = join_all(attempts).await.into_iter().collect::<Result<Vec<_>>>()?;
+            let wishes = outcomes.iter().flatten().filter_map(Undelivered::retry_after);
+            if let Some(seconds) = wishes.chain(spacing).max() {
+                self.queue.pause(name, seconds).await?;
+            }
+            if outcomes.iter().any(|outcome| matches!(outcome, Some(Undelivered::Gone))) {
+                tracing::error!(receiver = name, "it is gone, and gets nothing until a restart");
+                return Ok(ControlFlow::Break(()));
+            }
         }
     }
 
-    async fn send(&self, receiver: &Receiver, gate_id: &str) -> Result<()> {
+    /// Tries once and records that. Returns what went wrong at the receiver, if anything.
+    async fn attempt(
+        &self,
+        name: &str,
+        receiver: &Receiver,
+        gate_id: &str,
+        attempt: i64,
+    ) -> Result<Option<Undelivered>> {
+        let failure = self.send(receiver, gate_id).await.err();
+        if let Some(error) = &failure {
+            tracing::warn!(receiver = name, gate_id, attempt, %error, "a notification failed");
+        }
+        let wish = failure.as_ref().and_then(Undelivered::retry_after).unwrap_or_default();
+        self.queue.finish(name, gate_id, attempt, failure.as_ref().map(|_| wish)).await?;
+        Ok(failure)
+    }
+
+    async fn send(&self, receiver: &Receiver, gate_id: &str) -> Result<(), Undelivered> {
         // Waiting on it would renew its lease.
         let find = ListGatesRequest { id_prefix: gate_id.to_owned(), ..Default::default() };
-        let Some(gate) = self.peers.gate.gate().list_gates(find).await?.into_inner().gates.pop()
-        else {
+        let found = self.peers.gate.gate().list_gates(find).await.map_err(Undelivered::failed)?;
+        let Some(gate) = found.into_inner().gates.pop() else {
             return Ok(());
         };
         receiver.deliver(&self.http, &Notice::of(&gate, &self.public_url)).await
     }
 }
 
-async fn for_ever<F: Future<Output = Result<()>>>(work: impl Fn() -> F) {
+/// Does `work` again and again, until it breaks off.
+async fn repeat<F: Future<Output = Result<ControlFlow<()>>>>(work: impl Fn() -> F) {
     loop {
-        if let Err(error) = work().await {
-            tracing::debug!(%error, "notifications cannot be sent for now");
+        match work().await {
+            Ok(ControlFlow::Break(())) => return,
+            Ok(ControlFlow::Continue(())) => {}
+            Err(error) => tracing::debug!(%error, "notifications cannot be sent for now"),
         }
         tokio::time::sleep(PAUSE).await;
     }

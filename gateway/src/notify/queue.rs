@@ -37,17 +37,53 @@ impl Queue {
         Ok(())
     }
 
-    /// Some gates that are due, each with the number of this attempt. No other replica gets them.
-    pub async fn claim(&self, receiver: &str, most: u32) -> Result<Vec<(String, i64)>> {
+    /// Some gates that are due, each with the number of this attempt, unless the receiver is paused.
+    pub async fn due(&self, receiver: &str, most: u32) -> Result<Vec<(String, i64)>> {
         let now = self.0.now().await?;
         let due = sql!(
-            "SELECT gate_id, attempts + 1 FROM gateway_deliveries WHERE receiver = ? AND due_at <= ? LIMIT ?",
+            "SELECT gate_id, attempts + 1 FROM gateway_deliveries WHERE receiver = ? AND due_at <= ?
+             AND NOT EXISTS (SELECT 1 FROM gateway_pauses WHERE receiver = ? AND ends_at > ?)
+             ORDER BY due_at LIMIT ?",
+            receiver,
+            now,
             receiver,
             now,
             most
         );
-        let (due, mut claimed) =
-            (self.0.read().await?.rows::<(String, i64)>(due).await?, Vec::new());
+        self.0.read().await?.rows(due).await
+    }
+
+    /// Pauses the receiver for all other replicas. False if one of them was first.
+    pub async fn take_turn(&self, receiver: &str) -> Result<bool> {
+        let now = self.0.now().await?;
+        let take = sql!(
+            "INSERT INTO gateway_pauses (receiver, ends_at) VALUES (?, ?) ON CONFLICT (receiver)
+             DO UPDATE SET ends_at = excluded.ends_at WHERE gateway_pauses.ends_at <= ?",
+            receiver,
+            now + CLAIM,
+            now
+        );
+        Ok(self.0.execute(take).await? == 1)
+    }
+
+    /// Lets no replica send to the receiver for this long from now.
+    pub async fn pause(&self, receiver: &str, seconds: u32) -> Result<()> {
+        let pause = sql!(
+            "INSERT INTO gateway_pauses (receiver, ends_at) VALUES (?, ?) ON CONFLICT (receiver)
+             DO UPDATE SET ends_at = excluded.ends_at",
+            receiver,
+            self.0.now().await? + Micros::from(seconds) * SECOND
+        );
+        self.0.execute(pause).await.map(drop)
+    }
+
+    /// Those of `due` that no other replica has taken, and that none now will.
+    pub async fn claim(
+        &self,
+        receiver: &str,
+        due: Vec<(String, i64)>,
+    ) -> Result<Vec<(String, i64)>> {
+        let (now, mut claimed) = (self.0.now().await?, Vec::new());
         for (gate_id, attempt) in due {
             let take = sql!(
                 "UPDATE gateway_deliveries SET attempts = attempts + 1, due_at = ?
@@ -62,15 +98,18 @@ impl Queue {
         Ok(claimed)
     }
 
+    /// After a failure, `least_seconds` is how long the next try must wait at least.
     pub async fn finish(
         &self,
         receiver: &str,
         gate_id: &str,
         attempt: i64,
-        delivered: bool,
+        least_seconds: Option<u32>,
     ) -> Result<()> {
         let now = self.0.now().await?;
-        let again = (!delivered && attempt < ATTEMPTS).then(|| now + (SECOND << (attempt - 1)));
+        let again = least_seconds
+            .filter(|_| attempt < ATTEMPTS)
+            .map(|least| now + SECOND * Micros::from(least).max(1 << (attempt - 1)));
         let update = sql!(
             "UPDATE gateway_deliveries SET due_at = ? WHERE gate_id = ? AND receiver = ?",
             again,

@@ -1,18 +1,21 @@
-//! What a notification says, and the forms that it is sent in.
+//! What a notification says, and who is told.
 
-use std::{path::PathBuf, process::Stdio, time::Duration};
+use std::{
+    fmt::{self, Display},
+    path::PathBuf,
+    process::Stdio,
+    time::Duration,
+};
 
-use data_encoding::BASE64;
-use hmac::{Hmac, Mac};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Serialize;
 use tokio::process::Command;
 
 use byleave_evidence::text;
 use byleave_proto::{ASK, v1::Gate};
-use byleave_runtime::{Error, Result, time};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+use super::Webhook;
+
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Who is told.
 #[derive(Clone)]
@@ -23,40 +26,50 @@ pub enum Receiver {
     Desktop(PathBuf),
 }
 
-/// `[webhook.NAME]` in `config.toml`.
-#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Webhook {
-    /// Where to post.
-    pub url: String,
-    /// The form of the body: json, slack or ntfy.
-    #[serde(default)]
-    format: Format,
-    /// The key that signs each delivery: any text, or `whsec_` and the key in base64.
-    pub secret: String,
+/// Why a notification did not arrive.
+pub enum Undelivered {
+    /// The receiver wants no more.
+    Gone,
+    /// It wants nothing for this many seconds.
+    Busy(u32),
+    Failed(String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Format {
-    #[default]
-    Json,
-    Slack,
-    Ntfy,
+impl Undelivered {
+    pub fn failed(why: impl Display) -> Self {
+        Self::Failed(why.to_string())
+    }
+
+    pub fn retry_after(&self) -> Option<u32> {
+        match self {
+            Self::Busy(seconds) => Some(*seconds),
+            Self::Gone | Self::Failed(_) => None,
+        }
+    }
+}
+
+impl Display for Undelivered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gone => f.write_str("the receiver answered 410 Gone"),
+            Self::Busy(seconds) => write!(f, "the receiver asks to wait {seconds} seconds"),
+            Self::Failed(why) => f.write_str(why),
+        }
+    }
 }
 
 /// A gate's title can hold a command or a path, so not even that is here.
 #[derive(Serialize)]
 pub struct Notice {
     r#type: &'static str,
-    gate_id: String,
+    pub gate_id: String,
     kind: String,
     run_id: String,
     project_id: String,
     owner: String,
     agent: String,
-    text: String,
-    url: String,
+    pub text: String,
+    pub url: String,
 }
 
 impl Notice {
@@ -83,13 +96,22 @@ impl Notice {
     }
 
     /// For Slack and for desktops, which both read markup.
-    fn escaped(&self) -> String {
+    pub fn escaped(&self) -> String {
         self.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
     }
 }
 
 impl Receiver {
-    pub(super) async fn deliver(&self, http: &reqwest::Client, notice: &Notice) -> Result<()> {
+    /// The time to leave between two notifications, if it takes only one at a time.
+    pub(super) fn spacing_seconds(&self) -> Option<u32> {
+        matches!(self, Self::Webhook(webhook) if webhook.is_slack()).then_some(1)
+    }
+
+    pub(super) async fn deliver(
+        &self,
+        http: &reqwest::Client,
+        notice: &Notice,
+    ) -> Result<(), Undelivered> {
         let program = match self {
             Self::Webhook(webhook) => return webhook.post(http, notice).await,
             Self::Desktop(program) => program,
@@ -119,61 +141,5 @@ impl Receiver {
             .status();
         let _ = tokio::time::timeout(TIMEOUT, shown).await;
         Ok(())
-    }
-}
-
-impl Webhook {
-    async fn post(&self, http: &reqwest::Client, notice: &Notice) -> Result<()> {
-        let request = http.post(&self.url).timeout(TIMEOUT);
-        let as_json = |body: serde_json::Value| {
-            (vec![("content-type", "application/json")], body.to_string())
-        };
-        let (headers, body) = match self.format {
-            Format::Json => as_json(json!(notice)),
-            Format::Slack => as_json(
-                json!({"text": format!("{}: <{}|open the card>", notice.escaped(), notice.url)}),
-            ),
-            Format::Ntfy => {
-                (vec![("title", "byleave"), ("click", notice.url.as_str())], notice.text.clone())
-            }
-        };
-        let timestamp = (time::now() / time::SECOND).to_string();
-        let signature = self.sign(&format!("{}.{timestamp}.{body}", notice.gate_id))?;
-        let signed = [
-            ("webhook-id", &*notice.gate_id),
-            ("webhook-timestamp", &timestamp),
-            ("webhook-signature", &signature),
-        ];
-        let request = headers
-            .into_iter()
-            .chain(signed)
-            .fold(request, |request, (name, value)| request.header(name, value));
-        // A webhook's URL is often its secret.
-        match request
-            .body(body)
-            .send()
-            .await
-            .map_err(|error| Error::Unreachable(error.without_url().to_string()))?
-            .status()
-        {
-            status if status.is_success() => Ok(()),
-            status => Err(Error::Unreachable(format!("the receiver answered {status}"))),
-        }
-    }
-
-    /// The key, unless the secret is empty or only looks like base64.
-    pub fn key(&self) -> Option<Vec<u8>> {
-        let key = match self.secret.strip_prefix("whsec_") {
-            Some(encoded) => BASE64.decode(encoded.as_bytes()).ok()?,
-            None => self.secret.clone().into_bytes(),
-        };
-        (!key.is_empty()).then_some(key)
-    }
-
-    /// As the Standard Webhooks specification has it.
-    fn sign(&self, content: &str) -> Result<String> {
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(&self.key().unwrap_or_default());
-        let mac = mac.map_err(Error::internal)?.chain_update(content);
-        Ok(format!("v1,{}", BASE64.encode(&mac.finalize().into_bytes())))
     }
 }
