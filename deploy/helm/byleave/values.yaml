@@ -45,6 +45,7 @@ networkPolicy:
   metricsFrom: []
 
 metrics:
+  # With `tlsSecret` the port listens even without this, for the readiness probe.
   enabled: true
 
 # More variables for every container, such as OTEL_EXPORTER_OTLP_ENDPOINT.
@@ -56,9 +57,10 @@ defaults:
   replicas: 2
   autoscaling:
     enabled: true
-    maxReplicas: 4
+    maxReplicas: 3
     cpuPercent: 70
-  # Each pod has one more, to listen. Twenty pods then take 80 of PostgreSQL's usual 100.
+  # Each pod has one more, to listen. With every service at its maximum, plus one pod that starts and
+  # one that drains, these values take 90 of the 97 connections that a default PostgreSQL gives.
   databaseConnections: 3
   resources:
     requests: { cpu: 100m, memory: 64Mi }
@@ -68,8 +70,8 @@ defaults:
   tolerations: []
 
 services:
-  gateway: {}
-  registry: {}
+  gateway: { databaseConnections: 2 }
+  registry: { databaseConnections: 2 }
   gate: {}
   permission: {}
   session: {}

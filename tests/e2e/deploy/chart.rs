@@ -11,6 +11,9 @@ use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use super::kubernetes::Kubernetes;
 use crate::main_job::main_job;
 
+/// `max_connections`, less those kept for superusers.
+const DEFAULT_POSTGRES_CONNECTIONS: u64 = 97;
+
 #[tokio::test]
 #[ignore = "needs Kubernetes and PostgreSQL: run tests/full.sh"]
 async fn it_passes_restricted_and_its_processes_run_the_main_job() {
@@ -25,6 +28,9 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     });
     let rendered = cluster.helm("template", &every_option).await;
     assert_eq!(rendered.matches("kind: HorizontalPodAutoscaler").count(), 4);
+    for under_tls in ["httpGet: { port: 9464, path: /ready }", "--metrics-listen=0.0.0.0:9464"] {
+        assert_eq!(rendered.matches(under_tls).count(), ROLES.len());
+    }
     cluster.try_out(&rendered).await.success();
     let rendered = cluster.helm("template", &values).await;
     cluster.try_out(&rendered).await.success();
@@ -41,6 +47,9 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     let token = secret(&cluster, "byleave-credentials", "admin-token").await;
     cluster.helm("upgrade", &values).await;
 
+    let connections = most_connections(&cluster).await;
+    assert!(connections <= DEFAULT_POSTGRES_CONNECTIONS, "{connections}");
+
     let ports = BTreeMap::from(ROLES.map(|(role, _)| (role, free_port())));
     let mut pods = Vec::new();
     for (role, _) in ROLES {
@@ -53,8 +62,17 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
         );
         pods.push(start_pod(&cluster, role, &ports).await);
         let probe = Client::new(&format!("http://127.0.0.1:{}", ports[role]), "");
-        let health = HealthClient::new((*probe).clone()).check(HealthCheckRequest::default()).await;
-        assert_eq!(health.unwrap().get_ref().status().as_str_name(), "SERVING");
+        let deployment = cluster.get("deployment", &format!("byleave-{role}")).await;
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let asked = ["startupProbe", "livenessProbe", "readinessProbe"]
+            .map(|probe| text(&container[probe]["grpc"]["service"]));
+        let own = format!("byleave.v1.{role}service");
+        assert_eq!(asked.map(str::to_lowercase), ["liveness", "liveness", own.as_str()]);
+        for service in asked {
+            let request = HealthCheckRequest { service: service.into() };
+            let health = HealthClient::new((*probe).clone()).check(request).await;
+            assert_eq!(health.unwrap().get_ref().status().as_str_name(), "SERVING");
+        }
     }
     let admin = Client::new(&format!("http://127.0.0.1:{}", ports["gateway"]), &token);
     let laptop = Sandbox::new();
@@ -75,6 +93,23 @@ fn text(value: &Value) -> &str {
 async fn secret(cluster: &Kubernetes, name: &str, key: &str) -> String {
     let secret = cluster.get("secret", name).await;
     String::from_utf8(BASE64.decode(text(&secret["data"][key]).as_bytes()).unwrap()).unwrap()
+}
+
+/// During a rolling update, with every autoscaler at its maximum.
+async fn most_connections(cluster: &Kubernetes) -> u64 {
+    let mut total = 0;
+    for (role, _) in ROLES {
+        let name = format!("byleave-{role}");
+        let most = cluster.get("hpa", &name).await["spec"]["maxReplicas"].as_u64().unwrap();
+        let spec = &cluster.get("deployment", &name).await["spec"];
+        let surge = spec["strategy"]["rollingUpdate"]["maxSurge"].as_u64().unwrap();
+        let mut args = items(&spec["template"]["spec"]["containers"][0]["args"]).map(text);
+        let pool = args.find_map(|arg| arg.strip_prefix("--database-connections=")).unwrap();
+        // A pod that drains no longer counts as a replica, and each pod listens on one more.
+        let (draining, listening) = (surge, 1);
+        total += (most + surge + draining) * (pool.parse::<u64>().unwrap() + listening);
+    }
+    total
 }
 
 /// The roles that a role's network policy lets in by name.

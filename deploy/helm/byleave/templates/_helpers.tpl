@@ -31,8 +31,22 @@ labels:
 {{ .Values.credentialsSecret | default (printf "%s-credentials" .Release.Name) }}
 {{- end }}
 
-{{/* The kubelet's gRPC probe speaks no TLS. */}}
-{{- define "byleave.probe" -}}
-{{ ternary "grpc" "tcpSocket" (empty .Values.tlsSecret) }}: { port: 7420 }
+{{/* The kubelet's gRPC probe speaks no TLS, here and below. */}}
+{{- define "byleave.liveness" -}}
+{{- if .Values.tlsSecret -}}
+tcpSocket: { port: 7420 }
+{{- else -}}
+grpc: { port: 7420, service: liveness }
+{{- end }}
+timeoutSeconds: 3
+{{- end }}
+
+{{/* Takes (list $ ROLE). It leaves peers out, or one that is down would take its callers with it. */}}
+{{- define "byleave.readiness" -}}
+{{- if (first .).Values.tlsSecret -}}
+httpGet: { port: 9464, path: /ready }
+{{- else -}}
+grpc: { port: 7420, service: byleave.v1.{{ title (last .) }}Service }
+{{- end }}
 timeoutSeconds: 3
 {{- end }}

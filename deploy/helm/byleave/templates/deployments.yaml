@@ -73,7 +73,7 @@ spec:
             {{- else }}
             - --allow-plaintext
             {{- end }}
-            {{- if $.Values.metrics.enabled }}
+            {{- if or $.Values.metrics.enabled $tls }}
             - --metrics-listen=0.0.0.0:9464
             {{- end }}
           env:
@@ -105,19 +105,19 @@ spec:
             {{- end }}
           ports:
             - { name: grpc, containerPort: 7420 }
-            {{- if $.Values.metrics.enabled }}
+            {{- if or $.Values.metrics.enabled $tls }}
             - { name: metrics, containerPort: 9464 }
             {{- end }}
           # Five minutes for migrations.
           startupProbe:
-            {{- include "byleave.probe" $ | nindent 12 }}
+            {{- include "byleave.liveness" $ | nindent 12 }}
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe:
-            {{- include "byleave.probe" $ | nindent 12 }}
+            {{- include "byleave.readiness" $id | nindent 12 }}
             periodSeconds: 5
           livenessProbe:
-            {{- include "byleave.probe" $ | nindent 12 }}
+            {{- include "byleave.liveness" $ | nindent 12 }}
             periodSeconds: 10
           lifecycle:
             # Callers look addresses up every five seconds.
