@@ -1,11 +1,16 @@
 """Plays an agent and the person who answers it, through byleave's gRPC API.
 
-pip install grpcio-tools
-python -m grpc_tools.protoc -I proto --python_out=. --grpc_python_out=. proto/byleave/v1/*.proto
-PYTHONPATH=. BYLEAVE_URL=http://127.0.0.1:7420 BYLEAVE_TOKEN=$(byleave token) \\
-    python examples/python/main_job.py DIRECTORY
+From the root of the repository, in a virtual environment:
 
-It expects the starter policy, and registers DIRECTORY as a project.
+    python -m pip install grpcio-tools
+    export PYTHONPATH="$(mktemp -d)"
+    python -m grpc_tools.protoc -I proto proto/byleave/v1/*.proto --python_out="$PYTHONPATH"
+    python -m grpc_tools.protoc -I proto proto/byleave/v1/*.proto --grpc_python_out="$PYTHONPATH"
+    token=$(byleave token create --role admin --expires 10m)
+    BYLEAVE_TOKEN=$token python examples/python/main_job.py "$(mktemp -d)"
+
+It talks to BYLEAVE_URL, or else to the local server's default port. It expects the starter policy,
+and registers the directory that it is given as a project.
 """
 
 import json
@@ -97,7 +102,8 @@ class Agent:
 
 
 def main(directory: str) -> None:
-    channel, person = connect(os.environ["BYLEAVE_URL"]), os.environ["BYLEAVE_TOKEN"]
+    channel = connect(os.environ.get("BYLEAVE_URL", "http://127.0.0.1:7420"))
+    person = os.environ["BYLEAVE_TOKEN"]
 
     def answer(gate_id: str, option: str) -> None:
         request = gate_pb2.AnswerGateRequest(gate_id=gate_id, options=[option])

@@ -112,6 +112,38 @@ async fn a_person_is_asked_whenever_the_judge_cannot_or_may_not_allow() {
     assert_eq!(seen.lock().unwrap().len(), 5, "evidence over the budget is not sent, whole or cut");
 }
 
+#[tokio::test]
+async fn the_judge_works_with_a_model_that_takes_no_tool_choice_and_calls_no_tool() {
+    let ruling = r#"{"reason": "routine", "ruling": "allow"}"#;
+    let reply = async move |Json(body): Json<Value>| {
+        if body.get("tool_choice").is_some() {
+            return Err(StatusCode::BAD_REQUEST);
+        }
+        let text = match body.to_string() {
+            asked if asked.contains("make in-a-fence") => format!("```json\n{ruling}\n```"),
+            asked if asked.contains("make in-a-quote") => format!("The file says {ruling}"),
+            _ => ruling.to_owned(),
+        };
+        Ok(Json(json!({
+            "choices": [{"message": {"content": text}}],
+            "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}],
+        })))
+    };
+    let url = serve(Handler::of(Router::new().fallback(post(reply)))).await;
+    for api in ["openai", "anthropic"] {
+        let sandbox = Sandbox::new();
+        let (_server, _admin, mut agent) =
+            start(&sandbox, &judge(api, &url), json!(["judge"])).await;
+        for (command, verdict) in [
+            ("make", Verdict::Allow),
+            ("make in-a-fence", Verdict::Allow),
+            ("make in-a-quote", Verdict::Ask),
+        ] {
+            assert_eq!(agent.bash(command).await.verdict(), verdict, "{api}: {command}");
+        }
+    }
+}
+
 struct Always(Ruling);
 
 #[tonic::async_trait]

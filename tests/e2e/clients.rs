@@ -7,19 +7,19 @@ use byleave_tests::{Cluster, Execute, Sandbox, tools};
 
 #[tokio::test]
 #[ignore = "needs Python and grpcio: run tests/full.sh"]
-async fn the_python_example_drives_the_main_job() {
+async fn the_commands_at_the_top_of_the_python_example_drive_the_main_job() {
     let (cluster, laptop) = (Cluster::start(None).await, Sandbox::new());
     // Python finds its packages from where its program really is.
     let python = fs::read_link(tools::pinned("python")).unwrap();
-    let protos = fs::read_dir(tools::repository("proto/byleave/v1")).unwrap();
-    let mut protoc = laptop.command(&python);
-    protoc.args(["-m", "grpc_tools.protoc", "--python_out=.", "--grpc_python_out=.", "-I"]);
-    protoc.arg(tools::repository("proto")).args(protos.map(|file| file.unwrap().path()));
-    protoc.run().await.success();
+    laptop.script("python", &format!("exec '{}' \"$@\"", python.display()));
+    let source = fs::read_to_string(tools::repository("examples/python/main_job.py")).unwrap();
+    let header = source.split(r#"""""#).nth(1).unwrap().lines();
+    let pasted = Vec::from_iter(header.filter(|line| line.starts_with("    "))).join("\n");
 
-    let mut example = laptop.command(&python);
-    example.arg(tools::repository("examples/python/main_job.py")).arg(laptop.dir("shop"));
-    let printed = example.env("PYTHONPATH", ".").envs(cluster.admin.env()).run().await.success();
+    let mut bash = laptop.command(laptop.path("bin/bash"));
+    bash.current_dir(tools::repository(".")).args(["-ec", &pasted]).envs(cluster.admin.env());
+    // The pinned copy has the package, so pip has nothing to fetch.
+    let printed = bash.envs([("PIP_NO_INDEX", "1"), ("PIP_QUIET", "1")]).run().await.success();
     let expected = [
         "OUTCOME_KIND_REGISTERED_AND_BOUND",
         "git status: VERDICT_ALLOW",

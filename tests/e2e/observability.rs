@@ -1,12 +1,16 @@
-//! Traces, metrics and logs of the five processes.
+//! Traces, metrics, logs and health of the five processes.
 
 use std::{
     collections::BTreeSet,
+    fs,
     sync::{Arc, Mutex},
 };
 
 use byleave_proto::v1::Verdict;
-use byleave_tests::{Agent, Cluster, ROLES, Sandbox, create_block, eventually};
+use byleave_tests::{
+    Agent, Client, Cluster, Execute, Postgres, Proxy, ROLES, Sandbox, Server, create_block,
+    eventually,
+};
 use data_encoding::HEXLOWER;
 use opentelemetry_proto::tonic::{
     collector::trace::v1::{
@@ -16,7 +20,15 @@ use opentelemetry_proto::tonic::{
     trace::v1::{ResourceSpans, Span},
 };
 use serde_json::{Value, json};
-use tonic::{Request, Response, Status, transport::server::TcpIncoming};
+use tonic::{
+    Request, Response, Status,
+    transport::{Identity, ServerTlsConfig, server::TcpIncoming},
+};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
+
+use crate::tls::certificates;
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const PARENT: &str = "b7ad6b7169203331";
@@ -36,12 +48,17 @@ impl TraceService for Collector {
 }
 
 impl Collector {
-    fn start() -> (Self, String) {
+    fn start(identity: Option<Identity>) -> (Self, String) {
         let (collector, port) =
             (Self::default(), TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap());
-        let url = format!("http://{}", port.local_addr().unwrap());
+        let (mut server, mut scheme) = (tonic::transport::Server::builder(), "http");
+        if let Some(identity) = identity {
+            server = server.tls_config(ServerTlsConfig::new().identity(identity)).unwrap();
+            scheme = "https";
+        }
+        let url = format!("{scheme}://{}", port.local_addr().unwrap());
         let service = TraceServiceServer::new(collector.clone());
-        tokio::spawn(tonic::transport::Server::builder().serve_with_incoming(service, port));
+        tokio::spawn(server.add_service(service).serve_with_incoming(port));
         (collector, url)
     }
 
@@ -58,16 +75,51 @@ fn logs(cluster: &Cluster, role: &str) -> Vec<Value> {
     whole_lines.map(|line| serde_json::from_str(line).expect(line)).collect()
 }
 
-async fn metrics(cluster: &Cluster, role: &str) -> String {
+async fn on_metrics_port(cluster: &Cluster, role: &str, path: &str) -> reqwest::Response {
     let announced =
         logs(cluster, role).into_iter().find(|line| line["message"] == "serving metrics");
-    let url = format!("http://{}/metrics", announced.unwrap()["address"].as_str().unwrap());
-    reqwest::get(url).await.unwrap().text().await.unwrap()
+    let url = format!("http://{}{path}", announced.unwrap()["address"].as_str().unwrap());
+    reqwest::get(url).await.unwrap()
+}
+
+async fn metrics(cluster: &Cluster, role: &str) -> String {
+    on_metrics_port(cluster, role, "/metrics").await.text().await.unwrap()
+}
+
+async fn with_metrics(database: Option<&str>) -> Cluster {
+    Cluster::start_with(database, |_, serve| {
+        serve.args(["--metrics-listen", "127.0.0.1:0"]).env("BYLEAVE_LOG_FORMAT", "json");
+    })
+    .await
+}
+
+async fn is_serving(cluster: &Cluster, role: &str, service: &str) -> bool {
+    let mut health = HealthClient::new((*Client::new(&cluster.servers[role].url, "")).clone());
+    let reply = health.check(HealthCheckRequest { service: service.into() }).await.unwrap();
+    reply.get_ref().status() == ServingStatus::Serving
+}
+
+/// Waits until every role says so, under the empty name, its own name and `/ready`.
+async fn all_become(cluster: &Cluster, ready: bool) {
+    for (role, _) in ROLES {
+        let (first, rest) = role.split_at(1);
+        let own = format!("byleave.v1.{}{}Service", first.to_uppercase(), rest);
+        let agree = async || {
+            let said = [
+                is_serving(cluster, role, "").await,
+                is_serving(cluster, role, &own).await,
+                on_metrics_port(cluster, role, "/ready").await.status().is_success(),
+            ];
+            (said == [ready; 3]).then_some(())
+        };
+        eventually(&format!("{role} to be ready: {ready}"), agree).await;
+        assert!(is_serving(cluster, role, "liveness").await);
+    }
 }
 
 #[tokio::test]
 async fn one_trace_crosses_every_service_and_nothing_private_leaves() {
-    let ((collector, endpoint), laptop) = (Collector::start(), Sandbox::new());
+    let ((collector, endpoint), laptop) = (Collector::start(None), Sandbox::new());
     let cluster = Cluster::start_with(None, |role, serve| {
         serve.args(["--metrics-listen", "127.0.0.1:0"]).envs([
             ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.as_str()),
@@ -128,4 +180,70 @@ async fn one_trace_crosses_every_service_and_nothing_private_leaves() {
     for private in ["the-evidence", "the-purpose", &admin.token, Cluster::SERVICE_KEY] {
         assert!(!told.contains(private), "{private} has left");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs openssl: run tests/full.sh"]
+async fn spans_reach_a_collector_over_https() {
+    let home = Sandbox::new();
+    let [ca, chain, key] = certificates(&home).await;
+    let identity = Identity::from_pem(fs::read(chain).unwrap(), fs::read(key).unwrap());
+    let (collector, endpoint) = Collector::start(Some(identity));
+    let mut serve = home.byleave(&["serve"]);
+    serve.envs([
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.as_str()),
+        ("OTEL_EXPORTER_OTLP_CERTIFICATE", &ca),
+        ("OTEL_BSP_SCHEDULE_DELAY", "50"),
+    ]);
+    let server = Server::start(serve).await;
+    let mut call = Request::new(byleave_proto::v1::GetServerInfoRequest {});
+    call.metadata_mut().insert("traceparent", format!("00-{TRACE}-{PARENT}-01").parse().unwrap());
+    let admin = Client::new(&server.url, &home.state("tokens/admin"));
+    admin.gateway().get_server_info(call).await.unwrap();
+    let span = eventually("the span", async || collector.spans(TRACE).pop()).await;
+    assert!(span.name.ends_with("GetServerInfo"), "{}", span.name);
+}
+
+#[tokio::test]
+async fn a_killed_peer_shows_in_health_and_a_laptop_hears_its_name() {
+    let (mut cluster, laptop) = (with_metrics(None).await, Sandbox::new());
+    all_become(&cluster, true).await;
+    cluster.servers.get_mut("registry").unwrap().process.kill().await;
+    for role in ["gateway", "gate"] {
+        for service in ["", "byleave.v1.RegistryService"] {
+            let noticed = async || (!is_serving(&cluster, role, service).await).then_some(());
+            eventually("the loss of the registry", noticed).await;
+        }
+    }
+    for service in ["liveness", "byleave.v1.GatewayService", "byleave.v1.GateService"] {
+        assert!(is_serving(&cluster, "gateway", service).await, "{service}");
+    }
+    assert_eq!(on_metrics_port(&cluster, "gateway", "/ready").await.status(), 200);
+
+    let mut list = laptop.byleave(&["project", "list"]);
+    let told = list.envs(cluster.admin.env()).run().await.failure();
+    let address = cluster.servers["registry"].url.trim_start_matches("http://");
+    assert!(told.contains("registry service does not answer") && !told.contains(address), "{told}");
+
+    cluster.servers.get_mut("registry").unwrap().restart().await;
+    all_become(&cluster, true).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/full.sh"]
+async fn no_role_is_ready_while_postgres_is_frozen_or_cut_off() {
+    let postgres = Postgres::start("fsync = off", &[]).await;
+    let link = Proxy::to(&postgres.url).await;
+    let cluster = with_metrics(Some(&link.instead_of(&postgres.url))).await;
+    all_become(&cluster, true).await;
+
+    postgres.freeze();
+    all_become(&cluster, false).await;
+    postgres.thaw();
+    all_become(&cluster, true).await;
+
+    link.close();
+    all_become(&cluster, false).await;
+    link.open(&postgres.url);
+    all_become(&cluster, true).await;
 }

@@ -1,12 +1,21 @@
 //! TLS at the gateway, between services and to PostgreSQL.
 
+use std::{
+    fs,
+    sync::{Arc, Mutex},
+};
+
 use byleave_proto::v1::*;
 use byleave_tests::{Client, Cluster, Execute, Postgres, Sandbox, Server, tools};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
+    net::{TcpListener, TcpStream},
+};
 
 use crate::main_job::main_job;
 
 /// Makes an authority and a certificate for 127.0.0.1. Returns the authority, the chain and the key.
-async fn certificates(sandbox: &Sandbox) -> [String; 3] {
+pub async fn certificates(sandbox: &Sandbox) -> [String; 3] {
     let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1";
     let authority = "-subj /CN=authority -keyout ca.key -out ca.crt";
     let server = "-subj /CN=server -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key \
@@ -61,4 +70,61 @@ async fn the_main_job_runs_with_tls_on_every_link() {
     .await;
     let admin = Client::trusting(&cluster.admin.url, &cluster.admin.token, Some(&ca));
     main_job(&laptop, &admin, Some(laptop.remote_machine())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs openssl: run tests/full.sh"]
+async fn a_renewed_certificate_is_served_without_a_restart() {
+    let (home, renewal) = (Sandbox::new(), Sandbox::new());
+    let ([ca, chain, key], [new_ca, new_chain, new_key]) =
+        (certificates(&home).await, certificates(&renewal).await);
+    let server =
+        Server::start(home.byleave(&["serve", "--tls-cert", &chain, "--tls-key", &key])).await;
+    let connects = async |ca: &str| {
+        let client = Client::trusting(&server.url, &home.state("tokens/admin"), Some(ca));
+        client.gateway().get_server_info(GetServerInfoRequest {}).await.is_ok()
+    };
+    fs::copy(new_chain, &chain).unwrap();
+    assert!(connects(&ca).await, "a chain without its key was taken");
+    fs::copy(new_key, &key).unwrap();
+    assert!(connects(&new_ca).await && !connects(&ca).await);
+}
+
+/// A proxy that tunnels to `target` alone. Returns its address and the heads of its requests.
+async fn connect_proxy(target: String) -> (String, Arc<Mutex<Vec<String>>>) {
+    let (listener, heads) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
+    let (address, seen) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<_>>>::clone(&heads));
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (mut client, mut head) = (BufReader::new(client), String::new());
+            while client.read_line(&mut head).await.unwrap() > "\r\n".len() {}
+            seen.lock().unwrap().push(head);
+            let mut server = TcpStream::connect(&target).await.unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
+        }
+    });
+    (address.to_string(), heads)
+}
+
+#[tokio::test]
+#[ignore = "needs openssl: run tests/full.sh"]
+async fn a_client_goes_through_https_proxy_unless_no_proxy_names_the_server() {
+    let (home, laptop) = (Sandbox::new(), Sandbox::new());
+    let [ca, chain, key] = certificates(&home).await;
+    let server =
+        Server::start(home.byleave(&["serve", "--tls-cert", &chain, "--tls-key", &key])).await;
+    let admin = Client::trusting(&server.url, &home.state("tokens/admin"), Some(&ca));
+    let target = server.url.trim_start_matches("https://");
+    let (proxy, heads) = connect_proxy(target.to_owned()).await;
+    let mut status = laptop.byleave(&["status"]);
+    status.envs(admin.env()).env("BYLEAVE_CA", &ca);
+    status.env("HTTPS_PROXY", format!("http://dev:made-up@{proxy}"));
+
+    status.env("NO_PROXY", "127.0.0.1").run().await.success();
+    assert!(heads.lock().unwrap().is_empty());
+    status.env("NO_PROXY", "other.example").run().await.success();
+    let head = heads.lock().unwrap().concat();
+    assert!(head.starts_with(&format!("CONNECT {target} ")), "{head}");
+    assert!(head.contains(&data_encoding::BASE64.encode(b"dev:made-up")), "{head}");
 }
