@@ -1,4 +1,4 @@
-//! Who may call what.
+//! Tokens, and what none or a weak one gets. `team::roles` has the table of who may call what.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
@@ -8,24 +8,20 @@ use byleave_tests::{
     Agent, Client, Cluster, Execute, Sandbox, Server, create_block, reason, within,
 };
 
-/// The path of every RPC, with the weakest role that may call it. `None` is internal.
-fn rpcs() -> Vec<(String, Option<Role>)> {
+/// The path of every RPC.
+fn rpcs() -> Vec<String> {
     let pool = serve::descriptors().unwrap();
-    let min_role = pool.get_extension_by_name("byleave.v1.min_role").unwrap();
     let mut rpcs = Vec::new();
     for service in pool.services().filter(|service| service.package_name() == "byleave.v1") {
-        for method in service.methods() {
-            let number = method.options().get_extension(&min_role).as_enum_number().unwrap();
-            let role = Some(Role::try_from(number).unwrap()).filter(|_| number != 0);
-            rpcs.push((format!("/{}/{}", service.full_name(), method.name()), role));
-        }
+        let name = service.full_name();
+        rpcs.extend(service.methods().map(|method| format!("/{name}/{}", method.name())));
     }
-    assert!(rpcs.len() > 30 && rpcs.iter().any(|(_, role)| role.is_none()));
+    assert!(rpcs.len() > 30);
     rpcs
 }
 
 /// Sends an empty request, and returns the reason if access is what it failed on.
-async fn refusal(transport: &Transport, path: &str) -> Option<String> {
+pub async fn refusal(transport: &Transport, path: &str) -> Option<String> {
     let mut grpc = tonic::client::Grpc::new(transport.clone());
     grpc.ready().await.unwrap();
     let codec = byleave_proto::Codec::<(), ()>::default();
@@ -41,29 +37,10 @@ async fn no_token_gets_nothing() {
     let (server, _) = Server::local(&sandbox).await;
     for token in ["", "not-a-token"] {
         let stranger = Client::new(&server.url, token).acting_for(&Caller::system());
-        for (path, _) in rpcs() {
+        for path in rpcs() {
             let refusal = refusal(&stranger, &path).await;
             assert_eq!(refusal.as_deref(), Some("UNAUTHENTICATED"), "{path}");
         }
-    }
-}
-
-#[tokio::test]
-async fn each_role_reaches_exactly_the_rpcs_that_the_protos_give_it() {
-    let sandbox = Sandbox::new();
-    let (_server, admin) = Server::local(&sandbox).await;
-    let mut rpcs = rpcs();
-    rpcs.sort_by_key(|(path, _)| path.ends_with("/Shutdown"));
-    for role in [Role::Agent, Role::Member, Role::Approver, Role::Admin] {
-        let client = admin.issue(role, "dev").await;
-        for (path, min_role) in &rpcs {
-            let admitted = min_role.is_some_and(|min_role| role >= min_role);
-            let expected = (!admitted).then_some("FORBIDDEN");
-            assert_eq!(refusal(&client, path).await.as_deref(), expected, "{role:?} on {path}");
-        }
-    }
-    for (path, _) in rpcs.iter().filter(|(_, role)| *role == Some(Role::Agent)) {
-        assert!(path.starts_with("/byleave.v1.GatewayService/"), "agents reach {path}");
     }
 }
 
@@ -193,7 +170,7 @@ async fn a_service_port_takes_only_the_service_key() {
     for role in ["registry", "gate", "permission", "session"] {
         let url = &cluster.servers[role].url;
         let own = |path: &str| path.to_lowercase().contains(&format!(".{role}service/"));
-        for (path, _) in rpcs().into_iter().filter(|(path, _)| own(path)) {
+        for path in rpcs().into_iter().filter(|path| own(path)) {
             let call = async |token| {
                 refusal(&Client::new(url, token).acting_for(&Caller::system()), &path).await
             };
