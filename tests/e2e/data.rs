@@ -1,5 +1,6 @@
-//! Backups, pruning and a full disk.
+//! Backups, exports, pruning and a full disk.
 
+mod exports;
 mod lost;
 
 use std::{fs, io};
@@ -97,6 +98,32 @@ async fn pruning_takes_settled_evidence_then_ended_runs_and_nothing_live() {
     admin.get_gate(&settled).await.unwrap_err();
     assert_eq!(admin.runs().await[0].id, live.run.id);
     assert!(!admin.get_gate(&open).await.unwrap().ask.unwrap().evidence.is_empty());
+}
+
+#[tokio::test]
+async fn pruned_evidence_takes_an_allowed_here_document_out_of_the_log_and_the_file() {
+    const TEXT: &str = "the-merger-is-on-tuesday";
+    let home = Sandbox::new();
+    let (server, admin) = Server::local(&home).await;
+    admin.set_policy(r#"{"permission": {"*": "allow"}}"#).await;
+    let mut agent = Agent::topic(&admin).await;
+    // The longer one takes pages of its own in the file.
+    for lines in [1, 1000] {
+        let command = format!("cat <<'END'\n{}END", format!("{TEXT}\n").repeat(lines));
+        assert_eq!(agent.bash(&command).await.verdict(), Verdict::Allow);
+    }
+    assert!(home.json(&["decisions"]).await.to_string().contains(TEXT));
+
+    let pruned = home.json(&["prune", "--older-than", "2999-01-01", "--evidence-only"]).await;
+    assert_eq!(pruned["evidence"], 2);
+    assert!(!home.json(&["decisions"]).await.to_string().contains(TEXT));
+    let kept = admin.decisions().await.into_iter().map(|it| (it.subject, it.input_pruned));
+    assert_eq!(Vec::from_iter(kept), vec![("cat <<'END'…".to_owned(), true); 2]);
+    server.process.freeze();
+    for name in ["state/byleave.db", "state/byleave.db-wal"] {
+        let bytes = fs::read(home.path(name)).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(TEXT), "{name}");
+    }
 }
 
 #[tokio::test]

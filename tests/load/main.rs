@@ -55,6 +55,8 @@ enum Measure {
     Sizes,
     /// Five processes on PostgreSQL
     Team,
+    /// One person's hook while others flood the server; then commands on much data
+    Tenants,
     /// Twenty minutes of mixed work
     Soak,
 }
@@ -102,6 +104,10 @@ async fn main() {
             Measure::Waiters => measures::waiters::run(effort, report).await,
             Measure::Sizes => measures::sizes::run(effort, report).await,
             Measure::Team => measures::team::run(effort, report).await,
+            Measure::Tenants => {
+                measures::tenants::run(effort, report).await;
+                measures::bulk::run(effort, report).await;
+            }
             Measure::Soak => measures::soak::run(effort, report).await,
         }
     }

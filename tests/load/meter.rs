@@ -15,16 +15,20 @@ pub fn cpu(pids: &[u32]) -> f64 {
 
 /// Resident memory now, in MiB.
 pub fn resident(pid: u32) -> f64 {
-    mebibytes(pid, "VmRSS:")
+    mebibytes(pid, "VmRSS:").unwrap()
 }
 
 /// The most resident memory so far, in MiB.
 pub fn peak(pid: u32) -> f64 {
+    peak_if_running(pid).unwrap()
+}
+
+pub fn peak_if_running(pid: u32) -> Option<f64> {
     mebibytes(pid, "VmHWM:")
 }
 
-fn mebibytes(pid: u32, key: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kibibytes = status.split_whitespace().skip_while(|word| *word != key).nth(1);
-    kibibytes.unwrap().parse::<f64>().unwrap() / 1024.0
+fn mebibytes(pid: u32, key: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != key).nth(1)?;
+    Some(kibibytes.parse::<f64>().unwrap() / 1024.0)
 }

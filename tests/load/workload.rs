@@ -104,7 +104,11 @@ impl Workload {
             request_id: ids::request_id(),
             stamp: Some(stamp),
             call: Some(bash(run, &command.json)),
-            place: Some(Place { machine: run.machine.clone(), run_dir: run.dir.clone() }),
+            place: Some(Place {
+                machine: run.machine.clone(),
+                run_dir: run.dir.clone(),
+                inherited: Vec::new(),
+            }),
             ask_in_host: true,
             ..Default::default()
         };

@@ -13,7 +13,8 @@ pub struct Fleet {
 
 /// One process, and the port through which others reach it.
 pub struct Replica {
-    role: &'static str,
+    /// What it serves.
+    pub role: &'static str,
     /// The process.
     pub server: Server,
     /// The way in.
@@ -45,6 +46,12 @@ impl Fleet {
 }
 
 impl Replica {
+    /// Sends it SIGKILL.
+    pub async fn kill(&mut self) {
+        self.server.process.kill().await;
+        self.link.close();
+    }
+
     /// Starts it again after its process has ended.
     pub async fn revive(&mut self) {
         self.server.restart_elsewhere().await;

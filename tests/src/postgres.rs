@@ -1,4 +1,4 @@
-//! PostgreSQL: a database in the server that all tests share, or a server to crash.
+//! PostgreSQL: a database in the server that all tests share, or a server to crash and freeze.
 
 use std::{
     fs,
@@ -53,6 +53,18 @@ impl Postgres {
         }
         let url = format!("postgres://byleave@127.0.0.1:{port}/postgres");
         Self { process: launch(&dir, &url).await, url, dir }
+    }
+
+    /// Stops all of its processes where they are.
+    pub fn freeze(&self) {
+        self.process.freeze();
+        self.process.signal_children(Signal::Stop);
+    }
+
+    /// Lets them go on.
+    pub fn thaw(&self) {
+        self.process.signal_children(Signal::Continue);
+        self.process.thaw();
     }
 
     /// Ends it with no checkpoint, and starts it again, so that it recovers from its log.

@@ -126,12 +126,24 @@ impl Process {
         self.signal(Signal::Stop);
     }
 
+    /// Sends SIGCONT.
+    pub fn thaw(&self) {
+        self.signal(Signal::Continue);
+    }
+
     /// Sends a signal to this process alone.
     pub fn signal(&self, signal: Signal) {
-        assert_eq!(
-            processes().process(Pid::from_u32(self.id())).unwrap().kill_with(signal),
-            Some(true)
-        );
+        let pid = Pid::from_u32(self.id());
+        let system = bare(ProcessesToUpdate::Some(&[pid]));
+        assert_eq!(system.process(pid).unwrap().kill_with(signal), Some(true));
+    }
+
+    /// Sends a signal to its children, of which any may have just ended.
+    pub fn signal_children(&self, signal: Signal) {
+        let (system, parent) = (bare(ProcessesToUpdate::All), Some(Pid::from_u32(self.id())));
+        for child in system.processes().values().filter(|child| child.parent() == parent) {
+            child.kill_with(signal);
+        }
     }
 
     /// Its process id.
@@ -233,6 +245,13 @@ fn describe(command: &Command) -> String {
     let command = command.as_std();
     let program = Path::new(command.get_program()).file_name().unwrap();
     format!("{} {:?}", program.display(), Vec::from_iter(command.get_args()))
+}
+
+/// Ids and parents alone, which are quick to read.
+fn bare(which: ProcessesToUpdate) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, true, ProcessRefreshKind::nothing().without_tasks());
+    system
 }
 
 fn processes() -> System {

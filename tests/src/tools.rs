@@ -5,8 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// The `byleave` binary that cargo built along with this program.
+/// The `byleave` binary that `BYLEAVE_TEST_BINARY` names, or that cargo built with this program.
 pub fn byleave() -> PathBuf {
+    if let Ok(named) = env::var("BYLEAVE_TEST_BINARY") {
+        return repository(&named)
+            .canonicalize()
+            .unwrap_or_else(|error| panic!("{named}: {error}"));
+    }
     let own = env::current_exe().unwrap();
     let binary =
         own.ancestors().skip(1).find(|dir| !dir.ends_with("deps")).unwrap().join("byleave");

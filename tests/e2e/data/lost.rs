@@ -100,6 +100,28 @@ async fn a_loss_between_servers_denies_until_someone_starts_afresh() {
 }
 
 #[tokio::test]
+async fn a_corrupt_database_is_reported_once_with_how_to_restore() {
+    let (_laptop, _, backup) = laptop().await;
+    // From the header on, and from after the first page.
+    for (spared, cause) in [(0, "not a database"), (4096, "malformed")] {
+        let mut bytes = fs::read(&backup).unwrap();
+        bytes[spared..].fill(b'x');
+        let (stranger, served) = (Sandbox::new(), Sandbox::new());
+        Server::local(&served).await;
+        ended(&served).await;
+        for sandbox in [stranger, served] {
+            sandbox.write("state/byleave.db", &bytes);
+            let _ = fs::remove_file(sandbox.path("state/byleave.db-wal"));
+            let said = sandbox.byleave(&["serve"]).run().await.failure();
+            assert_eq!(said.matches(cause).count(), 1, "{said}");
+            assert!(said.contains("`byleave restore FILE`") && !said.contains("URL"), "{said}");
+            sandbox.byleave(&["restore", &backup]).run().await.success();
+            assert_policy_holds(&sandbox).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_backup_that_is_put_under_the_server_stays_whole() {
     let renamed: fn(&str, &str) = |file, backup| fs::rename(backup, file).unwrap();
     let copied: fn(&str, &str) = |file, backup| assert!(fs::copy(backup, file).is_ok());

@@ -7,13 +7,13 @@ mod workload;
 
 use std::{cell::Cell, collections::BTreeSet, env};
 
-use byleave_proto::v1::{ActorKind, Bind, Verdict};
-use byleave_tests::{Fleet, Postgres, Sandbox};
+use byleave_proto::v1::{ActorKind, Bind, GateState, Verdict};
+use byleave_tests::{Fleet, Postgres, Sandbox, within};
 use futures::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
 
 use checker::{Store, Violation, check};
-use nemesis::Fault;
+use nemesis::{Fault, inflict};
 use workload::{Seen, Workload};
 
 const AGENTS: u64 = 6;
@@ -31,10 +31,8 @@ async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<S
     let agents =
         (0..AGENTS).map(|agent| workload.work(StdRng::seed_from_u64(seed ^ agent), &ending));
     let failing = async {
-        for fault in faults {
-            workload.progress().await;
-            fault.inflict(&mut fleet, &mut postgres).await;
-        }
+        a_stuck_gate_delays_no_other(&workload, &mut fleet).await;
+        inflict(&faults, &mut fleet, &mut postgres, async || workload.progress().await).await;
         workload.progress().await;
         ending.set(true);
     };
@@ -42,10 +40,29 @@ async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<S
     (workload.into_history(), Store::read(&admins[0]).await)
 }
 
+/// A bind is answered while no registry can register its project. Asks must be applied meanwhile.
+async fn a_stuck_gate_delays_no_other(workload: &Workload<'_>, fleet: &mut Fleet) {
+    let (binding, _) = workload.start().await.unwrap();
+    let (asking, _) = workload.start().await.unwrap();
+    let bind = workload.propose(&binding, "stuck").await.unwrap();
+    let mut registries =
+        Vec::from_iter(fleet.replicas.iter_mut().filter(|it| it.role == "registry"));
+    join_all(registries.iter_mut().map(|registry| registry.kill())).await;
+    workload.answer(&bind, 0, "approve", false).await;
+    for number in 0..3 {
+        let ask = workload.call(&asking, format!("deploy {number}"), false);
+        within("an ask behind a stuck bind", ask).await.unwrap();
+    }
+    let stuck = workload.gate(&bind).await;
+    assert_eq!((stuck.state(), stuck.outcome), (GateState::Settled, None));
+    join_all(registries.iter_mut().map(|registry| registry.revive())).await;
+    workload.hear(&bind).await.unwrap();
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/full.sh"]
 async fn faults_lose_nothing() {
-    let (count, seed) = (setting("BYLEAVE_FAULTS", 12), setting("BYLEAVE_FAULT_SEED", 1));
+    let (count, seed) = (setting("BYLEAVE_FAULTS", 13), setting("BYLEAVE_FAULT_SEED", 1));
     let faults = Fault::draw(count, &mut StdRng::seed_from_u64(seed));
     println!("seed {seed}: {}", Fault::summary(&faults));
     let (history, store) = trial("fsync = off", faults, seed).await;
@@ -90,7 +107,7 @@ fn each_planted_fault_is_caught(history: &[Seen], store: &Store) {
 #[ignore = "needs PostgreSQL: run tests/full.sh"]
 async fn a_database_that_acknowledges_too_early_is_caught() {
     let careless = "fsync = off\nsynchronous_commit = off\nwal_writer_delay = 10s";
-    let (history, store) = trial(careless, vec![Fault::CrashDatabase; 3], 1).await;
+    let (history, store) = trial(careless, vec![Fault::DATABASE_CRASH; 3], 1).await;
     let found = check(&history, &store);
     assert!(found.iter().any(|(violation, _)| *violation == Violation::LostWrite), "{found:?}");
 }

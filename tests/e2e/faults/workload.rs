@@ -17,8 +17,8 @@ use tonic::{Response, Status};
 const POLICY: &str =
     r#"{"permission": {"bash": {"*": "ask", "echo *": "allow", "shred *": "deny"}}}"#;
 
-/// Longer than any fault, and shorter than the wait that a client asks for.
-const PATIENCE: Duration = Duration::from_secs(45);
+/// Longer than two faults in a row, and shorter than the wait that a client asks for.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// What a client was told.
 #[derive(Debug)]
@@ -98,7 +98,7 @@ impl<'a> Workload<'a> {
 
     /// Waits for more acknowledgements, so that every fault meets work in flight.
     pub async fn progress(&self) {
-        let enough = self.history.borrow().len() + 40;
+        let enough = self.history.borrow().len() + 10;
         eventually("progress", async || (self.history.borrow().len() >= enough).then_some(()))
             .await;
     }
@@ -115,12 +115,18 @@ impl<'a> Workload<'a> {
         self.history.borrow_mut().push(seen);
     }
 
-    async fn run(&self, random: &mut StdRng) -> Result<(), Status> {
+    /// The ids of a new session and its run.
+    pub async fn start(&self) -> Result<(String, String), Status> {
         let (machine, cwd) = (Some(self.laptop.remote_machine()), self.laptop.path("work"));
         let start = StartSessionRequest { topic: true, machine, cwd, ..Default::default() };
         let started = as_agent!(self.start_session(start));
         let (session, run) = (started.session_id, started.run.unwrap().id);
         self.note(Seen::Started { run: run.clone() });
+        Ok((session, run))
+    }
+
+    async fn run(&self, random: &mut StdRng) -> Result<(), Status> {
+        let (session, run) = self.start().await?;
         self.bind(&session, &run, random).await?;
         for _ in 0..6 {
             let program = ["echo", "shred", "deploy", "deploy"].choose(random).unwrap();
@@ -130,11 +136,16 @@ impl<'a> Workload<'a> {
         Ok(())
     }
 
-    async fn bind(&self, session: &str, run: &str, random: &mut StdRng) -> Result<(), Status> {
-        let message = create_block(&self.laptop.dir(&format!("p{}", random.random_range(0..50))));
+    /// Opens a gate that asks to register `dir`.
+    pub async fn propose(&self, session: &str, dir: &str) -> Result<String, Status> {
+        let message = create_block(&self.laptop.dir(dir));
         let end = EndTurnRequest { session_id: session.into(), message, ..Default::default() };
         let ended = as_agent!(self.end_turn(end));
-        let gate = ended.gate.ok_or_else(|| Status::unknown(format!("{:?}", ended.outcome)))?;
+        Ok(ended.gate.ok_or_else(|| Status::unknown(format!("{:?}", ended.outcome)))?.id)
+    }
+
+    async fn bind(&self, session: &str, run: &str, random: &mut StdRng) -> Result<(), Status> {
+        let gate = self.propose(session, &format!("p{}", random.random_range(0..50))).await?;
         let (run_id, project) = (run.to_owned(), self.project.clone());
         let request = BindRunRequest { request_id: ids::request_id(), run_id, project };
         let by_hand = async {
@@ -144,10 +155,10 @@ impl<'a> Workload<'a> {
                 self.note(Seen::Bound { run: run.into(), project: self.project.clone() });
             }
         };
-        tokio::join!(self.settle(&gate.id, ["approve", "decline"], false), by_hand).0
+        tokio::join!(self.settle(&gate, ["approve", "decline"], false), by_hand).0
     }
 
-    async fn call(&self, session: &str, command: String, remember: bool) -> Result<(), Status> {
+    pub async fn call(&self, session: &str, command: String, remember: bool) -> Result<(), Status> {
         let input_json = json!({"command": command}).to_string();
         let call = Some(Call { tool: "bash".into(), input_json, ..Default::default() });
         let request =
@@ -168,30 +179,40 @@ impl<'a> Workload<'a> {
         options: [&'static str; 2],
         remember: bool,
     ) -> Result<(), Status> {
-        let answer = async |person: usize| {
-            let ((by, clients), option) = (&self.people[person], options[person]);
-            let for_the_run = Remember { scope: GrantScope::Run.into(), ..Default::default() };
-            let request = AnswerGateRequest {
-                request_id: ids::request_id(),
-                gate_id: gate.into(),
-                options: vec![option.into()],
-                remember: (remember && option == "allow").then_some(for_the_run),
-                ..Default::default()
-            };
-            let call = async |client: &Client| client.gate().answer_gate(request.clone()).await;
-            if persist(clients, call).await.is_ok() {
-                self.note(Seen::Answered { gate: gate.into(), option, by });
-            }
+        let answer = |person: usize| self.answer(gate, person, options[person], remember);
+        tokio::join!(self.hear(gate), answer(0), answer(1)).0
+    }
+
+    pub async fn answer(&self, gate: &str, person: usize, option: &'static str, remember: bool) {
+        let (by, clients) = &self.people[person];
+        let for_the_run = Remember { scope: GrantScope::Run.into(), ..Default::default() };
+        let request = AnswerGateRequest {
+            request_id: ids::request_id(),
+            gate_id: gate.into(),
+            options: vec![option.into()],
+            remember: (remember && option == "allow").then_some(for_the_run),
+            ..Default::default()
         };
+        let call = async |client: &Client| client.gate().answer_gate(request.clone()).await;
+        if persist(clients, call).await.is_ok() {
+            self.note(Seen::Answered { gate: gate.into(), option, by });
+        }
+    }
+
+    pub async fn hear(&self, gate: &str) -> Result<(), Status> {
         let request =
             WaitRequest { gate_id: gate.into(), timeout_seconds: 600, host: String::new() };
         let wait =
             persist(&self.agent, async |client| client.gateway().wait(request.clone()).await);
-        let (heard, (), ()) = tokio::join!(timeout(PATIENCE, wait), answer(0), answer(1));
+        let heard = timeout(PATIENCE, wait).await;
         self.note(match heard.ok().transpose()?.and_then(|reply| reply.outcome) {
             Some(outcome) => Seen::Heard { gate: gate.into(), outcome },
             None => Seen::Stranded { gate: gate.into() },
         });
         Ok(())
+    }
+
+    pub async fn gate(&self, id: &str) -> Gate {
+        self.people[0].1[0].get_gate(id).await.unwrap()
     }
 }

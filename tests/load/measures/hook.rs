@@ -46,7 +46,8 @@ pub async fn run(effort: Effort, report: &mut Report) {
     }
 }
 
-fn fire(hook: &mut Command, payload: &str) -> (f64, String) {
+/// The milliseconds that a hook takes, and its reply.
+pub fn fire(hook: &mut Command, payload: &str) -> (f64, String) {
     let start = Instant::now();
     let mut child = hook.as_std_mut().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();

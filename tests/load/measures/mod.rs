@@ -1,5 +1,6 @@
 //! One module for each measure.
 
+pub mod bulk;
 pub mod decisions;
 pub mod engine;
 pub mod hook;
@@ -7,4 +8,5 @@ pub mod scale;
 pub mod sizes;
 pub mod soak;
 pub mod team;
+pub mod tenants;
 pub mod waiters;
