@@ -1,6 +1,6 @@
 -- The session that a runner's token ends with.
-ALTER TABLE gateway_tokens ADD COLUMN session_id TEXT;
-CREATE INDEX gateway_tokens_by_session ON gateway_tokens (session_id) WHERE session_id IS NOT NULL;
+ALTER TABLE gateway_tokens ADD COLUMN session_id TEXT NOT NULL DEFAULT '';
+CREATE INDEX gateway_tokens_by_session ON gateway_tokens (session_id);
 CREATE INDEX gateway_tokens_by_owner ON gateway_tokens (owner);
 
 -- Whom the identity provider means by each owner's name.

@@ -63,7 +63,11 @@ async fn a_link_works_once_and_a_sign_in_ends_with_its_token() {
     let list = ListTokensRequest { owner: "member".into(), ..Default::default() };
     let token_id =
         admin.gateway().list_tokens(list).await.unwrap().into_inner().tokens.remove(0).id;
-    admin.gateway().revoke_token(RevokeTokenRequest { token_id }).await.unwrap();
+    admin
+        .gateway()
+        .revoke_token(RevokeTokenRequest { token_id, ..Default::default() })
+        .await
+        .unwrap();
     for page in [
         "inbox",
         "inbox/live",
@@ -228,7 +232,12 @@ async fn a_first_token_ends_those_before_it_and_their_sign_ins() {
         .into_inner()
         .token_id;
     assert_eq!(
-        reason(admin.gateway().revoke_token(RevokeTokenRequest { token_id }).await),
+        reason(
+            admin
+                .gateway()
+                .revoke_token(RevokeTokenRequest { token_id, ..Default::default() })
+                .await
+        ),
         "INVALID_ARGUMENT"
     );
     drop(server);

@@ -70,7 +70,10 @@ async fn replicas_that_start_together_share_binds_policies_grants_and_tokens() {
 
     let own = ListTokensRequest { owner: "dev".into(), ..Default::default() };
     let token_id = here.gateway().list_tokens(own).await.unwrap().into_inner().tokens.remove(0).id;
-    here.gateway().revoke_token(RevokeTokenRequest { token_id }).await.unwrap();
+    here.gateway()
+        .revoke_token(RevokeTokenRequest { token_id, ..Default::default() })
+        .await
+        .unwrap();
     let refused =
         async || far.client.gateway().get_server_info(GetServerInfoRequest {}).await.err();
     assert_eq!(eventually("the revocation", refused).await.code(), tonic::Code::Unauthenticated);

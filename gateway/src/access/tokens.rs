@@ -248,7 +248,7 @@ impl Tokens {
         .await?;
         tx.execute(sql!(
             "INSERT INTO gateway_tokens (id, secret_hash, owner, ends_at, position, body, session_id)
-             VALUES (?, ?, ?, ?, ?, ?, NULLIF(?, '')) ON CONFLICT (id) DO UPDATE
+             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
              SET secret_hash = excluded.secret_hash, owner = excluded.owner, ends_at = excluded.ends_at,
                  body = excluded.body, session_id = excluded.session_id
              WHERE gateway_tokens.secret_hash <> excluded.secret_hash",

@@ -32,11 +32,7 @@ impl Agent<'_> {
             return Ok(Err(need));
         }
         // However the run is placed, the projects of the directory that it starts in keep their denies.
-        let holder = found.project.as_ref().map(|project| ProjectRoot {
-            project_id: project.id.clone(),
-            dir: found.checkout_path.clone(),
-        });
-        let mut inherited = Vec::from_iter(found.inherited.iter().cloned().chain(holder));
+        let mut inherited = projects_at(&found);
         let worktree_facts = found.facts.clone().filter(|_| found.registers_as != found.path);
         let mut repository = String::new();
         let (project, dir) = if !request.project.is_empty() {
@@ -133,4 +129,13 @@ impl Agent<'_> {
         let is_project = git::may_be_project(&found.repository, home);
         Ok(Ok(if is_project { &found.repository } else { &found.path }.clone()))
     }
+}
+
+/// Every project whose denies hold in a directory.
+pub(super) fn projects_at(found: &LocatePathResponse) -> Vec<ProjectRoot> {
+    let holder = found.project.as_ref().map(|project| ProjectRoot {
+        project_id: project.id.clone(),
+        dir: found.checkout_path.clone(),
+    });
+    found.inherited.iter().cloned().chain(holder).collect()
 }

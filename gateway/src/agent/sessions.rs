@@ -3,7 +3,7 @@
 use byleave_proto::v1::{event::Body, *};
 use byleave_runtime::{Error, Result, ids, limits};
 
-use super::Agent;
+use super::{Agent, placing};
 use crate::{
     accounts,
     peers::{Live, Peers, event, session_ended},
@@ -116,6 +116,7 @@ impl Agent<'_> {
             declared: request.declared,
             observed: request.observed,
             required_accounts,
+            inherited: Vec::new(),
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
@@ -146,6 +147,7 @@ impl Agent<'_> {
             declared: request.declared,
             observed: request.observed,
             required_accounts: self.required_accounts(&run.bound_project_id).await?,
+            inherited: placing::projects_at(&found),
             ..SessionStart::default()
         };
         let mut events = vec![event(key.clone(), &session.id, Body::SessionStart(start))];

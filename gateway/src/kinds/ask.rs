@@ -28,7 +28,11 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
     decision.reason.clone_from(&told.message);
     decision.decided_by.clone_from(&answer.by);
     decision.settled_at = answer.at;
-    let request = ResolveAskRequest { decision: Some(decision), remember: answer.remember.clone() };
+    let request = ResolveAskRequest {
+        decision: Some(decision),
+        remember: answer.remember.clone(),
+        offered: gate.grant_patterns.clone(),
+    };
     peers.permission.permission().resolve_ask(request).await?;
     Ok(Outcome { reprompt: false, ..told })
 }

@@ -106,6 +106,7 @@ impl GateService for Gates {
 
     async fn answer_gate(&self, request: Request<AnswerGateRequest>) -> Reply<AnswerGateResponse> {
         let (caller, request) = Caller::of(request)?;
+        limits::check("the bytes in a request id", &request.request_id, limits::NAME_BYTES)?;
         let gate = self.answer(&caller, request).await?;
         Ok(Response::new(AnswerGateResponse { warnings: gate.warnings(), gate: Some(gate) }))
     }

@@ -55,20 +55,15 @@ impl Permissions {
     }
 
     /// Stores the grants of an approved ask, and settles the open asks that they cover.
-    pub async fn remember(&self, approved: &Decision, remember: Remember) -> Result<()> {
+    pub async fn remember(
+        &self,
+        approved: &Decision,
+        remember: Remember,
+        offered: &[GrantPattern],
+    ) -> Result<()> {
         let stamp = approved.stamp.clone().unwrap_or_default();
         let now = self.grants.db.now().await?;
         let run_dir = approved.place.as_ref().map_or("", |place| &place.run_dir);
-        let find = GetGateRequest { gate_id: approved.gate_id.clone() };
-        let offered = self
-            .gate
-            .gate()
-            .get_gate(find)
-            .await?
-            .into_inner()
-            .gate
-            .unwrap_or_default()
-            .grant_patterns;
         let grant = |wish: &GrantPattern| Grant {
             custom: !offered.contains(wish),
             id: ids::derived("grant", &[&approved.gate_id, &wish.surface, &wish.pattern]),

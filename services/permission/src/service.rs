@@ -185,7 +185,7 @@ impl PermissionService for Permissions {
         let decision = request.decision.ok_or_else(|| Error::missing("decision"))?;
         self.decisions.resolve(&decision).await?;
         if let Some(remember) = request.remember.filter(|_| decision.verdict() == Verdict::Allow) {
-            self.remember(&decision, remember).await?;
+            self.remember(&decision, remember, &request.offered).await?;
         }
         Ok(Response::new(ResolveAskResponse {}))
     }

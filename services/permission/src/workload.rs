@@ -6,7 +6,7 @@
 use std::{
     future::poll_fn,
     pin::pin,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
-    sync::Semaphore,
+    sync::{Semaphore, SemaphorePermit},
     task::block_in_place,
     time::{Instant, timeout},
 };
@@ -53,23 +53,19 @@ impl Cost {
 }
 
 pub struct Workload {
-    /// Held for the whole of a large call or a report, which bounds their memory.
-    large: Semaphore,
+    /// One costly call at a time bounds their memory, and leaves a core for the others.
+    calls: Semaphore,
     reports: Semaphore,
-    /// Held while a costly call computes.
-    processor: Mutex<()>,
+    /// Each owner queues with one call at a time, so that owners take turns.
+    owners: Mutex<HashMap<String, Arc<Semaphore>>>,
     /// When each owner last had a slow call.
     slow: Mutex<HashMap<String, Instant>>,
 }
 
 impl Default for Workload {
     fn default() -> Self {
-        Self {
-            large: Semaphore::new(1),
-            reports: Semaphore::new(1),
-            processor: Mutex::default(),
-            slow: Mutex::default(),
-        }
+        let [calls, reports] = [1; 2].map(Semaphore::new);
+        Self { calls, reports, owners: Mutex::default(), slow: Mutex::default() }
     }
 }
 
@@ -81,17 +77,10 @@ impl Workload {
         cost: Cost,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let _turn = match cost {
-            Cost::Large => {
-                Some(timeout(PATIENCE, self.large.acquire()).await.map_err(|_| Error::Overloaded)?)
-            }
-            Cost::Report => Some(
-                timeout(PATIENCE, self.reports.acquire()).await.map_err(|_| Error::Overloaded)?,
-            ),
-            Cost::Usual => None,
-        };
-        let steps_aside = (cost != Cost::Usual || self.was_slow(owner))
-            && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        let is_costly = cost != Cost::Usual || self.was_slow(owner);
+        let _turn = if is_costly { Some(self.turn(owner, cost).await?) } else { None };
+        let steps_aside =
+            is_costly && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
         let mut work = pin!(work);
         poll_fn(|context| {
             let mut step = || {
@@ -102,15 +91,21 @@ impl Workload {
                 }
                 polled
             };
-            if !steps_aside {
-                return step();
-            }
-            block_in_place(|| {
-                let _alone = self.processor.lock().unwrap_or_else(PoisonError::into_inner);
-                step()
-            })
+            if steps_aside { block_in_place(step) } else { step() }
         })
         .await
+    }
+
+    async fn turn(&self, owner: &str, cost: Cost) -> Result<SemaphorePermit<'_>> {
+        let own = {
+            let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
+            owners.entry(owner.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
+        };
+        let waiting = async {
+            let _first_in_line = own.acquire().await?;
+            if cost == Cost::Report { &self.reports } else { &self.calls }.acquire().await
+        };
+        timeout(PATIENCE, waiting).await.ok().and_then(Result::ok).ok_or(Error::Overloaded)
     }
 
     fn was_slow(&self, owner: &str) -> bool {

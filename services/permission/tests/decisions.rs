@@ -126,7 +126,10 @@ async fn an_ask_is_resolved_once(db: Db) {
     for verdict in [Verdict::Deny, Verdict::Allow] {
         let decision =
             Some(Decision { id: "d".into(), verdict: verdict.into(), ..Default::default() });
-        client.resolve_ask(ResolveAskRequest { remember: None, decision }).await.unwrap();
+        client
+            .resolve_ask(ResolveAskRequest { offered: Vec::new(), remember: None, decision })
+            .await
+            .unwrap();
     }
     assert_eq!(recorded(client).await[0].verdict(), Verdict::Deny);
 }
@@ -183,7 +186,7 @@ async fn a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked(db: Db) {
         };
         let patterns = vec![GrantPattern { surface: "bash".into(), pattern: pattern.into() }];
         let remember = Some(Remember { scope: scope.into(), patterns, ttl_seconds });
-        ResolveAskRequest { decision: Some(decision), remember }
+        ResolveAskRequest { offered: Vec::new(), decision: Some(decision), remember }
     };
     client.resolve_ask(approval("make *", GrantScope::Run, 60)).await.unwrap();
     client.resolve_ask(approval("rm *", GrantScope::Run, 60)).await.unwrap();

@@ -172,6 +172,7 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
     let resumed = run.sessions.iter().position(|session| session.id == event.session_id);
     let earlier = resumed.map(|index| run.sessions.remove(index)).unwrap_or_default();
     run.adapters.extend(start.adapters.clone());
+    inherit(run, &start.inherited);
     run.required_accounts.clone_from(&start.required_accounts);
     run.adapters_used.extend(start.adapter.clone().map(|used| (start.stage.clone(), used)));
     run.sessions.push(Session {

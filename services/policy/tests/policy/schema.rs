@@ -41,6 +41,7 @@ fn they_agree_when_any_one_value_or_key_changes() {
     whole["permission"] =
         json!({"*": "ask", "bash": {"a": "ask", "b": {"action": "deny", "reason": "r"}}});
     whole["shellTools"]["run"]["workdirArgument"] = json!("d");
+    whole["grantLimits"] = json!({"scope": "run", "maxSeconds": 60, "customPatterns": false});
     whole["commandEffects"]["x"]["unlessOption"] = json!(["-o"]);
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
     assert!(schema["properties"].as_object().unwrap().keys().all(|key| whole.get(key).is_some()));

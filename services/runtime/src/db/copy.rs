@@ -18,7 +18,7 @@ const MIGRATIONS: &str =
 
 /// These have one row from the start, which a copy replaces.
 fn is_counter(table: &str) -> bool {
-    table.ends_with("_revision") || table.ends_with("_folded")
+    ["_revision", "_folded", "_pruned"].iter().any(|ending| table.ends_with(ending))
 }
 
 /// The next rows of a stream of either database, as parameters.
