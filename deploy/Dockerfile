@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked && deploy/rootfs.sh target/release/byleave /rootfs && mkdir /empty
+RUN cargo build --profile dist --locked --package byleave && deploy/rootfs.sh target/dist/byleave /rootfs && mkdir /empty
 
 FROM scratch
 COPY --from=build /rootfs /

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Builds a release archive for this platform, and prints its path.
-# Usage: deploy/release.sh [DIR [BINARY]]; by default target/dist, and a new release build.
+# Usage: deploy/release.sh [DIR [BINARY]]; by default target/dist, and a new build in the dist profile.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 out=${1:-$repository/target/dist}
 binary=${2:-}
 
 if [[ -z $binary ]]; then
-  (cd "$repository" && cargo build --release --locked)
-  binary=${CARGO_TARGET_DIR:-$repository/target}/release/byleave
+  (cd "$repository" && cargo build --profile dist --locked --package byleave)
+  binary=${CARGO_TARGET_DIR:-$repository/target}/dist/byleave
 fi
 version=$("$binary" --version)
 name=byleave-${version##* }-$(uname -m)-$(uname -s | tr '[:upper:]' '[:lower:]')

@@ -175,5 +175,5 @@ fn front(rpcs: Handler, pages: axum::Router) -> Handler {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("gateway", sqlx::migrate!()).await
+    db.migrate("gateway", byleave_runtime::migrations!["0001_tokens", "0002_additive_people_and_session_tokens", "0003_additive_receiver_pauses"]).await
 }

@@ -27,5 +27,5 @@ pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("gate", sqlx::migrate!()).await
+    db.migrate("gate", byleave_runtime::migrations!["0001_gates"]).await
 }

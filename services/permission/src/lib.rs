@@ -54,6 +54,6 @@ pub async fn start(
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("permission", sqlx::migrate!()).await?;
+    db.migrate("permission", byleave_runtime::migrations!["0001_policies_and_decisions", "0002_additive_pruned_mark"]).await?;
     store::Policies(db.clone()).require_all_kept().await
 }

@@ -18,5 +18,5 @@ pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("registry", sqlx::migrate!()).await
+    db.migrate("registry", byleave_runtime::migrations!["0001_projects", "0002_additive_machines_and_former_checkouts"]).await
 }

@@ -17,5 +17,5 @@ pub async fn start(db: Db) -> Result<Handler> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("session", sqlx::migrate!()).await
+    db.migrate("session", byleave_runtime::migrations!["0001_runs"]).await
 }

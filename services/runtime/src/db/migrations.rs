@@ -1,6 +1,9 @@
 //! Bringing a service's tables up to date, and living with those of a later release.
 
-use sqlx::migrate::Migrator;
+use sqlx::{
+    SqlSafeStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
 
 use super::{Db, Pools};
 use crate::{Error, Result, sql};
@@ -8,9 +11,30 @@ use crate::{Error, Result, sql};
 /// A migration named `NNNN_additive_….sql` promises that earlier releases go on working.
 const ADDITIVE: &str = "additive";
 
+/// Embeds files of the crate's `migrations` folder, each named without its `.sql`.
+///
+/// `sqlx::migrate!` would find them by itself, but builds both drivers a second time to do so.
+#[macro_export]
+macro_rules! migrations {
+    ($($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations/", $name, ".sql")))),+]
+    };
+}
+
+/// A migration's file name and its text.
+type File = (&'static str, &'static str);
+
+/// Reads `NNNN_what_it_does` as sqlx does.
+fn migration(&(name, text): &File) -> Result<Migration> {
+    let parts = name.split_once('_').and_then(|(number, rest)| Some((number.parse().ok()?, rest)));
+    let (version, description) = parts.ok_or_else(|| Error::Internal(format!("the migration {name} has no number")))?;
+    Ok(Migration::new(version, description.replace('_', " ").into(), MigrationType::Simple, text.into_sql_str(), false))
+}
+
 impl Db {
     /// Applies what `<service>_migrations` lacks. On PostgreSQL, replicas take turns under a lock.
-    pub async fn migrate(&self, service: &str, mut migrator: Migrator) -> Result<()> {
+    pub async fn migrate(&self, service: &str, files: &[File]) -> Result<()> {
+        let mut migrator = Migrator::with_migrations(files.iter().map(migration).collect::<Result<_>>()?);
         let table = format!("{service}_migrations");
         migrator.dangerous_set_table_name(table.clone());
         migrator.set_ignore_missing(true);
