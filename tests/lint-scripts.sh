@@ -30,10 +30,10 @@ JSON
 tsc --project "$project"
 
 python=$(readlink "$tools/python")
-"$python" -m ruff check --no-cache examples
-"$python" -m ruff format --no-cache --check examples
+"$python" -m ruff check --no-cache docs/examples
+"$python" -m ruff format --no-cache --check docs/examples
 "$python" -m grpc_tools.protoc -I proto --{pyi,grpc_python}_out="$project" proto/byleave/v1/*.proto
 # The generated code is read for its types, and not held to these rules. Its services have none.
 printf '[mypy]\n[mypy-byleave.*]\nignore_errors = true\n' >"$project/mypy.ini"
 MYPYPATH=$project "$python" -m mypy --strict --allow-untyped-calls \
-  --config-file="$project/mypy.ini" --cache-dir=/dev/null examples/python
+  --config-file="$project/mypy.ini" --cache-dir=/dev/null docs/examples/python

@@ -1,19 +1,6 @@
-//! The self-hosted control plane for coding agents: its command line, runner and wiring.
+//! The self-hosted control plane for coding agents: its command line, which parses arguments and prints.
 
-mod adapters;
-mod client;
 mod commands;
-mod dashboard;
-mod disk;
-mod hook_environment;
-mod host_life;
-mod output;
-mod roles;
-mod runner;
-mod server;
-mod signals;
-mod state;
-mod worktree;
 
 use std::process::ExitCode;
 
@@ -34,19 +21,19 @@ struct Cli {
 #[derive(Parser)]
 #[command(name = "byleave")]
 enum OnlyHook {
-    Hook(commands::hook::Args),
+    Hook(byleave_hook::Args),
 }
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
     let result = match OnlyHook::try_parse() {
-        Ok(OnlyHook::Hook(args)) => commands::hook::run(&args),
+        Ok(OnlyHook::Hook(args)) => byleave_hook::run(&args),
         Err(_) => run_any_command(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::complain(&format!("{error:#}"));
+            byleave_output::complain(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -57,8 +44,8 @@ pub fn main() -> ExitCode {
 fn run_any_command() -> anyhow::Result<()> {
     match Cli::try_parse() {
         Ok(cli) => cli.command.run(),
-        Err(usage) => match commands::hook::named_host().filter(|_| usage.use_stderr()) {
-            Some(host) => commands::hook::misconfigured(host, &usage),
+        Err(usage) => match byleave_hook::named_host().filter(|_| usage.use_stderr()) {
+            Some(host) => byleave_hook::misconfigured(host, &usage),
             None => usage.exit(),
         },
     }

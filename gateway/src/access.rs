@@ -17,12 +17,12 @@ use http::{
 };
 use tokio::sync::Semaphore;
 
+use byleave_domain::{Badge, Error, Result};
 use byleave_proto::v1::{Role, Token};
-use byleave_runtime::{
-    Badge, Error, Handler, Result,
+use byleave_rpc::{
+    Handler,
     handler::{Request, Response},
-    serve,
-    serve::ServiceKey,
+    serve::{self, ServiceKey},
 };
 
 use self::fair_share::{Kind, Turn};

@@ -1,7 +1,8 @@
 //! A project can require that its work is paid for by certain accounts.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result};
 use byleave_proto::v1::Run;
-use byleave_runtime::{Error, Result};
 
 /// Refuses `account`, by name, unless `required` is empty or has it.
 pub fn check(project_id: &str, required: &[String], account: &str) -> Result<()> {

@@ -17,8 +17,9 @@ mod tool_calls;
 mod turns;
 mod waiting;
 
+use byleave_disk::Disk;
+use byleave_domain::{Caller, Result};
 use byleave_proto::v1::Role;
-use byleave_runtime::{Caller, Result, facts::Disk};
 
 use crate::{
     Settings,

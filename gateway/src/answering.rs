@@ -9,11 +9,12 @@ use tonic::{
     server::{Grpc, UnaryService},
 };
 
+use byleave_domain::{Caller, limits};
 use byleave_proto::{
     Codec,
     v1::{AnswerGateRequest, AnswerGateResponse, CheckPatternsRequest},
 };
-use byleave_runtime::{Caller, Handler, limits};
+use byleave_rpc::Handler;
 
 use crate::peers::Peers;
 

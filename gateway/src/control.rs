@@ -1,7 +1,8 @@
 //! What a person does to a run from outside: stop it, write to its agent, or bind it.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Caller, Error, Result, ids, limits};
 
 use crate::{
     accounts, kinds,

@@ -12,11 +12,13 @@ mod document;
 
 use serde::de::DeserializeOwned;
 
-use byleave_proto::{
-    ASK,
-    v1::{ActorKind, Answer, Event, Facts, Gate, GateOption, NeedFacts, Outcome, OutcomeKind, Run},
+use byleave_disk::Disk;
+use byleave_domain::ASK;
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, limits};
+use byleave_proto::v1::{
+    ActorKind, Answer, Event, Facts, Gate, GateOption, NeedFacts, Outcome, OutcomeKind, Run,
 };
-use byleave_runtime::{Error, Result, facts::Disk, limits};
 
 use crate::{Settings, agent::quoted, peers::Peers};
 

@@ -25,13 +25,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
+use byleave_db::Db;
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Result, limits};
 use byleave_proto::v1::{
     Role, gate_service_server, gateway_service_server, permission_service_server,
     registry_service_server, session_service_server,
 };
-use byleave_runtime::{
-    Caller, Db, Handler, Result, Transport, facts::Disk, limits, serve, serve::ServiceKey,
-    telemetry,
+use byleave_rpc::{
+    Handler, Transport,
+    serve::{self, ServiceKey},
 };
 
 pub use access::oidc::{LOGIN_PATH, Oidc};
@@ -135,7 +139,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
     let gateway = serve::service(gateway.max_decoding_message_size(limits::CARRIED_BYTES));
     let mut services = vec![
         (gateway_service_server::SERVICE_NAME, gateway),
-        (gate_service_server::SERVICE_NAME, telemetry::traced(answering::gate_service(&peers))),
+        (gate_service_server::SERVICE_NAME, byleave_rpc::traced(answering::gate_service(&peers))),
     ];
     for (name, transport) in [
         (permission_service_server::SERVICE_NAME, &peers.permission),
@@ -144,7 +148,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
     ] {
         let transport = transport.clone();
         let forward = Handler::passing(move |request| transport.start(request));
-        services.push((name, telemetry::traced(forward)));
+        services.push((name, byleave_rpc::traced(forward)));
     }
     let port = serve::port(services, &health).await?;
     let checks = access::Checks {
@@ -175,5 +179,13 @@ fn front(rpcs: Handler, pages: axum::Router) -> Handler {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("gateway", byleave_runtime::migrations!["0001_tokens", "0002_additive_people_and_session_tokens", "0003_additive_receiver_pauses"]).await
+    db.migrate(
+        "gateway",
+        byleave_db::migrations![
+            "0001_tokens",
+            "0002_additive_people_and_session_tokens",
+            "0003_additive_receiver_pauses"
+        ],
+    )
+    .await
 }

@@ -1,7 +1,9 @@
 //! The gateway's calls to the four services.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Badge, Caller, Error, Result, limits};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Badge, Caller, Error, Result, Transport, limits};
+use byleave_rpc::Transport;
 
 /// A way to each service.
 #[derive(Clone)]

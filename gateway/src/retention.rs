@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, time};
 use byleave_proto::v1::*;
-use byleave_runtime::{Result, time};
 
 use crate::peers::Peers;
 

@@ -3,8 +3,10 @@
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{gateway_service_server::GatewayService, *};
-use byleave_runtime::{Caller, Error, Reply, Result};
+use byleave_rpc::Reply;
 
 use crate::{
     access::{Link, SignIns, Tokens},

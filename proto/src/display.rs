@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::v1::{Actor, ActorKind, Adapter, Role, RunStatus, Session, Stamp, Verdict};
+use crate::v1::{Actor, ActorKind, Adapter, Role, RunStatus, Verdict};
 
 /// `name(binary)·model`, without the parts that are empty.
 impl fmt::Display for Adapter {
@@ -15,39 +15,6 @@ impl fmt::Display for Adapter {
             write!(f, "·{}", self.model)?;
         }
         Ok(())
-    }
-}
-
-impl Adapter {
-    /// The label, with the account beside it if there is one.
-    pub fn with_account(&self, account: &str) -> String {
-        if account.is_empty() { self.to_string() } else { format!("{self} [{account}]") }
-    }
-}
-
-impl Session {
-    /// Who does its work, as `claude(cc-work)·opus [work]`.
-    pub fn identity(&self) -> String {
-        self.adapter.clone().unwrap_or_default().with_account(self.account())
-    }
-}
-
-impl Stamp {
-    /// Who did the work, as `claude(cc-work)·opus [work]`.
-    pub fn identity(&self) -> String {
-        self.adapter.clone().unwrap_or_default().with_account(&self.account)
-    }
-}
-
-impl Actor {
-    /// An actor that has no name, such as expiry.
-    pub fn unnamed(kind: ActorKind) -> Self {
-        Self { kind: kind.into(), name: String::new() }
-    }
-
-    /// A named person.
-    pub fn person(name: &str) -> Self {
-        Self { kind: ActorKind::Person.into(), name: name.to_owned() }
     }
 }
 

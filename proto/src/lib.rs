@@ -1,13 +1,10 @@
 //! The `byleave.v1` API: generated messages, clients and servers.
 
-mod accessors;
 mod codec;
 mod display;
-mod remembering;
-mod wording;
+mod sums;
 
 pub use codec::Codec;
-pub use wording::lineage;
 
 /// Everything generated from `byleave/v1/*.proto`.
 #[allow(missing_docs, clippy::all, clippy::restriction, reason = "generated code")]
@@ -26,6 +23,3 @@ pub mod authorizer {
 
 /// The encoded descriptors of the whole API, with comments and options.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
-/// The `kind` of a gate about a tool call.
-pub const ASK: &str = "ask";

@@ -2,8 +2,10 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, error};
 use byleave_proto::v1::*;
-use byleave_runtime::{Caller, Transport, error, serve};
+use byleave_rpc::{Transport, serve};
 use byleave_tests::{
     Agent, Client, Cluster, Execute, Sandbox, Server, create_block, reason, within,
 };

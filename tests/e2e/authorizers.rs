@@ -7,7 +7,7 @@ use byleave_proto::{
     authorizer::v1::{authorizer_service_server::*, *},
     v1::*,
 };
-use byleave_runtime::{Handler, serve};
+use byleave_rpc::{Handler, serve};
 use byleave_tests::{Agent, Client, Sandbox, Server};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -151,7 +151,7 @@ impl AuthorizerService for Always {
     async fn authorize(
         &self,
         _: tonic::Request<AuthorizeRequest>,
-    ) -> byleave_runtime::Reply<AuthorizeResponse> {
+    ) -> byleave_rpc::Reply<AuthorizeResponse> {
         Ok(tonic::Response::new(AuthorizeResponse { ruling: self.0.into(), reason: String::new() }))
     }
 }

@@ -12,7 +12,7 @@ async fn the_commands_at_the_top_of_the_python_example_drive_the_main_job() {
     // Python finds its packages from where its program really is.
     let python = fs::read_link(tools::pinned("python")).unwrap();
     laptop.script("python", &format!("exec '{}' \"$@\"", python.display()));
-    let source = fs::read_to_string(tools::repository("examples/python/main_job.py")).unwrap();
+    let source = fs::read_to_string(tools::repository("docs/examples/python/main_job.py")).unwrap();
     let header = source.split(r#"""""#).nth(1).unwrap().lines();
     let pasted = Vec::from_iter(header.filter(|line| line.starts_with("    "))).join("\n");
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use byleave_proto::v1::{RunStatus, Verdict};
-use byleave_runtime::serve;
+use byleave_rpc::serve;
 use byleave_tests::{Execute, Sandbox, Server, tools};
 
 use crate::protocols::SERVICES;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Run, RunStatus, Usage};
 use byleave_tests::{Execute, Model, RealHost, Sandbox, Server, Step, create_block};
 

@@ -4,6 +4,7 @@ mod places;
 
 use std::fs;
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Agent, Execute, Sandbox, Server, bind_block, reason};
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::{env, fmt::Write, fs};
 
 use byleave_proto::v1::Role;
-use byleave_runtime::serve;
+use byleave_rpc::serve;
 use byleave_tests::tools;
 use prost_reflect::{FieldDescriptor, FileDescriptor, Kind};
 

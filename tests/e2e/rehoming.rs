@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::RunStatus;
 use byleave_tests::{
     Client, Execute, Model, Sandbox, Server, Step, block, create_block, eventually, tools,

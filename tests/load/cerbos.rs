@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use byleave_domain::ids;
 use byleave_proto::v1::Verdict;
-use byleave_runtime::{Transport, ids};
+use byleave_rpc::Transport;
 use byleave_tests::{Execute, Process, Sandbox, eventually, free_port, tools};
 use http::uri::PathAndQuery;
 use prost::Message;

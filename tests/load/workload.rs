@@ -1,7 +1,9 @@
 //! Projects and runs on a byleave server, and the two ways to have a command judged there.
 
+use byleave_disk as facts;
+use byleave_domain::ids;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
-use byleave_runtime::{facts, ids};
 use byleave_tests::{Client, Sandbox, Server};
 
 use crate::{

@@ -1,7 +1,8 @@
 //! An agent of no known host, which speaks the host-neutral RPCs.
 
+use byleave_disk as facts;
+use byleave_domain::error;
 use byleave_proto::v1::*;
-use byleave_runtime::{error, facts};
 use serde_json::{Value, json};
 
 use crate::{Client, Sandbox, eventually};

@@ -1,16 +1,15 @@
 //! `byleave answer`
 
 use anyhow::{Result, bail, ensure};
+use byleave_domain::ids;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{
     AnswerGateRequest, Gate, GetGateRequest, GrantPattern, GrantScope, Remember,
 };
-use byleave_runtime::ids;
 
 use super::values;
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, decision, gate, json, text},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, decision, gate, json, text};
 
 const ONLY_ONCE: &str = "this gate cannot be remembered; answer it without --remember";
 

@@ -8,17 +8,17 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use byleave_runtime::{Db, db};
+use byleave_db::{self as db, Db};
 use tempfile::TempDir;
 use tokio::time::sleep;
 
-use crate::{
-    client::local,
-    output::{self, text},
+use byleave_client::local;
+use byleave_output::{self as output, text};
+use byleave_server::{
+    database::{Condition, Database},
     roles::open_migrated,
-    server::database::{Condition, Database},
-    state::{Home, Settings, keep_private},
 };
+use byleave_state::{Home, Settings, keep_private};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,17 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use byleave_disk::git;
 use byleave_policy::{Layer, Policy, PolicyFile};
 use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Stamp, Verdict};
-use byleave_runtime::facts::git;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, decision, json},
-    state::{Home, Settings},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, decision, json};
+use byleave_state::{Home, Settings};
 
 /// Explain the verdict that a call would get, without running or recording it
 #[derive(clap::Args)]

@@ -3,15 +3,14 @@
 use std::{fs, path::Path};
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListRunsRequest, Run, RunStatus};
 use serde::Serialize;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, table},
-    state::Settings,
-    worktree,
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, table};
+use byleave_runner::worktree;
+use byleave_state::Settings;
 
 /// Remove the worktrees of finished runs, where nothing would be lost; branches stay
 #[derive(clap::Args)]

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::CommandFactory;
 
-use crate::{Cli, output};
+use crate::Cli;
+use byleave_output as output;
 
 /// Print the script that completes byleave's commands in a shell
 #[derive(clap::Args)]

@@ -3,10 +3,8 @@
 use anyhow::Result;
 use byleave_proto::v1::CreateSignInRequest;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, text},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, text};
 
 /// Open the web console, signed in through a link that works once
 #[derive(clap::Args)]

@@ -1,13 +1,12 @@
 //! `byleave stop`, `send` and `bind`
 
 use anyhow::Result;
+use byleave_domain::ids;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{BindRunRequest, Run, SendMessageRequest, StopRunRequest};
-use byleave_runtime::ids;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, text},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, text};
 
 /// End a run's host and cancel its gates; the run can be resumed
 #[derive(clap::Args)]

@@ -1,15 +1,14 @@
 //! `byleave decisions`
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ActorKind, ListDecisionsRequest, Verdict};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use prost_types::Timestamp;
 
 use super::values;
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, decision, json},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, decision, json};
 
 /// A table is for reading, so it stops here unless told otherwise. An export does not.
 const TABLE_ROWS: usize = 100;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use byleave_runtime::limits::MESSAGE_BYTES;
+use byleave_domain::limits::MESSAGE_BYTES;
 
 /// The text of a file, or of standard input for `-`.
 pub fn read(file: &Path) -> Result<String> {

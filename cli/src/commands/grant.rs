@@ -1,12 +1,11 @@
 //! `byleave grant`
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
-use crate::{
-    client::{Client, names, rpc},
-    output::{self, Format, json, record::time, table, text},
-};
+use byleave_client::{Client, names, rpc};
+use byleave_output::{self as output, Format, json, record::time, table, text};
 
 /// List and revoke remembered approvals
 #[derive(clap::Args)]

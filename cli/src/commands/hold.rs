@@ -3,10 +3,8 @@
 use anyhow::Result;
 use byleave_proto::v1::HoldGateRequest;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, text},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, text};
 
 /// Stop autopilot's countdown, so that a gate waits for a person
 #[derive(clap::Args)]

@@ -1,13 +1,13 @@
 //! `byleave inbox`
 
 use anyhow::Result;
-use byleave_proto::{lineage, v1::ListGatesRequest};
-use byleave_runtime::limits::clip;
+use byleave_domain::limits::clip;
+use byleave_domain::prelude::*;
+use byleave_domain::records::lineage;
+use byleave_proto::v1::ListGatesRequest;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, table},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, table};
 
 /// List the gates that wait for an answer, oldest first
 #[derive(clap::Args)]

@@ -13,13 +13,10 @@ use byleave_hosts::{Account, HookCommand, Host, SettingsFile};
 use serde_json::json;
 use similar::TextDiff;
 
-use super::{hook, values};
-use crate::{
-    client::PinnedServer,
-    disk::LocalDisk,
-    output::{self, Format, json, text},
-    state::{self, Home, Settings, replace_file},
-};
+use byleave_client::PinnedServer;
+use byleave_hook as hook;
+use byleave_output::{self as output, Format, json, text};
+use byleave_state::{self as state, Home, Settings, local_disk::LocalDisk, replace_file};
 
 /// Where a managed install keeps the authority of its server.
 const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
@@ -27,7 +24,7 @@ const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
 #[derive(clap::Args)]
 pub struct Args {
     /// The host: claude-code, codex, gemini-cli, pi or opencode
-    #[arg(value_parser = values::host)]
+    #[arg(value_parser = byleave_hook::parse_host)]
     host: &'static dyn Host,
     /// Edit the settings that the host enforces for everyone on this machine; needs root
     #[arg(long)]
@@ -165,12 +162,6 @@ fn pinning_changes(
     }
     all.extend(edit(host, managed_files(host, root)?, Some(&hook))?);
     Ok(all)
-}
-
-/// Whether this machine's managed hooks for `host` name a server.
-pub fn is_pinned(host: &dyn Host) -> bool {
-    let files = managed_files(host, "/".as_ref()).unwrap_or_default();
-    files.into_iter().filter_map(|file| file.text).any(|text| text.contains("--server"))
 }
 
 fn managed_files(host: &dyn Host, root: &Path) -> Result<Vec<SettingsFile>> {

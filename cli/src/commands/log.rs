@@ -1,12 +1,11 @@
 //! `byleave log`
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListControlEntriesRequest, ListEventsRequest};
 
-use crate::{
-    client::{Client, LONG_POLL_SECONDS, rpc},
-    output::{self, Format, json, record},
-};
+use byleave_client::{Client, LONG_POLL_SECONDS, rpc};
+use byleave_output::{self as output, Format, json, record};
 
 /// Print a run's journal
 #[derive(clap::Args)]

@@ -4,15 +4,15 @@ use std::{fs, io, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::{Router, extract::Path, routing::get};
+use byleave_domain::ids;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{CreateTokenRequest, GetServerInfoRequest, RevokeTokenRequest, Role};
-use byleave_runtime::{Transport, ids};
+use byleave_rpc::Transport;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, text},
-    state::{Home, TokenFile, file},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, text};
+use byleave_state::{Home, TokenFile, file};
 
 /// The ids of the tokens that the login made, one on each line, for `logout` to revoke.
 const MADE: &str = "tokens/team-made";

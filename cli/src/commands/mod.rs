@@ -13,10 +13,8 @@ mod detach;
 mod file;
 mod grant;
 mod hold;
-pub mod hook;
 mod inbox;
 mod install;
-mod keep;
 mod log;
 mod login;
 mod people;
@@ -34,7 +32,8 @@ mod validate;
 mod values;
 
 use anyhow::Result;
-use tokio::runtime::Builder;
+use byleave_hook::{self as hook, keep};
+use byleave_process::{on_all_cores, on_this_thread};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -97,7 +96,7 @@ impl Command {
         match self {
             Self::Demo(args) => on_this_thread(demo::run(args)),
             Self::Console(args) => on_this_thread(console::run(args)),
-            Self::Top => on_this_thread(crate::dashboard::run()),
+            Self::Top => on_this_thread(byleave_dashboard::run()),
             Self::Completions(args) => completions::run(&args),
             Self::Run(args) => on_this_thread(run::run(args)),
             Self::Inbox(args) => on_this_thread(inbox::run(args)),
@@ -117,7 +116,7 @@ impl Command {
             Self::Check(args) => on_this_thread(check::run(args)),
             Self::Grant(args) => on_this_thread(grant::run(args)),
             Self::Token(args) => on_this_thread(token::run(args)),
-            Self::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args)),
+            Self::Serve(args) => on_all_cores(serve::run(args)),
             Self::Shutdown(_) => on_this_thread(shutdown::run()),
             Self::Usage(args) => on_this_thread(usage::run(args)),
             Self::Install(args) => install::run(&args, true),
@@ -133,16 +132,4 @@ impl Command {
             Self::Detach => detach::run(),
         }
     }
-}
-
-fn on_this_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    block_on(Builder::new_current_thread(), work)
-}
-
-fn block_on<T>(mut builder: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = builder.enable_all().build()?;
-    let result = runtime.block_on(work);
-    // A read that still blocks, such as one of standard input, must not delay the exit.
-    runtime.shutdown_background();
-    result
 }

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use byleave_domain::time::micros;
 use byleave_proto::v1::{ListTokensRequest, Role, Token};
-use byleave_runtime::time::micros;
 use serde_json::json;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, record::time, table},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, record::time, table};
 
 /// List when each person and their agents were last in contact, and with which client
 #[derive(clap::Args)]

@@ -5,10 +5,8 @@ use byleave_proto::v1::{PruneRequest, PruneResponse};
 use prost_types::Timestamp;
 
 use super::values;
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json};
 
 /// Delete old runs with their decisions, or only old evidence; works on a full disk
 #[derive(clap::Args)]

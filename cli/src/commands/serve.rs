@@ -3,19 +3,18 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
-use byleave_runtime::{db, serve::Health, telemetry};
+use byleave_db as db;
+use byleave_rpc::serve::Health;
+use byleave_telemetry as telemetry;
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    output,
-    roles::Role,
-    server::{Options, Server},
-    signals::Stop,
-    state::{self, Home, Settings},
-};
+use byleave_output as output;
+use byleave_process::signals::Stop;
+use byleave_server::{Options, Server, roles::Role};
+use byleave_state::{self as state, Home, Settings};
 
 /// Run a server in the foreground
 #[derive(clap::Args)]
@@ -76,8 +75,9 @@ pub async fn run(args: Args) -> Result<()> {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot serve metrics on {address}; choose another"))?;
+        let health = health.clone();
         tracing::info!(address = %listener.local_addr()?, "serving metrics");
-        telemetry::serve_metrics(listener, health.clone())?;
+        telemetry::serve_metrics(listener, move || health.has_database())?;
     }
     let mut peers = BTreeMap::<_, Vec<_>>::new();
     args.peers.into_iter().for_each(|(role, url)| peers.entry(role).or_default().push(url));

@@ -1,12 +1,11 @@
 //! `byleave show`
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{GateState, GetGateRequest};
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, gate, json},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, gate, json};
 
 /// Show one gate with everything that an answer approves
 #[derive(clap::Args)]

@@ -6,11 +6,9 @@ use anyhow::{Context, Result};
 use byleave_proto::v1::{GetServerInfoRequest, ShutdownRequest};
 use tokio::time::{sleep, timeout};
 
-use crate::{
-    client::{Client, local, rpc},
-    output,
-    state::{self, TokenFile},
-};
+use byleave_client::{Client, local, rpc};
+use byleave_output as output;
+use byleave_state::{self as state, TokenFile};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -3,10 +3,8 @@
 use anyhow::Result;
 use byleave_proto::v1::ListRunsRequest;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, record},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, record};
 
 /// List runs, newest first, or show one
 #[derive(clap::Args)]

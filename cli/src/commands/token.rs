@@ -1,17 +1,15 @@
 //! `byleave token`
 
 use anyhow::{Result, ensure};
+use byleave_domain::ids;
 use byleave_proto::v1::{
     CreateTokenRequest, GetServerInfoRequest, ListTokensRequest, RevokeTokenRequest, Role,
 };
-use byleave_runtime::ids;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::{
-    client::{Client, local_token, names, rpc},
-    output::{self, Format, json, record::time, table, text},
-    state::TokenFile,
-};
+use byleave_client::{Client, local_token, names, rpc};
+use byleave_output::{self as output, Format, json, record::time, table, text};
+use byleave_state::TokenFile;
 
 /// Print the local admin token, or manage tokens
 #[derive(clap::Args)]

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListUsageRequest, Usage, UsageRow};
 use prost_types::Timestamp;
 
 use super::values;
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, csv, json, table},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, csv, json, table};
 
 /// Sum tokens by identity, project and day
 #[derive(clap::Args)]

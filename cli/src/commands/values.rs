@@ -2,15 +2,7 @@
 
 use std::time::SystemTime;
 
-use byleave_hosts::Host;
 use prost_types::Timestamp;
-
-pub fn host(name: &str) -> Result<&'static dyn Host, String> {
-    byleave_hosts::by_name(name).ok_or_else(|| {
-        let known: Vec<_> = byleave_hosts::ALL.iter().map(|host| host.name()).collect();
-        format!("the hosts are {}", known.join(", "))
-    })
-}
 
 /// A span such as `90s` or `2h`, in whole seconds.
 pub fn seconds(text: &str) -> Result<u32, String> {

@@ -16,7 +16,8 @@ use axum::{
 };
 use http::{HeaderValue, header};
 
-use byleave_runtime::{Result, Transport};
+use byleave_domain::Result;
+use byleave_rpc::Transport;
 
 use crate::pages::{charts, decisions, grants, inbox, policies, projects, runs};
 

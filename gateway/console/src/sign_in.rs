@@ -6,7 +6,7 @@ use http::{HeaderMap, header};
 use maud::html;
 use serde::Deserialize;
 
-use byleave_runtime::{Error, ids};
+use byleave_domain::{Error, ids};
 
 use crate::{
     Console, SIGN_IN_PATH,

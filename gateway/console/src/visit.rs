@@ -9,8 +9,9 @@ use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use maud::html;
 use tonic::{Code, Status};
 
+use byleave_domain::{Error, ids};
 use byleave_proto::v1::{GetServerInfoRequest, Role};
-use byleave_runtime::{Error, Transport, ids, serve};
+use byleave_rpc::{Transport, serve};
 
 use crate::{
     Console, SIGN_IN_PATH,

@@ -14,8 +14,9 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, limits::MESSAGE_BYTES};
 use byleave_proto::v1::Role;
-use byleave_runtime::{Caller, Error, Result, limits::MESSAGE_BYTES};
 
 const CALLS_AT_ONCE: usize = 64;
 /// The reply to a read can take megabytes.

@@ -14,8 +14,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, body::Body};
 
+use byleave_db::REPLICA_LAG;
+use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::Token;
-use byleave_runtime::{Error, Result, db::REPLICA_LAG, handler::Response, serve, time};
+use byleave_rpc::{handler::Response, serve};
 
 use super::{Tokens, fair_share::Turn, tokens};
 

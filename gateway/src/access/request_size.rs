@@ -8,9 +8,9 @@ use http_body_util::{BodyExt, BodyStream, Limited, StreamBody};
 use tokio::time::timeout;
 use tonic::body::Body;
 
-use byleave_runtime::{
+use byleave_domain::limits::MESSAGE_BYTES;
+use byleave_rpc::{
     handler::Request,
-    limits::MESSAGE_BYTES,
     serve::{self, FRAME_HEADER},
 };
 

@@ -1,10 +1,12 @@
 //! Single-use links to the console, and the cookies that they are traded for.
 
-use byleave_proto::v1::{Role, Token};
-use byleave_runtime::{
-    Db, Error, Result, Transport, ids, sql,
+use byleave_db::{Db, sql};
+use byleave_domain::{
+    Error, Result, ids,
     time::{DAY, Micros, SECOND},
 };
+use byleave_proto::v1::{Role, Token};
+use byleave_rpc::Transport;
 
 use super::{Tokens, tokens};
 

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
-use byleave_runtime::{
-    Caller, Db, Error, Result,
-    db::{self, Cache, Order, Page, Subscription},
-    ids, limits, sql,
+use byleave_db::{self as db, Cache, Db, Order, Page, Subscription, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Caller, Error, Result, ids, limits,
     time::{self, Micros},
 };
+use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
 
 use crate::{FirstTokens, LocalToken};
 

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, limits};
 use byleave_evidence::text::is_hazard;
 use byleave_proto::v1::{ListProjectsResponse, Run};
-use byleave_runtime::{Result, limits};
 
 use super::Agent;
 

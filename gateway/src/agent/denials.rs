@@ -1,9 +1,10 @@
 //! Puts on record the denials that no rule gave.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, limits};
 use byleave_proto::v1::{
     Adapter, Call, DecideToolCallResponse, RecordDenialRequest, ReportDenialRequest, Stamp, Verdict,
 };
-use byleave_runtime::{Error, Result, limits};
 
 use super::Agent;
 use crate::peers::Live;

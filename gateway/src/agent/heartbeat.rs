@@ -1,7 +1,8 @@
 //! A runner's sign of life, and what it has learnt of its host.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Result, ids, limits};
 
 use super::{Agent, sessions};
 use crate::{

@@ -1,8 +1,9 @@
 //! Turns a known host's hook event into the host-neutral steps, and their result into its dialect.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids, limits};
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
-use byleave_runtime::{Error, Result, ids, limits};
 
 use super::{Agent, notices, sessions::Origin, stops::STOPPED};
 use crate::peers::Live;

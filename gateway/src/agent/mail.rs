@@ -1,9 +1,10 @@
 //! What people leave for an agent: messages, and binds by hand. It hears them between turns.
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{
     Heard, ListControlEntriesRequest, Outcome, OutcomeKind, control_entry, event::Body,
 };
-use byleave_runtime::Result;
 
 use super::{Agent, quoted};
 use crate::{

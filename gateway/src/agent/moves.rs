@@ -1,7 +1,8 @@
 //! A runner's report that it has moved its agent into the run's project.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Error, Result, ids, limits};
 
 use super::{Agent, quoted};
 use crate::peers::{Live, event};

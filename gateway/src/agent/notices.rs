@@ -1,7 +1,8 @@
 //! The notice that puts a question at a host's terminal, and the prompt that answers it. Pure.
 
+use byleave_domain::limits;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{AnswerGateRequest, Gate, GateOption, GateState};
-use byleave_runtime::limits;
 
 use super::quoted;
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use byleave_disk::git;
+use byleave_domain::Result;
 use byleave_proto::v1::*;
-use byleave_runtime::{Result, facts::git};
 
 use super::{
     Agent,

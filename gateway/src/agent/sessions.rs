@@ -1,7 +1,8 @@
 //! The start and end of a session.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Error, Result, ids, limits};
 
 use super::{Agent, placing};
 use crate::{

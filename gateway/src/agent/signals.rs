@@ -1,7 +1,7 @@
 //! The blocks that ask nothing: a view, the run's name, and "ready for merge". Pure.
 
+use byleave_domain::limits;
 use byleave_proto::v1::{ReadyForMerge, Run, SessionName, View, event::Body};
-use byleave_runtime::limits;
 
 use super::blocks::Block;
 

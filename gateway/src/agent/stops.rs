@@ -1,7 +1,8 @@
 //! A stop that comes while a call, a question or an answer is under way.
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Run, RunStatus};
-use byleave_runtime::Result;
 
 use super::Agent;
 

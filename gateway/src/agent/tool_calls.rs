@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use byleave_proto::{
-    ASK,
-    v1::{ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict},
+use byleave_domain::ASK;
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, time};
+use byleave_proto::v1::{
+    ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict,
 };
-use byleave_runtime::{Error, Result, time};
 use tokio::time::Instant;
 
 use super::{Agent, stops};

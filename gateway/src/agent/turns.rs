@@ -1,7 +1,8 @@
 //! The start and end of a turn, and the gate that a turn may end on.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, ids, limits, time};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Result, ids, limits, time};
 
 use super::{
     Agent,

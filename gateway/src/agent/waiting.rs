@@ -1,14 +1,12 @@
 //! Waiting for a gate's outcome, and giving up on it.
 
+use byleave_domain::ASK;
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result};
 use byleave_hosts::{Host, Reply};
-use byleave_proto::{
-    ASK,
-    v1::{
-        Gate, GetGateRequest, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse,
-        WithdrawRequest,
-    },
+use byleave_proto::v1::{
+    Gate, GetGateRequest, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest,
 };
-use byleave_runtime::{Error, Result};
 
 use super::{Agent, host_events, stops::STOPPED};
 use crate::peers::Live;

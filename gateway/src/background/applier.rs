@@ -17,10 +17,11 @@ use tokio::{
 };
 use tonic::{Code, Status};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, error};
 use byleave_proto::v1::{
     Gate, GateSettle, MarkAppliedRequest, Outcome, OutcomeKind, WatchUnappliedRequest, event::Body,
 };
-use byleave_runtime::{Error, Result, error};
 
 use crate::{
     kinds::{self, Effects},

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListLapsedSessionsRequest, RunStatus};
-use byleave_runtime::Result;
 
 use crate::{access::Tokens, peers::Peers};
 

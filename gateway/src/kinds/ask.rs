@@ -1,7 +1,7 @@
 //! An ask: a gate about a tool call. The permission service opens it.
 
+use byleave_domain::{Error, Result};
 use byleave_proto::v1::{Answer, Gate, Outcome, OutcomeKind, ResolveAskRequest, Verdict};
-use byleave_runtime::{Error, Result};
 
 use super::{answerer, note, outcome, unanswered};
 use crate::peers::Peers;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, error};
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::{Caller, Error, Result, error};
 
 use super::{Effects, Plan, Turn, answerer, outcome};
 use crate::{

@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Answer, Gate, GateOption, OutcomeKind};
-use byleave_runtime::Result;
 
 use super::{BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, outcome, present, title};
 use crate::{agent::quoted, peers::Peers};

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::{Answer, Gate, GateOption, Outcome, OutcomeKind};
-use byleave_runtime::{Result, limits};
 
 use super::{
     BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, document, outcome, present, title,

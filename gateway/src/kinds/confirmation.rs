@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
+use byleave_domain::Result;
 use byleave_proto::v1::{Answer, Gate, Outcome, OutcomeKind};
-use byleave_runtime::Result;
 
 use super::{
     APPROVE, BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, approve_or_decline, document,

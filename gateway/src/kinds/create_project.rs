@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ActorKind, Answer, Gate, LocatePathResponse, OutcomeKind, Project};
-use byleave_runtime::Result;
 
 use super::{
     APPROVE, BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended, answerer,

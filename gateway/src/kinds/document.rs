@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use byleave_domain::limits;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Gate, NeedFacts};
-use byleave_runtime::limits;
 
 use super::{Plan, Refusal, Turn, present};
 

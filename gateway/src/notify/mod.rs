@@ -8,8 +8,9 @@ use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
 use futures::future::join_all;
 
+use byleave_db::Db;
+use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{ListGatesRequest, WatchGatesRequest};
-use byleave_runtime::{Caller, Db, Error, Result};
 
 use self::{
     queue::Queue,

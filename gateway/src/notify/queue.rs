@@ -1,10 +1,11 @@
 //! The deliveries that are still to be made, shared by all replicas.
 
-use byleave_proto::v1::{Gate, GateState};
-use byleave_runtime::{
-    Db, Result, sql,
+use byleave_db::{Db, sql};
+use byleave_domain::{
+    Result,
     time::{Micros, SECOND},
 };
+use byleave_proto::v1::{Gate, GateState};
 
 /// With the pause doubling from a second, the last try comes after about an hour.
 const ATTEMPTS: i64 = 13;

@@ -10,8 +10,10 @@ use std::{
 use serde::Serialize;
 use tokio::process::Command;
 
+use byleave_domain::ASK;
+use byleave_domain::prelude::*;
 use byleave_evidence::text;
-use byleave_proto::{ASK, v1::Gate};
+use byleave_proto::v1::Gate;
 
 use super::Webhook;
 

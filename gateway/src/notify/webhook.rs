@@ -9,7 +9,7 @@ use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde_json::json;
 
-use byleave_runtime::{Error, Result, time};
+use byleave_domain::{Error, Result, time};
 
 use super::receivers::{Notice, TIMEOUT, Undelivered};
 

@@ -1,10 +1,11 @@
 //! Which answers a gate takes, and what a late one is told. Pure.
 
-use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
-use byleave_runtime::{
+use byleave_domain::prelude::*;
+use byleave_domain::{
     Error, Result, limits,
     time::{self, Micros},
 };
+use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
 
 /// The answer of something that picks no option, such as expiry.
 pub fn without_pick(kind: ActorKind, reason: &str) -> Answer {

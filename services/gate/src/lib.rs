@@ -10,8 +10,10 @@ mod store;
 mod timers;
 mod watch;
 
+use byleave_db::Db;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::gate_service_server::GateServiceServer;
-use byleave_runtime::{Db, Handler, Result, Transport, limits, serve};
+use byleave_rpc::{Handler, Transport, serve};
 
 pub use timers::Timers;
 
@@ -27,5 +29,5 @@ pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("gate", byleave_runtime::migrations!["0001_gates"]).await
+    db.migrate("gate", byleave_db::migrations!["0001_gates"]).await
 }

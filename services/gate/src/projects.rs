@@ -8,10 +8,12 @@ use std::{
 use tokio::time::timeout;
 use tonic::Code;
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{
     Gate, GateOption, GateState, GetProjectRequest, ListProjectsRequest, Project,
 };
-use byleave_runtime::{Caller, Error, Result, Transport};
+use byleave_rpc::Transport;
 
 /// How many projects a list shows for a gate. Any other can still be picked by id or name.
 pub const LISTED: u32 = 50;

@@ -4,8 +4,10 @@ use std::{slice, time::Duration};
 
 use tonic::{Request, Response};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, limits, time};
 use byleave_proto::v1::{gate_service_server::GateService, *};
-use byleave_runtime::{Caller, Error, Reply, Result, limits, time};
+use byleave_rpc::Reply;
 
 use crate::{
     answer,

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+use byleave_db::{Connection, Db, Order, Page, Sql, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Error, Result, Sight, limits,
+    time::{self, Micros, SECOND},
+};
 use byleave_proto::v1::{
     ActorKind, Answer, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest, Outcome,
-};
-use byleave_runtime::{
-    Db, Error, Result, Sight,
-    db::{Connection, Order, Page, Sql},
-    limits, sql,
-    time::{self, Micros, SECOND},
 };
 
 use self::write::Write;
@@ -71,7 +71,7 @@ impl Store {
     pub async fn with_details(&self, gate: Gate) -> Result<Gate> {
         let select = sql!("SELECT body FROM gate_details WHERE gate_id = ?", &gate.id);
         let details: Gate = self.0.read().await?.message(select).await?.unwrap_or_default();
-        let evidence_pruned = gate.kind == byleave_proto::ASK
+        let evidence_pruned = gate.kind == byleave_domain::ASK
             && details.ask.is_none()
             && gate.state() == GateState::Applied;
         Ok(Gate { ask: details.ask, document: details.document, evidence_pruned, ..gate })

@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use byleave_runtime::{Result, Vigil, telemetry, time};
+use byleave_domain::{Result, Vigil, time};
+use byleave_telemetry as telemetry;
 
 use crate::store::{Filter, Store, topic};
 

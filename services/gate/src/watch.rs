@@ -7,8 +7,9 @@ use futures::stream::BoxStream;
 use tokio::time::Instant;
 use tonic::Status;
 
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Ask, Gate, GateState, WatchGatesResponse, WatchUnappliedResponse};
-use byleave_runtime::Result;
 
 use crate::{
     projects::{self, Projects},

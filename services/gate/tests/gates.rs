@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use tonic::Status;
 
+use byleave_db::{
+    Db,
+    testing::{advance_clock, member},
+};
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, error::reason};
 use byleave_gate::Timers;
 use byleave_proto::v1::*;
-use byleave_runtime::{
-    Caller, Db, Transport,
-    db::testing::{advance_clock, member},
-    error::reason,
-};
+use byleave_rpc::Transport;
 
-byleave_runtime::on_both_databases!(
+byleave_db::on_both_databases!(
     fifty_answers_and_an_expiry_leave_one_winner,
     a_wrong_answer_leaves_the_gate_open_and_a_repeated_one_gets_the_same_reply,
     a_waiter_wakes_only_once_the_gate_is_applied,
@@ -31,7 +33,7 @@ struct Gates(Transport);
 
 async fn service(db: Db) -> (Gates, Timers) {
     let no_registry =
-        Transport::in_process(byleave_runtime::Handler::of(tonic::service::Routes::default()));
+        Transport::in_process(byleave_rpc::Handler::of(tonic::service::Routes::default()));
     let (routes, timers) = byleave_gate::start(db, no_registry).await.unwrap();
     (Gates(Transport::in_process(routes).acting_for(&Caller::system())), timers)
 }
@@ -271,7 +273,7 @@ async fn a_timer_fires_once_between_replicas(db: Db) {
         gates.open(OpenGateRequest { timeout_seconds: 5, ..question(&format!("g{number}")) }).await;
     }
     let revision = async || {
-        let select = byleave_runtime::sql!("SELECT revision FROM gate_revision");
+        let select = byleave_db::sql!("SELECT revision FROM gate_revision");
         db.read().await.unwrap().number(select).await.unwrap()
     };
     let before = revision().await;

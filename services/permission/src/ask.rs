@@ -2,11 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use byleave_proto::{
-    ASK,
-    v1::{Annotation, Ask, Evidence, Gate, GateOption, GrantPattern},
-};
-use byleave_runtime::Result;
+use byleave_domain::ASK;
+use byleave_domain::Result;
+use byleave_domain::prelude::*;
+use byleave_proto::v1::{Annotation, Ask, Evidence, Gate, GateOption, GrantPattern};
 
 use crate::call::{self, Purpose, Submitted};
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use byleave_domain::{Error, Result, ids, limits};
 use byleave_proto::v1::{Call, Decision, Stamp, Subagent};
-use byleave_runtime::{Error, Result, ids, limits};
 
 const PURPOSE_FIELD: &str = "_permissionPurpose";
 /// What the log has in place of a secret.

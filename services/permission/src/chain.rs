@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 
+use byleave_domain::limits;
 use byleave_policy::{Action, Verdict as Judged};
 use byleave_proto::{
     authorizer::v1::{AuthorizeRequest, Ruling},
     v1::{Ask, Verdict},
 };
-use byleave_runtime::{Transport, limits};
+use byleave_rpc::Transport;
 
 /// For all links together. A hook gives up on a server that takes much longer.
 const BUDGET: Duration = Duration::from_secs(5);

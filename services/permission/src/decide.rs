@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids, limits, time};
 use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
     Actor, ActorKind, Ask, Attendance, DecideRequest, Decision, Gate, NeedFacts, OpenGateRequest,
     Verdict,
 };
-use byleave_runtime::{Error, Result, ids, limits, time};
 
 use crate::{
     ask,

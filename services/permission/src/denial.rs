@@ -1,9 +1,10 @@
 //! Denials that no rule gave: after a stop, under a wrong account, or in a failure.
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids, limits, time};
 use byleave_proto::v1::{
     Actor, ActorKind, Call, CancelGatesRequest, Decision, RecordDenialRequest, Verdict,
 };
-use byleave_runtime::{Error, Result, ids, limits, time};
 
 use crate::{call, service::Permissions};
 

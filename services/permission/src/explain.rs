@@ -1,8 +1,11 @@
 //! Verdicts that are only explained: a check, a replay, and how much each rule is used.
 
+use byleave_db::page_size;
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, time};
 use byleave_policy::{Action, Grants, Policy};
 use byleave_proto::v1::*;
-use byleave_runtime::{Caller, Error, Result, db::page_size, facts::Disk, time};
 
 use crate::{
     call::{self, Submitted},

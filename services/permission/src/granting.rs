@@ -7,13 +7,15 @@ use std::{
 
 use tonic::Code;
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, ids, limits, time};
 use byleave_policy::{Action, Cause, Grants};
 use byleave_proto::v1::{
     Actor, ActorKind, Answer, CheckPatternsRequest, Decision, Facts, Gate, GateState,
     GetGateRequest, Grant, GrantLimits, GrantPattern, GrantScope, Place, Remember,
     SettleGateRequest, Stamp,
 };
-use byleave_runtime::{Caller, Error, Result, facts::Disk, ids, limits, time};
 
 use crate::{
     anchor, ask,

@@ -7,9 +7,10 @@ use std::{
 
 use foldhash::HashMap;
 
+use byleave_db as db;
+use byleave_domain::{Error, Result};
 use byleave_policy::{Action, Layer, PolicyFile};
 use byleave_proto::v1::{Place, Policy, ProjectRoot, Stamp};
-use byleave_runtime::{Error, Result, db};
 
 use crate::{scope, store::Policies};
 

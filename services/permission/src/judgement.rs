@@ -1,11 +1,13 @@
 //! What rules and grants say of one call. Live calls, `check` and replay all come through here.
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result};
 use byleave_policy::{Action, Analysis, Cause, Grants, Part, Policy, Verdict};
 use byleave_proto::v1::{
     Facts, GlobFact, GrantLimits, GrantPattern, GrantScope, NeedFacts, PathFact, PathKind, Place,
     Search, SearchFact,
 };
-use byleave_runtime::{Error, Result, facts::Disk};
 use serde_json::Value;
 
 use crate::{anchor, call::Submitted, in_force::Inherited, scope, wire};

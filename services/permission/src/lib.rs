@@ -22,8 +22,11 @@ mod workload;
 
 use std::collections::BTreeMap;
 
+use byleave_db::Db;
+use byleave_disk::Disk;
+use byleave_domain::{Caller, Result, limits};
 use byleave_proto::v1::permission_service_server::PermissionServiceServer;
-use byleave_runtime::{Caller, Db, Handler, Result, Transport, facts::Disk, limits, serve};
+use byleave_rpc::{Handler, Transport, serve};
 
 pub use explain::check_locally;
 
@@ -54,6 +57,10 @@ pub async fn start(
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("permission", byleave_runtime::migrations!["0001_policies_and_decisions", "0002_additive_pruned_mark"]).await?;
+    db.migrate(
+        "permission",
+        byleave_db::migrations!["0001_policies_and_decisions", "0002_additive_pruned_mark"],
+    )
+    .await?;
     store::Policies(db.clone()).require_all_kept().await
 }

@@ -1,7 +1,7 @@
 //! The names of scopes, and which of them apply to a call. Pure.
 
+use byleave_domain::{Caller, Error, Result, limits};
 use byleave_proto::v1::{Scope, Stamp};
-use byleave_runtime::{Caller, Error, Result, limits};
 
 pub const DEFAULT: &str = "default";
 pub const MANAGED: &str = "managed";

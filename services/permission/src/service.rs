@@ -2,8 +2,11 @@
 
 use tonic::{Request, Response};
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, time};
 use byleave_proto::v1::{permission_service_server::PermissionService, *};
-use byleave_runtime::{Caller, Error, Reply, Transport, facts::Disk, time};
+use byleave_rpc::{Reply, Transport};
 
 use crate::{
     chain::Chain,

@@ -5,9 +5,11 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Result, Sight, time};
 use byleave_policy::{Grants, Policy, PolicyFile};
 use byleave_proto::v1::*;
-use byleave_runtime::{Result, Sight, facts::Disk, time};
 
 use crate::{
     anchor,

@@ -81,7 +81,7 @@ pub fn part(part: &policy::Part) -> v1::Part {
     let span = part.span.clone().unwrap_or_default();
     v1::Part {
         surface: part.surface.clone(),
-        value: byleave_runtime::limits::clip(&part.value, 1000).into_owned(),
+        value: byleave_domain::limits::clip(&part.value, 1000).into_owned(),
         verdict: verdict(part.action).into(),
         cause: part.cause.as_str().to_owned(),
         rule: part.rule.clone().map(rule),

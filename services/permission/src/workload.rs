@@ -19,8 +19,8 @@ use tokio::{
     time::{Instant, timeout},
 };
 
+use byleave_domain::{Error, Result};
 use byleave_proto::v1::Call;
-use byleave_runtime::{Error, Result};
 
 /// Analysing a shell command takes up to 250 times its size in memory.
 const LARGE_COMMAND_BYTES: usize = 32 << 10;

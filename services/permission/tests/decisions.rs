@@ -3,12 +3,13 @@
 
 use tonic::Status;
 
+use byleave_db::{Db, testing::advance_clock};
+use byleave_disk::Disk;
+use byleave_domain::{Caller, error::reason};
 use byleave_proto::v1::{permission_service_client::PermissionServiceClient, *};
-use byleave_runtime::{
-    Caller, Db, Transport, db::testing::advance_clock, error::reason, facts::Disk,
-};
+use byleave_rpc::Transport;
 
-byleave_runtime::on_both_databases!(
+byleave_db::on_both_databases!(
     a_policy_is_kept_as_sent_and_applies_to_the_next_call_on_every_replica,
     an_invalid_policy_leaves_the_rules_in_force,
     a_retry_gets_its_first_decision_and_a_reused_id_is_refused,
@@ -27,7 +28,7 @@ type Client = PermissionServiceClient<Transport>;
 /// A service whose gate service is down.
 async fn service(db: Db) -> Client {
     let no_gates =
-        Transport::in_process(byleave_runtime::Handler::of(tonic::service::Routes::default()));
+        Transport::in_process(byleave_rpc::Handler::of(tonic::service::Routes::default()));
     let routes =
         byleave_permission::start(db, Disk::Remote, no_gates, Default::default()).await.unwrap();
     Transport::in_process(routes).acting_for(&Caller::system()).permission()
@@ -249,7 +250,7 @@ async fn the_log_is_searched_for_literal_text_and_holds_no_secret(db: Db) {
             .await;
         assert_eq!(found.unwrap().get_ref().decisions.len(), count, "{text}");
     }
-    let stored = byleave_runtime::sql!("SELECT body FROM permission_decisions");
+    let stored = byleave_db::sql!("SELECT body FROM permission_decisions");
     let stored: Vec<Decision> = db.read().await.unwrap().messages(stored).await.unwrap();
     assert!(!format!("{stored:?}").contains("hunter2"), "{stored:?}");
 }

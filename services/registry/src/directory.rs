@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, limits};
 use byleave_proto::v1::{Facts, NeedFacts, PathFact, PathKind, RepositoryFact};
-use byleave_runtime::{Error, Result, facts::Disk, limits};
 
 /// An existing directory on some machine.
 pub struct Directory {

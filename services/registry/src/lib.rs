@@ -6,8 +6,11 @@ mod project;
 mod service;
 mod store;
 
+use byleave_db::Db;
+use byleave_disk::Disk;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::registry_service_server::RegistryServiceServer;
-use byleave_runtime::{Db, Handler, Result, facts::Disk, limits, serve};
+use byleave_rpc::{Handler, serve};
 
 /// Migrates the registry's tables and returns its handler.
 pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
@@ -18,5 +21,9 @@ pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("registry", byleave_runtime::migrations!["0001_projects", "0002_additive_machines_and_former_checkouts"]).await
+    db.migrate(
+        "registry",
+        byleave_db::migrations!["0001_projects", "0002_additive_machines_and_former_checkouts"],
+    )
+    .await
 }

@@ -1,7 +1,9 @@
 //! Whose machine it is. Only its owner or an admin may register its directories or run on it.
 
+use byleave_db::sql;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, limits};
 use byleave_proto::v1::{ListProjectsRequest, Role};
-use byleave_runtime::{Caller, Error, Result, limits, sql};
 
 use crate::service::Registry;
 

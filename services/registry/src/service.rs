@@ -2,8 +2,11 @@
 
 use tonic::{Request, Response};
 
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, ids};
 use byleave_proto::v1::{registry_service_server::RegistryService, *};
-use byleave_runtime::{Caller, Error, Reply, Result, facts::Disk, ids};
+use byleave_rpc::Reply;
 
 use crate::{directory::Directory, project, store::Store};
 

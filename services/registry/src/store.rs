@@ -4,12 +4,9 @@ use std::{collections::BTreeSet, path::Path};
 
 use prost::Message;
 
+use byleave_db::{Db, Order, Page, Sql, Transaction, sql};
+use byleave_domain::{Caller, Error, Result, time};
 use byleave_proto::v1::{ListProjectsRequest, Project, Role};
-use byleave_runtime::{
-    Caller, Db, Error, Result,
-    db::{Order, Page, Sql, Transaction},
-    sql, time,
-};
 
 const ON_MACHINE: &str =
     "EXISTS (SELECT 1 FROM registry_checkouts WHERE project_id = id AND machine = ?)";

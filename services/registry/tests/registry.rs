@@ -3,10 +3,14 @@
 
 use std::{fs, os::unix::fs::symlink};
 
+use byleave_db::{Db, testing::member};
+use byleave_disk::Disk;
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, error::reason};
 use byleave_proto::v1::{registry_service_client::RegistryServiceClient, *};
-use byleave_runtime::{Caller, Db, Transport, db::testing::member, error::reason, facts::Disk};
+use byleave_rpc::Transport;
 
-byleave_runtime::on_both_databases!(
+byleave_db::on_both_databases!(
     a_directory_is_one_project_by_any_spelling,
     racing_registrations_make_one_project,
     a_bad_path_is_declined_with_its_reason,

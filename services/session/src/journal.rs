@@ -1,5 +1,6 @@
 //! What events mean: a run is the fold of its journal. Pure.
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{
     ControlEntry, Event, Install, OutcomeKind, ProjectRoot, Run, RunStatus, Session, SessionStart,
     TurnEnd, Usage, control_entry, event::Body,

@@ -5,8 +5,10 @@ mod service;
 mod store;
 mod usage;
 
+use byleave_db::Db;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::session_service_server::SessionServiceServer;
-use byleave_runtime::{Db, Handler, Result, limits, serve};
+use byleave_rpc::{Handler, serve};
 
 /// Migrates the session service's tables and returns its handler.
 pub async fn start(db: Db) -> Result<Handler> {
@@ -17,5 +19,5 @@ pub async fn start(db: Db) -> Result<Handler> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("session", byleave_runtime::migrations!["0001_runs"]).await
+    db.migrate("session", byleave_db::migrations!["0001_runs"]).await
 }

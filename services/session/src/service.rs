@@ -3,8 +3,10 @@
 use tokio::sync::Mutex;
 use tonic::{Request, Response};
 
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, Vigil, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
-use byleave_runtime::{Caller, Error, Reply, Result, Vigil, time};
+use byleave_rpc::Reply;
 
 use crate::{store::Store, usage};
 

@@ -5,15 +5,17 @@ use std::{sync::Arc, time::Duration};
 use prost::Message;
 use tokio::time::Instant;
 
+use byleave_db::{
+    self as db, Cache, Db, Order, PAGE_BYTES, Page, Sql, Transaction, page_size, sql,
+};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Error, Result, Sight,
+    time::{self, Micros, SECOND},
+};
 use byleave_proto::v1::{
     ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest, Run,
     RunStatus, event::Body,
-};
-use byleave_runtime::{
-    Db, Error, Result, Sight,
-    db::{self, Cache, Order, PAGE_BYTES, Page, Sql, Transaction, page_size},
-    sql,
-    time::{self, Micros, SECOND},
 };
 
 use crate::{journal, usage};

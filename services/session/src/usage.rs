@@ -2,13 +2,13 @@
 
 use prost::Message;
 
-use byleave_proto::v1::{Event, ListUsageRequest, Run, UsageRow, event::Body};
-use byleave_runtime::{
-    Db, Result, Sight,
-    db::{Order, Page, Transaction},
-    ids, sql,
+use byleave_db::{Db, Order, Page, Transaction, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Result, Sight, ids,
     time::{self, Micros},
 };
+use byleave_proto::v1::{Event, ListUsageRequest, Run, UsageRow, event::Body};
 
 /// Adds what `event` used, which has just been folded into `run`.
 pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {

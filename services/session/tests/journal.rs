@@ -1,14 +1,16 @@
 //! The session service through its generated client, on both databases.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
 
-use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClient, *};
-use byleave_runtime::{
-    Caller, Db, Transport,
-    db::testing::{advance_clock, member},
-    time,
+use byleave_db::{
+    Db,
+    testing::{advance_clock, member},
 };
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, time};
+use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClient, *};
+use byleave_rpc::Transport;
 
-byleave_runtime::on_both_databases!(
+byleave_db::on_both_databases!(
     a_run_is_the_fold_of_its_journal,
     a_gates_bind_never_replaces_another,
     racing_appends_keep_each_key_once_without_gaps,

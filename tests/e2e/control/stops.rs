@@ -46,9 +46,9 @@ async fn a_call_that_is_being_judged_during_a_stop_is_denied() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (sandbox, url) =
             (Sandbox::new(), format!("http://{}/v1", listener.local_addr().unwrap()));
-        let app = byleave_runtime::Handler::of(Router::new().route("/v1/messages", post(reply)));
-        let listener = byleave_runtime::serve::Listener::new(listener, 8);
-        tokio::spawn(byleave_runtime::serve::run(listener, app, Default::default()));
+        let app = byleave_rpc::Handler::of(Router::new().route("/v1/messages", post(reply)));
+        let listener = byleave_rpc::serve::Listener::new(listener, 8);
+        tokio::spawn(byleave_rpc::serve::run(listener, app, Default::default()));
         sandbox.write("state/key", "dummy-key");
         sandbox.configure(&format!(
             "[judge]\napi = 'anthropic'\nurl = '{url}'\nmodel = 'm'\napi_key_file = 'key'"

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Client, eventually};
 

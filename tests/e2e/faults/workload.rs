@@ -5,8 +5,9 @@ use std::{
     time::Duration,
 };
 
+use byleave_disk as facts;
+use byleave_domain::{error, ids};
 use byleave_proto::v1::*;
-use byleave_runtime::{error, facts, ids};
 use byleave_tests::{Client, Sandbox, create_block, eventually};
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;

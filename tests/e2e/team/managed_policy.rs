@@ -1,10 +1,10 @@
 //! A managed policy's second person and its limits on grants.
 
+use byleave_disk as facts;
 use byleave_proto::v1::{
     Verdict::{Allow, Ask},
     *,
 };
-use byleave_runtime::facts;
 use byleave_tests::{Agent, Cluster, HostSession, eventually, permission, reason};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! What ends with a token, and what does not.
 
+use byleave_domain::error;
 use byleave_proto::v1::*;
-use byleave_runtime::error;
 use byleave_tests::{
     Agent, Client, Cluster, Execute, HostSession, Sandbox, Server, eventually, permission, reason,
     within,

@@ -5,8 +5,9 @@ mod work;
 
 use std::{collections::BTreeMap, fs};
 
+use byleave_domain::error;
 use byleave_proto::v1::Role;
-use byleave_runtime::{error, serve};
+use byleave_rpc::serve;
 use byleave_tests::{Cluster, tools};
 
 use self::work::Work;

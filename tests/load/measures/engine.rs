@@ -2,11 +2,11 @@
 
 use std::{fs, hint::black_box, time::Instant};
 
+use byleave_disk as facts;
 use byleave_policy::{
     Call, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile,
 };
 use byleave_proto::v1;
-use byleave_runtime::facts;
 use byleave_tests::{Sandbox, tools};
 use serde_json::Value;
 
@@ -21,8 +21,9 @@ pub fn run(effort: Effort, report: &mut Report) {
     let (root, home, state_dir) =
         (disk.dir("tree"), disk.path("tree/home"), disk.path("tree/home/.state/byleave"));
     let fixture = |name: &str| {
-        let text =
-            fs::read_to_string(tools::repository(&format!("services/policy/tests/cases/{name}")));
+        let text = fs::read_to_string(tools::repository(&format!(
+            "services/permission/policy/tests/cases/{name}"
+        )));
         text.unwrap().replace("{ROOT}", &root).replace("{STATE}", &state_dir)
     };
     plant(&disk, &serde_json::from_str(&fixture("tree.json")).unwrap());

@@ -1,5 +1,6 @@
 //! A large policy and a large store, each beside a small one.
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 
 use crate::{

@@ -2,8 +2,9 @@
 
 use std::{cell::Cell, time::Duration};
 
+use byleave_disk as facts;
+use byleave_domain::{error, ids};
 use byleave_proto::v1::*;
-use byleave_runtime::{error, facts, ids};
 use byleave_tests::{Agent, Client};
 use futures::future::join_all;
 use serde_json::json;

@@ -6,13 +6,11 @@ use anyhow::Result;
 use byleave_proto::v1::*;
 use serde_json::{Value, json};
 
-use crate::{
-    client::{Client, rpc},
-    commands::console,
-    output::say,
-    signals::Stop,
-    state::{Home, TokenFile},
-};
+use crate::commands::console;
+use byleave_client::{Client, rpc};
+use byleave_output::say;
+use byleave_process::signals::Stop;
+use byleave_state::{Home, TokenFile};
 
 const OLD_TOTAL: &str = "def total(net, rate):\n    return int(net * (1 + rate))\n";
 const NEW_TOTAL: &str = "def total(net, rate):\n    gross = Decimal(net) * (1 + rate)\n    return gross.quantize(CENT, ROUND_HALF_EVEN)\n";

@@ -5,17 +5,16 @@ mod busy_day;
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{self, Verdict};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    client::{Client, rpc},
-    output::{decision, gate, record, say, text},
-    runner::progress,
-    server::{Options, Server},
-    state::{Home, Settings, TokenFile},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{decision, gate, record, say, text};
+use byleave_runner::progress;
+use byleave_server::{Options, Server};
+use byleave_state::{Home, Settings, TokenFile};
 
 const PROMPT: &str = "Fix the rounding in billing";
 
@@ -37,7 +36,7 @@ pub async fn run(args: Args) -> Result<()> {
         listen: "127.0.0.1:0".into(),
         roles: Default::default(),
         database: settings.database(&home),
-        database_connections: byleave_runtime::db::CONNECTIONS,
+        database_connections: byleave_db::CONNECTIONS,
         peers: Default::default(),
         tls: None,
         allow_plaintext: false,

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use byleave_policy::import::Host;
 
-use crate::state;
+use byleave_state as state;
 
 const PI_CONFIG: &str = "extensions/pi-permission-system/config.json";
 /// The directories in which a project keeps a host's settings.

@@ -16,10 +16,8 @@ use super::{
     discover::{Owner, Places, agent_of},
     file, stored,
 };
-use crate::{
-    client::Client,
-    output::{self, Format, json, text},
-};
+use byleave_client::Client;
+use byleave_output::{self as output, Format, json, text};
 
 /// Bring in the rules of pi, Claude Code, OpenCode, Codex or Gemini CLI
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use byleave_policy::Warning;
 use serde_json::{Value, json};
 
 use super::file;
-use crate::output::{self, Format, json, text};
+use byleave_output::{self as output, Format, json, text};
 
 /// Check a file, and warn of rules that can never match; needs no server
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::file;
-use crate::output::{self, Format};
+use byleave_output::{self as output, Format};
 use scope::ScopeArgs;
 
 /// Set, inspect and try out the rules for tool calls

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use byleave_domain::limits::clip;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListDecisionsRequest, ReplayPolicyRequest, Replayed, Verdict};
-use byleave_runtime::limits::clip;
 
 use super::{ScopeArgs, file};
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, record::time, table},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, record::time, table};
 
 /// Judging is slower than listing, and each page must come back within a call's deadline.
 const PAGE_SIZE: u32 = 200;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use byleave_proto::v1::Scope;
 use clap::builder::NonEmptyStringValueParser as Name;
 
-use crate::client::Client;
+use byleave_client::Client;
 
 // An empty name, such as an unset variable, must not fall back to the default scope.
 #[derive(clap::Args)]

@@ -6,16 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use byleave_domain::ids;
 use byleave_proto::v1::{
     GetPolicyRequest, ListPoliciesRequest, ListRulesRequest, Policy, Scope, SetPolicyRequest,
 };
-use byleave_runtime::ids;
 
 use super::{ScopeArgs, file, lint};
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, record::time, table, text},
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, record::time, table, text};
 
 pub async fn set(path: &Path, scope: &ScopeArgs, format: Format) -> Result<()> {
     let (client, text) = (Client::admin()?, file::read(path)?);

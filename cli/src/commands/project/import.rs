@@ -6,12 +6,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    client::{self, Client},
-    commands::file,
-    output::{self, Format, json, table},
-    state,
-};
+use crate::commands::file;
+use byleave_client::{self as client, Client};
+use byleave_output::{self as output, Format, json, table};
+use byleave_state as state;
 
 #[derive(Serialize, Default)]
 struct Imported {

@@ -5,14 +5,13 @@ mod import;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use byleave_domain::ids;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
-use byleave_runtime::ids;
 
-use crate::{
-    client::{Client, rpc},
-    output::{self, Format, json, table, text},
-    worktree,
-};
+use byleave_client::{Client, rpc};
+use byleave_output::{self as output, Format, json, table, text};
+use byleave_runner::worktree;
 
 /// Register, list and change the projects that runs can bind to
 #[derive(clap::Args)]

@@ -3,18 +3,21 @@
 use std::{collections::BTreeMap, env};
 
 use anyhow::Result;
+use byleave_domain::prelude::*;
 use byleave_hosts::Launch;
 use byleave_proto::v1::Run;
 use serde_json::{Map, json};
 
 use super::Args;
-use crate::{
+use byleave_hook as hook;
+use byleave_output::{self as output, json, text};
+use byleave_runner::trust::{self, Trust};
+use byleave_state::{
+    Home, Settings,
     adapters::{Choice, Launcher},
-    commands::hook,
-    disk::{self, LocalDisk},
-    output::{self, json, text},
-    runner::trust::{self, Trust},
-    state::{Home, Settings, launch::LaunchDir},
+    launch::LaunchDir,
+    local_disk as disk,
+    local_disk::LocalDisk,
 };
 
 /// Stands for what only a started session has.

@@ -8,13 +8,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use byleave_proto::v1::{Attendance, Run, Session};
 
-use crate::{
-    adapters::Launcher,
-    client::Client,
-    output::Format,
-    runner::{self, Plan, Start, Thread},
-    state::Settings,
-};
+use byleave_client::Client;
+use byleave_output::Format;
+use byleave_runner::{self as runner, Plan, Start, Thread};
+use byleave_state::{Settings, adapters::Launcher};
 
 /// Start an agent and drive it turn by turn
 ///

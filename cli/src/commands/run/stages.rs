@@ -6,10 +6,10 @@ use anyhow::Result;
 use byleave_proto::v1::{GetProjectRequest, Run, Session};
 
 use super::Args;
-use crate::{
+use byleave_client::{Client, rpc};
+use byleave_state::{
+    Settings,
     adapters::{Choice, STAGES, Table, Tables},
-    client::{Client, rpc},
-    state::Settings,
 };
 
 pub async fn choose(

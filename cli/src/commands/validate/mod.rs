@@ -16,12 +16,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{hook, install};
-use crate::{
+use super::install;
+use byleave_client::{Client, rpc};
+use byleave_hook as hook;
+use byleave_output::{self as output, Format, json, text};
+use byleave_state::{
+    Home, Settings, TokenFile,
     adapters::{Choice, Launcher, STAGES, Table, Tables},
-    client::{Client, rpc},
-    output::{self, Format, json, text},
-    state::{Home, Settings, TokenFile},
 };
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
@@ -190,7 +191,7 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
         Ok(reached) => reached,
         Err(error) => {
             let is_refused = error
-                .downcast_ref::<crate::client::Error>()
+                .downcast_ref::<byleave_client::Error>()
                 .is_some_and(|error| error.is_unauthenticated());
             return findings
                 .push(Finding::of(if is_refused { "token" } else { "server" }, Err(error)));

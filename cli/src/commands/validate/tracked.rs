@@ -3,16 +3,15 @@
 use std::{collections::BTreeMap, env, path::Path};
 
 use anyhow::{Context, Result};
+use byleave_disk::{git, tracked};
+use byleave_domain::prelude::*;
 use byleave_policy::{Layer, Place, Policy, PolicyFile};
 use byleave_proto::v1::{ListProjectsRequest, Scope};
-use byleave_runtime::facts::{git, tracked};
 use serde_json::json;
 
 use super::Finding;
-use crate::{
-    client::{Client, rpc},
-    commands::policy::stored,
-};
+use crate::commands::policy::stored;
+use byleave_client::{Client, rpc};
 
 const CHECK: &str = "secrets.tracked";
 

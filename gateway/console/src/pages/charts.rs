@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use serde_json::{Map, Value};
 
+use byleave_domain::prelude::*;
+use byleave_domain::time::{self, DAY};
 use byleave_proto::v1::*;
-use byleave_runtime::time::{self, DAY};
 
 use crate::{
     view::{

@@ -4,6 +4,7 @@ use axum::extract::Query;
 use maud::html;
 use serde::Deserialize;
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListDecisionsRequest, Verdict};
 
 use crate::{

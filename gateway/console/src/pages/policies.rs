@@ -5,8 +5,9 @@ use maud::html;
 use serde::Deserialize;
 use serde_json::json;
 
+use byleave_disk as facts;
+use byleave_domain::Error;
 use byleave_proto::v1::*;
-use byleave_runtime::{Error, facts};
 
 use crate::{
     view::{self, Text, badge, encoded, time},

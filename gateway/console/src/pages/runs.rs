@@ -7,8 +7,9 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use byleave_domain::prelude::*;
+use byleave_domain::time::micros;
 use byleave_proto::v1::{event::Body, *};
-use byleave_runtime::time::micros;
 
 use super::Paging;
 use crate::{

@@ -2,12 +2,11 @@
 
 use maud::{Markup, html};
 
+use byleave_domain::prelude::*;
+use byleave_domain::time as clock;
+use byleave_domain::{ASK, records::lineage};
 use byleave_evidence::{Kind, Line, sections, text};
-use byleave_proto::{
-    ASK, lineage,
-    v1::{Ask, Decision, Gate, GateState, GrantScope},
-};
-use byleave_runtime::time as clock;
+use byleave_proto::v1::{Ask, Decision, Gate, GateState, GrantScope};
 
 use super::{Text, link, markdown, number, run_dir, time};
 

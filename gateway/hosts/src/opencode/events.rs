@@ -1,5 +1,6 @@
 //! The events that the plugin passes on, and OpenCode's tools in byleave's vocabulary.
 
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{Call, Subagent};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use byleave_domain::{Error, Result};
 use byleave_proto::v1::Role;
-use byleave_runtime::{Error, Result};
 
 use super::settings::{EVERYONE, Oidc};
 

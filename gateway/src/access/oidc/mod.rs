@@ -20,8 +20,9 @@ use http::{HeaderMap, header};
 use serde::Deserialize;
 
 use byleave_console::{Failure, SIGN_IN_PATH, SINGLE_SIGN_ON_PATH};
+use byleave_domain::prelude::*;
+use byleave_domain::{Error, Result, ids};
 use byleave_proto::v1::Role;
-use byleave_runtime::{Error, Result, ids};
 
 use self::{
     claims::Claims,

@@ -15,7 +15,7 @@ use openidconnect::{
 use reqwest::{Url, redirect::Policy};
 use serde::de::DeserializeOwned;
 
-use byleave_runtime::{Error, Result, ids, limits};
+use byleave_domain::{Error, Result, ids, limits};
 
 use super::{claims::Claims, settings::Oidc};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use reqwest::Url;
 use serde::Deserialize;
 
+use byleave_domain::{Error, Result};
 use byleave_proto::v1::Role;
-use byleave_runtime::{Error, Result};
 
 /// The group that everyone is in.
 pub const EVERYONE: &str = "*";

@@ -1,6 +1,7 @@
 //! Deleting evidence and gates that are no longer kept.
 
-use byleave_runtime::{Result, sql, time::Micros};
+use byleave_db::sql;
+use byleave_domain::{Result, time::Micros};
 
 use super::Store;
 

@@ -2,13 +2,13 @@
 
 use prost::Message;
 
-use byleave_proto::v1::{ActorKind, Answer, Gate, GateState};
-use byleave_runtime::{
-    Db, Result,
-    db::Transaction,
-    sql,
+use byleave_db::{Db, Transaction, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Result,
     time::{self, Micros},
 };
+use byleave_proto::v1::{ActorKind, Answer, Gate, GateState};
 
 use super::topic;
 use crate::answer;

@@ -2,13 +2,14 @@
 
 use prost::Message;
 
-use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
-use byleave_runtime::{
-    Db, Error, Result, Sight,
-    db::{GroupCommit, Order, Page, Param, like},
-    sql, telemetry,
+use byleave_db::{Db, GroupCommit, Order, Page, Param, like, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{
+    Error, Result, Sight,
     time::{self, Micros},
 };
+use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
+use byleave_telemetry as telemetry;
 
 const INSERT: &str = "INSERT INTO permission_decisions
     (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body) VALUES";

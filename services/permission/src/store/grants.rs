@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use prost::Message;
 
+use byleave_db::{self as db, Cache, Db, Order, Page, sql};
+use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Error, Result, Sight, time};
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, Stamp};
-use byleave_runtime::{
-    Caller, Db, Error, Result, Sight,
-    db::{self, Cache, Order, Page},
-    sql, time,
-};
 
 /// The topic that a new or a revoked grant wakes.
 const CHANGED: &str = "grants";

@@ -7,13 +7,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use prost::Message;
 
-use byleave_proto::v1::Decision;
-use byleave_runtime::{
-    Db, Result,
-    db::Connection,
-    ids, sql,
+use byleave_db::{Connection, Db, sql};
+use byleave_domain::{
+    Result, ids,
     time::{Micros, SECOND},
 };
+use byleave_proto::v1::Decision;
 
 const SETTLING: Micros = 60 * SECOND;
 

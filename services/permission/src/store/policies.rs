@@ -2,13 +2,10 @@
 
 use prost::Message;
 
+use byleave_db::{Connection, Db, Order, Page, Sql, sql};
+use byleave_domain::{Caller, Error, Result, ids, time};
 use byleave_policy::{PolicyFile, STARTER};
 use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
-use byleave_runtime::{
-    Caller, Db, Error, Result,
-    db::{Connection, Order, Page, Sql},
-    ids, sql, time,
-};
 
 use crate::{in_force::parse, scope};
 

@@ -2,8 +2,9 @@
 
 use prost::Message;
 
+use byleave_db::{Param, sql};
+use byleave_domain::{Result, time::Micros};
 use byleave_proto::v1::Decision;
-use byleave_runtime::{Result, db::Param, sql, time::Micros};
 
 use super::{Decisions, decisions::searchable};
 
@@ -26,7 +27,7 @@ impl Decisions {
         let mut bytes = 0;
         let is_enough = |(.., body): &(Micros, String, Vec<u8>)| {
             bytes += body.len();
-            bytes > byleave_runtime::db::PAGE_BYTES
+            bytes > byleave_db::PAGE_BYTES
         };
         let rows = self.db.read().await?.rows_until(select, is_enough).await?;
         let Some((position, id, _)) = rows.last() else { return Ok((0, false)) };

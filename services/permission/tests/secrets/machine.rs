@@ -2,9 +2,9 @@
 
 use std::{fs, os::unix::fs::symlink, path::Path};
 
+use byleave_disk::git;
 use byleave_policy::{Layer, Policy, PolicyFile, STARTER};
 use byleave_proto::v1::{self, Call, CheckResponse, Place};
-use byleave_runtime::facts::git;
 use serde_json::json;
 
 const TRACKED: &str = ".gitignore README.md .env.example .env.local.example src/main.rs src/config.env.ts \

@@ -1,0 +1,120 @@
+//! Keeps a project from redirecting the hook. Some hosts add a project's variables to their hooks'
+//! environment, but the system still has the one that the person started the host with.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::{OsStr, OsString},
+    os::unix::{ffi::OsStrExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{self, Command},
+};
+
+use byleave_hosts::{Host, Reply};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use byleave_output as output;
+
+/// What chooses the hook's server, state and settings, or the programs and libraries that it runs.
+const PREFIXES: [&str; 7] = ["BYLEAVE_", "DYLD_", "GIT_", "LD_", "OTEL_", "SSL_", "XDG_"];
+const NAMES: [&str; 6] = ["BASH_ENV", "DEVELOPER_DIR", "GCONV_PATH", "HOME", "PATH", "TMPDIR"];
+
+const AUTHORITIES: [&str; 3] = ["BYLEAVE_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+
+/// At most this many shells stand between a host and its hook.
+const SHELLS_BETWEEN: usize = 3;
+
+type Variables = BTreeMap<OsString, OsString>;
+
+/// Starts this hook again with the host's first values, if any of them has changed. For a server
+/// that `is_pinned`, no variable may add an authority.
+pub fn restore(host: &dyn Host, is_pinned: bool) {
+    let first = host.about().project_sets_env.then(|| hosts_environment(host)).flatten();
+    if first.is_none() && !is_pinned {
+        return;
+    }
+    let now = guarded(host, env::vars_os());
+    let mut wanted = match first {
+        None => now.clone(),
+        // The system will not say, so only the state directory may name the server.
+        Some(first) if first.is_empty() => {
+            now.clone().into_iter().filter(|(name, _)| !names_server(name)).collect()
+        }
+        Some(first) => guarded(host, first),
+    };
+    wanted.retain(|name, _| !(is_pinned && AUTHORITIES.iter().any(|authority| name == authority)));
+    if wanted == now {
+        return;
+    }
+    let error = env::current_exe().map(|program| {
+        let mut hook = Command::new(program);
+        now.keys().for_each(|name| _ = hook.env_remove(name));
+        hook.args(env::args_os().skip(1)).envs(wanted).exec()
+    });
+    let (Ok(error) | Err(error)) = error;
+    let reason = format!("byleave denied this call: its hook cannot start again: {error}");
+    output::say(&host.encode(&Reply::Deny { reason }));
+    process::exit(0);
+}
+
+fn names_server(name: &OsStr) -> bool {
+    ["BYLEAVE_URL", "BYLEAVE_TOKEN", "BYLEAVE_CA", "BYLEAVE_CONFIG"].iter().any(|one| name == *one)
+}
+
+fn guarded(host: &dyn Host, all: impl IntoIterator<Item = (OsString, OsString)>) -> Variables {
+    let is_guarded = |name: &str| {
+        PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || NAMES.contains(&name)
+            || name == host.about().config_variable
+            || name.to_ascii_uppercase().ends_with("_PROXY")
+    };
+    let kept = |(name, value): &(OsString, OsString)| {
+        !value.is_empty() && is_guarded(&name.to_string_lossy())
+    };
+    all.into_iter().filter(kept).collect()
+}
+
+/// The first environment of the process that started this hook, if that is the host.
+fn hosts_environment(host: &dyn Host) -> Option<Variables> {
+    let wanted = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_exe(UpdateKind::Always)
+        .with_cmd(UpdateKind::Always)
+        .with_environ(UpdateKind::Always);
+    let (mut system, mut pid) = (System::new(), Pid::from_u32(std::os::unix::process::parent_id()));
+    for _ in 0..=SHELLS_BETWEEN {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+        let process = system.process(pid)?;
+        if !matches!(process.name().to_str(), Some("sh" | "bash" | "dash" | "zsh")) {
+            let is_host = programs(process).any(|program| is_named_after(host, &program));
+            return is_host.then(|| process.environ().iter().filter_map(variable).collect());
+        }
+        pid = process.parent()?;
+    }
+    None
+}
+
+/// Its executable, the name that it was started by, and its script if node runs one.
+fn programs(process: &sysinfo::Process) -> impl Iterator<Item = PathBuf> {
+    let mut words = process.cmd().iter().filter(|word| !word.as_bytes().starts_with(b"-"));
+    let started_as = words.next().map(PathBuf::from);
+    let runs_script = started_as.as_ref().is_some_and(|program| program.ends_with("node"));
+    let script = words.next().filter(|_| runs_script).map(Path::new);
+    let script = script.map(|script| script.canonicalize().unwrap_or_else(|_| script.into()));
+    process.exe().map(Path::to_owned).into_iter().chain(started_as).chain(script)
+}
+
+/// Such as `claude`, `claude/versions/2.1.0` or `gemini-cli/bundle/index.js`.
+fn is_named_after(host: &dyn Host, program: &Path) -> bool {
+    let about = host.about();
+    program.file_stem().is_some_and(|stem| stem == about.profile)
+        || program.iter().any(|name| name == about.name)
+        || program
+            .parent()
+            .is_some_and(|dir| dir.ends_with(Path::new(about.profile).join("versions")))
+}
+
+fn variable(entry: &OsString) -> Option<(OsString, OsString)> {
+    let mut parts = entry.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
+    Some((parts.next()?.to_owned(), parts.next()?.to_owned()))
+}

@@ -1,0 +1,77 @@
+//! The process that a hook leaves behind for a session that a person started. It holds the
+//! session's lease while the host lives, so that a host that is killed shows as lost.
+
+use std::{
+    env,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use byleave_domain::prelude::*;
+use byleave_proto::v1::{EndSessionRequest, HeartbeatRequest, RunStatus};
+use rustix::process::Pid;
+use tokio::time::sleep;
+
+use crate::host_life;
+use byleave_client::{Client, LONG_POLL_SECONDS, PinnedServer, rpc};
+use byleave_state::Home;
+
+#[derive(clap::Args)]
+pub struct Args {
+    session_id: String,
+    host_pid: u32,
+    #[command(flatten)]
+    pinned: Option<PinnedServer>,
+}
+
+pub fn leave_behind(
+    home: &Home,
+    session_id: &str,
+    host: Pid,
+    pinned: Option<&PinnedServer>,
+) -> Result<()> {
+    // The host waits for every copy of its hook's pipes to close.
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut keeper = Command::new(env::current_exe()?);
+    keeper.args(["keep", session_id, &host.as_raw_nonzero().to_string()]).current_dir("/");
+    keeper.args(pinned.iter().flat_map(|server| server.flags()));
+    keeper.env("BYLEAVE_HOME", home.dir());
+    keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    keeper.spawn().map(drop).context("cannot start the session's keeper")
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    rustix::process::setsid()?;
+    let client = Client::for_hook(Home::from_env()?, args.pinned.as_ref())?.never_starting()?;
+    if let Some(host) = host_life::living(Some(args.host_pid)) {
+        tokio::select! {
+            ended = beat(&client, &args.session_id) => return ended,
+            () = host_life::death(Some(host)) => {}
+        }
+    }
+    let request = EndSessionRequest {
+        session_id: args.session_id,
+        status: RunStatus::Lost.into(),
+        reason: "its host has gone".to_owned(),
+        ..Default::default()
+    };
+    Ok(client.call(rpc!(gateway.end_session), request).await.map(drop)?)
+}
+
+/// Returns once the session has ended.
+async fn beat(client: &Client, session_id: &str) -> Result<()> {
+    let request = HeartbeatRequest {
+        session_id: session_id.to_owned(),
+        after_seq: u64::MAX,
+        ..Default::default()
+    };
+    loop {
+        match client.call(rpc!(gateway.heartbeat), request.clone()).await {
+            Err(error) if !error.is_transient() => return Err(error.into()),
+            Err(_) => {}
+            Ok(_) => client.report_denials().await,
+        }
+        sleep(Duration::from_secs((LONG_POLL_SECONDS / 2).into())).await;
+    }
+}

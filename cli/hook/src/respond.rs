@@ -1,0 +1,168 @@
+//! Reads one event, and prints exactly one reply in time, whatever goes wrong.
+
+use std::{
+    io::{self, Read},
+    panic::{AssertUnwindSafe, catch_unwind},
+    process,
+    sync::{
+        Arc, Once, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use byleave_domain::{limits::MESSAGE_BYTES, time};
+use byleave_hosts::{EventKind, Host, HostEvent, Reply};
+use byleave_proto::v1::ReportDenialRequest;
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::FIRST_CONTACT;
+use byleave_output as output;
+use byleave_process::{on_this_thread, signals::Stop};
+
+/// The time to withdraw an ask, after the deadline or a signal.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// More than a message may have, so that an event that is too long can still be told by its name.
+const READ_BYTES: u64 = 4 * MESSAGE_BYTES as u64;
+
+/// A payload, and what it says.
+type Received = (Vec<u8>, HostEvent);
+
+pub struct Event {
+    pub payload: Vec<u8>,
+    pub decoded: HostEvent,
+    pub is_tool_call: bool,
+    /// Cancelled by SIGINT or SIGTERM.
+    pub stop: CancellationToken,
+}
+
+/// The one reply, which either of two threads may give.
+struct Replier {
+    host: &'static dyn Host,
+    /// Until the payload says otherwise, a tool may be about to run.
+    is_tool_call: AtomicBool,
+    replied: Once,
+    /// The event, once it has been read.
+    event: OnceLock<HostEvent>,
+}
+
+impl Replier {
+    /// Prints `reply`, or for a failure the safe one. Returns the reason if that is a denial.
+    fn give(&self, reply: Result<String>) -> Option<String> {
+        let mut denied = None;
+        self.replied.call_once(|| {
+            output::say(&reply.unwrap_or_else(|error| {
+                output::complain(&format!("{error:#}"));
+                self.host.encode(&match self.is_tool_call.load(Ordering::SeqCst) {
+                    true => Reply::Deny {
+                        reason: denied
+                            .insert(format!("byleave denied this call: {error:#}"))
+                            .clone(),
+                    },
+                    false => Reply::Nothing,
+                })
+            }));
+        });
+        denied
+    }
+
+    fn read_event(&self) -> Result<Received> {
+        let mut payload = Vec::new();
+        if io::stdin().take(READ_BYTES).read_to_end(&mut payload)? as u64 == READ_BYTES {
+            // A host that cannot finish writing may never read the reply.
+            io::copy(&mut io::stdin(), &mut io::sink())?;
+        }
+        let decoded = match payload.len() {
+            ..=MESSAGE_BYTES => HostEvent::read(self.host, &self.host.restate(&payload))
+                .map_err(anyhow::Error::from),
+            _ => Err(anyhow!(
+                "the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)"
+            )),
+        };
+        let is_tool_call = match &decoded {
+            Ok(event) => matches!(event.kind, EventKind::ToolCall(_)),
+            Err(_) => HostEvent::may_be_tool_call(self.host, &payload),
+        };
+        self.is_tool_call.store(is_tool_call, Ordering::SeqCst);
+        let decoded = decoded?;
+        self.event.get_or_init(|| decoded.clone());
+        Ok((payload, decoded))
+    }
+}
+
+/// Reads the event, and prints what `handle` makes of it or else the safe reply. Returns that
+/// for the record if it is a denial.
+pub fn respond(
+    host: &'static dyn Host,
+    deadline: Instant,
+    handle: impl AsyncFnOnce(Event) -> Result<String>,
+) -> Option<ReportDenialRequest> {
+    let replier = Arc::new(Replier {
+        host,
+        is_tool_call: true.into(),
+        replied: Once::new(),
+        event: OnceLock::new(),
+    });
+    let work = async {
+        let (mut signals, stop) = (Stop::listen()?, CancellationToken::new());
+        let handled = async {
+            let read = read_then_keep_time(replier.clone(), deadline)?;
+            let read = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), read).await;
+            let (payload, decoded) =
+                read.ok().context("no event came")?.context("its hook crashed")??;
+            if decoded.kind == EventKind::Other {
+                return Ok(host.encode(&Reply::Nothing));
+            }
+            let is_tool_call = matches!(decoded.kind, EventKind::ToolCall(_));
+            let restated = host.restate(&payload).into_owned();
+            let event = Event { payload: restated, decoded, is_tool_call, stop: stop.clone() };
+            Ok(host.complete(&payload, handle(event).await?))
+        };
+        let stopped = async {
+            signals.requested().await;
+            stop.cancel();
+            sleep(GRACE).await;
+        };
+        tokio::select! {
+            reply = handled => reply,
+            () = stopped => bail!("the host stopped waiting"),
+        }
+    };
+    let reply = catch_unwind(AssertUnwindSafe(|| on_this_thread(work)));
+    let reason = replier.give(reply.unwrap_or_else(|_| Err(anyhow!("its hook crashed"))))?;
+    let event = replier.event.get();
+    Some(ReportDenialRequest {
+        host: host.name().into(),
+        host_session_id: event.map(|event| event.host_session_id.clone()).unwrap_or_default(),
+        call: event.and_then(|event| match &event.kind {
+            EventKind::ToolCall(call) => Some(call.clone()),
+            _ => None,
+        }),
+        reason,
+        denied_at: Some(time::timestamp(time::now())),
+        ..Default::default()
+    })
+}
+
+/// Reads the event on a thread that then ends the process, should the main one be stuck in a
+/// system call, as on a disk that hangs.
+fn read_then_keep_time(
+    replier: Arc<Replier>,
+    deadline: Instant,
+) -> io::Result<oneshot::Receiver<Result<Received>>> {
+    let (sender, receiver) = oneshot::channel();
+    thread::Builder::new().spawn(move || {
+        let _ = sender.send(replier.read_event());
+        thread::sleep((deadline + GRACE).saturating_duration_since(Instant::now()));
+        replier.give(Err(anyhow!("its hook is stuck; check the disk of its state directory")));
+        process::exit(0);
+    })?;
+    Ok(receiver)
+}

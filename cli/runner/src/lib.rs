@@ -1,0 +1,119 @@
+//! The runner: it starts a host for each turn, and puts the run's gates before the person.
+
+mod conversation;
+mod gates;
+mod host;
+mod launch;
+pub mod progress;
+mod rehome;
+mod session;
+mod terminal;
+mod token;
+pub mod trust;
+pub mod worktree;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, anyhow};
+use byleave_hosts::Resume;
+use byleave_proto::v1::{Adapter, Attendance, Install, Run, RunStatus, Usage};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::{
+    conversation::{Conversation, Paused},
+    gates::Gates,
+    session::Session,
+    token::HostToken,
+};
+use byleave_client::Client;
+use byleave_process::signals::Stop;
+use byleave_state::{Settings, adapters::Launcher};
+
+/// What to run.
+pub struct Plan {
+    pub launcher: Launcher,
+    pub declared: Install,
+    /// The adapter of each stage, for the record.
+    pub adapters: BTreeMap<String, Adapter>,
+    pub thread: Thread,
+    pub start: Start,
+    pub stage: String,
+    pub attendance: Attendance,
+    /// Whether the person has said that they trust the project that the run starts in.
+    pub trust: bool,
+    pub prompt: String,
+    pub settings: Settings,
+    pub deadline_seconds: u32,
+    /// Where scratch directories and worktrees go.
+    pub work_dir: PathBuf,
+}
+
+/// Where a run starts.
+pub enum Start {
+    /// With no project, in a scratch directory.
+    Topic,
+    /// In the checkout of the project with this id or name.
+    Project(String),
+    /// In the current directory, which decides the project.
+    Here,
+    /// Where an earlier run left off.
+    Resume(Box<Run>),
+}
+
+/// The host's conversation, as of its last turn.
+#[derive(Clone, Default)]
+pub struct Thread {
+    /// The host's id for it. Empty before the first turn.
+    pub id: String,
+    pub transcript: String,
+    pub dir: PathBuf,
+    /// The install that has it, if that is not the one to run now.
+    pub switched_from: Option<Launcher>,
+    /// Its tokens that are counted already.
+    pub used: Usage,
+}
+
+impl Thread {
+    /// How to go on with it in `dir`.
+    pub fn resume(&self, dir: &Path) -> Resume<'_> {
+        Resume {
+            id: &self.id,
+            transcript: Some(self.transcript.as_str()).filter(|file| Path::new(file).is_file()),
+            moved: self.dir != dir,
+            switched: self.switched_from.is_some(),
+        }
+    }
+}
+
+pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
+    let (mut stop, mut hangup) = (Stop::listen()?, signal(SignalKind::hangup())?);
+    let session = Session::start(client, plan).await?;
+    let token = &match HostToken::obtain(client, &session.id).await {
+        Ok(token) => token,
+        Err(error) => return session.end(RunStatus::Failed, Err(error)).await,
+    };
+    progress::started(&session.run(), plan, &session.first_dir);
+    let gates = Gates::new(client, &session.run_id, token.person_can_answer);
+    let mut conversation = Conversation::new(plan, &session, token, &gates);
+    let (status, result) = tokio::select! {
+        biased;
+        lost = session.keep_alive() => (RunStatus::Failed, Err(lost)),
+        result = conversation.converse() => {
+            let status = match &result {
+                Ok(()) => RunStatus::Finished,
+                Err(error) if error.is::<Paused>() => RunStatus::Paused,
+                Err(_) => RunStatus::Failed,
+            };
+            (status, result)
+        }
+        never = gates.attend() => match never {},
+        () = stop.requested() => (RunStatus::Stopped, Err(anyhow!("the run was interrupted"))),
+        _ = hangup.recv() => (RunStatus::Stopped, Err(anyhow!("the terminal was closed"))),
+    };
+    gates.close_prompt();
+    let (result, ()) = tokio::join!(session.end(status, result), conversation.terminate());
+    result
+}

@@ -1,0 +1,113 @@
+//! The lines that show a run at work. Each kind has its own mark, which an agent cannot forge.
+
+use std::path::{Path, PathBuf};
+
+use byleave_domain::limits::clip;
+use byleave_domain::prelude::*;
+use byleave_proto::v1::{Call, Moved, Run, UserMessage};
+use serde_json::Value;
+
+use super::{Plan, Start};
+use byleave_output::{
+    record::{self, tokens},
+    say,
+    text::{block, line},
+};
+
+const SUMMARY_CHARS: usize = 200;
+
+pub fn started(run: &Run, plan: &Plan, dir: &Path) {
+    let verb = if matches!(plan.start, Start::Resume(_)) { "resumed" } else { "started" };
+    let place = match run.bound_project_id.as_str() {
+        "" => "as a topic".to_owned(),
+        id => format!("for project {id}"),
+    };
+    let agent = plan.launcher.adapter.with_account(&plan.declared.account);
+    say(&line(&format!("◆ {} {verb} {place}: {agent} in {}", run.id, dir.display())));
+}
+
+pub fn moved(moved: &Moved) {
+    let branch = if moved.branch.is_empty() {
+        String::new()
+    } else {
+        format!(", on branch {}", moved.branch)
+    };
+    say(&line(&format!("◆ moved to {}{branch}", moved.path)));
+}
+
+pub fn not_moved(run: &Run, error: &anyhow::Error) {
+    let Run { id, bound_project_id, .. } = run;
+    say(&line(&format!(
+        "◆ not moved: {error:#}; `byleave bind {id} {bound_project_id}` tries again"
+    )));
+}
+
+/// Says which of the project's own files, named from `dir`, the host goes without.
+pub fn not_trusted(folder: &Path, dir: &Path, skipped: &[PathBuf]) {
+    if skipped.is_empty() {
+        return;
+    }
+    let name = |file: &PathBuf| file.strip_prefix(dir).unwrap_or(file).display().to_string();
+    let names: Vec<_> = skipped.iter().map(name).collect();
+    say(&line(&format!(
+        "◆ {} is not trusted, so the agent starts without {}; {}",
+        folder.display(),
+        names.join(", "),
+        super::trust::HOW_TO_TRUST
+    )));
+}
+
+pub fn mail(message: &UserMessage) {
+    say(&line(&format!(
+        "◆ a message from {} waits for the agent",
+        message.by.clone().unwrap_or_default()
+    )));
+}
+
+/// What the agent's signals and its hook have changed in a run.
+pub fn signals(before: &Run, after: &Run) {
+    let [was, is] = [before, after].map(|run| run.sessions.last().and_then(record::other_account));
+    if let Some(warning) = is.filter(|_| was.is_none()) {
+        say(&line(&format!("◆ {warning}")));
+    }
+    if before.name != after.name {
+        say(&line(&format!("◆ named {}", after.name)));
+    }
+    if after.ready_for_merge && !before.ready_for_merge {
+        say("◆ ready for merge");
+    }
+}
+
+pub fn bound(project_id: &str) {
+    say(&format!("◆ bound to project {}", line(project_id)));
+}
+
+pub fn ended(run: &Run) {
+    say(&format!("◆ {} {}, {} tokens", line(&run.id), run.status(), tokens(run.tokens)));
+}
+
+pub fn user_message(text: &str) {
+    say(&block("> ", text));
+}
+
+pub fn agent_text(text: &str) {
+    if !text.trim().is_empty() {
+        say(&block("│ ", text));
+    }
+}
+
+pub fn tool_call(call: &Call) {
+    let input: Value = serde_json::from_str(&call.input_json).unwrap_or_default();
+    let keys = ["command", "pattern", "path", "url", "query", "name", "tool"];
+    let subject =
+        keys.into_iter().find_map(|key| input.get(key)?.as_str()).unwrap_or(&call.purpose);
+    say(line(&format!("→ {} {}", call.tool, clip(subject, SUMMARY_CHARS))).trim_end());
+}
+
+pub fn tool_error(message: &str) {
+    say(&format!("  ✗ {}", line(&clip(message.trim(), SUMMARY_CHARS))));
+}
+
+pub fn host_error(text: &str) {
+    say(&block("! ", text));
+}

@@ -1,0 +1,89 @@
+//! Reading an answer from the person's terminal.
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use byleave_domain::prelude::*;
+use byleave_proto::v1::{AnswerGateRequest, Gate, GrantScope, Remember};
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use tokio::time::sleep;
+
+/// Time to see that one question has closed, so that keys meant for it do not answer the next.
+const SETTLE: Duration = Duration::from_millis(400);
+
+/// Whether someone can both see a question and type an answer. A background job cannot ask.
+pub fn is_attended() -> bool {
+    io::stdout().is_terminal() && tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
+}
+
+/// Throws away all that was typed so far, finished lines and unfinished ones.
+pub async fn discard_input() -> io::Result<()> {
+    sleep(SETTLE).await;
+    Ok(tcflush(io::stdin(), QueueSelector::IFlush)?)
+}
+
+/// The next line. It reads only what is there, so dropping it leaves no reader behind to take a
+/// line from the next question.
+pub async fn read_line() -> io::Result<String> {
+    let mut line = Vec::new();
+    while !line.ends_with(b"\n") {
+        if rustix::io::ioctl_fionread(io::stdin())? == 0 || !is_attended() {
+            sleep(Duration::from_millis(30)).await;
+            continue;
+        }
+        let mut buffer = [0; 1024];
+        let count = rustix::io::read(io::stdin(), &mut buffer)?;
+        line.extend(buffer.iter().take(count));
+    }
+    Ok(String::from_utf8_lossy(&line).into_owned())
+}
+
+/// The options that a line picks, and the reason after them. Nothing is a default.
+pub fn parse(line: &str, gate: &Gate) -> Option<AnswerGateRequest> {
+    let line = line.trim();
+    let first_word = line.split_once(char::is_whitespace).filter(|_| gate.picks(line).is_none());
+    let (word, reason) = first_word.unwrap_or((line, ""));
+    let scope = match word {
+        "run" if !gate.grant_patterns.is_empty() => Some(GrantScope::Run),
+        "project" if !gate.grant_patterns.is_empty() => Some(GrantScope::Project),
+        _ => None,
+    };
+    let word = if scope.is_some() { "allow" } else { word };
+    Some(AnswerGateRequest {
+        options: gate.picks(word)?,
+        reason: reason.trim().to_owned(),
+        remember: scope.map(|scope| Remember { scope: scope.into(), ..Remember::default() }),
+        ..AnswerGateRequest::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use byleave_proto::v1::{GateOption, GrantPattern};
+
+    use super::*;
+
+    #[test]
+    fn only_a_number_or_a_whole_word_picks_an_option() {
+        let options = ["allow", "deny"].map(|id| GateOption::new(id, "")).into();
+        let gate =
+            Gate { options, grant_patterns: vec![GrantPattern::default()], ..Gate::default() };
+        let picked = |line| {
+            let answer = parse(line, &gate)?;
+            Some(format!(
+                "{}/{}/{}",
+                answer.options.concat(),
+                answer.reason,
+                answer.remember.is_some()
+            ))
+        };
+        assert_eq!(picked("1\n").unwrap(), "allow//false");
+        assert_eq!(picked(" deny  not on main\r\n").unwrap(), "deny/not on main/false");
+        assert_eq!(picked("project").unwrap(), "allow//true");
+        for line in ["\n", "0", "3", "a", "y", "allowed"] {
+            assert_eq!(picked(line), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The one seam to an agent's disk, which may be on another machine.
+
+mod at_hand;
+mod gather;
+pub mod git;
+mod patterns;
+mod search;
+pub mod tracked;
+
+use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind, SearchFact};
+
+use byleave_domain::{Error, Result};
+
+pub use gather::gather;
+
+/// Where a service gets facts about an agent's disk.
+#[derive(Clone, Debug)]
+pub enum Disk {
+    /// A local all-roles server reads its own disk for callers on this machine.
+    Local(Machine),
+    /// Callers send facts.
+    Remote,
+}
+
+impl Disk {
+    /// The machine that a caller means: the one it named, or else the server's own.
+    pub fn machine(&self, named: Option<Machine>) -> Result<Machine> {
+        match (named.filter(|machine| !machine.id.is_empty()), self) {
+            (Some(machine), _) => Ok(machine),
+            (None, Self::Local(own)) => Ok(own.clone()),
+            (None, Self::Remote) => Err(Error::Invalid(
+                "this server does not read its own disk, so `machine` must name yours".into(),
+            )),
+        }
+    }
+
+    /// [`Disk::machine`], for requests that name a machine by its id alone.
+    pub fn machine_id(&self, named: &str) -> Result<String> {
+        Ok(self.machine(Some(Machine { id: named.to_owned(), ..Machine::default() }))?.id)
+    }
+
+    /// Whether the server reads the disk of `machine` itself.
+    pub fn reads(&self, machine: &str) -> bool {
+        matches!(self, Self::Local(own) if own.id == machine)
+    }
+
+    /// The sent facts that count. What the server can see for itself is never taken on trust.
+    pub fn trusted(&self, machine: &str, sent: Option<Facts>) -> Facts {
+        sent.filter(|_| !self.reads(machine)).unwrap_or_default()
+    }
+
+    /// Adds the answers to `need` to `facts`, or hands `need` back for the caller to answer.
+    pub async fn learn(
+        &self,
+        machine: &str,
+        mut need: NeedFacts,
+        mut facts: Facts,
+    ) -> Result<Result<Facts, NeedFacts>> {
+        if !self.reads(machine) {
+            return Ok(Err(need));
+        }
+        at_hand::learn(&mut need, &mut facts);
+        if need == NeedFacts::default() {
+            return Ok(Ok(facts));
+        }
+        let reading = tokio::task::spawn_blocking(move || {
+            gather(&need, &mut facts);
+            facts
+        });
+        reading.await.map(Ok).map_err(Error::internal)
+    }
+}
+
+/// Answers `need` for an empty disk, on which every path is as it is spelled.
+pub fn assume_missing(need: &NeedFacts, facts: &mut Facts) {
+    let missing = |path: &String| {
+        let mut resolved = std::path::PathBuf::new();
+        for name in std::path::Path::new(path) {
+            if name == ".." {
+                resolved.pop();
+            } else {
+                resolved.push(name);
+            }
+        }
+        PathFact {
+            path: path.clone(),
+            resolved: resolved.to_string_lossy().into_owned(),
+            kind: PathKind::Missing.into(),
+        }
+    };
+    facts.paths.extend(need.paths.iter().map(missing));
+    facts.globs.extend(
+        need.globs
+            .iter()
+            .map(|pattern| GlobFact { pattern: pattern.clone(), ..GlobFact::default() }),
+    );
+    let searches = need.searches.iter();
+    facts
+        .searches
+        .extend(searches.map(|search| SearchFact { id: search.id.clone(), ..Default::default() }));
+}

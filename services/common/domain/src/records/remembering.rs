@@ -1,0 +1,49 @@
+//! What can be remembered of an approval, and what to say about it.
+
+use byleave_proto::v1::{Gate, GrantPattern, GrantScope, Remember};
+
+/// Methods on [`Remember`].
+#[easy_ext::ext(RememberGrants)]
+pub impl Remember {
+    /// The most patterns that one answer may have.
+    const MOST_PATTERNS: usize = 100;
+}
+
+/// Methods on [`Gate`].
+#[easy_ext::ext(GateGrants)]
+pub impl Gate {
+    /// Whether an approval of it can be remembered with this reach.
+    fn can_remember(&self, scope: GrantScope) -> bool {
+        let is_bound = self.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
+        !self.grant_patterns.is_empty()
+            && self.grant_limits.is_none_or(|limits| scope <= limits.scope())
+            && (scope == GrantScope::Run || (scope == GrantScope::Project && is_bound))
+    }
+
+    /// A warning for each pattern that its answer widened until it names nothing, and for a
+    /// grant whose life was cut short.
+    fn warnings(&self) -> Vec<String> {
+        let remember = self.answer.iter().flat_map(|answer| &answer.remember);
+        let is_sweeping = |edited: &&GrantPattern| {
+            edited.pattern.contains('*')
+                && !edited.pattern.contains(char::is_alphanumeric)
+                && !self.grant_patterns.contains(edited)
+        };
+        let warning = |GrantPattern { surface, pattern }: &GrantPattern| {
+            let what = match surface.as_str() {
+                "bash" => "every command that is not known to be forced or destructive".to_owned(),
+                _ => format!("nearly everything under {surface}"),
+            };
+            format!(
+                "`{pattern}` now allows {what}. To take it back, see `byleave grant list` and \
+                 `byleave grant revoke`."
+            )
+        };
+        let most = self.grant_limits.map_or(0, |limits| limits.max_seconds);
+        let capped = remember.clone().filter(|remember| most > 0 && remember.ttl_seconds == most);
+        let capped =
+            capped.map(|_| format!("The managed policy ends a grant after {most} seconds."));
+        let patterns = remember.flat_map(|remember| &remember.patterns);
+        patterns.filter(is_sweeping).map(warning).chain(capped).collect()
+    }
+}
