@@ -17,7 +17,7 @@ use http::{
 };
 use tokio::sync::Semaphore;
 
-use byleave_domain::{Badge, Error, Result};
+use byleave_domain::{CallerHeader, Error, Result};
 use byleave_proto::v1::{Role, Token};
 use byleave_rpc::{
     Handler,
@@ -105,7 +105,7 @@ impl Access {
         let bytes = request_size::of(request).await;
         let turn = self.checks.fair_share.admit(&caller, rpc.kind, bytes).await?;
         request.headers_mut().remove(AUTHORIZATION);
-        Badge::from(&caller).write(request.headers_mut());
+        CallerHeader::from(&caller).write(request.headers_mut());
         Ok((token, rpc, turn))
     }
 

@@ -6,9 +6,9 @@ mod context;
 mod denials;
 mod heartbeat;
 mod host_events;
-mod mail;
 mod moves;
 mod notices;
+mod pending_messages;
 mod placing;
 mod sessions;
 mod signals;
@@ -23,7 +23,7 @@ use byleave_proto::v1::Role;
 
 use crate::{
     Settings,
-    peers::{Live, Peers},
+    peers::{Peers, SessionContext},
 };
 
 pub use context::quoted;
@@ -56,7 +56,7 @@ impl Agents {
 
 impl Agent<'_> {
     /// One of the caller's sessions.
-    pub async fn session(&self, id: &str) -> Result<Live> {
+    pub async fn session(&self, id: &str) -> Result<SessionContext> {
         self.peers.find_session(id).await
     }
 }

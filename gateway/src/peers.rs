@@ -1,7 +1,7 @@
 //! The gateway's calls to the four services.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Badge, Caller, Error, Result, limits};
+use byleave_domain::{Caller, CallerHeader, Error, Result, limits};
 use byleave_proto::v1::{event::Body, *};
 use byleave_rpc::Transport;
 
@@ -19,7 +19,7 @@ pub struct Peers {
 }
 
 /// A session, with the run that holds it.
-pub(crate) struct Live {
+pub(crate) struct SessionContext {
     pub run: Run,
     pub session: Session,
 }
@@ -27,7 +27,7 @@ pub(crate) struct Live {
 impl Peers {
     /// The same services, which show and change only what `caller` may.
     pub(crate) fn acting_for(&self, caller: &Caller) -> Self {
-        let badge = Badge::from(caller);
+        let badge = CallerHeader::from(caller);
         Self {
             registry: self.registry.acting_for(badge.clone()),
             gate: self.gate.acting_for(badge.clone()),
@@ -40,12 +40,12 @@ impl Peers {
         self.get_run(GetRunRequest { run_id: run_id.to_owned(), ..Default::default() }).await
     }
 
-    pub(crate) async fn find_session(&self, id: &str) -> Result<Live> {
+    pub(crate) async fn find_session(&self, id: &str) -> Result<SessionContext> {
         if id.is_empty() {
             return Err(Error::missing("session_id"));
         }
         let request = GetRunRequest { session_id: id.to_owned(), ..Default::default() };
-        Live::of(self.get_run(request).await?, id)
+        SessionContext::of(self.get_run(request).await?, id)
     }
 
     async fn get_run(&self, request: GetRunRequest) -> Result<Run> {
@@ -137,7 +137,7 @@ impl Peers {
     /// Cancels the questions that a run's turns ended on, so that its mail gets through.
     pub(crate) async fn supersede_questions(&self, run: &Run) -> Result<()> {
         for session in run.running_sessions().filter(|session| !session.turn_gate_id.is_empty()) {
-            if run.has_mail() {
+            if run.has_pending_messages() {
                 self.cancel_gate(&session.turn_gate_id, "the user wrote to you instead").await?;
             }
         }
@@ -154,7 +154,7 @@ impl Peers {
     }
 }
 
-impl Live {
+impl SessionContext {
     pub fn of(run: Run, session_id: &str) -> Result<Self> {
         let session = run.session(session_id).cloned();
         Ok(Self { session: session.ok_or_else(|| Error::not_found("session", session_id))?, run })

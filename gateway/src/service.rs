@@ -46,8 +46,8 @@ impl GatewayService for Gateway {
 
     async fn get_context(&self, request: Request<GetContextRequest>) -> Reply<GetContextResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?;
-        Ok(Response::new(GetContextResponse { context: agent.context(&live.run).await? }))
+        let current = agent.session(&request.session_id).await?;
+        Ok(Response::new(GetContextResponse { context: agent.context(&current.run).await? }))
     }
 
     async fn decide_tool_call(
@@ -55,14 +55,14 @@ impl GatewayService for Gateway {
         request: Request<DecideToolCallRequest>,
     ) -> Reply<DecideToolCallResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?;
-        if live.has_ended() {
+        let current = agent.session(&request.session_id).await?;
+        if current.has_ended() {
             let ended = Error::SessionEnded(request.session_id);
-            Box::pin(agent.deny(&live, request.request_id, request.call, ended.to_string()))
+            Box::pin(agent.deny(&current, request.request_id, request.call, ended.to_string()))
                 .await?;
             return Err(ended.into());
         }
-        Ok(Response::new(agent.decide_tool_call(&live, request, false).await?))
+        Ok(Response::new(agent.decide_tool_call(&current, request, false).await?))
     }
 
     async fn report_denial(
@@ -86,14 +86,14 @@ impl GatewayService for Gateway {
 
     async fn start_turn(&self, request: Request<StartTurnRequest>) -> Reply<StartTurnResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?.running()?;
-        Ok(Response::new(agent.start_turn(&live, request).await?))
+        let current = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.start_turn(&current, request).await?))
     }
 
     async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?.running()?;
-        Ok(Response::new(agent.end_turn(&live, request).await?))
+        let current = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.end_turn(&current, request).await?))
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
@@ -103,16 +103,16 @@ impl GatewayService for Gateway {
 
     async fn end_session(&self, request: Request<EndSessionRequest>) -> Reply<EndSessionResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?;
-        let run = agent.peers.end_session(live, request.status(), &request.reason, None).await?;
+        let current = agent.session(&request.session_id).await?;
+        let run = agent.peers.end_session(current, request.status(), &request.reason, None).await?;
         self.tokens.end_with(&request.session_id).await?;
         Ok(Response::new(EndSessionResponse { run: Some(run) }))
     }
 
     async fn record_move(&self, request: Request<RecordMoveRequest>) -> Reply<RecordMoveResponse> {
         let (agent, request) = self.agent(request)?;
-        let live = agent.session(&request.session_id).await?.running()?;
-        Ok(Response::new(agent.record_move(&live, request).await?))
+        let current = agent.session(&request.session_id).await?.running()?;
+        Ok(Response::new(agent.record_move(&current, request).await?))
     }
 
     async fn stop_run(&self, request: Request<StopRunRequest>) -> Reply<StopRunResponse> {

@@ -2,7 +2,7 @@
 
 mod hook_environment;
 mod host_life;
-pub mod keep;
+pub mod lease_keeper;
 mod notice;
 mod observe;
 mod relay;

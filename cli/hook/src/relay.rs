@@ -55,7 +55,12 @@ pub async fn relay(
         first.ok().context("the server did not answer in time; check that it is running")??;
 
     if let Some(pid) = caller.pid.filter(|_| !first.keep_session_id.is_empty()) {
-        keep::leave_behind(client.home(), &first.keep_session_id, pid, args.pinned.as_ref())?;
+        lease_keeper::leave_behind(
+            client.home(),
+            &first.keep_session_id,
+            pid,
+            args.pinned.as_ref(),
+        )?;
     }
     let _ = timeout(REPORTING, client.report_denials()).await;
     let person_answers_by_prompt =

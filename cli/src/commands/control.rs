@@ -83,7 +83,7 @@ pub async fn bind(args: Bind) -> Result<()> {
 
 fn when_heard(run: &Run) -> String {
     match run.running_sessions().next() {
-        _ if !run.has_mail() => String::new(),
+        _ if !run.has_pending_messages() => String::new(),
         Some(_) => "The agent hears of it before its next turn.".to_owned(),
         None => format!("The agent hears of it after `byleave run --resume {}`.", run.id),
     }

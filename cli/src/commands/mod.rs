@@ -32,7 +32,7 @@ mod validate;
 mod values;
 
 use anyhow::Result;
-use byleave_hook::{self as hook, keep};
+use byleave_hook::{self as hook, lease_keeper};
 use byleave_process::{on_all_cores, on_this_thread};
 
 #[derive(clap::Subcommand)]
@@ -88,7 +88,7 @@ pub enum Command {
     #[command(hide = true)]
     Detach,
     #[command(hide = true)]
-    Keep(keep::Args),
+    Keep(lease_keeper::Args),
 }
 
 impl Command {
@@ -109,7 +109,7 @@ impl Command {
             Self::Stop(args) => on_this_thread(control::stop(args)),
             Self::Bind(args) => on_this_thread(control::bind(args)),
             Self::Clean(args) => on_this_thread(clean::run(args)),
-            Self::Keep(args) => on_this_thread(keep::run(args)),
+            Self::Keep(args) => on_this_thread(lease_keeper::run(args)),
             Self::Decisions(args) => on_this_thread(decisions::run(args)),
             Self::Project(args) => on_this_thread(project::run(args)),
             Self::Policy(args) => on_this_thread(policy::run(args)),

@@ -4,8 +4,8 @@
 
 mod pages;
 mod sign_in;
+mod signed_in_user;
 mod view;
-mod visit;
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use byleave_rpc::Transport;
 
 use crate::pages::{charts, decisions, grants, inbox, policies, projects, runs};
 
-pub use visit::{Failure, cookie};
+pub use signed_in_user::{Failure, cookie};
 
 const STYLE: &str = concat!(
     include_str!("../assets/style/base.css"),

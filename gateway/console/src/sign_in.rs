@@ -10,8 +10,8 @@ use byleave_domain::{Error, ids};
 
 use crate::{
     Console, SIGN_IN_PATH,
+    signed_in_user::{self, Reply, SignedInUser},
     view::{self, Page},
-    visit::{self, Reply, Visit},
 };
 
 #[derive(Deserialize)]
@@ -49,18 +49,21 @@ pub async fn begin(
         );
     }
     let key = ids::secret("key");
-    console.sign_ins.begin(sent.proof.trim(), &visit::cookie_for(&key)).await?;
-    Ok((set_cookie(&console, &headers, visit::cookie_for(&key)), key))
+    console.sign_ins.begin(sent.proof.trim(), &signed_in_user::cookie_for(&key)).await?;
+    Ok((set_cookie(&console, &headers, signed_in_user::cookie_for(&key)), key))
 }
 
 pub async fn end(
     State(console): State<Console>,
-    _visit: Visit,
+    _visit: SignedInUser,
     headers: HeaderMap,
 ) -> Reply<impl IntoResponse> {
     console
         .sign_ins
-        .end(&visit::cookie(&headers, &visit::cookie_name(&headers)).unwrap_or_default())
+        .end(
+            &signed_in_user::cookie(&headers, &signed_in_user::cookie_name(&headers))
+                .unwrap_or_default(),
+        )
         .await?;
     Ok(set_cookie(&console, &headers, String::new()))
 }
@@ -71,8 +74,9 @@ fn set_cookie(
     value: String,
 ) -> [(header::HeaderName, String); 1] {
     // Lax, so that the link in a notification opens signed in. The server ends it sooner.
-    let cookie =
-        Cookie::build((visit::cookie_name(headers), value)).path("/console").http_only(true);
+    let cookie = Cookie::build((signed_in_user::cookie_name(headers), value))
+        .path("/console")
+        .http_only(true);
     let cookie = cookie
         .same_site(SameSite::Lax)
         .secure(console.secure)

@@ -7,18 +7,18 @@ use byleave_proto::v1::{
 };
 
 use super::Agent;
-use crate::peers::Live;
+use crate::peers::SessionContext;
 
 impl Agent<'_> {
     /// Denies a call of a session without judging it.
     pub async fn deny(
         &self,
-        live: &Live,
+        current: &SessionContext,
         request_id: String,
         call: Option<Call>,
         reason: String,
     ) -> Result<DecideToolCallResponse> {
-        let stamp = Some(live.stamp());
+        let stamp = Some(current.stamp());
         let denial = RecordDenialRequest {
             request_id,
             stamp,
@@ -55,7 +55,7 @@ impl Agent<'_> {
                 let adapter = Some(Adapter { name, ..Adapter::default() });
                 Stamp { owner: self.caller.owner.clone(), adapter, ..Stamp::default() }
             }
-            live => live?.stamp(),
+            current => current?.stamp(),
         };
         let stamp = Some(stamp);
         self.record_denial(RecordDenialRequest {

@@ -7,12 +7,12 @@ use byleave_proto::v1::{event::Body, *};
 use super::{Agent, sessions};
 use crate::{
     accounts,
-    peers::{Live, event},
+    peers::{SessionContext, event},
 };
 
 impl Agent<'_> {
     pub async fn heartbeat(&self, request: HeartbeatRequest) -> Result<HeartbeatResponse> {
-        let Live { run, session } = self.session(&request.session_id).await?.running()?;
+        let SessionContext { run, session } = self.session(&request.session_id).await?.running()?;
         let news = news(&run, &session, &request)?;
         if !news.is_empty() {
             self.peers.append(&run.id, news).await?;

@@ -6,7 +6,7 @@ use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
 
 use super::{Agent, notices, sessions::Origin, stops::STOPPED};
-use crate::peers::Live;
+use crate::peers::SessionContext;
 
 /// What a hook does next.
 enum Step {
@@ -68,48 +68,49 @@ impl Agent<'_> {
     ) -> Result<Step> {
         // A runner reports its session's turns and end itself, and leaves only tool calls to hooks.
         let driven = !request.session_id.is_empty();
-        let live = match &event.kind {
+        let current = match &event.kind {
             EventKind::ToolCall(_) if driven => self.session(&request.session_id).await?,
             EventKind::Other => return Ok(Step::Print(Reply::Nothing)),
             _ if driven => return Ok(Step::Print(Reply::Nothing)),
             _ => match self.started_by_person(&request, &event, keep).await? {
-                Ok(live) => live,
+                Ok(current) => current,
                 Err(need) => return Ok(Step::Learn(need)),
             },
         };
-        if live.has_ended() && event.kind != EventKind::SessionStart {
+        if current.has_ended() && event.kind != EventKind::SessionStart {
             let EventKind::ToolCall(call) = event.kind else {
                 return Ok(Step::Print(Reply::Nothing));
             };
-            let reason = match live.session.status() {
+            let reason = match current.session.status() {
                 RunStatus::Stopped => STOPPED.to_owned(),
-                _ => Error::SessionEnded(live.session.id.clone()).to_string(),
+                _ => Error::SessionEnded(current.session.id.clone()).to_string(),
             };
-            let denied = self.deny(&live, request.request_id, Some(call), reason);
+            let denied = self.deny(&current, request.request_id, Some(call), reason);
             return Box::pin(denied).await.map(after_decision);
         }
         if let EventKind::Prompt { text } = &event.kind
             && request.can_answer
-            && let Some(answer) = Box::pin(self.typed_answer(&live, text)).await?
+            && let Some(answer) = Box::pin(self.typed_answer(&current, text)).await?
         {
             return Ok(Step::Answer(answer));
         }
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
-        let uncounted =
-            request.total_usage.map(|total| total.since(live.session.tokens.unwrap_or_default()));
-        let (session_id, by_person) = (live.session.id.clone(), event.kind.is_by_person());
+        let uncounted = request
+            .total_usage
+            .map(|total| total.since(current.session.tokens.unwrap_or_default()));
+        let (session_id, by_person) = (current.session.id.clone(), event.kind.is_by_person());
         Ok(match event.kind {
             // The rare events are boxed, so that a tool call does not carry room for them.
             EventKind::SessionStart => {
-                Step::Print(Reply::SessionContext(Box::pin(self.context(&live.run)).await?))
+                Step::Print(Reply::SessionContext(Box::pin(self.context(&current.run)).await?))
             }
             EventKind::Prompt { text } | EventKind::Wakeup { text } => {
                 if by_person && host(&request.host)?.about().abandons_hooks {
-                    Box::pin(self.withdraw_asks(&live)).await?;
+                    Box::pin(self.withdraw_asks(&current)).await?;
                 }
                 let request = StartTurnRequest { request_id, session_id, prompt: text };
-                let outcome = Box::pin(self.start_turn(&live, request)).await?.outcome;
+                let outcome = Box::pin(self.start_turn(&current, request)).await?.outcome;
                 Step::Print(
                     outcome.map_or(Reply::Nothing, |told| Reply::PromptContext(told.message)),
                 )
@@ -124,7 +125,7 @@ impl Agent<'_> {
                     lease_seconds,
                     facts,
                 };
-                match self.decide_tool_call(&live, decide, request.ask_in_host).await? {
+                match self.decide_tool_call(&current, decide, request.ask_in_host).await? {
                     // Our allow would switch off the prompts that the person still relies on.
                     decided if decided.monitored && !driven => Step::Print(Reply::Nothing),
                     decided => after_decision(decided),
@@ -139,11 +140,11 @@ impl Agent<'_> {
                     facts,
                     usage: usage.or(uncounted),
                 };
-                after_turn_end(Box::pin(self.end_turn(&live, request)).await?)
+                after_turn_end(Box::pin(self.end_turn(&current, request)).await?)
             }
             EventKind::SessionEnd { reason, usage } => {
                 Box::pin(self.peers.end_session(
-                    live,
+                    current,
                     RunStatus::Finished,
                     &reason,
                     usage.or(uncounted),
@@ -155,12 +156,16 @@ impl Agent<'_> {
         })
     }
 
-    async fn typed_answer(&self, live: &Live, prompt: &str) -> Result<Option<AnswerGateRequest>> {
-        if live.session.turn_gate_id.is_empty() {
+    async fn typed_answer(
+        &self,
+        current: &SessionContext,
+        prompt: &str,
+    ) -> Result<Option<AnswerGateRequest>> {
+        if current.session.turn_gate_id.is_empty() {
             return Ok(None);
         }
-        let gate = self.peers.wait_gate(&live.session.turn_gate_id, 0).await?;
-        Ok(notices::typed_answer(&gate, &live.session.turn_option_ids, prompt))
+        let gate = self.peers.wait_gate(&current.session.turn_gate_id, 0).await?;
+        Ok(notices::typed_answer(&gate, &current.session.turn_option_ids, prompt))
     }
 
     /// The id of a conversation's session. It is derived, so that racing hooks agree on it.
@@ -174,7 +179,7 @@ impl Agent<'_> {
         request: &HandleHostEventRequest,
         event: &HostEvent,
         keep: &mut String,
-    ) -> Result<Result<Live, NeedFacts>> {
+    ) -> Result<Result<SessionContext, NeedFacts>> {
         let machine = self.disk.machine(request.machine.clone())?;
         let id = self.host_session(&machine.id, &request.host, &event.host_session_id);
         let model = limits::clip(&event.model, limits::NAME_BYTES / 4).into_owned();
@@ -183,16 +188,16 @@ impl Agent<'_> {
             Err(error) if error.is_not_found() => None,
             found => Some(found?),
         };
-        let mut live = match known {
+        let mut current = match known {
             // After a stop, only the person's prompt starts it again. A host also reports a start
             // when it compacts or reloads by itself.
-            Some(live)
-                if !live.has_ended()
+            Some(current)
+                if !current.has_ended()
                     || matches!(event.kind, EventKind::SessionEnd { .. })
-                    || (live.session.status() == RunStatus::Stopped
+                    || (current.session.status() == RunStatus::Stopped
                         && !event.kind.is_by_person()) =>
             {
-                live
+                current
             }
             ended => {
                 let kept = request.can_keep && opens;
@@ -213,21 +218,21 @@ impl Agent<'_> {
                     ..Default::default()
                 };
                 let started = match ended {
-                    Some(live) => Box::pin(self.restart(live, start)).await?,
+                    Some(current) => Box::pin(self.restart(current, start)).await?,
                     None => Box::pin(self.start(&id, Origin::Hook, start)).await?,
                 };
-                let Ok(live) = started else { return Ok(started) };
+                let Ok(current) = started else { return Ok(started) };
                 if kept {
                     *keep = id;
                 }
-                live
+                current
             }
         };
         // A person can switch models mid-session; the stamp names the one behind this event.
         if !model.is_empty() {
-            live.session.adapter.get_or_insert_default().model = model;
+            current.session.adapter.get_or_insert_default().model = model;
         }
-        Ok(Ok(live))
+        Ok(Ok(current))
     }
 }
 

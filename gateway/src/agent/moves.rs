@@ -5,15 +5,15 @@ use byleave_domain::{Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
 
 use super::{Agent, quoted};
-use crate::peers::{Live, event};
+use crate::peers::{SessionContext, event};
 
 impl Agent<'_> {
     pub async fn record_move(
         &self,
-        live: &Live,
+        current: &SessionContext,
         request: RecordMoveRequest,
     ) -> Result<RecordMoveResponse> {
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         let (body, message) = match request.moved {
             Some(mut moved) => {
                 limits::check("the bytes in a branch", &moved.branch, limits::NAME_BYTES)?;

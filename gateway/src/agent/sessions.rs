@@ -7,7 +7,7 @@ use byleave_proto::v1::{event::Body, *};
 use super::{Agent, placing};
 use crate::{
     accounts,
-    peers::{Live, Peers, event, session_ended},
+    peers::{Peers, SessionContext, event, session_ended},
 };
 
 /// Who started a session.
@@ -33,11 +33,11 @@ impl Agent<'_> {
         let id = ids::derived("ses", &[&self.caller.owner, &request.run_id, &request_id]);
         let joins = !request.run_id.is_empty();
         Ok(match self.start(&id, Origin::Runner, request).await? {
-            Ok(live) => StartSessionResponse {
+            Ok(current) => StartSessionResponse {
                 session_id: id,
-                context: self.context(&live.run).await?,
-                checkout: if joins { self.checkout(&live.run).await? } else { String::new() },
-                run: Some(live.run),
+                context: self.context(&current.run).await?,
+                checkout: if joins { self.checkout(&current.run).await? } else { String::new() },
+                run: Some(current.run),
                 need_facts: None,
             },
             Err(need) => StartSessionResponse { need_facts: Some(need), ..Default::default() },
@@ -65,7 +65,7 @@ impl Agent<'_> {
         id: &str,
         origin: Origin,
         mut request: StartSessionRequest,
-    ) -> Result<Result<Live, NeedFacts>> {
+    ) -> Result<Result<SessionContext, NeedFacts>> {
         check(&request)?;
         let mut events = Vec::new();
         let (run_id, run_dir, project_id) = if request.run_id.is_empty() {
@@ -120,17 +120,17 @@ impl Agent<'_> {
             inherited: Vec::new(),
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
-        Live::of(self.peers.append(&run_id, events).await?, id).map(Ok)
+        SessionContext::of(self.peers.append(&run_id, events).await?, id).map(Ok)
     }
 
     /// Starts an ended session again, as when a person resumes a conversation.
     pub(super) async fn restart(
         &self,
-        live: Live,
+        current: SessionContext,
         request: StartSessionRequest,
-    ) -> Result<Result<Live, NeedFacts>> {
+    ) -> Result<Result<SessionContext, NeedFacts>> {
         check(&request)?;
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         let found = match self.peers.locate(run.machine_id(), &request.cwd, request.facts).await {
             Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
             Err(error) if error.is_bad_path() => LocatePathResponse::default(),
@@ -159,7 +159,7 @@ impl Agent<'_> {
             let moved = Moved { path: found.checkout_path, ..Moved::default() };
             events.push(event(format!("moved:{key}"), &session.id, Body::Moved(moved)));
         }
-        Live::of(self.peers.append(&run.id, events).await?, &session.id).map(Ok)
+        SessionContext::of(self.peers.append(&run.id, events).await?, &session.id).map(Ok)
     }
 }
 
@@ -167,7 +167,7 @@ impl Peers {
     /// Cancels a session's open gates and records its end. A session ends once.
     pub(crate) async fn end_session(
         &self,
-        live: Live,
+        current: SessionContext,
         status: RunStatus,
         reason: &str,
         usage: Option<Usage>,
@@ -179,7 +179,7 @@ impl Peers {
             }
             status => status,
         };
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         // Gates go first: if we die in between, the session is still there to be ended again.
         let cancel = CancelGatesRequest {
             session_id: session.id.clone(),

@@ -19,7 +19,7 @@ impl Agent<'_> {
     pub(super) async fn has_been_stopped(&self, session_id: &str) -> Result<bool> {
         match self.session(session_id).await {
             Err(error) if error.is_not_found() || session_id.is_empty() => Ok(false),
-            live => Ok(is_stopped(&live?.run, session_id)),
+            current => Ok(is_stopped(&current?.run, session_id)),
         }
     }
 

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::{Agent, stops};
 use crate::{
     accounts,
-    peers::{Live, gate_opened},
+    peers::{SessionContext, gate_opened},
 };
 
 /// A decision that took longer looks for a stop again. A quicker one saves that read: the host
@@ -23,16 +23,16 @@ const QUICK: Duration = Duration::from_millis(20);
 impl Agent<'_> {
     pub async fn decide_tool_call(
         &self,
-        live: &Live,
+        current: &SessionContext,
         request: DecideToolCallRequest,
         ask_in_host: bool,
     ) -> Result<DecideToolCallResponse> {
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         if let Err(refusal) =
             accounts::check(&run.bound_project_id, &run.required_accounts, session.account())
         {
             let reason = format!("The call is denied: {refusal}.");
-            return Box::pin(self.deny(live, request.request_id, request.call, reason)).await;
+            return Box::pin(self.deny(current, request.request_id, request.call, reason)).await;
         }
         let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
         if call.cwd.is_empty() {
@@ -42,7 +42,7 @@ impl Agent<'_> {
         let timeouts = [request.timeout_seconds, self.settings.ask_timeout_seconds];
         let decide = DecideRequest {
             request_id: request.request_id,
-            stamp: Some(live.stamp()),
+            stamp: Some(current.stamp()),
             call: Some(call),
             place: Some(Place {
                 machine: run.machine.clone(),

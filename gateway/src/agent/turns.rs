@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     kinds::{self, Plan, Turn, Unattended},
-    peers::{Live, event, gate_opened},
+    peers::{SessionContext, event, gate_opened},
 };
 
 /// How long a prompt waits for the effects of an answer that has just come.
@@ -20,10 +20,10 @@ const EFFECTS_SECONDS: u32 = 5;
 impl Agent<'_> {
     pub async fn start_turn(
         &self,
-        live: &Live,
+        current: &SessionContext,
         request: StartTurnRequest,
     ) -> Result<StartTurnResponse> {
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         let key = ids::derived(
             "turn-start",
             &[&session.id, &ids::request_id_or_new(&request.request_id)?],
@@ -43,11 +43,15 @@ impl Agent<'_> {
         self.peers
             .append(&run.id, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
             .await?;
-        Ok(StartTurnResponse { outcome: self.with_mail(live, &key, outcome).await? })
+        Ok(StartTurnResponse { outcome: self.with_messages(current, &key, outcome).await? })
     }
 
-    pub async fn end_turn(&self, live: &Live, request: EndTurnRequest) -> Result<EndTurnResponse> {
-        let Live { run, session } = live;
+    pub async fn end_turn(
+        &self,
+        current: &SessionContext,
+        request: EndTurnRequest,
+    ) -> Result<EndTurnResponse> {
+        let SessionContext { run, session } = current;
         let request_id = ids::request_id_or_new(&request.request_id)?;
         let key = ids::derived("turn-end", &[&session.id, &request_id]);
         if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(&run.id, &key).await? {
@@ -61,7 +65,7 @@ impl Agent<'_> {
 
         let mut reply = EndTurnResponse::default();
         let blocks = blocks::top_level(&request.message);
-        match self.plan(live, &blocks, request.facts).await? {
+        match self.plan(current, &blocks, request.facts).await? {
             None => {}
             Some(Plan::Tell(outcome)) => reply.outcome = Some(outcome),
             Some(Plan::NeedFacts(need)) => {
@@ -69,11 +73,11 @@ impl Agent<'_> {
             }
             Some(Plan::Open { gate, unattended }) => {
                 let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
-                reply.gate = self.open(live, gate, unattended).await?;
+                reply.gate = self.open(current, gate, unattended).await?;
             }
         }
         if reply.gate.is_none() {
-            reply.outcome = self.with_mail(live, &key, reply.outcome).await?;
+            reply.outcome = self.with_messages(current, &key, reply.outcome).await?;
         }
         let gate_id = reply.gate.as_ref().map(|gate| gate.id.clone()).unwrap_or_default();
         if !session.turn_gate_id.is_empty() && session.turn_gate_id != gate_id {
@@ -110,7 +114,7 @@ impl Agent<'_> {
 
     async fn plan(
         &self,
-        live: &Live,
+        current: &SessionContext,
         blocks: &[Block],
         facts: Option<Facts>,
     ) -> Result<Option<Plan>> {
@@ -119,7 +123,7 @@ impl Agent<'_> {
             return Ok(None);
         }
         let most = self.settings.max_rounds;
-        if live.session.rounds >= most {
+        if current.session.rounds >= most {
             let message = format!(
                 "The agent ended {most} turns in a row on a question, which is the limit, so its \
                  next question was not put to anyone."
@@ -136,7 +140,7 @@ impl Agent<'_> {
             peers: &self.peers,
             disk: self.disk,
             settings: self.settings,
-            run: &live.run,
+            run: &current.run,
             facts,
         };
         kinds::plan(turn, &block.tag, &block.body).await.map(Some)
@@ -144,14 +148,14 @@ impl Agent<'_> {
 
     async fn open(
         &self,
-        live: &Live,
+        current: &SessionContext,
         mut gate: Gate,
         unattended: Unattended,
     ) -> Result<Option<Gate>> {
-        let timeouts = [live.session.deadline_seconds, self.settings.gate_timeout_seconds];
+        let timeouts = [current.session.deadline_seconds, self.settings.gate_timeout_seconds];
         let mut request =
             OpenGateRequest { timeout_seconds: time::shortest(timeouts), ..Default::default() };
-        match (live.session.attendance(), unattended) {
+        match (current.session.attendance(), unattended) {
             (
                 Attendance::Headless,
                 Unattended::Pick(options) | Unattended::NeedsPerson { otherwise: options },
@@ -165,8 +169,8 @@ impl Agent<'_> {
             }
             _ => {}
         }
-        let machine = live.run.machine_id().to_owned();
-        request.gate = Some(Gate { stamp: Some(live.stamp()), machine, ..gate });
+        let machine = current.run.machine_id().to_owned();
+        request.gate = Some(Gate { stamp: Some(current.stamp()), machine, ..gate });
         Ok(self.peers.gate.gate().open_gate(request).await?.into_inner().gate)
     }
 }

@@ -9,7 +9,7 @@ use byleave_proto::v1::{
 };
 
 use super::{Agent, host_events, stops::STOPPED};
-use crate::peers::Live;
+use crate::peers::SessionContext;
 
 impl Agent<'_> {
     pub async fn wait(&self, request: WaitRequest) -> Result<WaitResponse> {
@@ -26,8 +26,8 @@ impl Agent<'_> {
     async fn tell(&self, gate: Gate, host: Option<&dyn Host>) -> Result<WaitResponse> {
         let mut outcome = gate.outcome.clone();
         if outcome.is_some() && gate.kind != ASK {
-            let live = self.session(gate.session_id()).await?;
-            outcome = self.with_mail(&live, &gate.id, outcome).await?;
+            let current = self.session(gate.session_id()).await?;
+            outcome = self.with_messages(&current, &gate.id, outcome).await?;
         }
         let Some(mut outcome) = outcome else { return Ok(WaitResponse::default()) };
         // An answer that the agent had not yet heard gives no leave to go on after a stop.
@@ -60,10 +60,13 @@ impl Agent<'_> {
     }
 
     /// Cancels the main agent's asks, which a new prompt shows that the person has interrupted.
-    pub(super) async fn withdraw_asks(&self, live: &Live) -> Result<()> {
-        for id in &live.run.open_gate_ids {
+    pub(super) async fn withdraw_asks(&self, current: &SessionContext) -> Result<()> {
+        for id in &current.run.open_gate_ids {
             let gate = self.peers.wait_gate(id, 0).await?;
-            if gate.kind == ASK && gate.lineage.is_empty() && gate.session_id() == live.session.id {
+            if gate.kind == ASK
+                && gate.lineage.is_empty()
+                && gate.session_id() == current.session.id
+            {
                 self.peers.cancel_gate(id, "the user interrupted the call").await?;
             }
         }

@@ -21,9 +21,9 @@ async fn reap(peers: &Peers, tokens: &Tokens) -> Result<()> {
     let lapsed = peers.session.session().list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
     for id in lapsed.into_inner().session_ids {
         tokens.end_with(&id).await?;
-        let live = peers.find_session(&id).await?;
+        let current = peers.find_session(&id).await?;
         peers
-            .end_session(live, RunStatus::Lost, "its runner stopped sending heartbeats", None)
+            .end_session(current, RunStatus::Lost, "its runner stopped sending heartbeats", None)
             .await?;
     }
     Ok(())

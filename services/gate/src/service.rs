@@ -88,7 +88,7 @@ impl GateService for Gates {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
             run_id: request.run_id,
-            sight: caller.sight(&request.owner)?,
+            visibility: caller.visibility(&request.owner)?,
             id_prefix: request.id_prefix,
         };
         let state = if request.include_settled { "" } else { "open" };
@@ -130,7 +130,7 @@ impl GateService for Gates {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
             run_id: request.run_id,
-            sight: caller.sight(&request.owner)?,
+            visibility: caller.visibility(&request.owner)?,
             ..Filter::default()
         };
         let resume_after = (!request.cursor.is_empty())

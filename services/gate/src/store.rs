@@ -10,7 +10,7 @@ use prost::Message;
 use byleave_db::{Connection, Db, Order, Page, Sql, sql};
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Sight, limits,
+    Error, Result, Visibility, limits,
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
@@ -43,12 +43,15 @@ pub mod topic {
 pub struct Filter {
     pub id_prefix: String,
     pub run_id: String,
-    pub sight: Sight,
+    pub visibility: Visibility,
 }
 
 impl Filter {
     fn on(&self, select: Sql) -> Sql {
-        select.id_prefix(&self.id_prefix).filter("run_id = ?", &self.run_id).seen_by(&self.sight)
+        select
+            .id_prefix(&self.id_prefix)
+            .filter("run_id = ?", &self.run_id)
+            .seen_by(&self.visibility)
     }
 }
 

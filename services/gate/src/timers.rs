@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use byleave_domain::{Result, Vigil, time};
+use byleave_domain::{LeaseGrace, Result, time};
 use byleave_telemetry as telemetry;
 
 use crate::store::{Filter, Store, topic};
@@ -13,12 +13,12 @@ const MEASURE_EVERY: u32 = 10;
 /// Expires gates, answers for autopilot, and cancels those that nobody waits for any more.
 pub struct Timers {
     store: Store,
-    vigil: Vigil,
+    grace: LeaseGrace,
 }
 
 impl Timers {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, vigil: Vigil::default() }
+        Self { store, grace: LeaseGrace::default() }
     }
 
     /// Sweeps twice a second, for ever.
@@ -29,7 +29,7 @@ impl Timers {
                 let _ = self.measure().await;
             }
             if let Err(error) = self.sweep().await {
-                self.vigil = Vigil::default();
+                self.grace = LeaseGrace::default();
                 tracing::warn!(%error, "the gate timers could not run");
             }
             tokio::time::sleep(Duration::from_millis(500)).await;
@@ -47,7 +47,7 @@ impl Timers {
     /// Does what is due by the database's clock.
     pub async fn sweep(&mut self) -> Result<()> {
         let now = self.store.0.now().await?;
-        let watched_seconds = self.vigil.tick(now);
+        let watched_seconds = self.grace.tick(now);
         self.store.fire_due(now).await?;
 
         let waning = self.store.waning_leases(now).await?;

@@ -71,7 +71,7 @@ fn request(ask: &Ask, judged: &Judged) -> Option<AuthorizeRequest> {
         matches!(family, "path" | "external_directory")
     };
     Some(AuthorizeRequest {
-        may_allow: asking.all(|part| part.cause.is_liftable() && !about_a_path(&part.surface)),
+        may_allow: asking.all(|part| part.cause.is_overridable() && !about_a_path(&part.surface)),
         decision_id: decision.id,
         stamp: decision.stamp,
         tool: decision.tool,

@@ -14,8 +14,8 @@ use crate::{
     ask,
     call::{self, Purpose, Submitted},
     chain::Ruled,
-    in_force::Rules,
     judgement::Judgement,
+    policy_cache::Rules,
     service::Permissions,
     wire,
 };

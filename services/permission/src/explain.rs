@@ -9,8 +9,8 @@ use byleave_proto::v1::*;
 
 use crate::{
     call::{self, Submitted},
-    in_force::{Snapshot, parse},
     judgement::Judgement,
+    policy_cache::{Snapshot, parse},
     scope,
     service::Permissions,
     wire,
@@ -41,7 +41,7 @@ impl Permissions {
         caller.require(&stamp.bound_project_id)?;
         stamp.owner = match stamp.owner.as_str() {
             "" => caller.owner.clone(),
-            owner => caller.sight(owner)?.owner,
+            owner => caller.visibility(owner)?.owner,
         };
         let snapshot = self.rules.snapshot().await?;
         let rules = snapshot.rules(&stamp, &call.agent);
@@ -75,7 +75,7 @@ impl Permissions {
         let scope = scope::name(request.scope)?;
         let candidate = self.rules.snapshot().await?.with(&scope, parse(&request.text)?);
         let filter = request.decisions.unwrap_or_default();
-        let page = self.decisions.list(&caller.sight(&filter.owner)?, &filter).await?;
+        let page = self.decisions.list(&caller.visibility(&filter.owner)?, &filter).await?;
         let mut reply =
             ReplayPolicyResponse { next_page_token: page.next_token, ..Default::default() };
         // Without a call on record there is nothing to judge.

@@ -18,10 +18,11 @@ use byleave_proto::v1::{
 };
 
 use crate::{
-    anchor, ask,
+    ask,
     call::{MASK, Submitted},
-    in_force::{Inherited, Rules},
+    grant_paths,
     judgement::Judgement,
+    policy_cache::{Inherited, Rules},
     service::Permissions,
 };
 
@@ -51,7 +52,7 @@ impl Permissions {
         }
         let anchored = reaching
             .into_iter()
-            .filter_map(|grant| anchor::absolute(grant, stamp, &judgement.run_dir));
+            .filter_map(|grant| grant_paths::absolute(grant, stamp, &judgement.run_dir));
         let anchored = Vec::from_iter(anchored);
         Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
     }
@@ -148,7 +149,7 @@ impl Permissions {
                 continue;
             }
             let grant = grant_of(edited, &open.stamp, &judgement.run_dir);
-            let anchored = anchor::absolute(grant, &open.stamp, &judgement.run_dir);
+            let anchored = grant_paths::absolute(grant, &open.stamp, &judgement.run_dir);
             let grants = Grants::compile(anchored.as_slice());
             judgement.apply(&grants);
             // A part that asks in two directions needs two grants, and one only shortens the list.
@@ -232,7 +233,7 @@ impl OpenAsk {
 fn grant_of(wish: &GrantPattern, stamp: &Stamp, run_dir: &str) -> Grant {
     let pattern = byleave_policy::without_secrets(&wish.surface, &wish.pattern);
     Grant {
-        pattern: anchor::dotted(&wish.surface, pattern),
+        pattern: grant_paths::dotted(&wish.surface, pattern),
         surface: wish.surface.clone(),
         run_id: stamp.run_id.clone(),
         project_id: stamp.bound_project_id.clone(),
@@ -246,7 +247,7 @@ fn not_covering(edited: &GrantPattern, offered: &[String]) -> Error {
     let hint = match edited.surface.as_str() {
         "bash" => "check its spelling, and write out any word that forces, deletes or runs code",
         "mcp" | "skill" => "check its spelling",
-        surface if anchor::is_about_paths(surface) => {
+        surface if grant_paths::is_about_paths(surface) => {
             "check its spelling, and write out any hidden name"
         }
         _ => "a grant on this tool cannot depend on its input",

@@ -10,7 +10,7 @@ use byleave_proto::v1::{
 };
 use serde_json::Value;
 
-use crate::{anchor, call::Submitted, in_force::Inherited, scope, wire};
+use crate::{call::Submitted, grant_paths, policy_cache::Inherited, scope, wire};
 
 /// The engine needs three at most; more would be a fault of ours, and must not spin.
 const FACT_ROUNDS: usize = 6;
@@ -86,14 +86,14 @@ impl<'a> Judgement<'a> {
             return Vec::new();
         }
         let patterns = self.policy.suggest(&self.analysis, &wire::facts(&self.facts), grants);
-        patterns.into_iter().map(|offer| anchor::relative(offer, &self.run_dir)).collect()
+        patterns.into_iter().map(|offer| grant_paths::relative(offer, &self.run_dir)).collect()
     }
 
     /// Whether monitor mode lets the call through in spite of its verdict.
     pub fn only_monitored(&self) -> bool {
         let mut objections = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
         self.verdict.action != Action::Allow
-            && objections.all(|part| part.cause.is_liftable() || part.cause == Cause::Secret)
+            && objections.all(|part| part.cause.is_overridable() || part.cause == Cause::Secret)
     }
 
     /// The call's input as the log may hold it and, if that hides a secret, its verdict and facts.

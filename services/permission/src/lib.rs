@@ -3,16 +3,16 @@
 //! A call goes through `call` (its purpose is taken off), `judgement` (rules and grants), `chain`
 //! (authorizers) and `ask` (a person). `decide` leads it along, and `store` keeps what comes of it.
 
-mod anchor;
 mod ask;
 mod call;
 mod chain;
 mod decide;
 mod denial;
 mod explain;
+mod grant_paths;
 mod granting;
-mod in_force;
 mod judgement;
+mod policy_cache;
 mod scope;
 mod service;
 mod store;
@@ -41,7 +41,7 @@ pub async fn start(
     migrate(&db).await?;
     let policies = store::Policies(db.clone());
     let permissions = service::Permissions {
-        rules: in_force::Cache::new(policies.clone()),
+        rules: policy_cache::Cache::new(policies.clone()),
         policies,
         decisions: store::Decisions::new(db.clone()),
         grants: store::Grants::new(db.clone()),

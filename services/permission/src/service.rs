@@ -10,7 +10,7 @@ use byleave_rpc::{Reply, Transport};
 
 use crate::{
     chain::Chain,
-    in_force::Cache,
+    policy_cache::Cache,
     scope, store,
     workload::{Cost, Workload},
 };
@@ -84,7 +84,7 @@ impl PermissionService for Permissions {
 
     async fn list_grants(&self, request: Request<ListGrantsRequest>) -> Reply<ListGrantsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.grants.list(&caller.sight("")?, &request).await?;
+        let page = self.grants.list(&caller.visibility("")?, &request).await?;
         Ok(Response::new(ListGrantsResponse {
             grants: page.items,
             next_page_token: page.next_token,
@@ -105,7 +105,7 @@ impl PermissionService for Permissions {
         request: Request<ListDecisionsRequest>,
     ) -> Reply<ListDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.decisions.list(&caller.sight(&request.owner)?, &request).await?;
+        let page = self.decisions.list(&caller.visibility(&request.owner)?, &request).await?;
         Ok(Response::new(ListDecisionsResponse {
             decisions: page.items.into_iter().map(Decision::summary).collect(),
             next_page_token: page.next_token,
@@ -117,8 +117,8 @@ impl PermissionService for Permissions {
         request: Request<SummarizeDecisionsRequest>,
     ) -> Reply<SummarizeDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let sight = caller.sight(&request.owner)?;
-        let summary = self.summarize(&sight, time::micros(request.since));
+        let visibility = caller.visibility(&request.owner)?;
+        let summary = self.summarize(&visibility, time::micros(request.since));
         Ok(Response::new(self.workload.run(&caller.owner, Cost::Report, summary).await?))
     }
 

@@ -7,15 +7,15 @@ use std::{
 
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
-use byleave_domain::{Result, Sight, time};
+use byleave_domain::{Result, Visibility, time};
 use byleave_policy::{Grants, Policy, PolicyFile};
 use byleave_proto::v1::*;
 
 use crate::{
-    anchor,
     call::{MASK, Submitted},
-    in_force::{Snapshot, parse},
+    grant_paths,
     judgement::Judgement,
+    policy_cache::{Snapshot, parse},
     service::Permissions,
     wire,
 };
@@ -27,11 +27,13 @@ const RULES_LISTED: usize = 20;
 impl Permissions {
     pub async fn summarize(
         &self,
-        sight: &Sight,
+        visibility: &Visibility,
         since: time::Micros,
     ) -> Result<SummarizeDecisionsResponse> {
-        let (asks, rules) =
-            (self.decisions.asks(sight, since, ASKS_READ).await?, self.rules.snapshot().await?);
+        let (asks, rules) = (
+            self.decisions.asks(visibility, since, ASKS_READ).await?,
+            self.rules.snapshot().await?,
+        );
         let mut files = HashMap::new();
         for policy in self.policies.in_force().await? {
             files.insert(policy.scope, parse(&policy.text)?);
@@ -62,7 +64,7 @@ impl Permissions {
         frequent_asks.truncate(ASKS_LISTED);
         answer_seconds.sort_unstable();
         Ok(SummarizeDecisionsResponse {
-            counts: self.decisions.counts(sight, since).await?,
+            counts: self.decisions.counts(visibility, since).await?,
             answer_seconds,
             frequent_asks,
         })
@@ -160,5 +162,5 @@ fn advice(
     // In the default policy, `./` would stand for every project.
     let anchor = if ask.stamp.as_ref()?.bound_project_id.is_empty() { "" } else { run_dir };
     let rules = policy.advise(&analysis, &wire::facts(&judgement.facts), files);
-    Some(rules.into_iter().map(|rule| anchor::relative(rule, anchor)).collect())
+    Some(rules.into_iter().map(|rule| grant_paths::relative(rule, anchor)).collect())
 }

@@ -4,7 +4,7 @@ use tokio::sync::Mutex;
 use tonic::{Request, Response};
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, Vigil, time};
+use byleave_domain::{Caller, Error, LeaseGrace, Result, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
@@ -12,12 +12,12 @@ use crate::{store::Store, usage};
 
 pub struct Sessions {
     store: Store,
-    vigil: Mutex<Vigil>,
+    grace: Mutex<LeaseGrace>,
 }
 
 impl Sessions {
     pub fn new(store: Store) -> Self {
-        Self { store, vigil: Mutex::default() }
+        Self { store, grace: Mutex::default() }
     }
 
     /// Someone else's run reads as missing, so that an id gives nothing away.
@@ -47,7 +47,7 @@ impl SessionService for Sessions {
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.store.list(&caller.sight(&request.owner)?, &request).await?;
+        let page = self.store.list(&caller.visibility(&request.owner)?, &request).await?;
         Ok(Response::new(ListRunsResponse { runs: page.items, next_page_token: page.next_token }))
     }
 
@@ -69,7 +69,8 @@ impl SessionService for Sessions {
 
     async fn list_usage(&self, request: Request<ListUsageRequest>) -> Reply<ListUsageResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = usage::list(&self.store.db, &caller.sight(&request.owner)?, &request).await?;
+        let page =
+            usage::list(&self.store.db, &caller.visibility(&request.owner)?, &request).await?;
         Ok(Response::new(ListUsageResponse { rows: page.items, next_page_token: page.next_token }))
     }
 
@@ -107,9 +108,9 @@ impl SessionService for Sessions {
     ) -> Reply<ListLapsedSessionsResponse> {
         Caller::of(request)?;
         // Gateways ask every few seconds, so the vigil also breaks while none of them is up.
-        let mut vigil = self.vigil.lock().await;
+        let mut grace = self.grace.lock().await;
         let now = self.store.db.now().await?;
-        let session_ids = self.store.lapsed(now, vigil.tick(now)).await?;
+        let session_ids = self.store.lapsed(now, grace.tick(now)).await?;
         Ok(Response::new(ListLapsedSessionsResponse { session_ids }))
     }
 }

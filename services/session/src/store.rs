@@ -10,7 +10,7 @@ use byleave_db::{
 };
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Sight,
+    Error, Result, Visibility,
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
@@ -86,10 +86,14 @@ impl Store {
         Ok(run)
     }
 
-    pub async fn list(&self, sight: &Sight, request: &ListRunsRequest) -> Result<Page<Run>> {
+    pub async fn list(
+        &self,
+        visibility: &Visibility,
+        request: &ListRunsRequest,
+    ) -> Result<Page<Run>> {
         let status = Some(request.status()).filter(|status| *status != RunStatus::Unspecified);
         let select = sql!("SELECT position, id, body FROM session_runs WHERE TRUE")
-            .seen_by(sight)
+            .seen_by(visibility)
             .id_prefix(&request.id_prefix)
             .filter("project_id = ?", &request.project_id)
             .filter("status = ?", status.map_or("", |status| status.as_str_name()));

@@ -5,7 +5,7 @@ use prost::Message;
 use byleave_db::{Db, Order, Page, Transaction, sql};
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Result, Sight, ids,
+    Result, Visibility, ids,
     time::{self, Micros},
 };
 use byleave_proto::v1::{Event, ListUsageRequest, Run, UsageRow, event::Body};
@@ -61,7 +61,11 @@ pub async fn add(tx: &mut Transaction, run: &Run, event: &Event) -> Result<()> {
         .map(drop)
 }
 
-pub async fn list(db: &Db, sight: &Sight, request: &ListUsageRequest) -> Result<Page<UsageRow>> {
+pub async fn list(
+    db: &Db,
+    visibility: &Visibility,
+    request: &ListUsageRequest,
+) -> Result<Page<UsageRow>> {
     let until =
         request.until.map_or(Micros::MAX, |until| time::start_of_day(time::micros(Some(until))));
     let select = sql!(
@@ -69,6 +73,6 @@ pub async fn list(db: &Db, sight: &Sight, request: &ListUsageRequest) -> Result<
         time::start_of_day(time::micros(request.since)),
         until,
     );
-    let select = select.seen_by(sight).filter("project_id = ?", &request.project_id);
+    let select = select.seen_by(visibility).filter("project_id = ?", &request.project_id);
     db.read().await?.page(select, Order::Descending, request.page_size, &request.page_token).await
 }

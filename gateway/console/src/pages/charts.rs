@@ -10,11 +10,11 @@ use byleave_domain::time::{self, DAY};
 use byleave_proto::v1::*;
 
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{
         self, Text,
         chart::{Series, bars},
     },
-    visit::{Reply, Visit},
 };
 
 const DAYS: i64 = 14;
@@ -29,14 +29,14 @@ const WAITS: [(u32, &str); 6] = [
     (u32::MAX, "more"),
 ];
 
-pub async fn page(visit: Visit) -> Reply {
+pub async fn page(user: SignedInUser) -> Reply {
     let first = time::start_of_day(time::now()) - (DAYS - 1) * DAY;
     let (days, since): (Vec<_>, _) = (
         (0..DAYS).map(|day| time::date(first + day * DAY)).collect(),
         Some(time::timestamp(first)),
     );
     let labels: Vec<_> = days.iter().map(|day| day.chars().skip("2026-".len()).collect()).collect();
-    let summary = visit
+    let summary = user
         .api
         .permission()
         .summarize_decisions(SummarizeDecisionsRequest { since, ..Default::default() })
@@ -67,10 +67,10 @@ pub async fn page(visit: Visit) -> Reply {
     };
     let median = summary.answer_seconds.get(summary.answer_seconds.len() / 2);
     let tokens =
-        tokens(&visit, &days, ListUsageRequest { since, page_size: 1000, ..Default::default() })
+        tokens(&user, &days, ListUsageRequest { since, page_size: 1000, ..Default::default() })
             .await?;
     Ok(view::page(
-        &visit,
+        &user,
         "Charts",
         html! {
             div.heading { h1 { "Charts" } span.muted { "The last " (DAYS) " days, in UTC" } }
@@ -91,13 +91,13 @@ pub async fn page(visit: Visit) -> Reply {
 }
 
 async fn tokens(
-    visit: &Visit,
+    user: &SignedInUser,
     days: &[String],
     mut request: ListUsageRequest,
 ) -> Reply<Vec<Series>> {
     let mut used = BTreeMap::<_, Vec<UsageRow>>::new();
     loop {
-        let found = visit.api.session().list_usage(request.clone()).await?.into_inner();
+        let found = user.api.session().list_usage(request.clone()).await?.into_inner();
         for row in found.rows {
             used.entry(row.adapter.clone().unwrap_or_default().with_account(&row.account))
                 .or_default()

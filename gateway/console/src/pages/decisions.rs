@@ -8,8 +8,8 @@ use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListDecisionsRequest, Verdict};
 
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{self, Text, badge, link, time},
-    visit::{Reply, Visit},
 };
 
 #[derive(Default, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Search {
     page: String,
 }
 
-pub async fn list(visit: Visit, Query(search): Query<Search>) -> Reply {
+pub async fn list(user: SignedInUser, Query(search): Query<Search>) -> Reply {
     let Search { text, verdict, tool, project, run, page } = search;
     let request = ListDecisionsRequest {
         text: text.trim().to_owned(),
@@ -37,7 +37,7 @@ pub async fn list(visit: Visit, Query(search): Query<Search>) -> Reply {
         page_size: 50,
         ..Default::default()
     };
-    let found = visit.api.permission().list_decisions(request).await?.into_inner();
+    let found = user.api.permission().list_decisions(request).await?.into_inner();
     let rows = found.decisions.iter().map(|decision| {
         let stamp = decision.stamp.clone().unwrap_or_default();
         [
@@ -69,7 +69,7 @@ pub async fn list(visit: Visit, Query(search): Query<Search>) -> Reply {
         ),
     };
     Ok(view::page(
-        &visit,
+        &user,
         "Decisions",
         html! {
             h1 { "Decisions" @for within in [&project, &run] { @if !within.is_empty() { " in " (Text(within)) } } }

@@ -8,13 +8,13 @@ use byleave_proto::v1::{GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use super::Paging;
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{self, Text, link, time},
-    visit::{Reply, Visit},
 };
 
-pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
+pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
     let request = ListGrantsRequest { page_token: paging.page, ..Default::default() };
-    let found = visit.api.permission().list_grants(request).await?.into_inner();
+    let found = user.api.permission().list_grants(request).await?.into_inner();
     let rows = found.grants.iter().map(|grant| [
         html! { code.name { (Text(&grant.pattern)) } small { (Text(&grant.surface)) } },
         html! {
@@ -35,7 +35,7 @@ pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
         html! { "Allow an ask for its run or its project, and calls like it stop asking." },
     );
     Ok(view::page(
-        &visit,
+        &user,
         "Grants",
         html! {
             h1 { "Grants" }
@@ -47,7 +47,7 @@ pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
     ))
 }
 
-pub async fn revoke(visit: Visit, Path(grant_id): Path<String>) -> Reply<&'static str> {
-    visit.api.permission().revoke_grant(RevokeGrantRequest { grant_id }).await?;
+pub async fn revoke(user: SignedInUser, Path(grant_id): Path<String>) -> Reply<&'static str> {
+    user.api.permission().revoke_grant(RevokeGrantRequest { grant_id }).await?;
     Ok("Revoked.")
 }

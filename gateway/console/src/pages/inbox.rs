@@ -17,11 +17,11 @@ use byleave_evidence::text;
 use byleave_proto::v1::*;
 
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{
         self,
         card::{card as show, settlement},
     },
-    visit::{Reply, Visit},
 };
 
 /// The script fetches the rest.
@@ -39,13 +39,13 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    fn owner(&self, visit: &Visit) -> String {
-        if self.everyone { String::new() } else { visit.owner.clone() }
+    fn owner(&self, user: &SignedInUser) -> String {
+        if self.everyone { String::new() } else { user.owner.clone() }
     }
 }
 
-async fn fetch(visit: &Visit, gate_id: String) -> Reply<Gate> {
-    Ok(visit
+async fn fetch(user: &SignedInUser, gate_id: String) -> Reply<Gate> {
+    Ok(user
         .api
         .gate()
         .get_gate(GetGateRequest { gate_id })
@@ -55,23 +55,23 @@ async fn fetch(visit: &Visit, gate_id: String) -> Reply<Gate> {
         .unwrap_or_default())
 }
 
-pub async fn page(visit: Visit, Query(wanted): Query<Wanted>) -> Reply {
+pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
     let request = ListGatesRequest {
-        owner: wanted.owner(&visit),
+        owner: wanted.owner(&user),
         page_size: FIRST_CARDS,
         ..Default::default()
     };
     let mut gates = Vec::new();
-    for listed in visit.api.gate().list_gates(request).await?.into_inner().gates {
-        gates.push(fetch(&visit, listed.id).await?);
+    for listed in user.api.gate().list_gates(request).await?.into_inner().gates {
+        gates.push(fetch(&user, listed.id).await?);
     }
     Ok(view::page(
-        &visit,
+        &user,
         "Inbox",
         html! {
             div.heading {
                 h1 { "Inbox " span #waiting.count { (gates.len()) } }
-                @if visit.sees_everyone() {
+                @if user.sees_everyone() {
                     nav.switch aria-label="Whose gates" {
                         a href="/console/inbox" aria-current=[(!wanted.everyone).then_some("page")] { "Mine" }
                         a href="/console/inbox?everyone=true" aria-current=[wanted.everyone.then_some("page")] { "Everyone's" }
@@ -90,13 +90,13 @@ pub async fn page(visit: Visit, Query(wanted): Query<Wanted>) -> Reply {
 }
 
 /// The page that a notification links to.
-pub async fn one(visit: Visit, Path(id): Path<String>) -> Reply {
-    let gate = fetch(&visit, id).await?;
+pub async fn one(user: SignedInUser, Path(id): Path<String>) -> Reply {
+    let gate = fetch(&user, id).await?;
     let body = html! {
         div.heading { h1 { "One gate" } a.button href="/console/inbox" { "The whole inbox" } }
         (cards(&[gate], true, false))
     };
-    Ok(view::page(&visit, "Inbox", body))
+    Ok(view::page(&user, "Inbox", body))
 }
 
 fn cards(gates: &[Gate], everyone: bool, grows: bool) -> Markup {
@@ -109,16 +109,20 @@ fn cards(gates: &[Gate], everyone: bool, grows: bool) -> Markup {
     }
 }
 
-pub async fn card(visit: Visit, Path(id): Path<String>, Query(wanted): Query<Wanted>) -> Reply {
-    Ok(view::fragment(show(&fetch(&visit, id).await?, wanted.page)))
+pub async fn card(
+    user: SignedInUser,
+    Path(id): Path<String>,
+    Query(wanted): Query<Wanted>,
+) -> Reply {
+    Ok(view::fragment(show(&fetch(&user, id).await?, wanted.page)))
 }
 
 pub async fn live(
-    visit: Visit,
+    user: SignedInUser,
     Query(wanted): Query<Wanted>,
 ) -> Reply<Sse<impl Stream<Item = Result<Event, Infallible>>>> {
-    let request = WatchGatesRequest { owner: wanted.owner(&visit), ..Default::default() };
-    let batches = visit.api.gate().watch_gates(request).await?.into_inner();
+    let request = WatchGatesRequest { owner: wanted.owner(&user), ..Default::default() };
+    let batches = user.api.gate().watch_gates(request).await?.into_inner();
     let state = |gate: &Gate| {
         let settled = (gate.state() != GateState::Open).then(|| settlement(gate));
         json!({"id": gate.id, "settled": settled, "heldBy": text::line(&gate.held_by)})
@@ -135,7 +139,7 @@ pub async fn live(
 }
 
 pub async fn answer(
-    visit: Visit,
+    user: SignedInUser,
     Path(gate_id): Path<String>,
     Form(fields): Form<Vec<(String, String)>>,
 ) -> Reply<String> {
@@ -162,10 +166,10 @@ pub async fn answer(
     }
     request.remember = request.remember.map(|remember| Remember { patterns, ..remember });
     let answered =
-        visit.api.gate().answer_gate(request).await?.into_inner().gate.unwrap_or_default();
+        user.api.gate().answer_gate(request).await?.into_inner().gate.unwrap_or_default();
     Ok(settlement(&answered))
 }
 
-pub async fn hold(visit: Visit, Path(gate_id): Path<String>) -> Reply<()> {
-    Ok(visit.api.gate().hold_gate(HoldGateRequest { gate_id }).await.map(drop)?)
+pub async fn hold(user: SignedInUser, Path(gate_id): Path<String>) -> Reply<()> {
+    Ok(user.api.gate().hold_gate(HoldGateRequest { gate_id }).await.map(drop)?)
 }

@@ -10,8 +10,8 @@ use byleave_domain::Error;
 use byleave_proto::v1::*;
 
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{self, Text, badge, encoded, time},
-    visit::{Reply, Visit},
 };
 
 #[derive(Default, Deserialize)]
@@ -36,8 +36,8 @@ fn scope(name: &str) -> Scope {
     }
 }
 
-pub async fn page(visit: Visit, Query(shown): Query<Shown>) -> Reply {
-    let mut api = visit.api.permission();
+pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
+    let mut api = user.api.permission();
     let get = GetPolicyRequest { scope: Some(scope(&shown.scope)), version: shown.version };
     let policy = api.get_policy(get).await?.into_inner().policy.unwrap_or_default();
     let history = api
@@ -57,7 +57,7 @@ pub async fn page(visit: Visit, Query(shown): Query<Shown>) -> Reply {
         .await?
         .into_inner()
         .policies;
-    let projects = visit
+    let projects = user
         .api
         .registry()
         .list_projects(ListProjectsRequest::default())
@@ -78,7 +78,7 @@ pub async fn page(visit: Visit, Query(shown): Query<Shown>) -> Reply {
         html! { "Set your own with " code { "byleave policy set FILE" } "." },
     );
     Ok(view::page(
-        &visit,
+        &user,
         "Policies",
         html! {
             h1 { "Policies" }
@@ -112,10 +112,10 @@ pub struct Attempt {
     project: String,
 }
 
-pub async fn try_command(visit: Visit, Form(attempt): Form<Attempt>) -> Reply {
+pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Reply {
     let mut cwd = "/project".to_owned();
     if !attempt.project.is_empty() {
-        let project = visit
+        let project = user
             .api
             .registry()
             .get_project(GetProjectRequest { project: attempt.project.clone() })
@@ -137,9 +137,9 @@ pub async fn try_command(visit: Visit, Form(attempt): Form<Attempt>) -> Reply {
         ..Default::default()
     };
     // Only a server on the agents' own machine takes a call that names none.
-    let (checked, assumed) = match visit.api.permission().check(request.clone()).await {
+    let (checked, assumed) = match user.api.permission().check(request.clone()).await {
         Ok(checked) if checked.get_ref().need_facts.is_none() => (checked.into_inner(), false),
-        _ => (check_without_a_disk(&visit, request).await?, true),
+        _ => (check_without_a_disk(&user, request).await?, true),
     };
     Ok(view::fragment(html! {
         p.verdict { (badge(&checked.verdict())) " " (view::reason(&checked.reason, "")) }
@@ -158,11 +158,14 @@ pub async fn try_command(visit: Visit, Form(attempt): Form<Attempt>) -> Reply {
     }))
 }
 
-async fn check_without_a_disk(visit: &Visit, mut request: CheckRequest) -> Reply<CheckResponse> {
+async fn check_without_a_disk(
+    user: &SignedInUser,
+    mut request: CheckRequest,
+) -> Reply<CheckResponse> {
     let machine = Machine { id: "console".into(), home: "/home/user".into(), ..Machine::default() };
     request.place = Some(Place { machine: Some(machine), ..Place::default() });
     for _round in 0..6 {
-        let checked = visit.api.permission().check(request.clone()).await?.into_inner();
+        let checked = user.api.permission().check(request.clone()).await?.into_inner();
         let Some(need) = &checked.need_facts else { return Ok(checked) };
         facts::assume_missing(need, request.facts.get_or_insert_default());
     }

@@ -7,13 +7,13 @@ use byleave_proto::v1::ListProjectsRequest;
 
 use super::Paging;
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{self, Text, encoded},
-    visit::{Reply, Visit},
 };
 
-pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
+pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
     let request = ListProjectsRequest { page_token: paging.page, ..Default::default() };
-    let found = visit.api.registry().list_projects(request).await?.into_inner();
+    let found = user.api.registry().list_projects(request).await?.into_inner();
     let rows = found.projects.iter().map(|project| [
         html! { span.name { (Text(&project.name)) } small { (Text(&project.id)) } },
         html! { @for checkout in project.checkouts.iter().take(20) { div title=(checkout.machine) { code { (Text(&checkout.path)) } } } },
@@ -29,7 +29,7 @@ pub async fn list(visit: Visit, Query(paging): Query<Paging>) -> Reply {
         html! { "Register one with " code { "byleave project add PATH" } ", or approve an agent's request." },
     );
     Ok(view::page(
-        &visit,
+        &user,
         "Projects",
         html! {
             h1 { "Projects" }

@@ -13,8 +13,8 @@ use byleave_proto::v1::{event::Body, *};
 
 use super::Paging;
 use crate::{
+    signed_in_user::{Reply, SignedInUser},
     view::{self, Text, badge, link, markdown, number, time},
-    visit::{Reply, Visit},
 };
 
 /// How many events, and how many decisions, a timeline shows.
@@ -39,7 +39,7 @@ pub struct Filter {
 }
 
 pub async fn list(
-    visit: Visit,
+    user: SignedInUser,
     Query(paging): Query<Paging>,
     Query(filter): Query<Filter>,
 ) -> Reply {
@@ -48,7 +48,7 @@ pub async fn list(
         page_token: paging.page,
         ..Default::default()
     };
-    let found = visit.api.session().list_runs(request).await?.into_inner();
+    let found = user.api.session().list_runs(request).await?.into_inner();
     let rows = found.runs.iter().map(|run| {
         [
             html! { a.name href=(link("runs", &run.id)) { (Text(name(run))) } },
@@ -65,7 +65,7 @@ pub async fn list(
         html! { "Start one with " code { "byleave run PROMPT" } ", or put your own sessions here with " code { "byleave install HOST" } "." },
     );
     Ok(view::page(
-        &visit,
+        &user,
         "Runs",
         html! {
             h1 { "Runs" @if !filter.project.is_empty() { " in " (Text(&filter.project)) } }
@@ -83,13 +83,17 @@ pub struct Window {
     through: Option<u64>,
 }
 
-pub async fn one(visit: Visit, Path(run_id): Path<String>, Query(window): Query<Window>) -> Reply {
+pub async fn one(
+    user: SignedInUser,
+    Path(run_id): Path<String>,
+    Query(window): Query<Window>,
+) -> Reply {
     let get = GetRunRequest { run_id, ..Default::default() };
-    let run = visit.api.session().get_run(get).await?.into_inner().run.unwrap_or_default();
+    let run = user.api.session().get_run(get).await?.into_inner().run.unwrap_or_default();
     let after_seq = window.through.unwrap_or(run.last_seq).saturating_sub(TIMELINE.into());
     let (here, is_running) = (link("runs", &run.id), run.running_sessions().next().is_some());
     Ok(view::page(
-        &visit,
+        &user,
         "Runs",
         html! {
             div #summary data-live {
@@ -115,7 +119,7 @@ pub async fn one(visit: Visit, Path(run_id): Path<String>, Query(window): Query<
                 output aria-live="polite" {}
             }
             div #timeline data-live {
-                (timeline(&visit, &run, after_seq).await?)
+                (timeline(&user, &run, after_seq).await?)
                 p.row {
                     @if after_seq > 0 { a.button href={ "?through=" (after_seq) } { "Earlier events" } }
                     a.button href={ "/console/decisions?run=" (view::encoded(&run.id)) } { "All its decisions" }
@@ -126,14 +130,14 @@ pub async fn one(visit: Visit, Path(run_id): Path<String>, Query(window): Query<
 }
 
 /// The events after `after_seq` and the decisions among them, newest first.
-async fn timeline(visit: &Visit, run: &Run, after_seq: u64) -> Reply<Markup> {
+async fn timeline(user: &SignedInUser, run: &Run, after_seq: u64) -> Reply<Markup> {
     let request = ListEventsRequest {
         run_id: run.id.clone(),
         after_seq,
         page_size: TIMELINE,
         ..Default::default()
     };
-    let events = visit.api.session().list_events(request).await?.into_inner().events;
+    let events = user.api.session().list_events(request).await?.into_inner().events;
     let request = ListDecisionsRequest {
         run_id: run.id.clone(),
         page_size: TIMELINE,
@@ -141,7 +145,7 @@ async fn timeline(visit: &Visit, run: &Run, after_seq: u64) -> Reply<Markup> {
         until: events.last().filter(|last| last.seq < run.last_seq).and_then(|last| last.at),
         ..Default::default()
     };
-    let decisions = visit.api.permission().list_decisions(request).await?.into_inner().decisions;
+    let decisions = user.api.permission().list_decisions(request).await?.into_inner().decisions;
     let decided = decisions.iter().map(|decision| {
         (
             decision.created_at,
@@ -172,8 +176,8 @@ fn happening(event: &Event) -> Markup {
     }
 }
 
-pub async fn stop(visit: Visit, Path(run_id): Path<String>) -> Reply<&'static str> {
-    visit.api.gateway().stop_run(StopRunRequest { run_id, reason: String::new() }).await?;
+pub async fn stop(user: SignedInUser, Path(run_id): Path<String>) -> Reply<&'static str> {
+    user.api.gateway().stop_run(StopRunRequest { run_id, reason: String::new() }).await?;
     Ok("Stopped.")
 }
 
@@ -183,12 +187,11 @@ pub struct Message {
 }
 
 pub async fn send(
-    visit: Visit,
+    user: SignedInUser,
     Path(run_id): Path<String>,
     Form(message): Form<Message>,
 ) -> Reply<&'static str> {
-    visit
-        .api
+    user.api
         .gateway()
         .send_message(SendMessageRequest { run_id, text: message.text, ..Default::default() })
         .await?;

@@ -13,7 +13,7 @@ use byleave_domain::prelude::*;
 use byleave_evidence::text;
 use byleave_proto::v1::Decision;
 
-use crate::visit::Visit;
+use crate::signed_in_user::SignedInUser;
 
 pub type Page = Html<String>;
 
@@ -89,7 +89,7 @@ pub fn bare_page(title: &str, body: Markup) -> Page {
 }
 
 /// A page of one of the [`SECTIONS`].
-pub fn page(visit: &Visit, section: &str, body: Markup) -> Page {
+pub fn page(user: &SignedInUser, section: &str, body: Markup) -> Page {
     document(
         section,
         html! {
@@ -101,7 +101,7 @@ pub fn page(visit: &Visit, section: &str, body: Markup) -> Page {
                     }
                 }
                 form.who method="post" action="/console/sign-out" data-then="reload" {
-                    span { (Text(&visit.owner)) " · " (visit.role.to_string()) }
+                    span { (Text(&user.owner)) " · " (user.role.to_string()) }
                     button.quiet { "Sign out" }
                 }
             }

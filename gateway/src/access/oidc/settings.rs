@@ -27,7 +27,7 @@ const PUBLIC_HOSTS: [&str; 18] = [
     "huggingface.co",
     "id.twitch.tv",
     "linkedin.com",
-    "login.live.com",
+    "login.current.com",
     "login.salesforce.com",
     "orcid.org",
     "slack.com",

@@ -9,6 +9,7 @@
 mod cache;
 mod connection;
 mod copy;
+mod disk_reserve;
 mod failure;
 mod file_watch;
 mod group_commit;
@@ -17,7 +18,6 @@ mod loss;
 mod migrations;
 mod page;
 mod signals;
-mod space;
 mod sql;
 pub mod testing;
 
@@ -265,7 +265,7 @@ fn postgres_clock(pool: &PgPool) -> BoxFuture<'_, sqlx::Result<Micros>> {
 }
 
 async fn sqlite(path: &Path) -> Result<Pools> {
-    space::balance(path);
+    disk_reserve::balance(path);
     let options = SqliteConnectOptions::new()
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, caller::Sight};
+use byleave_domain::{Error, Result, caller::Visibility};
 
 /// Builds a [`Sql`] from literal text with a `?` for each parameter.
 #[macro_export]
@@ -53,12 +53,12 @@ impl Sql {
     }
 
     /// Appends the conditions on `owner` and `project_id` that keep a list to what may be seen.
-    pub fn seen_by(self, sight: &Sight) -> Self {
-        let select = self.filter("owner = ?", &sight.owner);
-        if sight.projects.is_empty() {
+    pub fn seen_by(self, visibility: &Visibility) -> Self {
+        let select = self.filter("owner = ?", &visibility.owner);
+        if visibility.projects.is_empty() {
             select
         } else {
-            select.push("AND project_id IN", []).list(&sight.projects)
+            select.push("AND project_id IN", []).list(&visibility.projects)
         }
     }
 

@@ -27,16 +27,16 @@ pub struct Caller {
 
 /// A caller as a header: its role, owner in base64, token id and projects, with spaces between.
 #[derive(Clone)]
-pub struct Badge(HeaderValue);
+pub struct CallerHeader(HeaderValue);
 
-impl Badge {
+impl CallerHeader {
     /// Names this caller in `headers`, replacing whoever they named.
     pub fn write(self, headers: &mut HeaderMap) {
         headers.insert(HEADER, self.0);
     }
 }
 
-impl From<&Caller> for Badge {
+impl From<&Caller> for CallerHeader {
     fn from(caller: &Caller) -> Self {
         let (owner, projects) =
             (BASE64URL_NOPAD.encode(caller.owner.as_bytes()), caller.projects.join(","));
@@ -48,7 +48,7 @@ impl From<&Caller> for Badge {
 
 /// What a list is limited to. An empty field is no limit.
 #[derive(Clone, Debug, Default)]
-pub struct Sight {
+pub struct Visibility {
     /// Whose records.
     pub owner: String,
     /// In which projects.
@@ -118,7 +118,7 @@ impl Caller {
     }
 
     /// What a list must be limited to, given the owner that was asked for.
-    pub fn sight(&self, asked: &str) -> Result<Sight> {
+    pub fn visibility(&self, asked: &str) -> Result<Visibility> {
         let owner = match asked {
             _ if self.role >= Role::Approver => asked,
             _ if asked.is_empty() || asked == self.owner => &self.owner,
@@ -128,7 +128,7 @@ impl Caller {
                 ));
             }
         };
-        Ok(Sight { owner: owner.to_owned(), projects: self.projects.clone() })
+        Ok(Visibility { owner: owner.to_owned(), projects: self.projects.clone() })
     }
 }
 
@@ -148,7 +148,7 @@ mod tests {
         for caller in
             [Caller::system(), Caller { token_id: "tok-1".into(), ..limited.clone() }, limited]
         {
-            assert_eq!(Caller::named_by(&Badge::from(&caller).0), Some(caller));
+            assert_eq!(Caller::named_by(&CallerHeader::from(&caller).0), Some(caller));
         }
     }
 }

@@ -3,14 +3,14 @@
 pub mod caller;
 pub mod error;
 pub mod ids;
+mod lease_grace;
 pub mod limits;
 pub mod records;
 pub mod time;
-mod vigil;
 
-pub use caller::{Badge, Caller, Sight};
+pub use caller::{Caller, CallerHeader, Visibility};
 pub use error::{Error, Result};
-pub use vigil::Vigil;
+pub use lease_grace::LeaseGrace;
 
 /// The `kind` of a gate about a tool call.
 pub const ASK: &str = "ask";

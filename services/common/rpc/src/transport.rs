@@ -39,7 +39,7 @@ use crate::{
     Handler,
     handler::{Call, Request, Response},
 };
-use byleave_domain::{Badge, Error, Result, limits};
+use byleave_domain::{CallerHeader, Error, Result, limits};
 use byleave_telemetry as telemetry;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -49,7 +49,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Transport {
     inner: Handler,
     bearer: Option<HeaderValue>,
-    caller: Option<Badge>,
+    caller: Option<CallerHeader>,
 }
 
 macro_rules! clients {
@@ -101,7 +101,7 @@ impl Transport {
     }
 
     /// The same transport, naming `caller` to the service.
-    pub fn acting_for(&self, caller: impl Into<Badge>) -> Self {
+    pub fn acting_for(&self, caller: impl Into<CallerHeader>) -> Self {
         Self { caller: Some(caller.into()), ..self.clone() }
     }
 

@@ -71,7 +71,7 @@ impl Cause {
     }
 
     /// Whether an ask with this cause may be lifted without a person seeing the call.
-    pub fn is_liftable(self) -> bool {
+    pub fn is_overridable(self) -> bool {
         matches!(self, Self::Rule | Self::Fallback | Self::Wrapper)
     }
 }

@@ -5,7 +5,7 @@ use prost::Message;
 use byleave_db::{Db, GroupCommit, Order, Page, Param, like, sql};
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Sight,
+    Error, Result, Visibility,
     time::{self, Micros},
 };
 use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
@@ -111,7 +111,11 @@ impl Decisions {
         self.db.read().await?.messages(select).await
     }
 
-    pub async fn counts(&self, sight: &Sight, since: Micros) -> Result<Vec<VerdictCount>> {
+    pub async fn counts(
+        &self,
+        visibility: &Visibility,
+        since: Micros,
+    ) -> Result<Vec<VerdictCount>> {
         let select = sql!(
             "SELECT position / 86400000000, verdict, COUNT(*) FROM permission_decisions WHERE position >= ?",
             since
@@ -120,7 +124,7 @@ impl Decisions {
             .db
             .read()
             .await?
-            .rows(select.seen_by(sight).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
+            .rows(select.seen_by(visibility).push("GROUP BY 1, 2 ORDER BY 1, 2", []))
             .await?;
         let count = |(day, verdict, count): (i64, String, i64)| VerdictCount {
             day: time::date(day * time::DAY),
@@ -131,13 +135,19 @@ impl Decisions {
     }
 
     /// The latest decisions that neither a rule nor a grant settled.
-    pub async fn asks(&self, sight: &Sight, since: Micros, most: u32) -> Result<Vec<Decision>> {
+    pub async fn asks(
+        &self,
+        visibility: &Visibility,
+        since: Micros,
+        most: u32,
+    ) -> Result<Vec<Decision>> {
         let select = sql!(
             "SELECT body FROM permission_decisions
              WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT', 'ACTOR_KIND_SYSTEM') AND position >= ?",
             since
         );
-        let select = select.seen_by(sight).push("ORDER BY position DESC LIMIT ?", [most.into()]);
+        let select =
+            select.seen_by(visibility).push("ORDER BY position DESC LIMIT ?", [most.into()]);
         let mut bytes = 0;
         let is_enough = |(body,): &(Vec<u8>,)| {
             bytes += body.len();
@@ -149,7 +159,7 @@ impl Decisions {
 
     pub async fn list(
         &self,
-        sight: &Sight,
+        visibility: &Visibility,
         request: &ListDecisionsRequest,
     ) -> Result<Page<Decision>> {
         let verdict = Some(request.verdict()).filter(|verdict| *verdict != Verdict::Unspecified);
@@ -161,7 +171,7 @@ impl Decisions {
             time::micros(request.since),
             request.until.map_or(i64::MAX, |until| time::micros(Some(until))),
         )
-        .seen_by(sight)
+        .seen_by(visibility)
         .filter("run_id = ?", &request.run_id)
         .filter("project_id = ?", &request.project_id)
         .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))

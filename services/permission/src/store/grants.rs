@@ -6,7 +6,7 @@ use prost::Message;
 
 use byleave_db::{self as db, Cache, Db, Order, Page, sql};
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, Sight, time};
+use byleave_domain::{Caller, Error, Result, Visibility, time};
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, Stamp};
 
 /// The topic that a new or a revoked grant wakes.
@@ -73,11 +73,15 @@ impl Grants {
         Ok(grants)
     }
 
-    pub async fn list(&self, sight: &Sight, request: &ListGrantsRequest) -> Result<Page<Grant>> {
+    pub async fn list(
+        &self,
+        visibility: &Visibility,
+        request: &ListGrantsRequest,
+    ) -> Result<Page<Grant>> {
         let now = self.db.now().await?;
         let select =
             sql!("SELECT position, id, body FROM permission_grants WHERE ends_at > ?", now)
-                .seen_by(sight)
+                .seen_by(visibility)
                 .filter("run_id = ?", &request.run_id)
                 .filter("project_id = ?", &request.project_id);
         let mut db = self.db.read().await?;

@@ -7,7 +7,7 @@ use byleave_domain::{Caller, Error, Result, ids, time};
 use byleave_policy::{PolicyFile, STARTER};
 use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
 
-use crate::{in_force::parse, scope};
+use crate::{policy_cache::parse, scope};
 
 const WHOLE: &str = "SELECT body, file FROM permission_policies WHERE";
 

@@ -79,7 +79,7 @@ pub impl Run {
     }
 
     /// Whether a message waits for its agent.
-    fn has_mail(&self) -> bool {
+    fn has_pending_messages(&self) -> bool {
         self.mail_seq > self.heard_seq
     }
 }

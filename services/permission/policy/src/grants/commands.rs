@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Breadth, literal};
+use super::{PatternWidth, literal};
 use crate::analysis::Command;
 use crate::programs::forms::{Form, Need, Reach, words::is_computed};
 use crate::record::secrets;
@@ -121,14 +121,14 @@ fn split(pattern: &str) -> Vec<String> {
     words
 }
 
-pub(super) fn offer(words: &[String], breadth: Breadth) -> Option<String> {
+pub(super) fn offer(words: &[String], width: PatternWidth) -> Option<String> {
     let form = Form::of(words);
     match form.reach {
         Reach::Once => None,
-        Reach::After(kept) if breadth != Breadth::Exact => {
+        Reach::After(kept) if width != PatternWidth::Exact => {
             Some(written(words.get(..kept)?, &form)? + " *")
         }
-        Reach::Family if breadth != Breadth::Exact => Some(written(words, &form)? + "*"),
+        Reach::Family if width != PatternWidth::Exact => Some(written(words, &form)? + "*"),
         _ => written(words, &form),
     }
 }

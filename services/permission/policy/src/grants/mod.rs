@@ -46,9 +46,9 @@ pub struct Grants {
 }
 
 /// What a grant must cover to lift one ask.
-pub(crate) enum Wish<'a> {
-    Command(&'a Command, Breadth),
-    Path { surface: &'a str, path: &'a str, is_directory: bool, breadth: Breadth },
+pub(crate) enum GrantNeed<'a> {
+    Command(&'a Command, PatternWidth),
+    Path { surface: &'a str, path: &'a str, is_directory: bool, width: PatternWidth },
     Mcp(&'a str),
     Skill(&'a str),
     Tool(&'a str),
@@ -56,7 +56,7 @@ pub(crate) enum Wish<'a> {
 
 /// How far beyond the thing asked about a grant should reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Breadth {
+pub(crate) enum PatternWidth {
     Usual,
     /// A rule such as `*.env` singles it out, so its neighbours are not offered.
     Narrow,
@@ -85,13 +85,14 @@ impl Grants {
         Self { bash, by_pattern, others: by_surface.into_iter().map(index).collect() }
     }
 
-    pub(crate) fn covering(&self, wish: &Wish, home: &str) -> Option<&Rule> {
+    pub(crate) fn covering(&self, wish: &GrantNeed, home: &str) -> Option<&Rule> {
         match *wish {
-            Wish::Command(_, Breadth::Exact) | Wish::Path { breadth: Breadth::Exact, .. } => {
+            GrantNeed::Command(_, PatternWidth::Exact)
+            | GrantNeed::Path { width: PatternWidth::Exact, .. } => {
                 self.by_pattern.get(&wish.offer(home)?).map(Arc::as_ref)
             }
-            Wish::Command(command, _) => self.bash.as_ref()?.covering(command, home),
-            Wish::Path { surface, path, is_directory, .. } => {
+            GrantNeed::Command(command, _) => self.bash.as_ref()?.covering(command, home),
+            GrantNeed::Path { surface, path, is_directory, .. } => {
                 let spellings = [Some(path.to_owned()), paths::abbreviate_home(path, home)];
                 spellings.into_iter().flatten().find_map(|path| {
                     let admits = |pattern: &str| places::admits(surface, pattern, &path);
@@ -102,9 +103,11 @@ impl Grants {
                     self.last(surface, &path, admits).or_else(|| is_directory.then(whole)?)
                 })
             }
-            Wish::Mcp(name) => self.last("mcp", name, |pattern| names::admits_mcp(pattern, name)),
-            Wish::Skill(name) => self.last("skill", name, |_| true),
-            Wish::Tool(name) => self.last(name, "*", |_| !names::runs_code(name)),
+            GrantNeed::Mcp(name) => {
+                self.last("mcp", name, |pattern| names::admits_mcp(pattern, name))
+            }
+            GrantNeed::Skill(name) => self.last("skill", name, |_| true),
+            GrantNeed::Tool(name) => self.last(name, "*", |_| !names::runs_code(name)),
         }
     }
 

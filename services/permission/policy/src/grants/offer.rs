@@ -1,25 +1,27 @@
 //! The pattern to offer for an ask: wide enough to be of use again, and no wider.
 
 use super::without_secrets;
-use super::{Breadth, Grant, GrantPattern, Grants, Wish, commands, literal, names, places};
+use super::{
+    Grant, GrantNeed, GrantPattern, Grants, PatternWidth, commands, literal, names, places,
+};
 
 /// A tool with such a name would be granted that whole surface.
 const RESERVED: &[&str] =
     &["path_read", "path_write", "external_directory_read", "external_directory_write"];
 
-impl Wish<'_> {
+impl GrantNeed<'_> {
     pub(crate) fn offer(&self, home: &str) -> Option<GrantPattern> {
         let (surface, pattern) = match *self {
-            Self::Command(command, breadth) => {
-                let pattern = without_secrets("bash", &commands::offer(&command.words, breadth)?);
+            Self::Command(command, width) => {
+                let pattern = without_secrets("bash", &commands::offer(&command.words, width)?);
                 // A `*` in place of a secret within code would stand for any code.
                 let grant = Grant { id: String::new(), surface: "bash".to_owned(), pattern };
                 let grants = Grants::compile(std::slice::from_ref(&grant));
-                grants.covering(&Self::Command(command, Breadth::Usual), home)?;
+                grants.covering(&Self::Command(command, PatternWidth::Usual), home)?;
                 ("bash", grant.pattern)
             }
-            Self::Path { surface, path, is_directory, breadth } => {
-                (surface, places::offer(surface, path, is_directory, breadth, home)?)
+            Self::Path { surface, path, is_directory, width } => {
+                (surface, places::offer(surface, path, is_directory, width, home)?)
             }
             Self::Mcp(name) => ("mcp", names::offer_mcp(name)),
             Self::Skill(name) => ("skill", literal(name)),

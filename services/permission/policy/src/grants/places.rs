@@ -1,6 +1,6 @@
 //! Grants on paths. For a write, a wildcard stands for nothing hidden or that runs by itself.
 
-use super::{Breadth, literal};
+use super::{PatternWidth, literal};
 use crate::paths;
 use crate::programs::forms::words::runs_by_itself;
 use crate::rules::wildcard;
@@ -48,7 +48,7 @@ pub(super) fn offer(
     surface: &str,
     path: &str,
     is_directory: bool,
-    breadth: Breadth,
+    width: PatternWidth,
     home: &str,
 ) -> Option<String> {
     let directory = if is_directory { path } else { path.rsplit_once('/')?.0 };
@@ -58,8 +58,8 @@ pub(super) fn offer(
         || SHARED.contains(&short.as_deref().unwrap_or(directory));
     let neighbours = literal(directory) + "/*";
     let exact = is_shared
-        || breadth == Breadth::Exact
-        || (breadth == Breadth::Narrow && !is_directory)
+        || width == PatternWidth::Exact
+        || (width == PatternWidth::Narrow && !is_directory)
         || !admits(surface, &neighbours, path);
     let pattern = match exact {
         true => literal(path),

@@ -9,7 +9,7 @@ mod spelling;
 use std::ops::Range;
 
 use crate::analysis::{Access, Command, Finding, Location, McpTarget, PathUse, Subject};
-use crate::grants::{Breadth, Wish};
+use crate::grants::{GrantNeed, PatternWidth};
 use crate::rules::{Rule, Rules};
 use crate::{
     Action, Analysis, Cause, Facts, GrantPattern, Grants, NeedFacts, Part, PathKind, Place, Policy,
@@ -42,7 +42,7 @@ pub(crate) fn judge(
     needs::check(policy, analysis, facts)?;
     let mut parts = Judge::of(&policy.rules, analysis, facts, grants).parts;
     for part in &mut parts {
-        if policy.yolo && part.action == Action::Ask && part.cause.is_liftable() {
+        if policy.yolo && part.action == Action::Ask && part.cause.is_overridable() {
             part.reason = format!("{} is allowed, because yoloMode is on.", quote(&part.value));
             (part.action, part.cause) = (Action::Allow, Cause::Yolo);
         }
@@ -133,10 +133,15 @@ impl<'a> Judge<'a> {
                 Subject::Unbounded { value, reach, why } => judge.unbounded(value, *reach, why),
                 Subject::Mcp(target) => judge.mcp(target),
                 Subject::Skill(name) => {
-                    judge.ruled("skill", name, rules.skill.last(&[name]), &[Wish::Skill(name)]);
+                    judge.ruled(
+                        "skill",
+                        name,
+                        rules.skill.last(&[name]),
+                        &[GrantNeed::Skill(name)],
+                    );
                 }
                 Subject::Tool(name) => {
-                    judge.ruled(name, name, rules.other_tool(name), &[Wish::Tool(name)])
+                    judge.ruled(name, name, rules.other_tool(name), &[GrantNeed::Tool(name)])
                 }
                 Subject::Concern { surface, value, action, cause, why } => {
                     judge.unruled(surface, value, *action, *cause, why);
@@ -166,9 +171,9 @@ impl<'a> Judge<'a> {
         if rule.is_some() || !command.only_if_named {
             let overrides_deny =
                 self.grants.is_some() && self.rules.bash.has_deny(command, self.home);
-            let wish = Wish::Command(
+            let wish = GrantNeed::Command(
                 command,
-                if overrides_deny { Breadth::Exact } else { Breadth::Usual },
+                if overrides_deny { PatternWidth::Exact } else { PatternWidth::Usual },
             );
             self.ruled("bash", &command.words.join(" "), rule, &[wish]);
         }
@@ -190,11 +195,11 @@ impl<'a> Judge<'a> {
         let respelled = respelled.filter_map(|(rules, exact)| rules.objection(target, exact));
         let stricter =
             respelled.filter(|it| it.action > rules.action(rule)).max_by_key(|it| it.action);
-        self.ruled("mcp", name, stricter.or(rule), &[Wish::Mcp(name)]);
+        self.ruled("mcp", name, stricter.or(rule), &[GrantNeed::Mcp(name)]);
     }
 
     /// Adds a part that `rule` decides, or the fallback. Grants for all `wishes` lift its ask.
-    fn ruled(&mut self, surface: &str, value: &str, rule: Option<&Rule>, wishes: &[Wish]) {
+    fn ruled(&mut self, surface: &str, value: &str, rule: Option<&Rule>, wishes: &[GrantNeed]) {
         let action = self.rules.action(rule);
         if let Some(grant) = (action == Action::Ask).then(|| self.granted(wishes)).flatten() {
             let reason = format!(
@@ -229,7 +234,7 @@ impl<'a> Judge<'a> {
     }
 
     /// One of the grants that cover all of `wishes`. For each that none covers, an offer is noted.
-    fn granted(&mut self, wishes: &[Wish]) -> Option<&'a Rule> {
+    fn granted(&mut self, wishes: &[GrantNeed]) -> Option<&'a Rule> {
         let (grants, home, offered) = (self.grants?, self.home, self.offers.len());
         let mut found = None;
         for wish in wishes {

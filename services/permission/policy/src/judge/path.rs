@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Judge;
 use super::spelling::with_slash;
 use crate::analysis::{Access, Certainty, Location, PathUse};
-use crate::grants::{Breadth, Wish};
+use crate::grants::{GrantNeed, PatternWidth};
 use crate::rules::{FileTool, Rule, RuleSet};
 use crate::{Action, Cause, PathKind, built_in, paths};
 
@@ -33,22 +33,22 @@ struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// What a grant must cover to lift an ask by `rule`.
-    fn wish(&self, rules: &RuleSet, rule: Option<&Rule>) -> Wish<'a> {
-        let breadth = match rule.filter(|rule| rule.action == Action::Ask) {
-            Some(_) if rules.has_deny(&self.spellings) => Breadth::Exact,
+    fn wish(&self, rules: &RuleSet, rule: Option<&Rule>) -> GrantNeed<'a> {
+        let width = match rule.filter(|rule| rule.action == Action::Ask) {
+            Some(_) if rules.has_deny(&self.spellings) => PatternWidth::Exact,
             Some(rule)
                 if !rule.is_catch_all()
                     && !rule.source.pattern.trim_end_matches('*').ends_with('/') =>
             {
-                Breadth::Narrow
+                PatternWidth::Narrow
             }
-            _ => Breadth::Usual,
+            _ => PatternWidth::Usual,
         };
-        Wish::Path {
+        GrantNeed::Path {
             surface: rules.surface,
             path: self.path,
             is_directory: self.is_directory,
-            breadth,
+            width,
         }
     }
 }
@@ -104,11 +104,11 @@ impl Judge<'_> {
             }
             if let Some(tool) = used.tool {
                 let rules = self.rules.file_tool(tool);
-                let wish = Wish::Path {
+                let wish = GrantNeed::Path {
                     surface: rules.surface,
                     path,
                     is_directory: false,
-                    breadth: Breadth::Narrow,
+                    width: PatternWidth::Narrow,
                 };
                 self.ruled(rules.surface, path, rules.last(&[path]), &[wish]);
             }
@@ -248,7 +248,7 @@ fn by_direction<'a, 't>(
     target: &Target<'t>,
     access: Access,
     default: Action,
-) -> (&'static str, Option<&'a Rule>, Vec<Wish<'t>>) {
+) -> (&'static str, Option<&'a Rule>, Vec<GrantNeed<'t>>) {
     let action = |rule: Option<&Rule>| rule.map_or(default, |rule| rule.action);
     let answers = [access.may_read().then_some(read), access.may_write().then_some(write)]
         .map(|rules| rules.map(|rules| (rules, decide(rules, target, default))));

@@ -35,9 +35,9 @@ pub(crate) fn judged_fields(policy: &Policy, Call { tool, input }: Call) -> Valu
             _ if is_named || own.contains(&name.as_str()) => value.clone(),
             Some(json) => {
                 let decoded = serde_json::from_str(json).unwrap_or_else(|_| value.clone());
-                hollow(name, &decoded, Some(policy))
+                redact_values(name, &decoded, Some(policy))
             }
-            None => hollow(name, value, (!has_contents).then_some(policy)),
+            None => redact_values(name, value, (!has_contents).then_some(policy)),
         };
         (name.clone(), kept)
     };
@@ -45,20 +45,22 @@ pub(crate) fn judged_fields(policy: &Policy, Call { tool, input }: Call) -> Valu
 }
 
 /// The shape of `value`, with its text gone but for what `paths_of` would judge as a path.
-fn hollow(key: &str, value: &Value, paths_of: Option<&Policy>) -> Value {
+fn redact_values(key: &str, value: &Value, paths_of: Option<&Policy>) -> Value {
     match value {
         Value::String(text) if paths_of.is_some_and(|it| may_be_path(it, key, text.trim())) => {
             value.clone()
         }
         Value::String(_) => Value::from(""),
         Value::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| hollow(key, item, paths_of)).collect();
+            let mut items: Vec<_> =
+                items.iter().map(|item| redact_values(key, item, paths_of)).collect();
             items.dedup();
             Value::Array(items)
         }
         Value::Object(fields) => {
-            let field =
-                |(name, value): (&String, &Value)| (name.clone(), hollow(name, value, paths_of));
+            let field = |(name, value): (&String, &Value)| {
+                (name.clone(), redact_values(name, value, paths_of))
+            };
             Value::Object(fields.iter().map(field).collect::<Map<_, _>>())
         }
         _ => value.clone(),

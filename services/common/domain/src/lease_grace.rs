@@ -7,12 +7,12 @@ use crate::time::{Micros, SECOND};
 /// After a restart, an outage or a laptop's sleep every lease looks lapsed, although its holder
 /// had no chance to renew it. So a lease lapses only once the sweeper has watched for its length.
 #[derive(Debug, Default)]
-pub struct Vigil {
+pub struct LeaseGrace {
     /// When the unbroken watch began, and its latest tick.
     span: Option<(Micros, Micros)>,
 }
 
-impl Vigil {
+impl LeaseGrace {
     const LONGEST_GAP: Micros = 15 * SECOND;
 
     /// Notes a sweep at `now`, and returns for how many whole seconds the watch has been unbroken.
@@ -32,8 +32,8 @@ mod tests {
 
     #[test]
     fn a_gap_or_a_step_back_restarts_the_vigil() {
-        let mut vigil = Vigil::default();
-        let watched = [0, 10, 20, 500, 510, 400].map(|second| vigil.tick(second * SECOND));
+        let mut grace = LeaseGrace::default();
+        let watched = [0, 10, 20, 500, 510, 400].map(|second| grace.tick(second * SECOND));
         assert_eq!(watched, [0, 10, 20, 0, 10, 0]);
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A signed-in person. Handlers reach the API only through one.
-pub struct Visit {
+pub struct SignedInUser {
     pub api: Transport,
     pub owner: String,
     pub role: Role,
@@ -48,7 +48,7 @@ pub fn cookie_for(key: &str) -> String {
     ids::digest(&["console", key])
 }
 
-impl FromRequestParts<Console> for Visit {
+impl FromRequestParts<Console> for SignedInUser {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Response> {
@@ -59,12 +59,12 @@ impl FromRequestParts<Console> for Visit {
                 Err(Redirect::to(&format!("{SIGN_IN_PATH}?next={}", encoded(parts.uri.path())))
                     .into_response())
             }
-            visit => visit.map_err(IntoResponse::into_response),
+            user => user.map_err(IntoResponse::into_response),
         }
     }
 }
 
-impl Visit {
+impl SignedInUser {
     async fn of(parts: &Parts, console: &Console) -> Result<Self, Failure> {
         let cookie = cookie(&parts.headers, &cookie_name(&parts.headers))
             .ok_or(Error::Unauthenticated("sign in first"))?;

@@ -9,25 +9,25 @@ use byleave_proto::v1::{
 use super::{Agent, quoted};
 use crate::{
     kinds,
-    peers::{Live, event},
+    peers::{SessionContext, event},
 };
 
 impl Agent<'_> {
     /// `outcome`, followed by the mail that waits. The same `occasion` always gets the same mail.
-    pub(super) async fn with_mail(
+    pub(super) async fn with_messages(
         &self,
-        live: &Live,
+        current: &SessionContext,
         occasion: &str,
         outcome: Option<Outcome>,
     ) -> Result<Option<Outcome>> {
-        let Live { run, session } = live;
+        let SessionContext { run, session } = current;
         if run.mail_seq == 0 {
             return Ok(outcome);
         }
         let key = format!("heard:{occasion}");
         let heard = match self.peers.recorded(&run.id, &key).await? {
             Some(Body::Heard(earlier)) => earlier,
-            _ if run.has_mail() && !live.has_ended() => {
+            _ if run.has_pending_messages() && !current.has_ended() => {
                 Heard { after_seq: run.heard_seq, last_seq: run.mail_seq }
             }
             _ => return Ok(outcome),
