@@ -13,7 +13,7 @@ use super::{
     observe::{self, Caller},
     transcript,
 };
-use crate::{host_life, keep};
+use crate::{host_life, lease_keeper};
 use byleave_client::{Client, LEASE_SECONDS, rpc};
 use byleave_state::{self as state, Home, Settings, TokenFile};
 
