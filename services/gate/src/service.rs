@@ -131,7 +131,7 @@ impl GateService for Gates {
         let filter = Filter {
             run_id: request.run_id,
             visibility: caller.visibility(&request.owner)?,
-            ..Filter::default()
+            ..Filter::all()
         };
         let resume_after = (!request.cursor.is_empty())
             .then(|| request.cursor.parse())

@@ -39,7 +39,7 @@ pub mod topic {
 }
 
 /// Which gates a list or a watch covers. An empty field covers all.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Filter {
     pub id_prefix: String,
     pub run_id: String,
@@ -47,6 +47,15 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Every gate, for background work.
+    pub fn all() -> Self {
+        Self {
+            id_prefix: String::new(),
+            run_id: String::new(),
+            visibility: Visibility::everything(),
+        }
+    }
+
     fn on(&self, select: Sql) -> Sql {
         select
             .id_prefix(&self.id_prefix)

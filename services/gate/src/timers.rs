@@ -37,7 +37,7 @@ impl Timers {
     }
 
     async fn measure(&self) -> Result<()> {
-        let oldest = self.store.list(&Filter::default(), "open", 1, "").await?.items.pop();
+        let oldest = self.store.list(&Filter::all(), "open", 1, "").await?.items.pop();
         let age = oldest.map_or(0, |gate| time::now() - time::micros(gate.created_at));
         metrics::gauge!("byleave_open_gates").set(self.store.open_count().await? as f64);
         metrics::gauge!("byleave_oldest_open_gate_seconds").set(age as f64 / time::SECOND as f64);

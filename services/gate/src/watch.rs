@@ -73,7 +73,7 @@ pub fn gates(
 
 /// Each settled gate that is not applied yet, once for each watcher.
 pub fn unapplied(store: Store) -> Stream<WatchUnappliedResponse> {
-    let all = Filter::default();
+    let all = Filter::all();
     Box::pin(try_stream! {
         let mut changes = store.0.subscribe(topic::SETTLED);
         let mut sent = HashSet::new();

@@ -41,7 +41,7 @@ impl Permissions {
         caller.require(&stamp.bound_project_id)?;
         stamp.owner = match stamp.owner.as_str() {
             "" => caller.owner.clone(),
-            owner => caller.visibility(owner)?.owner,
+            owner => caller.visibility(owner).map(|_| owner.to_owned())?,
         };
         let snapshot = self.rules.snapshot().await?;
         let rules = snapshot.rules(&stamp, &call.agent);

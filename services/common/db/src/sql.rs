@@ -3,7 +3,10 @@
 use std::fmt::Write;
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, caller::Visibility};
+use byleave_domain::{
+    DecisionId, Error, GateId, GrantId, MachineId, Owner, ProjectId, Result, RunId, SessionId,
+    Visibility,
+};
 
 /// Builds a [`Sql`] from literal text with a `?` for each parameter.
 #[macro_export]
@@ -43,6 +46,14 @@ impl Sql {
         if value.is_empty() { self } else { self.push("AND", []).push(condition, [value.into()]) }
     }
 
+    /// Appends `AND condition` with `value` for its `?`, if there is a value.
+    pub fn filter_by(self, condition: &'static str, value: Option<impl Into<Param>>) -> Self {
+        match value {
+            Some(value) => self.push("AND", []).push(condition, [value.into()]),
+            None => self,
+        }
+    }
+
     /// Appends that `id`, or its part after a dash, starts with `prefix`, unless that is empty.
     pub fn id_prefix(self, prefix: &str) -> Self {
         if prefix.is_empty() {
@@ -54,11 +65,10 @@ impl Sql {
 
     /// Appends the conditions on `owner` and `project_id` that keep a list to what may be seen.
     pub fn seen_by(self, visibility: &Visibility) -> Self {
-        let select = self.filter("owner = ?", &visibility.owner);
-        if visibility.projects.is_empty() {
-            select
-        } else {
-            select.push("AND project_id IN", []).list(&visibility.projects)
+        let select = self.filter_by("owner = ?", visibility.owner());
+        match visibility.projects() {
+            Some(projects) => select.push("AND project_id IN", []).list(projects),
+            None => select,
         }
     }
 
@@ -120,6 +130,14 @@ macro_rules! params {
 params! {
     &str => |text| Self::Text(text.to_owned());
     &String => |text| Self::Text(text.clone());
+    &DecisionId => |id| id.as_str().into();
+    &GateId => |id| id.as_str().into();
+    &GrantId => |id| id.as_str().into();
+    &MachineId => |id| id.as_str().into();
+    &Owner => |id| id.as_str().into();
+    &ProjectId => |id| id.as_str().into();
+    &RunId => |id| id.as_str().into();
+    &SessionId => |id| id.as_str().into();
     i64 => |number| Self::BigInt(Some(number));
     i32 => |number| Self::BigInt(Some(number.into()));
     u32 => |number| Self::BigInt(Some(number.into()));

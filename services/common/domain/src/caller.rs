@@ -1,6 +1,6 @@
 //! The person whom a request acts for.
 //!
-//! The gateway names the caller in a header after checking a token. A service believes it
+//! The gateway names the caller in a header after checking a token. A service trusts it
 //! because its port admits only holders of the service key.
 
 use data_encoding::BASE64URL_NOPAD;
@@ -41,18 +41,9 @@ impl From<&Caller> for CallerHeader {
         let (owner, projects) =
             (BASE64URL_NOPAD.encode(caller.owner.as_bytes()), caller.projects.join(","));
         let text = [caller.role.as_str_name(), &owner, &caller.token_id, &projects].join(" ");
-        // Ids hold only what a header can. Were one to hold more, the badge would name nobody.
+        // Ids hold only what a header can. Were one to hold more, the header would name nobody.
         Self(HeaderValue::try_from(text.trim_end()).unwrap_or(HeaderValue::from_static("")))
     }
-}
-
-/// What a list is limited to. An empty field is no limit.
-#[derive(Clone, Debug, Default)]
-pub struct Visibility {
-    /// Whose records.
-    pub owner: String,
-    /// In which projects.
-    pub projects: Vec<String>,
 }
 
 impl Caller {
@@ -72,11 +63,11 @@ impl Caller {
 
     /// The caller that `headers` name, if any.
     pub fn in_headers(headers: &HeaderMap) -> Option<Self> {
-        headers.get(HEADER).and_then(Self::named_by)
+        headers.get(HEADER).and_then(Self::parse)
     }
 
-    fn named_by(badge: &HeaderValue) -> Option<Self> {
-        let mut fields = badge.to_str().ok()?.splitn(4, ' ');
+    fn parse(header: &HeaderValue) -> Option<Self> {
+        let mut fields = header.to_str().ok()?.splitn(4, ' ');
         let mut field = || fields.next().unwrap_or_default();
         Some(Self {
             role: Role::from_str_name(field())?,
@@ -116,20 +107,6 @@ impl Caller {
             ))),
         }
     }
-
-    /// What a list must be limited to, given the owner that was asked for.
-    pub fn visibility(&self, asked: &str) -> Result<Visibility> {
-        let owner = match asked {
-            _ if self.role >= Role::Approver => asked,
-            _ if asked.is_empty() || asked == self.owner => &self.owner,
-            _ => {
-                return Err(Error::Forbidden(
-                    "seeing other people's work takes an approver token".into(),
-                ));
-            }
-        };
-        Ok(Visibility { owner: owner.to_owned(), projects: self.projects.clone() })
-    }
 }
 
 #[cfg(test)]
@@ -137,7 +114,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_badge_names_the_caller_that_it_was_made_of() {
+    fn a_caller_survives_a_round_trip_through_its_header() {
         let projects = vec!["prj-a".into(), "prj-b".into()];
         let limited = Caller {
             owner: "Zoë van Dijk\n".into(),
@@ -148,7 +125,7 @@ mod tests {
         for caller in
             [Caller::system(), Caller { token_id: "tok-1".into(), ..limited.clone() }, limited]
         {
-            assert_eq!(Caller::named_by(&CallerHeader::from(&caller).0), Some(caller));
+            assert_eq!(Caller::parse(&CallerHeader::from(&caller).0), Some(caller));
         }
     }
 }

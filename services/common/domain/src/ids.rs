@@ -3,10 +3,14 @@
 //! A write derives the id of what it creates from its request id. A retry then collides with the
 //! first try's row, which makes the write idempotent without a table of seen requests.
 
+mod typed;
+
 use data_encoding::{BASE32_DNSSEC, HEXLOWER};
 use sha2::{Digest, Sha256};
 
 use crate::{Result, limits};
+
+pub use typed::{DecisionId, GateId, GrantId, MachineId, Owner, ProjectId, RunId, SessionId};
 
 const ID_BYTES: usize = 10;
 

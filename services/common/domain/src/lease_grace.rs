@@ -31,7 +31,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_gap_or_a_step_back_restarts_the_vigil() {
+    fn a_gap_or_a_step_back_restarts_the_grace_period() {
         let mut grace = LeaseGrace::default();
         let watched = [0, 10, 20, 500, 510, 400].map(|second| grace.tick(second * SECOND));
         assert_eq!(watched, [0, 10, 20, 0, 10, 0]);

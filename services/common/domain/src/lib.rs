@@ -1,16 +1,23 @@
-//! The words that every service shares: ids, callers and their rights, errors, limits and time.
+//! The types that every service shares: ids, callers and their rights, errors, limits and time.
 
 pub mod caller;
 pub mod error;
 pub mod ids;
 mod lease_grace;
 pub mod limits;
+pub mod permit;
 pub mod records;
+mod stamp;
 pub mod time;
+mod visibility;
 
-pub use caller::{Caller, CallerHeader, Visibility};
+pub use caller::{Caller, CallerHeader};
 pub use error::{Error, Result};
+pub use ids::{DecisionId, GateId, GrantId, MachineId, Owner, ProjectId, RunId, SessionId};
 pub use lease_grace::LeaseGrace;
+pub use permit::{CanAct, CanAnswer, CanSee, CanSteer, CanStop, Permit};
+pub use stamp::Stamp;
+pub use visibility::Visibility;
 
 /// The `kind` of a gate about a tool call.
 pub const ASK: &str = "ask";
