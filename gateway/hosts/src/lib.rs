@@ -10,6 +10,7 @@ mod opencode;
 mod pi;
 
 mod hook;
+pub mod import;
 mod install;
 mod launch;
 mod shared;

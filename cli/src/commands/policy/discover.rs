@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use byleave_policy::import::Host;
+use byleave_hosts::import::Host;
 
 use byleave_state as state;
 

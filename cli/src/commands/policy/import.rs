@@ -3,10 +3,8 @@
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use byleave_policy::{
-    PolicyFile,
-    import::{self, Converted, Destination, Host, Note, Origin, Source},
-};
+use byleave_hosts::import::{self, Converted, Destination, Host, Note, Origin, Source};
+use byleave_policy::PolicyFile;
 use byleave_proto::v1::{Policy, Scope};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod files;
+pub(crate) mod import;
 mod managed;
 mod settings;
 mod stream;

@@ -3,6 +3,7 @@
 mod approvals;
 mod files;
 mod hooks;
+pub(crate) mod import;
 mod settings;
 mod stream;
 mod tools;

@@ -2,6 +2,7 @@
 
 mod files;
 mod hooks;
+pub(crate) mod import;
 mod stream;
 mod tools;
 mod trust;

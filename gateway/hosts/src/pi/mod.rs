@@ -2,6 +2,7 @@
 
 mod events;
 mod files;
+pub(crate) mod import;
 mod stream;
 
 use serde_json::Value;

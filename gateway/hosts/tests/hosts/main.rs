@@ -1,6 +1,7 @@
 //! The hosts' dialects, against payloads captured from the versions that `tests/tools.sh` pins.
 #![allow(
     clippy::unwrap_used,
+    clippy::expect_used,
     clippy::panic,
     clippy::indexing_slicing,
     reason = "a test fails by panicking"
@@ -8,4 +9,8 @@
 
 mod claude_code;
 mod dialects;
+mod import;
 mod install;
+#[allow(dead_code, reason = "the engine's own tests use the rest")]
+#[path = "../../../../services/permission/policy/tests/policy/world.rs"]
+mod world;

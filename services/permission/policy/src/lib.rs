@@ -25,7 +25,6 @@ mod facts;
 mod file;
 mod grants;
 mod host_files;
-pub mod import;
 mod judge;
 mod limits;
 mod lint;
@@ -35,6 +34,7 @@ mod programs;
 mod record;
 mod rules;
 mod shell;
+pub mod syntax;
 mod verdict;
 
 pub use analysis::{Analysis, Call, Place};

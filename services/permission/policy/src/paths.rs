@@ -28,7 +28,7 @@ fn components(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Collapses `.` and `..` without regard to symlinks.
-pub(crate) fn normalise(path: &str) -> String {
+pub fn normalise(path: &str) -> String {
     let absolute = path.starts_with('/');
     if absolute && !path.contains("..") {
         return join("", path);
@@ -54,7 +54,7 @@ pub(crate) fn climbs(path: &str) -> bool {
 }
 
 /// What follows `directory` in `path`: empty for the directory itself, `None` if it is elsewhere.
-pub(crate) fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
+pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
     if directory.is_empty() || path.is_empty() {
         return None;
     }
@@ -71,12 +71,13 @@ pub(crate) fn relative(from: &str, to: &str) -> String {
     up.chain(components(to).skip(shared)).collect::<Vec<_>>().join("/")
 }
 
-pub(crate) fn basename(path: &str) -> &str {
+/// The last component.
+pub fn basename(path: &str) -> &str {
     path.trim_end_matches('/').rsplit(['/']).next().unwrap_or(path)
 }
 
 /// What follows a leading `~`, `$HOME` or `${HOME}` segment, with its slash.
-pub(crate) fn after_home(text: &str) -> Option<&str> {
+pub fn after_home(text: &str) -> Option<&str> {
     let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| text.strip_prefix(home))?;
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }

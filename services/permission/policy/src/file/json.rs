@@ -8,7 +8,8 @@ use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::ParseError;
 
-pub(crate) const OPTIONS: ParseOptions = ParseOptions {
+/// JSON with comments and trailing commas, and no other extension.
+pub const OPTIONS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_loose_object_property_names: false,
     allow_trailing_commas: true,
@@ -22,20 +23,22 @@ pub(crate) const OPTIONS: ParseOptions = ParseOptions {
 };
 
 /// A [`ParseError`] whose place is still a byte offset.
-pub(crate) struct Fault {
+pub struct Fault {
+    /// From the start of the file.
     pub offset: usize,
     message: String,
     hint: String,
 }
 
 impl Fault {
+    /// An error at `offset`, with a hint on how to fix it.
     pub fn new(offset: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { offset, message: message.into(), hint: hint.into() }
     }
 }
 
 /// Gives faults their line and column in one pass, so they must come in the file's order.
-pub(crate) fn locator(bytes: &[u8]) -> impl FnMut(Fault) -> ParseError {
+pub fn locator(bytes: &[u8]) -> impl FnMut(Fault) -> ParseError {
     let bytes = without_mark(bytes);
     let (mut line, mut column, mut passed) = (1, 1, 0);
     move |Fault { offset, message, hint }| {
@@ -52,7 +55,7 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 }
 
 /// Parses `bytes` and hands the top value to `interpret`.
-pub(crate) fn read<T>(
+pub fn read<T>(
     bytes: &[u8],
     interpret: impl FnOnce(Field) -> Result<T, Fault>,
 ) -> Result<T, ParseError> {
@@ -75,17 +78,22 @@ fn parse<T>(bytes: &[u8], interpret: impl FnOnce(Field) -> Result<T, Fault>) -> 
 
 /// A value, with the key that names it in messages.
 #[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
+pub struct Field<'a> {
+    /// The key.
     pub key: &'a str,
+    /// Where the key starts.
     pub key_offset: usize,
+    /// The value.
     pub value: &'a Value<'a>,
 }
 
 impl<'a> Field<'a> {
+    /// An error at this value.
     pub fn fault(self, message: impl Into<String>, hint: impl Into<String>) -> Fault {
         Fault::new(self.value.range().start, message, hint)
     }
 
+    /// An error that says which type was expected.
     pub fn mistyped(self, expected: &str) -> Fault {
         self.fault(format!("`{}` has the wrong type", self.key), format!("write {expected}"))
     }
@@ -100,6 +108,7 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// An error that suggests one of the `known` keys.
     pub fn unknown_key(self, known: &[&str]) -> Fault {
         let hint = match self.near_key(known) {
             Some(key) => format!("did you mean `{key}`?"),
@@ -125,11 +134,13 @@ impl<'a> Field<'a> {
         Ok(members)
     }
 
+    /// An array's elements.
     pub fn items(self) -> Result<impl Iterator<Item = Field<'a>>, Fault> {
         let Value::Array(array) = self.value else { return Err(self.mistyped("a list")) };
         Ok(array.elements.iter().map(move |value| Field { value, ..self }))
     }
 
+    /// The value as a string.
     pub fn string(self) -> Result<&'a str, Fault> {
         match self.value {
             Value::StringLit(text) => Ok(&text.value),
@@ -137,6 +148,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// A string that is not empty.
     pub fn name(self) -> Result<String, Fault> {
         match self.string()? {
             "" => Err(self.fault(format!("`{}` has an empty string", self.key), "give a name")),
@@ -144,10 +156,12 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// An array of strings that are not empty.
     pub fn names(self) -> Result<Vec<String>, Fault> {
         self.items()?.map(Field::name).collect()
     }
 
+    /// A string that is one of `choices`.
     pub fn one_of(self, choices: &[&str]) -> Result<&'a str, Fault> {
         let text = self.string()?;
         if choices.contains(&text) {
@@ -157,6 +171,7 @@ impl<'a> Field<'a> {
         Err(self.fault(message, format!("write one of {}", choices.join(", "))))
     }
 
+    /// The value as a boolean.
     pub fn boolean(self) -> Result<bool, Fault> {
         match self.value {
             Value::BooleanLit(flag) => Ok(flag.value),
@@ -164,6 +179,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The value as an integer above zero.
     pub fn positive_integer(self) -> Result<u64, Fault> {
         // JSON has one number type, so 5.0 and 6e5 are integers too.
         let number = self.value.as_number_lit().and_then(|number| number.value.parse::<f64>().ok());

@@ -1,6 +1,6 @@
 //! The policy file: JSON with comments, in pi-permission-system's format.
 
-pub(crate) mod json;
+pub mod json;
 mod permission;
 mod settings;
 
@@ -12,8 +12,10 @@ use crate::Action;
 /// A policy file that was read without error.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PolicyFile {
-    pub(crate) surfaces: Vec<Surface>,
-    pub(crate) yolo: Option<bool>,
+    /// The keys of `permission`, in order.
+    pub surfaces: Vec<Surface>,
+    /// Its `yoloMode`.
+    pub yolo: Option<bool>,
     pub(crate) infrastructure_read_paths: Option<Vec<String>>,
     pub(crate) shell_tools: BTreeMap<String, ShellTool>,
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
@@ -72,6 +74,19 @@ impl PolicyFile {
         second_person.or(self.grant_limits.map(|_| "grantLimits"))
     }
 
+    /// The settings beside `permission` that it sets, for any scope.
+    pub fn settings(&self) -> impl Iterator<Item = &'static str> {
+        let set = [
+            ("yoloMode", self.yolo.is_some()),
+            ("shellTools", !self.shell_tools.is_empty()),
+            ("commandEffects", !self.command_effects.is_empty()),
+            ("piInfrastructureReadPaths", self.infrastructure_read_paths.is_some()),
+            ("authorizerChain", self.authorizer_chain.is_some()),
+            ("promptTimeoutMs", self.prompt_timeout.is_some()),
+        ];
+        set.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
+    }
+
     /// How many rules the file holds.
     pub fn rule_count(&self) -> usize {
         self.surfaces.iter().map(|surface| surface.entries.len()).sum()
@@ -94,17 +109,23 @@ pub struct ParseError {
 
 /// One key of `permission`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Surface {
+pub struct Surface {
+    /// The key.
     pub name: String,
     /// Written as one action, which replaces weaker layers' rules instead of merging with them.
     pub bare: bool,
+    /// Its rules, in order.
     pub entries: Vec<Entry>,
 }
 
+/// One rule, as written.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub struct Entry {
+    /// What it matches.
     pub pattern: String,
+    /// What it decides.
     pub action: Action,
+    /// What a denied agent is told.
     pub reason: Option<String>,
     /// Under `secrets`: a file that git tracks asks, and a search may pass over it.
     pub unless_tracked: bool,

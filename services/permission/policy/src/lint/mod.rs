@@ -12,7 +12,7 @@ use jsonc_parser::ast::Value;
 use crate::file::json::{self, Fault, Field};
 use crate::{Action, ParseError, PolicyFile};
 
-pub(crate) use patterns::is_assignment;
+pub use patterns::is_assignment;
 
 /// A place in a valid file that does not do what it seems to. It has the shape of an error.
 pub type Warning = ParseError;

@@ -77,7 +77,8 @@ fn is_redirect(word: &str) -> bool {
     word.trim_start_matches(['1', '2', '&']).starts_with(['>', '<'])
 }
 
-pub(crate) fn is_assignment(word: &str) -> bool {
+/// Whether a shell word has the form `NAME=value`.
+pub fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| {
         !name.is_empty() && name.chars().all(|next| next.is_ascii_alphanumeric() || next == '_')
     })

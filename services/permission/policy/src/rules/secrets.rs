@@ -7,7 +7,7 @@ use super::{Index, Rule, wildcard};
 use crate::{Action, paths};
 
 /// The surface's name in a policy file.
-pub(crate) const SECRETS: &str = "secrets";
+pub const SECRETS: &str = "secrets";
 
 #[derive(Debug, Clone)]
 pub(crate) struct SecretRule {
@@ -73,7 +73,7 @@ impl Secrets {
 
 /// Whether a pattern of another surface names the secret, as `.env` and `fixtures/*.env` do and
 /// `./*` does not.
-pub(crate) fn names_secret(pattern: &str, secret: &str) -> bool {
+pub fn names_secret(pattern: &str, secret: &str) -> bool {
     let (name, secret_name) = (paths::basename(pattern), paths::basename(secret));
     let spelt_out = name.replace(['*', '?'], "");
     if wildcard::is_catch_all(secret_name) {

@@ -1,11 +1,12 @@
 //! The pattern language: `*` is any text, `?` is one character, and a final ` *` is optional.
 
 /// Whether `pattern` covers the whole of `value`.
-pub(crate) fn matches(pattern: &str, value: &str) -> bool {
+pub fn matches(pattern: &str, value: &str) -> bool {
     covers(pattern, value) || pattern.strip_suffix(" *").is_some_and(|stem| covers(stem, value))
 }
 
-pub(crate) fn is_catch_all(pattern: &str) -> bool {
+/// Whether `pattern` matches every value.
+pub fn is_catch_all(pattern: &str) -> bool {
     pattern.bytes().all(|byte| byte == b'*')
 }
 

@@ -8,7 +8,6 @@ mod differential;
 mod files;
 mod grants;
 mod host_tools;
-mod import;
 mod limits;
 mod lint;
 mod managed;

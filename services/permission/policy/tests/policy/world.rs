@@ -36,7 +36,8 @@ impl World {
         let directory = tempfile::tempdir().unwrap();
         let root = directory.path().canonicalize().unwrap().to_str().unwrap().to_owned();
         let tree: Value =
-            serde_json::from_str(&fixture("tree.json").replace("{ROOT}", &root)).unwrap();
+            serde_json::from_str(&include_str!("../cases/tree.json").replace("{ROOT}", &root))
+                .unwrap();
         for directory in tree["dirs"].as_array().unwrap() {
             fs::create_dir_all(directory.as_str().unwrap()).unwrap();
         }

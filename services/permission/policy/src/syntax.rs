@@ -1,0 +1,15 @@
+//! The parts of a policy file's syntax that code which writes policies needs, as importers do.
+
+pub use crate::file::{Entry, Surface, json};
+pub use crate::lint::is_assignment;
+pub use crate::rules::secrets::{SECRETS, names_secret};
+
+/// Paths as text.
+pub mod paths {
+    pub use crate::paths::{after_home, basename, below, normalise};
+}
+
+/// Patterns with `*` and `?`.
+pub mod wildcard {
+    pub use crate::rules::wildcard::{is_catch_all, matches};
+}
