@@ -1,6 +1,7 @@
 //! Claude Code's tools in byleave's vocabulary.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use serde::de::Error;
 use serde_json::{Value, value::RawValue};
 
@@ -63,35 +64,35 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_j
         return Ok(tools::opening(name, input, files));
     }
     let has = |field| input.get(field).is_some_and(|value| !value.is_null() && value != "");
-    let (tool, fields): (&str, Fields) = match name {
-        "Bash" => ("bash", DESCRIBED),
+    let (tool, fields): (Tool, Fields) = match name {
+        "Bash" => (Tool::Bash, DESCRIBED),
         "PowerShell" => {
             input.insert("powershell".into(), true.into());
-            ("bash", DESCRIBED)
+            (Tool::Bash, DESCRIBED)
         }
         "Monitor" if has("command") && has("ws") => {
             return Err(Error::custom("Monitor takes either `command` or `ws`"));
         }
-        "Monitor" if has("command") => ("bash", DESCRIBED),
+        "Monitor" if has("command") => (Tool::Bash, DESCRIBED),
         // The host names its own plan, which is Markdown. Any other file is not its own state.
         "ExitPlanMode" if has("planFilePath") => {
             let plan = input.get("planFilePath").cloned();
             let other =
                 plan.filter(|plan| !plan.as_str().is_some_and(|plan| plan.ends_with(".md")));
-            return Ok(tools::opening("todo", input, other.into_iter().collect()));
+            return Ok(tools::opening(Tool::Todo.name(), input, other.into_iter().collect()));
         }
-        "Read" => ("read", FILE),
-        "Write" => ("write", FILE),
-        "Edit" => ("edit", EDIT),
-        "NotebookEdit" => ("notebook_edit", NOTEBOOK),
-        "Grep" => ("grep", SEARCH),
-        "Glob" => ("find", SEARCH),
-        "LS" => ("ls", SEARCH),
-        "Skill" => ("skill", &[("skill", "name")]),
-        "WebFetch" => ("web_fetch", &[]),
-        "WebSearch" => ("web_search", &[]),
-        "Agent" | "Task" => ("task", DESCRIBED),
-        _ if BOOKKEEPING.contains(&name) => return tools::whole("todo", raw),
+        "Read" => (Tool::Read, FILE),
+        "Write" => (Tool::Write, FILE),
+        "Edit" => (Tool::Edit, EDIT),
+        "NotebookEdit" => (Tool::NotebookEdit, NOTEBOOK),
+        "Grep" => (Tool::Grep, SEARCH),
+        "Glob" => (Tool::Find, SEARCH),
+        "LS" => (Tool::Ls, SEARCH),
+        "Skill" => (Tool::Skill, &[("skill", "name")]),
+        "WebFetch" => (Tool::WebFetch, &[]),
+        "WebSearch" => (Tool::WebSearch, &[]),
+        "Agent" | "Task" => (Tool::Task, DESCRIBED),
+        _ if BOOKKEEPING.contains(&name) => return tools::whole(Tool::Todo.name(), raw),
         _ => return tools::whole(name, raw),
     };
     Ok(tools::renamed(tool, input, fields))

@@ -1,6 +1,7 @@
 //! Codex's tools in byleave's vocabulary. It reads, searches and lists through the shell.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use serde_json::{Value, value::RawValue};
 
 use crate::shared::{
@@ -22,18 +23,18 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_j
     let listed =
         |list: &str| list.split(' ').any(|tool| tool == name.trim_start_matches("collaboration"));
     match name {
-        "Bash" => Ok(tools::renamed("bash", input, &[])),
+        "Bash" => Ok(tools::renamed(Tool::Bash, input, &[])),
         "apply_patch" => {
             Ok(patch::call(input.get("command").and_then(Value::as_str).unwrap_or_default()))
         }
-        "view_image" => Ok(tools::renamed("read", input, &[("path", "path")])),
+        "view_image" => Ok(tools::renamed(Tool::Read, input, &[("path", "path")])),
         _ if listed(DELEGATING) => {
             // An image or a skill among the items is read from the disk for the other agent.
             let items = input.get("items").and_then(Value::as_array).into_iter().flatten();
             let files = items.filter_map(|item| item.get("path").cloned()).collect();
-            Ok(tools::opening("task", input, files))
+            Ok(tools::opening(Tool::Task.name(), input, files))
         }
-        _ if listed(BOOKKEEPING) => tools::whole("todo", raw),
+        _ if listed(BOOKKEEPING) => tools::whole(Tool::Todo.name(), raw),
         _ => tools::whole(name, raw),
     }
 }

@@ -1,6 +1,7 @@
 //! Gemini CLI's tools in byleave's vocabulary.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, value::RawValue};
 
@@ -28,31 +29,40 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp: &Value) -> serde_json::
     if mcp.is_object() {
         return tools::mcp(text(mcp, "/server_name"), text(mcp, "/tool_name"), raw);
     }
-    let (tool, fields): (&str, Fields) = match name {
-        "run_shell_command" => ("bash", &[("description", PURPOSE), ("dir_path", "workdir")]),
-        "read_file" => ("read", FILE),
-        "write_file" => ("write", FILE),
-        "replace" => ("edit", EDIT),
-        "grep_search" | "search_file_content" => ("grep", SEARCH),
-        "glob" => ("find", SEARCH),
-        "list_directory" => ("ls", SEARCH),
-        "read_many_files" => (name, &[("include", "paths")]),
-        "activate_skill" => ("skill", &[("name", "name")]),
-        "google_web_search" => ("web_search", &[]),
-        "invoke_agent" => ("task", &[]),
+    let (tool, fields): (Tool, Fields) = match name {
+        "run_shell_command" => (Tool::Bash, &[("description", PURPOSE), ("dir_path", "workdir")]),
+        "read_file" => (Tool::Read, FILE),
+        "write_file" => (Tool::Write, FILE),
+        "replace" => (Tool::Edit, EDIT),
+        "grep_search" | "search_file_content" => (Tool::Grep, SEARCH),
+        "glob" => (Tool::Find, SEARCH),
+        "list_directory" => (Tool::Ls, SEARCH),
+        "read_many_files" => {
+            resolve_paths(&mut input);
+            return Ok(tools::renamed(name, input, &[("include", "paths")]));
+        }
+        "activate_skill" => (Tool::Skill, &[("name", "name")]),
+        "google_web_search" => (Tool::WebSearch, &[]),
+        "invoke_agent" => (Tool::Task, &[]),
         "web_fetch" => {
             add_urls(&mut input);
-            ("web_fetch", &[])
+            (Tool::WebFetch, &[])
         }
         _ if BOOKKEEPING.split(' ').any(|tool| tool == name) || name.starts_with("tracker_") => {
-            return tools::whole("todo", raw);
+            return tools::whole(Tool::Todo.name(), raw);
         }
         _ => return tools::whole(name, raw),
     };
-    for field in ["file_path", "dir_path"].into_iter().filter(|_| tool != "bash") {
-        tools::respell(&mut input, field, opened);
+    if tool != Tool::Bash {
+        resolve_paths(&mut input);
     }
     Ok(tools::renamed(tool, input, fields))
+}
+
+fn resolve_paths(input: &mut Input) {
+    for field in ["file_path", "dir_path"] {
+        tools::respell(input, field, opened);
+    }
 }
 
 /// The host decodes a path as a URL, and reads `@/x` from the workspace.

@@ -2,6 +2,7 @@
 
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{Call, Subagent};
+use byleave_tool_call::Tool;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -94,23 +95,24 @@ pub(super) fn translate(
     mcp_servers: &[String],
 ) -> serde_json::Result<Call> {
     let input: Input = serde_json::from_str(raw.get())?;
-    let (tool, fields): (&str, Fields) = match name {
-        "bash" => ("bash", &[("workdir", "workdir"), ("description", PURPOSE)]),
-        "read" | "write" => (name, FILE),
-        "edit" => ("edit", EDIT),
-        "grep" => ("grep", SEARCH),
-        "glob" => ("find", SEARCH),
-        "skill" => ("skill", &[("name", "name")]),
-        "webfetch" => ("web_fetch", &[]),
-        "websearch" => ("web_search", &[]),
-        "task" => ("task", &[("description", PURPOSE)]),
+    let (tool, fields): (Tool, Fields) = match name {
+        "bash" => (Tool::Bash, &[("workdir", "workdir"), ("description", PURPOSE)]),
+        "read" => (Tool::Read, FILE),
+        "write" => (Tool::Write, FILE),
+        "edit" => (Tool::Edit, EDIT),
+        "grep" => (Tool::Grep, SEARCH),
+        "glob" => (Tool::Find, SEARCH),
+        "skill" => (Tool::Skill, &[("name", "name")]),
+        "webfetch" => (Tool::WebFetch, &[]),
+        "websearch" => (Tool::WebSearch, &[]),
+        "task" => (Tool::Task, &[("description", PURPOSE)]),
         "apply_patch" => {
             return Ok(patch::call(
                 input.get("patchText").and_then(Value::as_str).unwrap_or_default(),
             ));
         }
         "todowrite" | "todoread" | "question" | "plan_enter" | "plan_exit" | "invalid" => {
-            return tools::whole("todo", raw);
+            return tools::whole(Tool::Todo.name(), raw);
         }
         _ => {
             // An MCP tool is `server_tool`, with `_` for what a name may not hold.

@@ -1,6 +1,7 @@
 //! The events that the extension passes on. pi's tools are byleave's vocabulary already.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -60,15 +61,18 @@ pub(super) fn translate(name: &str, raw: &RawValue) -> serde_json::Result<Call> 
     if let Some((server, tool)) = tools::split_mcp(name, "") {
         return tools::mcp(server, tool, raw);
     }
-    let (tool, fields): (&str, Fields) = match name {
-        "bash" => (name, &[]),
+    let (tool, fields): (Tool, Fields) = match name {
+        "bash" => (Tool::Bash, &[]),
         "powershell" => {
             input.insert("powershell".into(), true.into());
-            ("bash", &[])
+            (Tool::Bash, &[])
         }
-        "read" | "write" | "find" | "ls" => (name, &[("path", "path")]),
-        "edit" => (name, &[("path", "path"), ("edits", "edits")]),
-        "grep" => (name, &[("path", "path"), ("glob", "glob")]),
+        "read" => (Tool::Read, &[("path", "path")]),
+        "write" => (Tool::Write, &[("path", "path")]),
+        "find" => (Tool::Find, &[("path", "path")]),
+        "ls" => (Tool::Ls, &[("path", "path")]),
+        "edit" => (Tool::Edit, &[("path", "path"), ("edits", "edits")]),
+        "grep" => (Tool::Grep, &[("path", "path"), ("glob", "glob")]),
         _ => return tools::whole(name, raw),
     };
     let is_space =

@@ -1,6 +1,7 @@
 //! The `*** Begin Patch` format, in which one call changes several files.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use serde_json::{Value, json};
 
 const HEADERS: [(&str, &str); 3] =
@@ -27,5 +28,5 @@ pub fn call(patch: &str) -> Call {
         }
     }
     let input_json = json!({"patch": patch, "files": files}).to_string();
-    Call { tool: "patch".into(), input_json, ..Call::default() }
+    Call { tool: Tool::Patch.into(), input_json, ..Call::default() }
 }

@@ -1,6 +1,7 @@
 //! Puts a host's tool call into byleave's vocabulary.
 
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
@@ -40,7 +41,7 @@ pub fn whole(tool: &str, input: &RawValue) -> serde_json::Result<Call> {
 }
 
 /// A call with its fields under our names.
-pub fn renamed(tool: &str, input: Input, fields: Fields) -> Call {
+pub fn renamed(tool: impl Into<String>, input: Input, fields: Fields) -> Call {
     let mut call = Call { tool: tool.into(), ..Call::default() };
     let mut ours = Input::new();
     for (key, value) in input {
@@ -79,7 +80,7 @@ pub fn mcp(server: &str, tool: &str, arguments: &RawValue) -> serde_json::Result
         arguments: &'a RawValue,
     }
     let input_json = serde_json::to_string(&McpInput { server, tool, arguments })?;
-    Ok(Call { tool: "mcp".into(), input_json, ..Call::default() })
+    Ok(Call { tool: Tool::Mcp.into(), input_json, ..Call::default() })
 }
 
 /// Splits `mcp__server__tool`. Only the host's own word settles a server name that holds `__`.
