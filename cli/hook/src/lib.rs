@@ -36,8 +36,8 @@ const EXPIRY_MARGIN_SECONDS: u32 = 5;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave hook claude-code < event.json")]
 pub struct Args {
-    /// The host, such as claude-code
-    #[arg(value_parser = parse_host)]
+    #[arg(help = format!("The host: {}", byleave_hosts::choices(|host| host.name)))]
+    #[arg(value_parser = byleave_hosts::parse)]
     host: &'static dyn Host,
     /// Reply within this time, which must be shorter than the host's own limit for the hook
     #[arg(long, value_name = "SECONDS", default_value_t = 570)]
@@ -172,14 +172,6 @@ fn under_a_runner(args: &Args, event: &HostEvent, launch: &LaunchDir) -> Result<
             .filter(|own| own.conversation == event.host_session_id)
             .map(|_| Reply::Nothing),
         _ => Some(Reply::Nothing),
-    })
-}
-
-/// Parses the name of a host on a command line.
-pub fn parse_host(name: &str) -> Result<&'static dyn Host, String> {
-    byleave_hosts::by_name(name).ok_or_else(|| {
-        let known: Vec<_> = byleave_hosts::ALL.iter().map(|host| host.name()).collect();
-        format!("the hosts are {}", known.join(", "))
     })
 }
 

@@ -23,8 +23,8 @@ const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The host: claude-code, codex, gemini-cli, pi or opencode
-    #[arg(value_parser = byleave_hook::parse_host)]
+    #[arg(help = format!("The host: {}", byleave_hosts::choices(|host| host.name)))]
+    #[arg(value_parser = byleave_hosts::parse)]
     host: &'static dyn Host,
     /// Edit the settings that the host enforces for everyone on this machine; needs root
     #[arg(long)]

@@ -1,6 +1,7 @@
-//! Each host's dialect and launch profile.
+//! Everything that differs between hosts: hook formats, launching, protected files and importers.
 //!
-//! A host is an agent CLI. All that byleave knows of one is in its module here, behind [`Host`].
+//! A host is an agent CLI. All that byleave knows of one is in its folder here, behind [`Host`],
+//! and [`ALL`] is the only list of them.
 //! Everything takes values and returns values: no process or clock, and files only through [`Disk`].
 
 mod claude_code;
@@ -19,6 +20,7 @@ mod trust;
 
 use std::{
     borrow::Cow,
+    fmt,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
@@ -40,6 +42,8 @@ pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub struct About {
     /// Its name in `byleave hook HOST`, such as "claude-code".
     pub name: &'static str,
+    /// Its name in prose, such as "Claude Code".
+    pub title: &'static str,
     /// Its name in an adapter identity, which is also its usual executable.
     pub profile: &'static str,
     /// Other tools' names for that profile.
@@ -58,6 +62,8 @@ pub struct About {
     pub managed_files: &'static [&'static str],
     /// Its settings and sign-ins, which built-in rules guard.
     pub files: Files,
+    /// Its paths that the starter policy must have rules for.
+    pub starter_paths: StarterPaths,
     /// Whether a project's files can set variables that its hooks then get.
     pub project_sets_env: bool,
     /// Whether [`Reply::Ask`] opens a dialog of the host's own.
@@ -66,6 +72,15 @@ pub struct About {
     pub shows_notices: bool,
     /// Whether a waiting hook is not told when the person interrupts its call.
     pub abandons_hooks: bool,
+}
+
+/// A host's paths in a default install, relative to the home directory. `*` is any one name.
+#[derive(Debug)]
+pub struct StarterPaths {
+    /// Where it saves plans and long tool results, which the agent must be able to read back.
+    pub output_dirs: &'static [&'static str],
+    /// The files with its main credentials, which are denied.
+    pub sign_ins: &'static [&'static str],
 }
 
 /// One agent CLI.
@@ -77,6 +92,9 @@ pub trait Host: Sync {
     fn name(&self) -> &'static str {
         self.about().name
     }
+
+    /// Finds and reads its own rule files, for `byleave policy import`.
+    fn importer(&self) -> &'static import::Importer;
 
     /// The config directory when no variable selects one.
     fn default_config_dir(&self, env: Env<'_>) -> PathBuf {
@@ -165,6 +183,18 @@ pub trait Host: Sync {
     fn read(&self, line: &Value, reader: &mut Reader);
 }
 
+impl PartialEq for dyn Host {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl fmt::Debug for dyn Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
 /// Every host that byleave knows.
 pub static ALL: &[&dyn Host] = &[
     &claude_code::ClaudeCode,
@@ -196,4 +226,26 @@ pub fn by_name(name: &str) -> Option<&'static dyn Host> {
         let about = host.about();
         about.name == name || about.profile == name || about.aliases.contains(&name)
     })
+}
+
+/// Parses the name of a host on a command line. The error lists the valid names.
+pub fn parse(name: &str) -> Result<&'static dyn Host, String> {
+    by_name(name).ok_or_else(|| {
+        let known: Vec<_> = ALL.iter().map(|host| host.name()).collect();
+        format!("the hosts are {}", known.join(", "))
+    })
+}
+
+/// One field of every host as "a, b or c", for help text.
+pub fn choices(field: fn(&About) -> &'static str) -> String {
+    listed(ALL.iter().map(|host| field(host.about())), "or")
+}
+
+/// Joins items with commas, and the last two with `conjunction`.
+fn listed(items: impl Iterator<Item = impl Into<String>>, conjunction: &str) -> String {
+    let mut items: Vec<String> = items.map(Into::into).collect();
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} {conjunction} {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
 }

@@ -3,7 +3,10 @@
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use byleave_hosts::import::{self, Converted, Destination, Host, Note, Origin, Source};
+use byleave_hosts::{
+    ALL, Host,
+    import::{self, Converted, Destination, Note, Origin, Source},
+};
 use byleave_policy::PolicyFile;
 use byleave_proto::v1::{Policy, Scope};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -11,14 +14,15 @@ use serde_json::{Value, json};
 
 use super::{
     ScopeArgs,
-    discover::{Owner, Places, agent_of},
+    discover::{Owner, Places, agent_of, real},
     file, stored,
 };
 use byleave_client::Client;
 use byleave_output::{self as output, Format, json, text};
 
-/// Bring in the rules of pi, Claude Code, OpenCode, Codex or Gemini CLI
+/// The arguments of `byleave policy import`.
 #[derive(clap::Args)]
+#[command(about = format!("Bring in the rules of {}", byleave_hosts::choices(|host| host.title)))]
 #[command(after_help = "Example:\n  byleave policy import --dry-run\n  \
     byleave policy import ~/.claude/settings.json .claude/settings.json ~/.codex/rules/*.rules")]
 pub struct Args {
@@ -27,7 +31,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
     /// Whose files they are, where neither name nor content says
     #[arg(long, value_name = "HOST", requires = "paths", value_parser = host_parser())]
-    from: Option<Host>,
+    from: Option<&'static dyn Host>,
     /// Print the policies and set nothing
     #[arg(long)]
     dry_run: bool,
@@ -35,9 +39,9 @@ pub struct Args {
     scope: ScopeArgs,
 }
 
-fn host_parser() -> impl TypedValueParser<Value = Host> {
-    PossibleValuesParser::new(Host::ALL.map(Host::id))
-        .try_map(|id| Host::ALL.into_iter().find(|host| host.id() == id).ok_or("no such host"))
+fn host_parser() -> impl TypedValueParser<Value = &'static dyn Host> {
+    PossibleValuesParser::new(ALL.iter().map(|host| host.name()))
+        .try_map(|name| byleave_hosts::parse(&name))
 }
 
 /// The files that go to one scope.
@@ -52,7 +56,7 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
     let (client, places) = (Client::admin()?, Places::from_env()?);
     let (chosen, searching) = (args.scope.resolve(&client).await?, args.paths.is_empty());
     ensure!(!searching || chosen.is_none(), "name the file to import into that scope");
-    let paths = if searching { places.pi_files()? } else { args.paths };
+    let paths = if searching { places.default_files()? } else { args.paths };
 
     // Everything is read before anything is set, so that one bad file changes nothing.
     let (mut groups, mut skipped) = (Vec::new(), Vec::new());
@@ -73,8 +77,8 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
     }
     ensure!(
         !(groups.is_empty() && skipped.is_empty()),
-        "pi has no rules in {} or ./.pi; name a file, such as ~/.claude/settings.json",
-        places.pi().display()
+        "{}; name a file, such as ~/.claude/settings.json",
+        places.nothing_found()
     );
     groups.sort_by_key(|group| {
         (
@@ -106,16 +110,22 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
 
 const UNREGISTERED: &str = "is in no registered project; add one with `byleave project add PATH`";
 
-fn read(path: &Path, places: &Places, from: Option<Host>) -> Result<Option<(Source, Owner)>> {
+fn read(
+    path: &Path,
+    places: &Places,
+    from: Option<&'static dyn Host>,
+) -> Result<Option<(Source, Owner)>> {
     let text = file::read(path)?;
     // Standard input has no place, so only its content can say whose it is.
     let place = if path == Path::new("-") { path.to_owned() } else { path::absolute(path)? };
+    let dir = place.parent().map(real);
     let origin = Origin {
         path: &place.to_string_lossy(),
         stated: from,
         placed: places.host_of(&place),
         in_project: matches!(places.owner_of(&place, None), Owner::Project(_)),
-        claude_root: &places.claude_root(&place),
+        dir: dir.as_deref(),
+        home: Some(places.home()),
     };
     let source = Source::read(&text, origin)?;
     Ok(source.map(|source| {
@@ -238,7 +248,8 @@ fn entry(group: &Group, converted: &Converted, policy: Option<&Policy>) -> Resul
 }
 
 fn describe(group: &Group, converted: &Converted, policy: Option<&Policy>) -> String {
-    let mut hosts: Vec<_> = group.sources.iter().map(|source| source.host().to_string()).collect();
+    let mut hosts: Vec<_> =
+        group.sources.iter().map(|source| source.host().about().title).collect();
     hosts.sort();
     hosts.dedup();
     let files = text::line(&format!("{} ({})", group.files.join(", "), hosts.join(", ")));

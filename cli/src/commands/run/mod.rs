@@ -40,7 +40,7 @@ pub struct Args {
     /// The stage that the session is recorded under [default: dev, or that of the resumed run]
     #[arg(long, value_parser = not_blank)]
     stage: Option<String>,
-    /// The profile: claude, codex, gemini, pi, opencode, or one of your own
+    #[arg(help = format!("The profile: {}, or one of your own", byleave_hosts::choices(|host| host.profile)))]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     cli: Option<String>,
     /// The executable to start in place of the profile's own

@@ -2,6 +2,8 @@
 
 use byleave_policy::{Base::*, FileSet, Files};
 
+use crate::StarterPaths;
+
 /// In an account's directory and in a project's `.claude`.
 const SETTINGS: &[&str] = &[
     "settings*.json",
@@ -38,4 +40,9 @@ pub(super) const FILES: Files = Files {
         FileSet::new(Root, "", &["library/application support/claudecode"]),
     ],
     sign_ins: &[FileSet::new(Config, "", &[".credentials.json"])],
+};
+
+pub(super) const STARTER_PATHS: StarterPaths = StarterPaths {
+    output_dirs: &[".claude/plans", ".claude/projects/*/tool-results"],
+    sign_ins: &[".claude/.credentials.json"],
 };

@@ -1,7 +1,7 @@
 //! Claude Code.
 
 mod files;
-pub(crate) mod import;
+mod import;
 mod managed;
 mod settings;
 mod stream;
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::{
+    import::Importer,
     shared::{command_hooks, hook_settings},
     *,
 };
@@ -22,6 +23,7 @@ impl Host for ClaudeCode {
     fn about(&self) -> &'static About {
         &About {
             name: "claude-code",
+            title: "Claude Code",
             profile: "claude",
             aliases: &["claude-code-tmux"],
             signature: "Claude Code",
@@ -31,11 +33,16 @@ impl Host for ClaudeCode {
             managed_dirs: Some(["/etc/claude-code", "/Library/Application Support/ClaudeCode"]),
             managed_files: &["managed-settings.json"],
             files: files::FILES,
+            starter_paths: files::STARTER_PATHS,
             project_sets_env: true,
             has_dialog: true,
             shows_notices: false,
             abandons_hooks: false,
         }
+    }
+
+    fn importer(&self) -> &'static Importer {
+        &import::format::IMPORTER
     }
 
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {

@@ -2,6 +2,8 @@
 
 use byleave_policy::{Base::*, FileSet, Files};
 
+use crate::StarterPaths;
+
 /// In an account's directory and in a project's `.codex`.
 const SETTINGS: &[&str] = &[
     ".env",
@@ -30,3 +32,6 @@ pub(super) const FILES: Files = Files {
     ],
     sign_ins: &[FileSet::new(Config, "", SIGN_INS)],
 };
+
+pub(super) const STARTER_PATHS: StarterPaths =
+    StarterPaths { output_dirs: &[], sign_ins: &[".codex/auth.json"] };

@@ -3,7 +3,7 @@
 mod approvals;
 mod files;
 mod hooks;
-pub(crate) mod import;
+mod import;
 mod settings;
 mod stream;
 mod tools;
@@ -15,7 +15,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{shared::command_hooks, *};
+use crate::{import::Importer, shared::command_hooks, *};
 
 pub(crate) struct Codex;
 
@@ -23,6 +23,7 @@ impl Host for Codex {
     fn about(&self) -> &'static About {
         &About {
             name: "codex",
+            title: "Codex",
             profile: "codex",
             aliases: &[],
             signature: "Codex CLI",
@@ -32,11 +33,16 @@ impl Host for Codex {
             managed_dirs: Some(["/etc/codex"; 2]),
             managed_files: &["hooks.json"],
             files: files::FILES,
+            starter_paths: files::STARTER_PATHS,
             project_sets_env: false,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,
         }
+    }
+
+    fn importer(&self) -> &'static Importer {
+        &import::format::IMPORTER
     }
 
     /// Interactive sessions share a daemon and its environment, so the transcript says more.

@@ -2,6 +2,8 @@
 
 use byleave_policy::{Base::*, FileSet, Files};
 
+use crate::StarterPaths;
+
 /// In an account's `.gemini` and in a project's.
 const SETTINGS: &[&str] = &[
     ".env",
@@ -40,4 +42,9 @@ pub(super) const FILES: Files = Files {
         // The usual place for its API key.
         FileSet::new(Config, ".gemini", &[".env"]),
     ],
+};
+
+pub(super) const STARTER_PATHS: StarterPaths = StarterPaths {
+    output_dirs: &[".gemini/tmp/*/plans", ".gemini/tmp/*/tool-outputs"],
+    sign_ins: &[".gemini/oauth_creds.json"],
 };

@@ -2,7 +2,7 @@
 
 mod files;
 mod hooks;
-pub(crate) mod import;
+mod import;
 mod stream;
 mod tools;
 mod trust;
@@ -10,6 +10,7 @@ mod trust;
 use serde_json::{Value, json};
 
 use crate::{
+    import::Importer,
     shared::{hook_settings, loader},
     *,
 };
@@ -24,6 +25,7 @@ impl Host for GeminiCli {
     fn about(&self) -> &'static About {
         &About {
             name: "gemini-cli",
+            title: "Gemini CLI",
             profile: "gemini",
             aliases: &[],
             signature: "Gemini CLI",
@@ -33,11 +35,16 @@ impl Host for GeminiCli {
             managed_dirs: Some(["/etc/gemini-cli", "/Library/Application Support/GeminiCli"]),
             managed_files: &["settings.json"],
             files: files::FILES,
+            starter_paths: files::STARTER_PATHS,
             project_sets_env: true,
             has_dialog: false,
             shows_notices: false,
             abandons_hooks: true,
         }
+    }
+
+    fn importer(&self) -> &'static Importer {
+        &import::format::IMPORTER
     }
 
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {

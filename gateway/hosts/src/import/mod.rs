@@ -2,19 +2,43 @@
 //!
 //! [`Source::read`] reads one file, and [`convert`] makes one scope's policy of the files for it.
 //! What a policy cannot say exactly errs to the strict side, and gets a [`Note`].
+//! This module knows no host: each has an [`Importer`] in its own folder.
 
 mod detect;
 pub(crate) mod draft;
 pub(crate) mod front_matter;
+pub(crate) mod importer;
+pub(crate) mod outline;
 mod scope;
 mod source;
 
-pub use detect::Host;
-pub use scope::{Destination, convert};
-pub use source::{Origin, Source};
+use std::path::Path;
 
 use byleave_policy::ParseError;
+
+pub use importer::{DefaultFiles, Importer, Locations, UserDir};
+pub use scope::{Destination, convert};
+pub use source::Source;
+
+use crate::Host;
 use draft::Draft;
+
+/// Where a file comes from.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Origin<'a> {
+    /// Its absolute path.
+    pub path: &'a str,
+    /// The host that the person named for it.
+    pub stated: Option<&'static dyn Host>,
+    /// The host whose config directory holds it, whatever that directory's name.
+    pub placed: Option<&'static dyn Host>,
+    /// Whether it is in a project, and not among the user's own settings.
+    pub in_project: bool,
+    /// Its directory, with symlinks resolved.
+    pub dir: Option<&'a Path>,
+    /// The home directory, with symlinks resolved.
+    pub home: Option<&'a Path>,
+}
 
 /// A policy file made from other files.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,7 +76,10 @@ pub enum Error {
     /// It is not a file of rules, or not in a format that is read.
     #[error("{0}")]
     Unsupported(&'static str),
-    /// Two policies in pi's format are meant for one scope.
+    /// It is an agent's file of a host that keeps no rules in those. Holds the hosts that do.
+    #[error("only {0} agent files are read")]
+    AgentFile(String),
+    /// Two files that are policies already are meant for one scope.
     #[error("they would replace each other; import one")]
     TwoPolicies,
 }

@@ -2,6 +2,8 @@
 
 use byleave_policy::{Base::*, FileSet, Files};
 
+use crate::StarterPaths;
+
 /// In an account's directory and in a project's `.opencode`, where it also installs packages.
 const SETTINGS: &[&str] = &[
     "config.json",
@@ -38,4 +40,9 @@ pub(super) const FILES: Files = Files {
     ],
     // They are under `XDG_DATA_HOME`, which can be anywhere.
     sign_ins: &[FileSet::new(AnyDir, "", &["opencode/auth.json", "opencode/mcp-auth.json"])],
+};
+
+pub(super) const STARTER_PATHS: StarterPaths = StarterPaths {
+    output_dirs: &[".local/share/opencode/plans", ".local/share/opencode/tool-output"],
+    sign_ins: &[".local/share/opencode/auth.json"],
 };

@@ -2,7 +2,7 @@
 
 mod events;
 mod files;
-pub(crate) mod import;
+mod import;
 mod project;
 mod stream;
 
@@ -12,7 +12,7 @@ use jsonc_parser::cst::CstRootNode;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use crate::{shared::plugin, *};
+use crate::{import::Importer, shared::plugin, *};
 
 const PLUGIN: &str = include_str!("plugin.ts");
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -27,6 +27,7 @@ impl Host for OpenCode {
     fn about(&self) -> &'static About {
         &About {
             name: "opencode",
+            title: "OpenCode",
             profile: "opencode",
             aliases: &["opencode-http"],
             signature: "opencode run",
@@ -36,11 +37,16 @@ impl Host for OpenCode {
             managed_dirs: Some(["/etc/opencode", "/Library/Application Support/opencode"]),
             managed_files: &["plugins/byleave.ts", "opencode.json"],
             files: files::FILES,
+            starter_paths: files::STARTER_PATHS,
             project_sets_env: false,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,
         }
+    }
+
+    fn importer(&self) -> &'static Importer {
+        &import::format::IMPORTER
     }
 
     fn default_config_dir(&self, env: Env<'_>) -> PathBuf {

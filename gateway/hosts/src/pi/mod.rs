@@ -2,12 +2,12 @@
 
 mod events;
 mod files;
-pub(crate) mod import;
+mod import;
 mod stream;
 
 use serde_json::Value;
 
-use crate::{shared::plugin, *};
+use crate::{import::Importer, shared::plugin, *};
 
 const EXTENSION: &str = include_str!("extension.ts");
 
@@ -17,6 +17,7 @@ impl Host for Pi {
     fn about(&self) -> &'static About {
         &About {
             name: "pi",
+            title: "pi",
             profile: "pi",
             aliases: &[],
             signature: "pi - AI coding assistant",
@@ -26,11 +27,16 @@ impl Host for Pi {
             managed_dirs: None,
             managed_files: &[],
             files: files::FILES,
+            starter_paths: files::STARTER_PATHS,
             project_sets_env: false,
             has_dialog: false,
             shows_notices: true,
             abandons_hooks: false,
         }
+    }
+
+    fn importer(&self) -> &'static Importer {
+        &import::format::IMPORTER
     }
 
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {

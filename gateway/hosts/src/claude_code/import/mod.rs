@@ -4,6 +4,7 @@
 //! wins, so allows are written first and denies last.
 
 mod files;
+pub(super) mod format;
 mod globs;
 mod tools;
 
@@ -19,7 +20,7 @@ const KEYS: &[&str] = &["allow", "ask", "deny", "additionalDirectories", "defaul
 
 /// The `permissions` of one settings file.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Settings {
+struct Settings {
     /// Where its `/path` patterns start.
     root: String,
     rules: Vec<(Action, String)>,
@@ -33,7 +34,7 @@ pub(crate) struct Settings {
 
 /// Where the converted rules will stand.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+struct Place {
     pub is_default: bool,
     /// Beside other hosts' rules, which may allow edits.
     pub shared: bool,
@@ -95,7 +96,7 @@ impl Settings {
     }
 }
 
-pub(crate) fn convert(wider: &[&Settings], own: &[&Settings], place: Place) -> Conversion {
+fn convert(wider: &[&Settings], own: &[&Settings], place: Place) -> Conversion {
     let mut conversion = convert_together(&[wider, own].concat(), place);
     if !wider.is_empty() {
         conversion.notes = convert_together(own, place).notes;

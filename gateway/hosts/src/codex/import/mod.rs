@@ -1,6 +1,7 @@
 //! Codex's `.rules` files. A rule matches the first words of a command, and of all the rules that
 //! match, in any file, the strictest wins.
 
+pub(super) mod format;
 mod starlark;
 
 use crate::import::draft::{Draft, Rule, commands};
@@ -10,12 +11,12 @@ use byleave_policy::{Action, MAX_RULES, syntax::paths};
 use starlark::{Call, Value};
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Rules {
+struct RulesFile {
     rules: Vec<Rule>,
     notes: Vec<Note>,
 }
 
-impl Rules {
+impl RulesFile {
     pub fn read(text: &str, path: &str) -> Result<Self, Error> {
         if path.ends_with(".toml") || path.ends_with(".json") {
             return Err(Error::Unsupported("Codex keeps its rules in rules/*.rules; name those"));
@@ -120,7 +121,7 @@ fn too_many(call: &Call) -> Fault {
     call.fault(message, "write fewer alternatives")
 }
 
-pub(crate) fn convert(wider: &[&Rules], own: &[&Rules]) -> Conversion {
+fn convert(wider: &[&RulesFile], own: &[&RulesFile]) -> Conversion {
     let mut conversion = Conversion {
         defaults: Draft::cautious(&[], "*"),
         notes: own.iter().flat_map(|file| file.notes.clone()).collect(),

@@ -1,6 +1,7 @@
 //! Gemini CLI's policy files. Of the rules that match, the one with the highest priority wins, and
 //! of those the first. So they are written here in the opposite order.
 
+pub(super) mod format;
 mod regex;
 mod tools;
 
@@ -25,7 +26,7 @@ const BUILD_FILES: &str = "BUILD WORKSPACE .bazelrc .blazerc Makefile makefile G
 const MAX_PRIORITY: u16 = 999;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Policy {
+struct Policy {
     path: String,
     tier: Tier,
     /// The subagent whose rules these are.
@@ -175,7 +176,7 @@ impl Policy {
     }
 }
 
-pub(crate) fn convert(wider: &[&Policy], own: &[&Policy]) -> Conversion {
+fn convert(wider: &[&Policy], own: &[&Policy]) -> Conversion {
     let mut conversion = Conversion {
         defaults: Draft::cautious(&["web_search", "task"], READ_ONLY),
         notes: own.iter().flat_map(|file| file.notes.clone()).collect(),

@@ -3,9 +3,10 @@
 //! Where the rules of two hosts match a call, the stricter wins. Where one has a rule and the
 //! others only a default, the rule wins. Where none has a rule, the strictest default does.
 
+use crate::Host;
 use crate::import::draft::{Draft, FALLBACK, Rule, has_fallback, is_reserved, strictest};
 use crate::import::source::Files;
-use crate::import::{Conversion, Host, Note};
+use crate::import::{Conversion, Note};
 use byleave_policy::Action;
 
 pub(super) fn joined(files: Files, is_default: bool) -> (Draft, Vec<Note>) {
@@ -38,12 +39,8 @@ pub(super) fn joined(files: Files, is_default: bool) -> (Draft, Vec<Note>) {
     (draft, notes)
 }
 
-pub(super) fn listed(hosts: &[Host]) -> String {
-    let mut names: Vec<_> = hosts.iter().map(Host::to_string).collect();
-    match names.pop() {
-        Some(last) if !names.is_empty() => format!("{} and {last}", names.join(", ")),
-        last => last.unwrap_or_default(),
-    }
+pub(super) fn listed(hosts: &[&dyn Host]) -> String {
+    crate::listed(hosts.iter().map(|host| host.about().title), "and")
 }
 
 /// An allow for every tool names nothing, and must not lift what the other hosts ask by default.

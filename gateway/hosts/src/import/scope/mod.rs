@@ -7,9 +7,9 @@ mod wider;
 use serde_json::Map;
 
 use super::draft::{Draft, PATHS};
+use super::importer::ReadyPolicy;
 use super::source::Files;
 use super::{Converted, Error, Note, Source};
-use crate::pi::import as pi;
 use byleave_policy::{Action, PolicyFile, lint};
 
 /// The scope that a converted policy is for.
@@ -27,12 +27,12 @@ pub struct Destination<'a> {
 
 /// Converts the files for one scope. Where the rules of several hosts meet, the strictest wins.
 pub fn convert(sources: &[&Source], destination: Destination) -> Result<Converted, Error> {
-    let settings = match sources.iter().filter_map(|source| source.as_pi()).collect::<Vec<_>>()[..]
-    {
-        [] => Map::new(),
-        [config] if sources.len() == 1 => return unchanged(config, destination),
-        [config] => config.settings(),
-        _ => return Err(Error::TwoPolicies),
+    let mut ready = sources.iter().filter_map(|source| source.as_policy());
+    let settings = match (ready.next(), ready.next()) {
+        (None, _) => Map::new(),
+        (Some(policy), None) if sources.len() == 1 => return unchanged(&policy, destination),
+        (Some(policy), None) => policy.settings,
+        (Some(_), Some(_)) => return Err(Error::TwoPolicies),
     };
     let files = Files { wider: destination.wider_sources, own: sources };
     let (mut draft, mut notes) = hosts::joined(files, destination.is_default);
@@ -54,13 +54,13 @@ pub fn convert(sources: &[&Source], destination: Destination) -> Result<Converte
     Ok(Converted { text, notes })
 }
 
-/// A file in pi's format keeps its text and its meaning.
-fn unchanged(config: &pi::Config, destination: Destination) -> Result<Converted, Error> {
-    let mut notes = config.notes.clone();
-    let warnings = lint(config.text.as_bytes())?.into_iter();
+/// A file that is a policy already keeps its text and its meaning.
+fn unchanged(policy: &ReadyPolicy, destination: Destination) -> Result<Converted, Error> {
+    let mut notes = policy.notes.to_vec();
+    let warnings = lint(policy.text.as_bytes())?.into_iter();
     notes.extend(warnings.map(|warning| Note::new(warning.message, warning.hint)));
-    notes.extend(replaced::lost(&Draft::of_policy(&config.file), destination));
-    Ok(Converted { text: config.text.clone(), notes })
+    notes.extend(replaced::lost(&Draft::of_policy(policy.file), destination));
+    Ok(Converted { text: policy.text.to_owned(), notes })
 }
 
 /// The ways in which any policy is stricter than a host, as far as they bear on these rules.

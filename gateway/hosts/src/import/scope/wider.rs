@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Destination, some_of};
 use crate::import::draft::{Draft, FALLBACK, Rule, has_fallback, patterns, strictest};
 use crate::import::source::Files;
-use crate::import::{Host, Note};
+use crate::{Host, import::Note};
 use byleave_policy::{Action, PolicyFile, syntax::paths};
 
 /// States again, after the draft's own rules, the wider denies and asks that they would override.
@@ -14,7 +14,7 @@ use byleave_policy::{Action, PolicyFile, syntax::paths};
 pub(super) fn keep_restrictions(
     draft: &mut Draft,
     destination: Destination,
-    hosts: &[Host],
+    hosts: &[&'static dyn Host],
     notes: &mut Vec<Note>,
 ) {
     let files = Files { wider: &[], own: destination.wider_sources };

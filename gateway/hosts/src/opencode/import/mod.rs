@@ -3,6 +3,7 @@
 //! As here, the last match wins. But OpenCode allows what no rule names, its `"*"` is a rule like
 //! any other, and its `edit` covers every tool that changes a file.
 
+pub(super) mod format;
 mod tools;
 
 use crate::import::draft::{FALLBACK, OUTSIDE, Rule};
@@ -13,7 +14,7 @@ use byleave_policy::syntax::json::{self, Fault, Field};
 
 /// One config file, or one agent in it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Config {
+struct Config {
     /// The agent whose rules these are.
     agent: Option<String>,
     is_subagent: bool,
@@ -173,7 +174,7 @@ fn action(field: Field) -> Result<Action, Fault> {
     })
 }
 
-pub(crate) fn convert(wider: &[&Config], own: &[&Config]) -> Conversion {
+fn convert(wider: &[&Config], own: &[&Config]) -> Conversion {
     let mut conversion = Conversion::default();
     conversion.defaults.add(&[FALLBACK], &["*"], Action::Allow);
     conversion.defaults.add(OUTSIDE, &["*"], Action::Ask);

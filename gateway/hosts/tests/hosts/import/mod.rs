@@ -7,13 +7,13 @@ mod opencode;
 mod pi;
 mod scopes;
 
-use byleave_hosts::import::{Converted, Destination, Error, Host, Origin, Source, convert};
+use byleave_hosts::import::{Converted, Destination, Error, Origin, Source, convert};
 use byleave_policy::{PolicyFile, STARTER};
 
 use crate::world::{World, compile};
 
 fn try_read(path: &str, text: &str) -> Result<Option<Source>, Error> {
-    let origin = Origin { path, stated: None, placed: None, in_project: false, claude_root: "." };
+    let origin = Origin { path, ..Origin::default() };
     Source::read(text, origin)
 }
 
@@ -59,22 +59,22 @@ fn a_file_is_known_by_its_place_or_its_content() {
     let rules = r#"{"permission": {"edit": "deny", "bash": "ask"}}"#;
     let gemini = "[[rule]]\ntoolName = 'glob'\ndecision = 'deny'\npriority = 1";
     for (path, text, host) in [
-        ("/x/opencode.json", rules, Host::OpenCode),
-        ("/x/opencode.jsonc", "{}", Host::OpenCode),
-        ("/home/me/.config/opencode/config.json", rules, Host::OpenCode),
-        ("-", r#"{"$schema": "https://opencode.ai/config.json"}"#, Host::OpenCode),
-        ("-", r#"{"model": "a/b", "permission": {"edit": "deny"}}"#, Host::OpenCode),
-        ("/x/.opencode/agents/a.md", "---\npermission:\n  edit: deny\n---", Host::OpenCode),
-        ("/x/a.md", "---\nmode: subagent\npermission:\n  edit: deny\n---", Host::OpenCode),
-        ("/x/.pi/agents/a.md", "---\npermission:\n  webfetch: deny\n---", Host::Pi),
-        ("/x/.pi/extensions/pi-permission-system/config.json", rules, Host::Pi),
-        ("/src/opencode/policy.json", rules, Host::Pi),
-        ("-", STARTER, Host::Pi),
-        ("-", r#"{"model": "opus", "permissions": {}}"#, Host::ClaudeCode),
-        ("-", "# Mine.\nprefix_rule(['ls'])", Host::Codex),
-        ("-", gemini, Host::GeminiCli),
+        ("/x/opencode.json", rules, "opencode"),
+        ("/x/opencode.jsonc", "{}", "opencode"),
+        ("/home/me/.config/opencode/config.json", rules, "opencode"),
+        ("-", r#"{"$schema": "https://opencode.ai/config.json"}"#, "opencode"),
+        ("-", r#"{"model": "a/b", "permission": {"edit": "deny"}}"#, "opencode"),
+        ("/x/.opencode/agents/a.md", "---\npermission:\n  edit: deny\n---", "opencode"),
+        ("/x/a.md", "---\nmode: subagent\npermission:\n  edit: deny\n---", "opencode"),
+        ("/x/.pi/agents/a.md", "---\npermission:\n  webfetch: deny\n---", "pi"),
+        ("/x/.pi/extensions/pi-permission-system/config.json", rules, "pi"),
+        ("/src/opencode/policy.json", rules, "pi"),
+        ("-", STARTER, "pi"),
+        ("-", r#"{"model": "opus", "permissions": {}}"#, "claude-code"),
+        ("-", "# Mine.\nprefix_rule(['ls'])", "codex"),
+        ("-", gemini, "gemini-cli"),
     ] {
-        assert_eq!(read(path, text).host(), host, "{path} {text}");
+        assert_eq!(read(path, text).host().name(), host, "{path} {text}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! pi-permission-system's files, which are policies already.
 
+pub(super) mod format;
+
 use jsonc_parser::ast;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::{Map, Value};
@@ -11,7 +13,7 @@ use byleave_policy::syntax::json::{self, Field};
 use byleave_policy::{Action, PolicyFile};
 
 #[derive(Debug, Clone)]
-pub(crate) struct Config {
+struct Config {
     /// The file as it came, less the keys that a policy does not have.
     pub text: String,
     pub file: PolicyFile,
@@ -91,7 +93,7 @@ fn holds_a_rule(value: &ast::Value) -> bool {
 }
 
 /// The rules of a file that shares its scope with other hosts' files.
-pub(crate) fn convert(own: &[&Config], is_default: bool) -> Conversion {
+fn convert(own: &[&Config], is_default: bool) -> Conversion {
     let mut conversion = Conversion::default();
     for config in own {
         conversion.rules.append(&Draft::of_policy(&config.file));
