@@ -7,7 +7,8 @@ pub mod text;
 
 use std::ops::Range;
 
-use byleave_proto::v1::Ask;
+use byleave_proto::v1::{Ask, Evidence};
+use byleave_tool_call::label::{FILE_OPERATION, FULL_COMMAND};
 
 /// One entry of evidence.
 #[derive(Debug, PartialEq, Eq)]
@@ -78,13 +79,15 @@ impl Line {
 
 /// Lays out all the evidence of `ask`.
 pub fn sections(ask: &Ask) -> Vec<Section> {
-    let section = |evidence: &byleave_proto::v1::Evidence| {
-        let lines = match (evidence.label.as_str(), serde_json::from_str(&evidence.text)) {
-            ("full command", _) => command::lines(&evidence.text, &ask.parts),
-            ("file operation", Ok(serde_json::Value::Object(fields))) => operation::lines(&fields),
-            _ => split(Kind::Plain, &evidence.text),
+    let section = |evidence: &Evidence| {
+        let Evidence { label, text } = evidence;
+        let lines = match label.as_str() {
+            FULL_COMMAND => command::lines(text, &ask.parts),
+            FILE_OPERATION => serde_json::from_str(text)
+                .map_or_else(|_| split(Kind::Plain, text), |fields| operation::lines(&fields)),
+            _ => split(Kind::Plain, text),
         };
-        Section { label: evidence.label.clone(), lines }
+        Section { label: label.clone(), lines }
     };
     ask.evidence.iter().map(section).collect()
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
 
+use byleave_tool_call::field;
+
 use crate::{Kind, Line, split};
 
 /// After this a diff gets coarser, never shorter.
@@ -12,18 +14,18 @@ const DIFF_TIME: Duration = Duration::from_millis(200);
 
 pub(crate) fn lines(fields: &Map<String, Value>) -> Vec<Line> {
     let text = |name: &str| fields.get(name).and_then(Value::as_str);
-    let replacement = text("oldText").zip(text("newText"));
+    let replacement = text(field::OLD_TEXT).zip(text(field::NEW_TEXT));
     let (mut heading, mut body) = (Vec::new(), Vec::new());
     for (name, value) in fields {
         match (name.as_str(), value) {
-            ("oldText" | "newText", _) if replacement.is_some() => {}
-            ("content" | "newSource", Value::String(text)) if !text.is_empty() => {
+            (field::OLD_TEXT | field::NEW_TEXT, _) if replacement.is_some() => {}
+            (name, Value::String(text)) if field::is_new_content(name) && !text.is_empty() => {
                 body.extend(split(Kind::Added, text))
             }
-            ("patch", Value::String(patch)) => {
+            (field::PATCH, Value::String(patch)) => {
                 body.extend(patch.split_terminator('\n').map(patch_line))
             }
-            ("edits", Value::Array(edits)) => {
+            (field::EDITS, Value::Array(edits)) => {
                 for (edit, number) in edits.iter().zip(1..) {
                     body.push(Line::new(
                         Kind::Heading,

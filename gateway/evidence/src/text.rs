@@ -34,7 +34,7 @@ pub fn with_tabs(text: &str) -> String {
     escape(text, true)
 }
 
-/// The whole text with `margin` before each line, so that no line of it passes for byleave's.
+/// The whole text with `margin` before each line, so that no line can be mistaken for byleave's own.
 pub fn block(margin: &str, text: &str) -> String {
     let lines = text.strip_suffix('\n').unwrap_or(text).split('\n');
     lines.map(|line| format!("{margin}{}", escape(line, true))).collect::<Vec<_>>().join("\n")

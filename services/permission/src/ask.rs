@@ -1,34 +1,19 @@
-//! The gate that puts a call to a person, with its evidence and its purpose kept apart.
+//! The gate that asks a person about a call, with its evidence and its purpose kept apart.
 
 use serde_json::{Map, Value};
 
-use byleave_domain::ASK;
-use byleave_domain::Result;
 use byleave_domain::prelude::*;
+use byleave_domain::{ASK, Error, Result};
 use byleave_proto::v1::{Annotation, Ask, Evidence, Gate, GateOption, GrantPattern};
+use byleave_tool_call::label::{FILE_OPERATION, FULL_COMMAND, INPUT};
+use byleave_tool_call::{RedactedCall, Tool, ToolCall, field};
 
-use crate::call::{self, Purpose, Submitted};
-
-const FULL_COMMAND: &str = "full command";
-const FILE_OPERATION: &str = "file operation";
-
-/// For each file tool, the fields that say what it would do.
-const FILE_OPERATIONS: [(&str, &[&str]); 10] = [
-    ("read", &["path", "offset", "limit"]),
-    ("write", &["path", "content"]),
-    ("edit", &["path", "oldText", "newText", "replaceAll", "edits"]),
-    ("delete", &["path"]),
-    ("rename", &["path", "to"]),
-    ("patch", &["files", "patch"]),
-    ("notebook_edit", &["path", "cellId", "cellType", "editMode", "newSource"]),
-    ("grep", &["path", "pattern", "glob"]),
-    ("find", &["path", "pattern"]),
-    ("ls", &["path"]),
-];
+use crate::call::{self, LiveCall, Purpose};
 
 /// The gate for `ask`, with the purpose beside it.
-pub fn gate(ask: Ask, purpose: Purpose, grant_patterns: Vec<GrantPattern>) -> Gate {
-    let annotation = purpose.0.map(|text| Annotation { source: "operation-purpose".into(), text });
+pub fn gate(ask: Ask, purpose: Option<Purpose>, grant_patterns: Vec<GrantPattern>) -> Gate {
+    let annotation =
+        purpose.map(|Purpose(text)| Annotation { source: "operation-purpose".into(), text });
     let decision = ask.decision.clone().unwrap_or_default();
     Gate {
         kind: ASK.to_owned(),
@@ -45,85 +30,80 @@ pub fn gate(ask: Ask, purpose: Purpose, grant_patterns: Vec<GrantPattern>) -> Ga
 }
 
 /// What the agent submitted, whole. It depends on neither the purpose nor the rule that asked.
-pub fn evidence(call: &Submitted) -> Vec<Evidence> {
+pub fn evidence(call: &ToolCall) -> Vec<Evidence> {
     let entry = |label: &str, text: String| Evidence { label: label.to_owned(), text };
-    if let Some(fields) = shown_fields(&call.tool) {
-        let mut operation = Map::from_iter([("tool".to_owned(), Value::from(&*call.tool))]);
+    let copy = |(name, value): (&String, &Value)| (name.clone(), value.clone());
+    if let Some(shown) = call.tool().and_then(Tool::shown_fields) {
+        let mut operation = Map::from_iter([(field::TOOL.to_owned(), Value::from(call.name()))]);
         operation.extend(
-            fields
-                .iter()
-                .filter_map(|field| Some(((*field).into(), call.input.get(field)?.clone()))),
+            shown.iter().filter_map(|name| Some(((*name).into(), call.input().get(name)?.clone()))),
         );
         return vec![entry(FILE_OPERATION, Value::Object(operation).to_string())];
     }
-    let mut rest = call.input.as_object().cloned().unwrap_or_default();
-    match rest.get("command").filter(|_| call.tool == "bash").cloned() {
-        Some(Value::String(command)) => {
-            rest.shift_remove("command");
-            let rest = (!rest.is_empty()).then(|| entry("input", Value::Object(rest).to_string()));
-            std::iter::once(entry(FULL_COMMAND, command)).chain(rest).collect()
+    match (call.tool(), call.input().get(field::COMMAND)) {
+        (Some(Tool::Bash), Some(Value::String(command))) => {
+            let rest: Map<_, _> =
+                call.fields().filter(|(name, _)| *name != field::COMMAND).map(copy).collect();
+            let rest = (!rest.is_empty()).then(|| entry(INPUT, Value::Object(rest).to_string()));
+            std::iter::once(entry(FULL_COMMAND, command.clone())).chain(rest).collect()
         }
-        _ => vec![entry("input", call.input.to_string())],
+        _ => vec![entry(INPUT, call.input().to_string())],
     }
 }
 
-/// An ask's `input_json`: the `judged` fields, and whole those that the evidence leaves out.
-pub fn input_json(call: &Submitted, mut judged: Value) -> String {
-    if let Some((shown, kept)) = shown_fields(&call.tool).zip(judged.as_object_mut()) {
-        let fields = call.input.as_object().into_iter().flatten();
-        let others = fields.filter(|(name, _)| !shown.contains(&name.as_str()));
+/// An ask's `input_json`: the `redacted` input, with the fields that the evidence leaves out whole.
+pub fn input_json(call: &ToolCall, redacted: &RedactedCall) -> String {
+    let mut input = redacted.input().clone();
+    if let Some((shown, kept)) = call.tool().and_then(Tool::shown_fields).zip(input.as_object_mut())
+    {
+        let others = call.fields().filter(|(name, _)| !shown.contains(&name.as_str()));
         kept.extend(others.map(|(name, value)| (name.clone(), value.clone())));
     }
-    judged.to_string()
+    input.to_string()
 }
 
-/// The call behind an ask, as it was submitted. Its `input_json` alone must never be judged,
-/// since text is taken out of that, and a path may go with it.
-pub fn submitted(ask: &Ask) -> Result<Submitted> {
-    let mut call = Submitted::recorded(&ask.decision.clone().unwrap_or_default(), &ask.input_json)?;
-    let Some(input) = call.input.as_object_mut() else { return Ok(call) };
+/// The call behind an ask as it was submitted, rebuilt from its `input_json` and its evidence.
+pub fn submitted(ask: &Ask) -> Result<LiveCall> {
+    let decision = ask.decision.as_ref().ok_or_else(|| Error::missing("ask.decision"))?;
+    let parse = |json| call::parse::<ToolCall>(decision.tool.clone(), json);
+    let mut call = parse(&ask.input_json)?;
     for Evidence { label, text } in &ask.evidence {
-        if label == FULL_COMMAND {
-            input.insert("command".to_owned(), text.as_str().into());
-        } else if let Value::Object(mut fields) = call::parse(text)? {
-            if label == FILE_OPERATION {
-                fields.shift_remove("tool");
-            }
-            input.extend(fields);
+        let mut fields = match label.as_str() {
+            FULL_COMMAND => Map::from_iter([(field::COMMAND.to_owned(), text.as_str().into())]),
+            _ => parse(text)?.into_fields(),
+        };
+        if label == FILE_OPERATION {
+            fields.shift_remove(field::TOOL);
         }
+        call.extend(fields);
     }
-    Ok(call)
-}
-
-fn shown_fields(tool: &str) -> Option<&'static [&'static str]> {
-    FILE_OPERATIONS.iter().find(|(name, _)| *name == tool).map(|(_, fields)| *fields)
+    Ok(LiveCall::of_decision(decision, call))
 }
 
 #[cfg(test)]
 mod tests {
-    use byleave_proto::v1::{Call, Decision};
+    use byleave_proto::v1::Decision;
+    use byleave_tool_call::AsCallRef;
     use serde_json::json;
 
     use super::*;
 
     #[test]
-    fn an_ask_gives_back_the_whole_call() {
+    fn the_whole_call_can_be_rebuilt_from_an_ask() {
         let policy = byleave_policy::Policy::compile(&[]);
         for (tool, input) in [
             ("bash", json!({"command": "make --token=abc", "workdir": "a", "env": {"A": "b"}})),
             ("write", json!({"path": "a", "content": "text", "tool": "other", "mode": "0755"})),
             ("mcp", json!({"tool": "files:read", "arguments": {"any": ["config/prod.yaml"]}})),
         ] {
-            let (tool, cwd) = (tool.to_owned(), "/srv".to_owned());
-            let sent = Call { tool, cwd, input_json: input.to_string(), ..Call::default() };
-            let (call, _) = call::read(sent).unwrap();
+            let call: ToolCall = call::parse(tool.to_owned(), &input.to_string()).unwrap();
             let ask = Ask {
-                decision: Some(Decision { tool: call.tool.clone(), ..Decision::default() }),
+                decision: Some(Decision { tool: tool.to_owned(), ..Decision::default() }),
                 evidence: evidence(&call),
-                input_json: input_json(&call, policy.judged_fields(call.as_policy_call(&input))),
+                input_json: input_json(&call, &policy.without_contents(call.as_call_ref())),
                 ..Ask::default()
             };
-            assert_eq!(submitted(&ask).unwrap().input, input);
+            assert_eq!(submitted(&ask).unwrap().tool_call, call);
         }
     }
 }

@@ -1,43 +1,53 @@
-//! The authorizer chain: links that may answer an ask before a person has to.
+//! The authorizer chain: authorizers that may answer an ask before a person has to.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 
 use byleave_domain::limits;
-use byleave_policy::{Action, Verdict as Judged};
+use byleave_policy::{Action, Verdict as PolicyVerdict};
 use byleave_proto::{
     authorizer::v1::{AuthorizeRequest, Ruling},
     v1::{Ask, Verdict},
 };
 use byleave_rpc::Transport;
 
-/// For all links together. A hook gives up on a server that takes much longer.
+/// For all authorizers together. A hook gives up on a server that takes much longer.
 const BUDGET: Duration = Duration::from_secs(5);
 
+/// The configured authorizers, by name.
 pub struct Chain(pub BTreeMap<String, Transport>);
 
-/// A link's allow or deny.
-pub struct Ruled {
-    pub link: String,
+/// An authorizer's allow or deny.
+pub struct AuthorizerAnswer {
+    /// Its name.
+    pub authorizer: String,
+    /// Allow or deny.
     pub verdict: Verdict,
+    /// Its explanation.
     pub reason: String,
 }
 
 impl Chain {
-    /// The first answer of the named links, or none if they all defer.
-    pub async fn consult(&self, names: &[String], ask: &Ask, judged: &Judged) -> Option<Ruled> {
+    /// The first answer of the named authorizers, or none if they all defer.
+    pub async fn consult(
+        &self,
+        names: &[String],
+        ask: &Ask,
+        verdict: &PolicyVerdict,
+    ) -> Option<AuthorizerAnswer> {
         let deadline = Instant::now() + BUDGET;
         for name in names {
-            let Some(link) = self.0.get(name) else {
+            let Some(transport) = self.0.get(name) else {
                 tracing::warn!(link = name, "`authorizerChain` names a link that is not set up");
                 continue;
             };
-            let question = request(ask, judged)?;
+            let question = request(ask, verdict)?;
             let may_allow = question.may_allow;
             let mut question = tonic::Request::new(question);
             question.set_timeout(deadline.saturating_duration_since(Instant::now()));
-            let reply = match timeout_at(deadline, link.authorizer().authorize(question)).await {
+            let reply = match timeout_at(deadline, transport.authorizer().authorize(question)).await
+            {
                 Ok(Ok(reply)) => reply.into_inner(),
                 failed => {
                     // Its message could quote the evidence.
@@ -56,16 +66,16 @@ impl Chain {
                 _ => continue,
             };
             let reason = limits::clip(reply.reason.trim(), 500).into_owned();
-            return Some(Ruled { link: name.clone(), verdict, reason });
+            return Some(AuthorizerAnswer { authorizer: name.clone(), verdict, reason });
         }
         None
     }
 }
 
-/// Built from the facts and the evidence; an ask's annotations have no way in.
-fn request(ask: &Ask, judged: &Judged) -> Option<AuthorizeRequest> {
+/// Built from the facts and the evidence; an ask's annotations are never included.
+fn request(ask: &Ask, verdict: &PolicyVerdict) -> Option<AuthorizeRequest> {
     let decision = ask.decision.clone()?;
-    let mut asking = judged.parts.iter().filter(|part| part.action == Action::Ask);
+    let mut asking = verdict.parts.iter().filter(|part| part.action == Action::Ask);
     let about_a_path = |surface: &str| {
         let family = surface.trim_end_matches("_read").trim_end_matches("_write");
         matches!(family, "path" | "external_directory")

@@ -1,20 +1,24 @@
 //! Denials that no rule gave: after a stop, under a wrong account, or in a failure.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, ids, limits, time};
+use byleave_domain::{DecisionId, Error, Result, Stamp, ids, limits, time};
 use byleave_proto::v1::{
     Actor, ActorKind, Call, CancelGatesRequest, Decision, RecordDenialRequest, Verdict,
 };
+use byleave_tool_call::AsCallRef;
 
-use crate::{call, service::Permissions};
+use crate::{
+    call::{self, Submission},
+    service::Permissions,
+};
 
 impl Permissions {
     /// Records a denial, in place of any other verdict on its call, and returns the decision's id.
     pub async fn deny(&self, request: RecordDenialRequest) -> Result<String> {
         let reason = limits::clip(&request.reason, 1000).into_owned();
-        let id = match request.decision_id.clone() {
-            id if !id.is_empty() => id,
-            _ => self.decisions.insert(&self.denied(request).await?).await?,
+        let id = match DecisionId::optional(&*request.decision_id) {
+            Some(id) => id.into(),
+            None => self.decisions.insert(&self.denied(request).await?).await?,
         };
         let mut decision =
             self.decisions.get(&id).await?.ok_or_else(|| Error::not_found("decision", &id))?;
@@ -43,7 +47,8 @@ impl Permissions {
     }
 
     async fn denied(&self, request: RecordDenialRequest) -> Result<Decision> {
-        let (stamp, sent) = (request.stamp.unwrap_or_default(), request.call.unwrap_or_default());
+        let (stamp, sent) =
+            (request.stamp.map(Stamp::from).unwrap_or_default(), request.call.unwrap_or_default());
         let request_id = ids::request_id_or_new(&request.request_id)?;
         let tool = Some(&*sent.tool).filter(|tool| !tool.is_empty()).unwrap_or("unknown");
         let at = request.denied_at.map_or(time::Micros::MAX, |at| time::micros(Some(at)));
@@ -59,13 +64,13 @@ impl Permissions {
         };
         // The call may have been denied because it cannot be read.
         let cwd = if sent.cwd.is_empty() { "/".to_owned() } else { sent.cwd.clone() };
-        if let Ok((call, _purpose)) = call::read(Call { cwd, ..sent }) {
-            let policy = &self.rules.snapshot().await?.rules(&stamp, &call.agent).policy;
-            let fields = policy.judged_fields(call.as_policy_call(&call.input));
-            let masked = policy.masked(call.as_policy_call(&fields));
-            decision.subject = call::subject(masked.as_ref().unwrap_or(&fields));
-            (decision.lineage, decision.agent, decision.cwd) = (call.lineage, call.agent, call.cwd);
+        if let Ok(Submission { call, .. }) = Submission::try_from(Call { cwd, ..sent }) {
+            let policy = &self.rules.snapshot().await?.rules(&stamp, call.agent.as_deref()).policy;
+            let redacted = policy.without_contents(call.tool_call.as_call_ref());
+            decision.subject = call::subject(&policy.mask_secrets(&redacted).unwrap_or(redacted));
+            (decision.lineage, decision.agent, decision.cwd) =
+                (call.lineage, call.agent.unwrap_or_default(), call.cwd);
         }
-        Ok(Decision { stamp: Some(stamp), ..decision })
+        Ok(Decision { stamp: Some(stamp.into()), ..decision })
     }
 }

@@ -1,7 +1,8 @@
 //! A grant on a path inside the run's directory is kept as `./…`, so that it follows its project
 //! into a worktree, another checkout or a renamed folder.
 
-use byleave_proto::v1::{Grant, GrantPattern, Stamp};
+use byleave_domain::{ProjectId, Stamp};
+use byleave_proto::v1::{Grant, GrantPattern};
 
 /// An offer as it is shown and stored.
 pub fn relative(offer: byleave_policy::GrantPattern, run_dir: &str) -> GrantPattern {
@@ -27,8 +28,8 @@ pub fn dotted(surface: &str, pattern: String) -> String {
 /// So it still applies once that directory is registered, and never to another project's files.
 pub fn absolute(grant: Grant, stamp: &Stamp, run_dir: &str) -> Option<byleave_policy::Grant> {
     let Grant { id, surface, pattern, project_id, run_dir: made_in, .. } = grant;
-    let follows =
-        project_id == stamp.bound_project_id && (!project_id.is_empty() || made_in.is_empty());
+    let project = ProjectId::optional(project_id);
+    let follows = project == stamp.project && (project.is_some() || made_in.is_empty());
     let directory = if follows { run_dir } else { &made_in };
     let pattern = match pattern.strip_prefix("./").filter(|_| is_about_paths(&surface)) {
         Some(_) if directory.is_empty() => return None,

@@ -3,56 +3,62 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     sync::Arc,
+    time::Duration,
 };
 
 use tonic::Code;
 
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, ids, limits, time};
-use byleave_policy::{Action, Cause, Grants};
+use byleave_domain::{CanSee, Error, Permit, Result, Stamp, ids, limits, time};
+use byleave_policy::{Action, Cause, GrantLimits, GrantReach, Grants};
 use byleave_proto::v1::{
-    Actor, ActorKind, Answer, CheckPatternsRequest, Decision, Facts, Gate, GateState,
-    GetGateRequest, Grant, GrantLimits, GrantPattern, GrantScope, Place, Remember,
-    SettleGateRequest, Stamp,
+    Actor, ActorKind, Answer, Decision, Facts, Gate, GateState, GetGateRequest, Grant,
+    GrantPattern, GrantScope, Place, Remember, SettleGateRequest,
 };
+use byleave_tool_call::Tool;
 
 use crate::{
     ask,
-    call::{MASK, Submitted},
+    call::{LiveCall, LoggedCall},
+    evaluation::Evaluation,
     grant_paths,
-    judgement::Judgement,
     policy_cache::{Inherited, Rules},
     service::Permissions,
+    wire,
 };
 
 const SETTLED_AT_ONCE: usize = 1000;
 
 impl Permissions {
-    /// Lets the grants under `stamp` lift what they cover, and returns them. Only an ask needs any.
+    /// Lets the grants under `stamp` override what they cover, and returns them. Only an ask needs any.
     pub async fn apply_grants(
         &self,
-        judgement: &mut Judgement<'_>,
+        evaluation: &mut Evaluation<'_>,
         stamp: &Stamp,
     ) -> Result<Grants> {
-        if judgement.verdict.action != Action::Ask {
+        if evaluation.verdict.action != Action::Ask {
             return Ok(Grants::default());
         }
-        let grants = self.grants_for(judgement, stamp).await?;
-        grants.iter().for_each(|grants| judgement.apply(grants));
+        let grants = self.grants_for(evaluation, stamp).await?;
+        grants.iter().for_each(|grants| evaluation.apply(grants));
         Ok(grants.unwrap_or_default())
     }
 
-    /// The grants under `stamp` that the managed policy leaves in force, if there are any.
-    async fn grants_for(&self, judgement: &Judgement<'_>, stamp: &Stamp) -> Result<Option<Grants>> {
+    /// The grants under `stamp` that the managed policy still permits, if there are any.
+    async fn grants_for(
+        &self,
+        evaluation: &Evaluation<'_>,
+        stamp: &Stamp,
+    ) -> Result<Option<Grants>> {
         let mut reaching = self.grants.reaching(stamp).await?;
-        if let Some(limits) = judgement.grant_limits() {
+        if let Some(limits) = evaluation.policy.grant_limits() {
             let now = self.grants.db.now().await?;
-            reaching.retain(|grant| is_within(grant, limits, &stamp.run_id, now));
+            reaching.retain(|grant| is_within(grant, limits, stamp, now));
         }
         let anchored = reaching
             .into_iter()
-            .filter_map(|grant| grant_paths::absolute(grant, stamp, &judgement.run_dir));
+            .filter_map(|grant| grant_paths::absolute(grant, stamp, &evaluation.place.run_dir));
         let anchored = Vec::from_iter(anchored);
         Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
     }
@@ -64,27 +70,27 @@ impl Permissions {
         remember: Remember,
         offered: &[GrantPattern],
     ) -> Result<()> {
-        let stamp = approved.stamp.clone().unwrap_or_default();
+        let stamp = wire::stamp(approved);
         let now = self.grants.db.now().await?;
         let run_dir = approved.place.as_ref().map_or("", |place| &place.run_dir);
-        let grant = |wish: &GrantPattern| Grant {
-            custom: !offered.contains(wish),
-            id: ids::derived("grant", &[&approved.gate_id, &wish.surface, &wish.pattern]),
+        let grant = |wanted: &GrantPattern| Grant {
+            custom: !offered.contains(wanted),
+            id: ids::derived("grant", &[&approved.gate_id, &wanted.surface, &wanted.pattern]),
             scope: remember.scope,
             granted_by: approved.decided_by.as_ref().map(ToString::to_string).unwrap_or_default(),
             gate_id: approved.gate_id.clone(),
             created_at: Some(time::timestamp(now)),
             expires_at: time::after(now, remember.ttl_seconds).map(time::timestamp),
-            ..grant_of(wish, &stamp, run_dir)
+            ..grant_of(wanted, &stamp, run_dir)
         };
         self.grants.add(&remember.patterns.iter().map(grant).collect::<Vec<_>>()).await?;
 
         let reach = if remember.scope() == GrantScope::Project {
-            &stamp.bound_project_id
+            stamp.project.as_deref()
         } else {
-            &stamp.run_id
+            stamp.run.as_deref()
         };
-        self.settle_granted(&self.decisions.open_asks(&stamp.owner, reach).await?).await
+        self.settle_granted(&self.decisions.open_asks(stamp.owner.as_ref(), reach).await?).await
     }
 
     /// Settles those of some open asks that the grants now cover.
@@ -92,18 +98,17 @@ impl Permissions {
         let (mut covered, mut reaching) = (Vec::new(), HashMap::new());
         for ask in asks {
             let Some(open) = self.whole_ask(ask).await? else { continue };
-            let Some(mut judgement) = open.judge().await? else { continue };
-            let key = (
-                open.stamp.run_id.clone(),
-                open.stamp.bound_project_id.clone(),
-                open.place.run_dir.clone(),
-            );
+            let Some(mut evaluation) = open.evaluate().await? else { continue };
+            let key =
+                (open.stamp.run.clone(), open.stamp.project.clone(), open.place.run_dir.clone());
             let grants = match reaching.entry(key) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(slot) => slot.insert(self.grants_for(&judgement, &open.stamp).await?),
+                Entry::Vacant(slot) => {
+                    slot.insert(self.grants_for(&evaluation, &open.stamp).await?)
+                }
             };
-            grants.iter().for_each(|grants| judgement.apply(grants));
-            if let Some(id) = judgement.deciding_grant() {
+            grants.iter().for_each(|grants| evaluation.apply(grants));
+            if let Some(id) = evaluation.deciding_grant() {
                 let by = Some(Actor { kind: ActorKind::Grant.into(), name: id.to_owned() });
                 let answer =
                     Some(Answer { options: vec!["allow".to_owned()], by, ..Answer::default() });
@@ -124,23 +129,31 @@ impl Permissions {
     /// The call behind an open ask. The log has the whole of a command in which it masked nothing,
     /// and for any other call only the gate does.
     async fn whole_ask(&self, ask: &Decision) -> Result<Option<OpenAsk>> {
-        if ask.tool != "bash" || ask.input_pruned || ask.input_json.contains(MASK) {
-            return self.open_ask(&ask.gate_id).await;
+        let logged = (!ask.input_pruned).then(|| LoggedCall::try_from(ask).ok()).flatten();
+        if let Some(whole) = logged.and_then(|logged| logged.tool_call.into_lossless()) {
+            let call = LiveCall::of_decision(ask, whole);
+            return self
+                .with_rules(call, ask.clone(), ask.facts.clone(), Vec::new())
+                .await
+                .map(Some);
         }
-        let call = Submitted::recorded(ask, &ask.input_json)?;
-        self.with_rules(call, ask.clone(), ask.facts.clone(), Vec::new()).await.map(Some)
+        match self.gate_if_open(&ask.gate_id).await? {
+            Some(gate) => self.open_ask(gate).await,
+            None => Ok(None),
+        }
     }
 
     /// Refuses an edited pattern that covers nothing in its own ask. Whatever else is wrong with
     /// the answer is left for the gate service to say.
-    pub async fn check_edited(&self, caller: &Caller, request: CheckPatternsRequest) -> Result<()> {
-        let Some(open) = self.open_ask(&request.gate_id).await? else { return Ok(()) };
-        if !caller.may_see(&open.stamp.owner, &open.stamp.bound_project_id) {
-            return Ok(());
-        }
-        let Some(mut judgement) = open.judge().await? else { return Ok(()) };
-        let wanted = judgement.grant_patterns(&Grants::default());
-        for edited in request.patterns.iter().take(Remember::MOST_PATTERNS) {
+    pub async fn check_edited(
+        &self,
+        gate: Permit<CanSee, Gate>,
+        patterns: &[GrantPattern],
+    ) -> Result<()> {
+        let Some(open) = self.open_ask(gate.into_inner()).await? else { return Ok(()) };
+        let Some(mut evaluation) = open.evaluate().await? else { return Ok(()) };
+        let wanted = evaluation.grant_patterns(&Grants::default());
+        for edited in patterns.iter().take(Remember::MOST_PATTERNS) {
             let on_surface = open.offered.iter().filter(|offer| offer.surface == edited.surface);
             let offered = Vec::from_iter(on_surface.map(|offer| format!("`{}`", offer.pattern)));
             let is_checkable = !(wanted.is_empty() || offered.is_empty())
@@ -148,28 +161,31 @@ impl Permissions {
             if !is_checkable || open.offered.contains(edited) {
                 continue;
             }
-            let grant = grant_of(edited, &open.stamp, &judgement.run_dir);
-            let anchored = grant_paths::absolute(grant, &open.stamp, &judgement.run_dir);
+            let grant = grant_of(edited, &open.stamp, &evaluation.place.run_dir);
+            let anchored = grant_paths::absolute(grant, &open.stamp, &evaluation.place.run_dir);
             let grants = Grants::compile(anchored.as_slice());
-            judgement.apply(&grants);
+            evaluation.apply(&grants);
             // A part that asks in two directions needs two grants, and one only shortens the list.
-            let lifts = judgement.verdict.parts.iter().any(|part| part.cause == Cause::Grant);
-            if !lifts && judgement.grant_patterns(&grants) == wanted {
+            let overrides = evaluation.verdict.parts.iter().any(|part| part.cause == Cause::Grant);
+            if !overrides && evaluation.grant_patterns(&grants) == wanted {
                 return Err(not_covering(edited, &offered));
             }
         }
         Ok(())
     }
 
-    async fn open_ask(&self, gate_id: &str) -> Result<Option<OpenAsk>> {
+    /// The gate with this id, if it is still open.
+    pub async fn gate_if_open(&self, gate_id: &str) -> Result<Option<Gate>> {
         let gate =
             match self.gate.gate().get_gate(GetGateRequest { gate_id: gate_id.to_owned() }).await {
                 Err(status) if status.code() == Code::NotFound => None,
                 found => found?.into_inner().gate,
             };
-        let Some(Gate { ask: Some(ask), grant_patterns: offered, .. }) =
-            gate.filter(|gate| gate.state() == GateState::Open)
-        else {
+        Ok(gate.filter(|gate| gate.state() == GateState::Open))
+    }
+
+    async fn open_ask(&self, gate: Gate) -> Result<Option<OpenAsk>> {
+        let Gate { ask: Some(ask), grant_patterns: offered, .. } = gate else {
             return Ok(None);
         };
         let call = ask::submitted(&ask)?;
@@ -178,39 +194,41 @@ impl Permissions {
 
     async fn with_rules(
         &self,
-        call: Submitted,
+        call: LiveCall,
         decision: Decision,
         facts: Option<Facts>,
         offered: Vec<GrantPattern>,
     ) -> Result<OpenAsk> {
-        let (stamp, place) =
-            (decision.stamp.unwrap_or_default(), decision.place.unwrap_or_default());
+        let (stamp, place) = (wire::stamp(&decision), decision.place.unwrap_or_default());
         let snapshot = self.rules.snapshot().await?;
-        let (rules, inherited) =
-            (snapshot.rules(&stamp, &call.agent), snapshot.inherited(&stamp, &call.agent, &place));
+        let (rules, inherited) = (
+            snapshot.rules(&stamp, call.agent.as_deref()),
+            snapshot.inherited(&stamp, call.agent.as_deref(), &place),
+        );
         Ok(OpenAsk { call, stamp, place, facts, rules, inherited, offered })
     }
 }
 
 /// Limits hold for the grants that were made before them, too.
-fn is_within(grant: &Grant, limits: GrantLimits, run_id: &str, now: time::Micros) -> bool {
-    let reaches = match limits.scope() {
-        GrantScope::Project => true,
-        GrantScope::Run => grant.run_id == run_id,
-        GrantScope::Unspecified => false,
+fn is_within(grant: &Grant, limits: GrantLimits, stamp: &Stamp, now: time::Micros) -> bool {
+    let reaches = match limits.reach {
+        GrantReach::Project => true,
+        GrantReach::Run => grant.run_id == stamp.run.as_deref().unwrap_or_default(),
+        GrantReach::None => false,
     };
-    // An old grant does not say who wrote it, but no offer is all wildcards.
-    let is_custom =
-        grant.custom || (grant.surface == "bash" && !grant.pattern.contains(char::is_alphanumeric));
+    // Old grants have no `custom` flag, but an offered pattern is never all wildcards.
+    let is_custom = grant.custom
+        || (grant.surface == Tool::Bash.name() && !grant.pattern.contains(char::is_alphanumeric));
+    let age =
+        Duration::from_micros(u64::try_from(now - time::micros(grant.created_at)).unwrap_or(0));
     reaches
         && (limits.custom_patterns || !is_custom)
-        && time::after(time::micros(grant.created_at), limits.max_seconds)
-            .is_none_or(|end| now < end)
+        && limits.max_age.is_none_or(|max_age| age < max_age)
 }
 
 /// The whole call behind an open gate, with today's rules and the facts that it was opened on.
 struct OpenAsk {
-    call: Submitted,
+    call: LiveCall,
     stamp: Stamp,
     place: Place,
     facts: Option<Facts>,
@@ -221,23 +239,24 @@ struct OpenAsk {
 
 impl OpenAsk {
     /// `None` if today's rules need other facts.
-    async fn judge(&self) -> Result<Option<Judgement<'_>>> {
+    async fn evaluate(&self) -> Result<Option<Evaluation<'_>>> {
         let (policy, facts) = (&self.rules.policy, self.facts.clone());
-        Ok(Judgement::of(policy, &self.inherited, &self.call, &self.place, &Disk::Remote, facts)
+        Ok(Evaluation::of(policy, &self.inherited, &self.call, &self.place, &Disk::Remote, facts)
             .await?
             .ok())
     }
 }
 
-/// What a grant of `wish` covers, and for whom.
-fn grant_of(wish: &GrantPattern, stamp: &Stamp, run_dir: &str) -> Grant {
-    let pattern = byleave_policy::without_secrets(&wish.surface, &wish.pattern);
+/// What a grant of `wanted` covers, and for whom.
+fn grant_of(wanted: &GrantPattern, stamp: &Stamp, run_dir: &str) -> Grant {
+    let pattern = byleave_policy::without_secrets(&wanted.surface, &wanted.pattern);
+    let byleave_proto::v1::Stamp { run_id, bound_project_id, owner, .. } = stamp.clone().into();
     Grant {
-        pattern: grant_paths::dotted(&wish.surface, pattern),
-        surface: wish.surface.clone(),
-        run_id: stamp.run_id.clone(),
-        project_id: stamp.bound_project_id.clone(),
-        owner: stamp.owner.clone(),
+        pattern: grant_paths::dotted(&wanted.surface, pattern),
+        surface: wanted.surface.clone(),
+        run_id,
+        project_id: bound_project_id,
+        owner,
         run_dir: run_dir.to_owned(),
         ..Grant::default()
     }

@@ -1,18 +1,20 @@
 //! The permission service: policies, grants and decisions.
 //!
-//! A call goes through `call` (its purpose is taken off), `judgement` (rules and grants), `chain`
-//! (authorizers) and `ask` (a person). `decide` leads it along, and `store` keeps what comes of it.
+//! `decide` takes a call through `request` (parsing), `evaluation` (rules and grants), `chain`
+//! (authorizers) and `ask` (a person). `log_entry` redacts the result, and `store` commits it.
 
 mod ask;
 mod call;
 mod chain;
 mod decide;
 mod denial;
+mod evaluation;
 mod explain;
 mod grant_paths;
 mod granting;
-mod judgement;
+mod log_entry;
 mod policy_cache;
+mod request;
 mod scope;
 mod service;
 mod store;
@@ -30,13 +32,13 @@ use byleave_rpc::{Handler, Transport, serve};
 
 pub use explain::check_locally;
 
-/// Migrates the permission service's tables and returns its handler. `links` are the authorizers
+/// Migrates the permission service's tables and returns its handler. `authorizers` are those
 /// that a policy's `authorizerChain` may name.
 pub async fn start(
     db: Db,
     disk: Disk,
     gate: Transport,
-    links: BTreeMap<String, Transport>,
+    authorizers: BTreeMap<String, Transport>,
 ) -> Result<Handler> {
     migrate(&db).await?;
     let policies = store::Policies(db.clone());
@@ -47,7 +49,7 @@ pub async fn start(
         grants: store::Grants::new(db.clone()),
         hits: store::Hits(db),
         workload: workload::Workload::default(),
-        chain: chain::Chain(links),
+        chain: chain::Chain(authorizers),
         disk,
         gate: gate.acting_for(&Caller::system()),
     };

@@ -8,33 +8,38 @@ use std::{
 use foldhash::HashMap;
 
 use byleave_db as db;
-use byleave_domain::{Error, Result};
+use byleave_domain::{Error, ProjectId, Result, Stamp};
 use byleave_policy::{Action, Layer, PolicyFile};
-use byleave_proto::v1::{Place, Policy, ProjectRoot, Stamp};
+use byleave_proto::v1::{Place, Policy, ProjectRoot};
 
-use crate::{scope, store::Policies};
+use crate::{scope::Scope, store::Policies, wire};
 
 /// The merged policy of some scopes.
 pub struct Rules {
+    /// The compiled rules.
     pub policy: byleave_policy::Policy,
     /// Whether any of those scopes is in monitor mode.
     pub monitor: bool,
+    /// The version of each scope, by name, for the record.
     pub versions: BTreeMap<String, u64>,
+    has_project_scope: bool,
+    /// Whether a project's own policy denies what no rule names.
+    pub project_denies_by_default: bool,
 }
 
 /// The policy of a project that a run is not bound to, of which only the denies hold.
 pub struct Inherited {
+    /// The rules as a run bound to it would have them.
     pub rules: Arc<Rules>,
+    /// The project and its directory.
     pub root: ProjectRoot,
-    /// Whether the project itself denies what no rule names.
-    pub denies_by_default: bool,
 }
 
 /// Every scope's policy at one moment.
 pub struct Snapshot {
-    layers: HashMap<String, Scoped>,
+    layers: HashMap<Scope, Scoped>,
     /// By the scopes that have a policy, so that projects without one share the default's.
-    compiled: RwLock<HashMap<Vec<String>, Arc<Rules>>>,
+    compiled: RwLock<HashMap<Vec<Scope>, Arc<Rules>>>,
 }
 
 #[derive(Clone)]
@@ -50,11 +55,8 @@ pub struct Cache {
     current: db::Cache<Arc<Snapshot>>,
 }
 
-pub fn parse(text: &str) -> Result<PolicyFile> {
-    PolicyFile::parse(text.as_bytes()).map_err(|error| Error::InvalidPolicy(error.to_string()))
-}
-
 impl Cache {
+    /// An empty cache over `policies`.
     pub fn new(policies: Policies) -> Self {
         Self {
             policies,
@@ -82,8 +84,11 @@ impl Cache {
         }
         let mut layers = HashMap::default();
         for Policy { scope, version, text, monitor, .. } in self.policies.in_force().await? {
-            let layer = Arc::new(Layer { scope: scope.clone(), version, file: parse(&text)? });
-            layers.insert(scope, Scoped { layer, monitor });
+            let key = Scope::named(&scope).ok_or_else(|| {
+                Error::Internal(format!("a stored policy has the unknown scope {scope:?}"))
+            })?;
+            let layer = Arc::new(Layer { scope, version, file: wire::policy_file(&text)? });
+            layers.insert(key, Scoped { layer, monitor });
         }
         let snapshot = Arc::new(Snapshot { layers, compiled: RwLock::default() });
         *latest = Some((revision, snapshot.clone()));
@@ -93,17 +98,20 @@ impl Cache {
 
 impl Snapshot {
     /// The same policies, with `file` as the next version of `scope`.
-    pub fn with(&self, scope: &str, file: PolicyFile) -> Self {
+    pub fn with(&self, scope: &Scope, file: PolicyFile) -> Self {
         let version = self.layers.get(scope).map_or(1, |scoped| scoped.layer.version + 1);
-        let layer = Arc::new(Layer { scope: scope.to_owned(), version, file });
+        let layer = Arc::new(Layer { scope: scope.to_string(), version, file });
         let mut layers = self.layers.clone();
-        layers.insert(scope.to_owned(), Scoped { layer, monitor: false });
+        layers.insert(scope.clone(), Scoped { layer, monitor: false });
         Self { layers, compiled: RwLock::default() }
     }
 
     /// The rules for a call by `agent` under `stamp`.
-    pub fn rules(&self, stamp: &Stamp, agent: &str) -> Arc<Rules> {
-        let mut scopes = scope::of_call(stamp, agent);
+    pub fn rules(&self, stamp: &Stamp, agent: Option<&str>) -> Arc<Rules> {
+        self.merged(Scope::of_call(stamp.project.as_ref(), &stamp.stage, agent))
+    }
+
+    fn merged(&self, mut scopes: Vec<Scope>) -> Arc<Rules> {
         scopes.retain(|scope| self.layers.contains_key(scope));
         if let Some(rules) =
             self.compiled.read().unwrap_or_else(PoisonError::into_inner).get(&scopes)
@@ -115,37 +123,38 @@ impl Snapshot {
     }
 
     /// The policies of the other projects whose denies hold at `place`.
-    pub fn inherited(&self, stamp: &Stamp, agent: &str, place: &Place) -> Vec<Inherited> {
-        let others =
-            place.inherited.iter().filter(|root| root.project_id != stamp.bound_project_id);
-        let inherited = others.filter_map(|root| {
-            let (bound_project_id, stage) = (root.project_id.clone(), stamp.stage.clone());
-            let rules = self.rules(&Stamp { bound_project_id, stage, ..Stamp::default() }, agent);
-            let own = rules.versions.keys().filter(|scope| scope::project_of(scope).is_some());
-            let files =
-                Vec::from_iter(own.filter_map(|scope| Some(&self.layers.get(scope)?.layer.file)));
-            let denies_by_default = files.iter().any(|file| file.fallback() == Some(Action::Deny));
-            (!files.is_empty() && !rules.monitor).then(|| Inherited {
-                rules: rules.clone(),
-                root: root.clone(),
-                denies_by_default,
-            })
-        });
-        inherited.collect()
+    pub fn inherited(&self, stamp: &Stamp, agent: Option<&str>, place: &Place) -> Vec<Inherited> {
+        let inherited = |root: &ProjectRoot| {
+            let project = ProjectId::optional(&*root.project_id)
+                .filter(|id| Some(id) != stamp.project.as_ref())?;
+            let rules = self.merged(Scope::of_call(Some(&project), &stamp.stage, agent));
+            (rules.has_project_scope && !rules.monitor)
+                .then(|| Inherited { rules, root: root.clone() })
+        };
+        place.inherited.iter().filter_map(inherited).collect()
     }
 
-    fn compile(&self, scopes: &[String]) -> Rules {
-        let applying = || scopes.iter().filter_map(|scope| self.layers.get(scope));
-        let layers = applying().map(|scoped| Layer::clone(&scoped.layer));
-        let (managed, merged): (Vec<_>, Vec<_>) =
-            layers.partition(|layer| layer.scope == scope::MANAGED);
-        let policy = byleave_policy::Policy::compile(&merged);
+    fn compile(&self, scopes: &[Scope]) -> Rules {
+        let applying = |wanted: fn(&Scope) -> bool| {
+            scopes
+                .iter()
+                .filter(move |scope| wanted(scope))
+                .filter_map(|scope| self.layers.get(scope))
+        };
+        let merged =
+            applying(|scope| *scope != Scope::Managed).map(|scoped| Layer::clone(&scoped.layer));
+        let policy = byleave_policy::Policy::compile(&Vec::from_iter(merged));
+        let of_project = || applying(|scope| scope.project().is_some());
         Rules {
-            policy: managed.iter().fold(policy, byleave_policy::Policy::with_managed),
-            monitor: applying().any(|scoped| scoped.monitor),
-            versions: applying()
+            policy: applying(|scope| *scope == Scope::Managed)
+                .fold(policy, |policy, managed| policy.with_managed(&managed.layer)),
+            monitor: applying(|_| true).any(|scoped| scoped.monitor),
+            versions: applying(|_| true)
                 .map(|scoped| (scoped.layer.scope.clone(), scoped.layer.version))
                 .collect(),
+            has_project_scope: of_project().next().is_some(),
+            project_denies_by_default: of_project()
+                .any(|scoped| scoped.layer.file.fallback() == Some(Action::Deny)),
         }
     }
 }

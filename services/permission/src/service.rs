@@ -1,5 +1,7 @@
 //! The gRPC surface of the permission service.
 
+use std::num::NonZeroU64;
+
 use tonic::{Request, Response};
 
 use byleave_disk::Disk;
@@ -11,10 +13,13 @@ use byleave_rpc::{Reply, Transport};
 use crate::{
     chain::Chain,
     policy_cache::Cache,
-    scope, store,
+    request::ToCheck,
+    scope::Scope,
+    store,
     workload::{Cost, Workload},
 };
 
+/// The service, and the stores and clients that its handlers share.
 pub struct Permissions {
     pub policies: store::Policies,
     pub decisions: store::Decisions,
@@ -37,8 +42,8 @@ impl PermissionService for Permissions {
 
     async fn get_policy(&self, request: Request<GetPolicyRequest>) -> Reply<GetPolicyResponse> {
         let (caller, request) = Caller::of(request)?;
-        scope::check_reach(&caller, request.scope.as_ref())?;
-        let policy = self.policies.get(&scope::name(request.scope)?, request.version).await?;
+        let scope = Scope::try_from(request.scope)?.readable_by(&caller)?;
+        let policy = self.policies.get(&scope, NonZeroU64::new(request.version)).await?;
         Ok(Response::new(GetPolicyResponse { policy: Some(policy) }))
     }
 
@@ -47,9 +52,7 @@ impl PermissionService for Permissions {
         request: Request<ListPoliciesRequest>,
     ) -> Reply<ListPoliciesResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut page = self.policies.list(request).await?;
-        page.items
-            .retain(|policy| scope::project_of(&policy.scope).is_none_or(|id| caller.reaches(id)));
+        let page = self.policies.list(&caller, request).await?;
         Ok(Response::new(ListPoliciesResponse {
             policies: page.items,
             next_page_token: page.next_token,
@@ -58,9 +61,9 @@ impl PermissionService for Permissions {
 
     async fn list_rules(&self, request: Request<ListRulesRequest>) -> Reply<ListRulesResponse> {
         let (caller, request) = Caller::of(request)?;
-        scope::check_reach(&caller, request.scope.as_ref())?;
+        let scope = Scope::try_from(request.scope.clone())?.readable_by(&caller)?;
         Ok(Response::new(
-            self.workload.run(&caller.owner, Cost::Usual, self.rule_uses(request)).await?,
+            self.workload.run(&caller.owner, Cost::Usual, self.rule_uses(scope, request)).await?,
         ))
     }
 
@@ -69,17 +72,17 @@ impl PermissionService for Permissions {
         request: Request<ReplayPolicyRequest>,
     ) -> Reply<ReplayPolicyResponse> {
         let (caller, request) = Caller::of(request)?;
-        Ok(Response::new(
-            self.workload.run(&caller.owner, Cost::Report, self.replay(&caller, request)).await?,
-        ))
+        let (scope, filter) = (request.scope.try_into()?, request.decisions.unwrap_or_default());
+        let visibility = caller.visibility(&filter.owner)?;
+        let replay = self.replay(&visibility, scope, &request.text, &filter);
+        Ok(Response::new(self.workload.run(&caller.owner, Cost::Report, replay).await?))
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
         let (caller, request) = Caller::of(request)?;
         let cost = Cost::of(request.call.as_ref());
-        Ok(Response::new(
-            self.workload.run(&caller.owner, cost, self.check_call(&caller, request)).await?,
-        ))
+        let check = async { self.check_call(ToCheck::authorize(&caller, request)?).await };
+        Ok(Response::new(self.workload.run(&caller.owner, cost, check).await?))
     }
 
     async fn list_grants(&self, request: Request<ListGrantsRequest>) -> Reply<ListGrantsResponse> {
@@ -96,7 +99,8 @@ impl PermissionService for Permissions {
         request: Request<RevokeGrantRequest>,
     ) -> Reply<RevokeGrantResponse> {
         let (caller, request) = Caller::of(request)?;
-        let grant = self.grants.revoke(&caller, &request.grant_id).await?;
+        let permit = caller.permit(self.grants.get(&request.grant_id).await?)?;
+        let grant = self.grants.revoke(permit).await?;
         Ok(Response::new(RevokeGrantResponse { grant: Some(grant) }))
     }
 
@@ -125,15 +129,15 @@ impl PermissionService for Permissions {
     async fn decide(&self, request: Request<DecideRequest>) -> Reply<DecideResponse> {
         let (caller, request) = Caller::of(request)?;
         let cost = Cost::of(request.call.as_ref());
-        Ok(Response::new(
-            match self.workload.run(&caller.owner, cost, self.decide_call(request)).await? {
-                Ok(decision) => {
-                    let decision = Some(Decision { place: None, ..decision.summary() });
-                    DecideResponse { decision, need_facts: None }
-                }
-                Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
-            },
-        ))
+        // Parsing a large input is part of the cost.
+        let decide = async { self.decide_call(request.try_into()?).await };
+        Ok(Response::new(match self.workload.run(&caller.owner, cost, decide).await? {
+            Ok(decision) => {
+                let decision = Some(Decision { place: None, ..decision.summary() });
+                DecideResponse { decision, need_facts: None }
+            }
+            Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
+        }))
     }
 
     async fn forget_decisions(
@@ -179,7 +183,10 @@ impl PermissionService for Permissions {
         request: Request<CheckPatternsRequest>,
     ) -> Reply<CheckPatternsResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.check_edited(&caller, request).await?;
+        let gate = self.gate_if_open(&request.gate_id).await?;
+        if let Some(gate) = gate.and_then(|gate| caller.see(gate)) {
+            self.check_edited(gate, &request.patterns).await?;
+        }
         Ok(Response::new(CheckPatternsResponse {}))
     }
 

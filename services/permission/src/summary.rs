@@ -8,16 +8,13 @@ use std::{
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
 use byleave_domain::{Result, Visibility, time};
-use byleave_policy::{Grants, Policy, PolicyFile};
+use byleave_policy::{Grants, PolicyFile};
 use byleave_proto::v1::*;
+use byleave_tool_call::RedactedCall;
 
 use crate::{
-    call::{MASK, Submitted},
-    grant_paths,
-    judgement::Judgement,
-    policy_cache::{Snapshot, parse},
-    service::Permissions,
-    wire,
+    call::LoggedCall, evaluation::Evaluation, grant_paths, policy_cache::Snapshot,
+    service::Permissions, wire,
 };
 
 const ASKS_READ: u32 = 2000;
@@ -25,6 +22,7 @@ const ASKS_LISTED: usize = 20;
 const RULES_LISTED: usize = 20;
 
 impl Permissions {
+    /// Counts the decisions since `since`, and groups the asks that would still ask today.
     pub async fn summarize(
         &self,
         visibility: &Visibility,
@@ -36,7 +34,7 @@ impl Permissions {
         );
         let mut files = HashMap::new();
         for policy in self.policies.in_force().await? {
-            files.insert(policy.scope, parse(&policy.text)?);
+            files.insert(policy.scope, wire::policy_file(&policy.text)?);
         }
         let (mut groups, mut answer_seconds) = (BTreeMap::<_, Group>::new(), Vec::new());
         for ask in &asks {
@@ -117,9 +115,9 @@ async fn still_asks(
     files: &HashMap<String, PolicyFile>,
     ask: &Decision,
 ) -> Option<StillAsking> {
-    let call = Submitted::recorded(ask, &ask.input_json).ok().filter(|_| !ask.input_pruned)?;
-    let rules = rules.rules(ask.stamp.as_ref()?, &call.agent);
-    let judgement = Judgement::of(
+    let call = LoggedCall::try_from(ask).ok().filter(|_| !ask.input_pruned)?;
+    let rules = rules.rules(&ask.stamp.clone()?.into(), call.agent.as_deref());
+    let evaluation = Evaluation::of(
         &rules.policy,
         &[],
         &call,
@@ -130,37 +128,34 @@ async fn still_asks(
     .await
     .ok()?
     .ok()?;
-    let part = wire::parts(&judgement.verdict).into_iter().next().map(wire::part)?;
+    let part = wire::parts(&evaluation.verdict).into_iter().next().map(wire::part)?;
     if part.verdict() != Verdict::Ask {
         return None;
     }
     let unruled = RuleRef { surface: part.surface, pattern: part.cause, ..RuleRef::default() };
     Some(StillAsking {
         rule: part.rule.unwrap_or(unruled),
-        offers: judgement.grant_patterns(&Grants::default()),
-        advice: advice(&rules.policy, files, &call, ask, &judgement).unwrap_or_default(),
+        offers: evaluation.grant_patterns(&Grants::default()),
+        advice: advice(files, ask, &evaluation).unwrap_or_default(),
     })
 }
 
 /// The rules that would allow a past call, unless the log's copy of it lacks something.
 fn advice(
-    policy: &Policy,
     files: &HashMap<String, PolicyFile>,
-    call: &Submitted,
     ask: &Decision,
-    judgement: &Judgement,
+    evaluation: &Evaluation<RedactedCall>,
 ) -> Option<Vec<GrantPattern>> {
     let is_in_copy = |part: &Part| {
         part.verdict() != Verdict::Ask
-            || judgement.verdict.parts.iter().any(|found| found.value == part.value)
+            || evaluation.verdict.parts.iter().any(|found| found.value == part.value)
     };
-    if ask.input_json.contains(MASK) || !ask.parts.iter().all(is_in_copy) {
+    if evaluation.call.tool_call.is_masked() || !ask.parts.iter().all(is_in_copy) {
         return None;
     }
-    let place @ Place { run_dir, .. } = ask.place.as_ref()?;
-    let analysis = crate::judgement::analyse(policy, call, &call.input, place).ok()?;
+    let Evaluation { policy, analysis, place: Place { run_dir, .. }, .. } = evaluation;
     // In the default policy, `./` would stand for every project.
     let anchor = if ask.stamp.as_ref()?.bound_project_id.is_empty() { "" } else { run_dir };
-    let rules = policy.advise(&analysis, &wire::facts(&judgement.facts), files);
+    let rules = policy.advise(analysis, &wire::facts(&evaluation.facts), files);
     Some(rules.into_iter().map(|rule| grant_paths::relative(rule, anchor)).collect())
 }

@@ -1,8 +1,21 @@
 //! Conversions between the API's messages and the policy engine's values.
 
+use byleave_domain::{Error, Result, Stamp};
 use byleave_policy as policy;
 use byleave_proto::v1;
 
+/// Parses a policy's text.
+pub fn policy_file(text: &str) -> Result<policy::PolicyFile> {
+    policy::PolicyFile::parse(text.as_bytes())
+        .map_err(|error| Error::InvalidPolicy(error.to_string()))
+}
+
+/// Whose a recorded decision is.
+pub fn stamp(decision: &v1::Decision) -> Stamp {
+    decision.stamp.clone().map(Stamp::from).unwrap_or_default()
+}
+
+/// What a client found on its disk, for the engine.
 pub fn facts(facts: &v1::Facts) -> policy::Facts {
     let path = |fact: &v1::PathFact| {
         let kind = match fact.kind() {
@@ -27,6 +40,7 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
     }
 }
 
+/// What the engine needs looked up, for a client.
 pub fn need(need: policy::NeedFacts) -> v1::NeedFacts {
     let policy::NeedFacts { paths, globs, searches, watched, check_tracked } = need;
     let searches = searches.into_iter().map(search).collect();
@@ -61,6 +75,7 @@ fn search(policy::Search { id, roots, cwd, traversal }: policy::Search) -> v1::S
     }
 }
 
+/// The API's name for an action.
 pub fn verdict(action: policy::Action) -> v1::Verdict {
     match action {
         policy::Action::Allow => v1::Verdict::Allow,
@@ -92,14 +107,21 @@ pub fn part(part: &policy::Part) -> v1::Part {
     }
 }
 
-pub fn rule(policy::RuleRef { surface, pattern, scope, version }: policy::RuleRef) -> v1::RuleRef {
+/// A rule as the API shows it, where a grant has the scope `grant:<id>`.
+pub fn rule(policy::RuleRef { surface, pattern, origin }: policy::RuleRef) -> v1::RuleRef {
+    let (scope, version) = match origin {
+        policy::RuleOrigin::Policy { scope, version } => (scope, version),
+        policy::RuleOrigin::Grant { id } => (format!("grant:{id}"), 0),
+    };
     v1::RuleRef { surface, pattern, scope, version }
 }
 
+/// A further config directory of a host.
 pub fn account(dir: &v1::ConfigDir) -> policy::Account {
     policy::Account { host: dir.host.clone(), config_dir: dir.path.clone() }
 }
 
+/// The limits that a gate shows. An unspecified scope forbids grants.
 pub fn grant_limits(limits: policy::GrantLimits) -> v1::GrantLimits {
     let scope = match limits.reach {
         policy::GrantReach::None => v1::GrantScope::Unspecified,

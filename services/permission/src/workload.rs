@@ -21,28 +21,31 @@ use tokio::{
 
 use byleave_domain::{Error, Result};
 use byleave_proto::v1::Call;
+use byleave_tool_call::Tool;
 
 /// Analysing a shell command takes up to 250 times its size in memory.
 const LARGE_COMMAND_BYTES: usize = 32 << 10;
 const SLOW: Duration = Duration::from_millis(20);
-/// How long one slow call marks its owner.
-const MARKED: Duration = Duration::from_secs(10);
+/// How long one slow call makes its owner's calls count as costly.
+const SLOW_PENALTY: Duration = Duration::from_secs(10);
 /// A hook gives up soon after this.
-const PATIENCE: Duration = Duration::from_secs(6);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// What a call is expected to cost.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cost {
+    /// Microseconds.
     Usual,
     /// A long command.
     Large,
-    /// A replay or a summary, which judges many past calls.
+    /// A replay or a summary, which evaluates many past calls.
     Report,
 }
 
 impl Cost {
+    /// The cost of evaluating `call`, estimated before it is parsed.
     pub fn of(call: Option<&Call>) -> Self {
-        let is_plain = |call: &Call| matches!(&*call.tool, "write" | "edit" | "notebook_edit");
+        let is_plain = |call: &Call| Tool::named(&call.tool).is_some_and(Tool::writes_one_file);
         match call
             .is_some_and(|call| call.input_json.len() > LARGE_COMMAND_BYTES && !is_plain(call))
         {
@@ -52,11 +55,12 @@ impl Cost {
     }
 }
 
+/// The queues for costly work.
 pub struct Workload {
     /// One costly call at a time bounds their memory, and leaves a core for the others.
     calls: Semaphore,
     reports: Semaphore,
-    /// Each owner queues with one call at a time, so that owners take turns.
+    /// Each owner queues with one call at a time, so that owners are served in rotation.
     owners: Mutex<HashMap<String, Arc<Semaphore>>>,
     /// When each owner last had a slow call.
     slow: Mutex<HashMap<String, Instant>>,
@@ -78,8 +82,8 @@ impl Workload {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let is_costly = cost != Cost::Usual || self.was_slow(owner);
-        let _turn = if is_costly { Some(self.turn(owner, cost).await?) } else { None };
-        let steps_aside =
+        let _slot = if is_costly { Some(self.acquire(owner, cost).await?) } else { None };
+        let blocks_in_place =
             is_costly && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
         let mut work = pin!(work);
         poll_fn(|context| {
@@ -91,12 +95,12 @@ impl Workload {
                 }
                 polled
             };
-            if steps_aside { block_in_place(step) } else { step() }
+            if blocks_in_place { block_in_place(step) } else { step() }
         })
         .await
     }
 
-    async fn turn(&self, owner: &str, cost: Cost) -> Result<SemaphorePermit<'_>> {
+    async fn acquire(&self, owner: &str, cost: Cost) -> Result<SemaphorePermit<'_>> {
         let own = {
             let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
             owners.entry(owner.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
@@ -105,17 +109,17 @@ impl Workload {
             let _first_in_line = own.acquire().await?;
             if cost == Cost::Report { &self.reports } else { &self.calls }.acquire().await
         };
-        timeout(PATIENCE, waiting).await.ok().and_then(Result::ok).ok_or(Error::Overloaded)
+        timeout(QUEUE_TIMEOUT, waiting).await.ok().and_then(Result::ok).ok_or(Error::Overloaded)
     }
 
     fn was_slow(&self, owner: &str) -> bool {
         let slow = self.slow.lock().unwrap_or_else(PoisonError::into_inner);
-        slow.get(owner).is_some_and(|at| at.elapsed() < MARKED)
+        slow.get(owner).is_some_and(|at| at.elapsed() < SLOW_PENALTY)
     }
 
     fn mark(&self, owner: &str) {
         let mut slow = self.slow.lock().unwrap_or_else(PoisonError::into_inner);
-        slow.retain(|_, at| at.elapsed() < MARKED);
+        slow.retain(|_, at| at.elapsed() < SLOW_PENALTY);
         slow.insert(owner.to_owned(), Instant::now());
     }
 }

@@ -17,7 +17,7 @@ byleave_db::on_both_databases!(
     an_ask_that_cannot_be_opened_is_an_error_and_a_headless_one_a_deny,
     an_ask_is_resolved_once,
     scopes_keep_their_own_versions_and_merge_for_a_call,
-    a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked,
+    a_grant_overrides_asks_in_its_reach_until_it_lapses_or_is_revoked,
     hits_stay_the_same_when_they_are_folded,
     the_log_is_searched_for_literal_text_and_holds_no_secret,
     a_replay_names_the_calls_that_a_policy_would_change,
@@ -173,7 +173,7 @@ async fn scopes_keep_their_own_versions_and_merge_for_a_call(db: Db) {
     assert_eq!(first.into_inner().policy.unwrap().text, DENY);
 }
 
-async fn a_grant_lifts_asks_in_its_reach_until_it_lapses_or_is_revoked(db: Db) {
+async fn a_grant_overrides_asks_in_its_reach_until_it_lapses_or_is_revoked(db: Db) {
     let client = &mut service(db.clone()).await;
     set(client, RULES).await.unwrap();
     let approval = |pattern: &str, scope: GrantScope, ttl_seconds| {

@@ -4,7 +4,7 @@ use std::{fs, hint::black_box, time::Instant};
 
 use byleave_disk as facts;
 use byleave_policy::{
-    Call, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile,
+    CallRef, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile,
 };
 use byleave_proto::v1;
 use byleave_tests::{Sandbox, tools};
@@ -49,16 +49,16 @@ pub fn run(effort: Effort, report: &mut Report) {
         let hosts = byleave_hosts::guarded_files();
         let place =
             Place { cwd, run_dir: cwd, home: &home, state_dir: &state_dir, hosts, accounts: &[] };
-        let analyse = || policy.analyse(Call { tool, input: &case["input"] }, place).unwrap();
+        let analyse = || policy.analyse(CallRef { tool, input: &case["input"] }, place).unwrap();
         let facts =
-            policy.judge(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();
+            policy.evaluate(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();
         // Their verdicts depend on a walk of the disk, which is no work of the engine's.
         if !facts.searches.is_empty() {
             continue;
         }
         let timed = (0..effort.pick(101, 1)).map(|_| {
             let start = Instant::now();
-            let action = black_box(policy.judge(&analyse(), &facts)).unwrap().action;
+            let action = black_box(policy.evaluate(&analyse(), &facts)).unwrap().action;
             let time = ms(start.elapsed()) * 1000.0;
             assert!(case["accept"].as_array().unwrap().contains(&action.as_str().into()), "{case}");
             time

@@ -2,8 +2,15 @@
 //!
 //! Each host adapter translates its host's tools into this vocabulary. The crate is pure, so the
 //! policy engine, the adapters and the front ends can all use it.
+//!
+//! A [`ToolCall`] is what an agent submitted. A [`RedactedCall`] is what the log keeps of it.
 
+mod call;
 pub mod field;
+pub mod label;
+mod redacted;
 mod tool;
 
-pub use tool::Tool;
+pub use call::{AsCallRef, CallRef, InputError, MAX_INPUT_DEPTH, ToolCall};
+pub use redacted::{MASK, RedactedCall};
+pub use tool::{MCP_RESOURCE_TOOLS, Tool};

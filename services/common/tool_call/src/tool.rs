@@ -4,6 +4,17 @@ use std::fmt;
 
 use crate::field::*;
 
+/// The hosts' own tools for an MCP server's resources and its list of tools.
+pub const MCP_RESOURCE_TOOLS: &[&str] = &[
+    "ListMcpResourcesTool",
+    "ReadMcpResourceDirTool",
+    "ReadMcpResourceTool",
+    "RefreshMcpTools",
+    "list_mcp_resource_templates",
+    "list_mcp_resources",
+    "read_mcp_resource",
+];
+
 /// A tool whose input byleave understands. Any other tool is known only by its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tool {

@@ -1,4 +1,4 @@
-//! Rests a failing endpoint, so that an outage does not add its timeout to every ask.
+//! Stops calling a failing endpoint for a while, so that an outage does not add its timeout to every ask.
 
 use std::{
     sync::{Mutex, PoisonError},

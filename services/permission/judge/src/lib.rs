@@ -1,4 +1,4 @@
-//! An authorizer that puts asks to a model. Whenever anything is amiss, it defers.
+//! An authorizer that sends asks to a model. It defers on any failure.
 
 mod breaker;
 mod model;
@@ -18,7 +18,7 @@ use byleave_rpc::{Handler, Reply, serve};
 
 use crate::{breaker::Breaker, model::Model};
 
-/// What a policy's `authorizerChain` calls this link.
+/// What a policy's `authorizerChain` calls this authorizer.
 pub const NAME: &str = "judge";
 
 /// The `[judge]` table of `config.toml`.
@@ -41,7 +41,7 @@ pub struct Settings {
     pub budget_bytes: usize,
 }
 
-/// The protocols that the judge speaks.
+/// The protocols that the judge supports.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {

@@ -1,6 +1,6 @@
 //! The rules that protect byleave itself. No policy and no setting loosens them.
 
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::paths;
 
 pub(crate) const STATE_REASON: &str = "byleave's own state directory is closed to agents";
@@ -16,8 +16,8 @@ pub(crate) const WORK_SUFFIX: &str = "-work";
 
 const MAX_ARGUMENTS: usize = 256;
 
-/// Commands that answer or administer, with the subcommands that do if not all of them.
-const CLOSED_COMMANDS: &[(&str, &[&str])] = &[
+/// Commands that answer gates or administer byleave. An empty list forbids every subcommand.
+const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("answer", &[]),
     ("backup", &[]),
     ("bind", &[]),
@@ -64,7 +64,7 @@ pub(crate) fn encloses_state(path: &str, access: Access, state_dir: &str) -> boo
 }
 
 /// Whether `byleave` with these arguments answers or administers.
-pub(crate) fn closes_command(arguments: &[&str]) -> bool {
+pub(crate) fn is_forbidden_command(arguments: &[&str]) -> bool {
     if let Some((&("--help" | "-h"), before)) = arguments.split_last()
         && !before.iter().any(|word| word.starts_with('-'))
     {
@@ -75,7 +75,7 @@ pub(crate) fn closes_command(arguments: &[&str]) -> bool {
         return true;
     }
     subcommands(arguments).any(|(command, rest)| {
-        let closed = CLOSED_COMMANDS.iter().find(|(name, _)| *name == command);
+        let closed = FORBIDDEN_COMMANDS.iter().find(|(name, _)| *name == command);
         is_computed(command)
             || closed.is_some_and(|(_, only)| {
                 only.is_empty()
@@ -106,7 +106,11 @@ fn is_computed(word: &str) -> bool {
 }
 
 /// Why a word that a program may act on (inline code, a URL, a remote command) is refused.
-pub(crate) fn closes_text(text: &str, state_dir: &str, home: &str) -> Option<&'static str> {
+pub(crate) fn why_text_is_forbidden(
+    text: &str,
+    state_dir: &str,
+    home: &str,
+) -> Option<&'static str> {
     let names = |name: &str| {
         let continues = |next: char| next.is_alphanumeric() || "-_.".contains(next);
         text.contains(name)
@@ -137,8 +141,8 @@ pub(crate) fn names_service(text: &str) -> bool {
         && text.split("byleave.v1.").skip(1).any(|after| after.starts_with(is_service))
 }
 
-/// Whether a closed command stands among the arguments of a program that might run it.
-pub(crate) fn holds_closed_command(arguments: &[&str]) -> bool {
+/// Whether a forbidden command is among the arguments of a program that might run it.
+pub(crate) fn contains_forbidden_command(arguments: &[&str]) -> bool {
     // Enough for global options and two subcommands, and it keeps the search linear.
     const REACH: usize = 12;
     if !arguments.iter().any(|word| word.contains("byleave")) {
@@ -153,6 +157,7 @@ pub(crate) fn holds_closed_command(arguments: &[&str]) -> bool {
     words.iter().enumerate().any(|(position, word)| {
         let after =
             words.iter().skip(position + 1).take(REACH).take_while(|word| !is_computed(word));
-        paths::basename(word) == "byleave" && closes_command(&after.copied().collect::<Vec<_>>())
+        paths::basename(word) == "byleave"
+            && is_forbidden_command(&after.copied().collect::<Vec<_>>())
     })
 }

@@ -44,9 +44,9 @@ pub struct NeedFacts {
     /// Absolute paths, which may hold `..`.
     pub paths: Vec<String>,
     /// Absolute globs in the `glob` crate's syntax, to match with `require_literal_leading_dot`.
-    /// Whoever answers one also supplies a [`PathFact`] for each match.
+    /// The answer must also include a [`PathFact`] for each match.
     pub globs: Vec<String>,
-    /// Recursive reads. Whoever answers one also supplies a [`PathFact`] for each match.
+    /// Recursive reads. The answer must also include a [`PathFact`] for each match.
     pub searches: Vec<Search>,
     /// The files that searches look for: lower-case patterns on absolute paths, with only `*`.
     pub watched: Vec<String>,
@@ -72,7 +72,7 @@ pub struct Search {
 pub struct Traversal {
     /// 1 is the directory's own files.
     pub max_depth: Option<u32>,
-    /// It passes over names that start with a dot.
+    /// It skips names that start with a dot.
     pub skip_hidden: bool,
     /// The ignore files that it obeys.
     pub ignore_files: IgnoreFiles,
@@ -105,7 +105,7 @@ pub enum IgnoreFiles {
 /// What a search does with a symbolic link below its root.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Symlinks {
-    /// It passes over the link.
+    /// It skips the link.
     #[default]
     Skip,
     /// It reads a linked file, and does not enter a linked directory.

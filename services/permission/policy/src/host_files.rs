@@ -1,8 +1,7 @@
 //! The hosts' own settings and sign-ins, which built-in rules guard. Each host lists its own.
 
-use crate::analysis::Access;
-use crate::rules::wildcard;
-use crate::{Analysis, paths};
+use crate::access::Access;
+use crate::{paths, wildcard};
 
 /// One host's files that an agent must leave alone.
 #[derive(Debug)]
@@ -58,6 +57,14 @@ pub struct Account {
     pub config_dir: String,
 }
 
+/// The directories of the agent's user that a [`Base`] can stand for.
+pub(crate) struct UserDirs<'a> {
+    pub home: &'a str,
+    /// The same, with its symlinks followed.
+    pub resolved_home: &'a str,
+    pub accounts: &'a [Account],
+}
+
 static OWN: HostFiles = HostFiles {
     host: "byleave",
     default_config: ".byleave",
@@ -75,14 +82,7 @@ impl FileSet {
 
     /// Whether the set holds `path`, which is in lower case. With `or_above`, so does the host's
     /// directory that holds it, since replacing that replaces the files.
-    fn holds(
-        &self,
-        path: &str,
-        host: &HostFiles,
-        place: &Analysis,
-        home: &str,
-        or_above: bool,
-    ) -> bool {
+    fn holds(&self, path: &str, host: &HostFiles, user: &UserDirs, or_above: bool) -> bool {
         let or_above = or_above && (self.base == Base::Config || !self.dir.is_empty());
         let from_base = |rest: &str| {
             after(self.dir, rest).is_some_and(|rest| {
@@ -95,31 +95,31 @@ impl FileSet {
             |base: &str| paths::below(&base.to_ascii_lowercase(), path).is_some_and(from_base);
         match self.base {
             Base::Config => {
-                let mut accounts =
-                    place.accounts.iter().filter(|account| account.host == host.host);
+                let mut accounts = user.accounts.iter().filter(|account| account.host == host.host);
                 tails(path).filter_map(|rest| after(host.default_config, rest)).any(from_base)
                     || accounts.any(|account| from(&account.config_dir))
             }
             Base::AnyDir => tails(path).any(from_base),
             // Without a known home, the path still starts with `~`.
-            Base::Home => [home, &place.home, "~"].into_iter().any(from),
+            Base::Home => [user.resolved_home, user.home, "~"].into_iter().any(from),
             Base::Root => from("/"),
         }
     }
 }
 
-/// Why a person must see this use of a path, if they must. `home` has its symlinks followed.
+/// Why a person must see this use of a path, if they must.
 pub(crate) fn guard(
     path: &str,
     access: Access,
-    place: &Analysis,
-    home: &str,
+    hosts: &[HostFiles],
+    user: &UserDirs,
 ) -> Option<&'static str> {
     let path = path.to_ascii_lowercase();
     let is_in = |sets: fn(&Files) -> &[FileSet], or_above| {
-        place.hosts.iter().chain([&OWN]).any(|host| {
-            sets(host.files).iter().any(|set| set.holds(&path, host, place, home, or_above))
-        })
+        hosts
+            .iter()
+            .chain([&OWN])
+            .any(|host| sets(host.files).iter().any(|set| set.holds(&path, host, user, or_above)))
     };
     if access != Access::Inspect && is_in(|files| files.sign_ins, false) {
         return Some("it holds a host's sign-in");

@@ -64,7 +64,7 @@ pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
     }
 }
 
-/// The way from one normalised absolute path to another.
+/// The relative path from one normalised absolute path to another.
 pub(crate) fn relative(from: &str, to: &str) -> String {
     let shared = components(from).zip(components(to)).take_while(|(a, b)| a == b).count();
     let up = components(from).skip(shared).map(|_| "..");
@@ -111,7 +111,7 @@ pub(crate) fn from_file_url(text: &str) -> Option<String> {
     Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned())
 }
 
-/// Makes text stand for itself in the `glob` crate's syntax.
+/// Escapes text for the `glob` crate's syntax.
 pub(crate) fn push_glob_literal(glob: &mut String, text: &str) {
     for character in text.chars() {
         match character {

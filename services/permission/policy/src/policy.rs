@@ -1,28 +1,12 @@
-//! A compiled policy: the entry point for analysing and judging calls.
+//! A compiled policy. Its methods that act on a call are in `analysis`, `evaluate` and `redact`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::analysis::digest;
 use crate::file::{CommandEffect, ShellTool};
+use crate::findings::digest;
 use crate::rules::Rules;
-use crate::{
-    Action, Analysis, Call, Facts, GrantLimits, GrantPattern, Grants, LimitError, NeedFacts, Part,
-    Place, PolicyFile, RuleRef, Verdict, judge, record,
-};
-
-/// One version of one scope's policy.
-#[derive(Debug, Clone)]
-pub struct Layer {
-    /// The scope's name, which verdicts repeat.
-    pub scope: String,
-    /// The version, which verdicts repeat.
-    pub version: u64,
-    /// The rules.
-    pub file: PolicyFile,
-}
+use crate::{Action, GrantLimits, Layer, Part, RuleRef};
 
 /// Layers, merged and indexed. It depends on no user or directory, so calls can share it.
 #[derive(Debug)]
@@ -38,7 +22,7 @@ pub struct Policy {
     prompt_timeout: Option<Duration>,
     grant_limits: Option<GrantLimits>,
     /// The managed asks that the run's owner cannot allow, as a policy that has only those.
-    second_person: Option<Box<Policy>>,
+    pub(crate) second_person: Option<Box<Policy>>,
 }
 
 impl Policy {
@@ -63,7 +47,7 @@ impl Policy {
         }
     }
 
-    /// Adds a layer that is judged apart and can only tighten. Where it is silent it allows.
+    /// Adds a layer that is evaluated apart and can only tighten. Where it is silent it allows.
     pub fn with_managed(mut self, layer: &Layer) -> Self {
         let mut managed = Self::compile(std::slice::from_ref(layer));
         managed.rules.unruled = Action::Allow;
@@ -91,75 +75,14 @@ impl Policy {
         Some(policy)
     }
 
-    /// Whether a managed rule keeps the run's owner from allowing this call.
-    pub fn needs_second_person(&self, analysis: &Analysis, facts: &Facts) -> bool {
-        let readings = [analysis].into_iter().chain(analysis.managed.as_deref());
-        self.second_person.as_deref().is_some_and(|policy| {
-            readings.into_iter().any(|reading| judge::any_rule_asks(policy, reading, facts))
-        })
-    }
-
     /// The managed policy's `grantLimits`.
     pub fn grant_limits(&self) -> Option<GrantLimits> {
         self.grant_limits
     }
 
-    /// Works out what a call would do. What cannot be read becomes an ask, not an error.
-    pub fn analyse(&self, call: Call, place: Place) -> Result<Analysis, LimitError> {
-        let mut analysis = crate::analysis::analyse(self, call, place)?;
-        if let Some(managed) = &self.managed {
-            analysis.managed = Some(Box::new(managed.analyse(call, place)?));
-        }
-        Ok(analysis)
-    }
-
-    /// Gives the verdict, or names the facts to add first.
-    ///
-    /// One round is enough when every path and glob is answered.
-    pub fn judge(&self, analysis: &Analysis, facts: &Facts) -> Result<Verdict, NeedFacts> {
-        judge::judge(self, analysis, facts, None)
-    }
-
-    /// The same, with the asks that `grants` cover turned into allows.
-    pub fn judge_with(
-        &self,
-        analysis: &Analysis,
-        facts: &Facts,
-        grants: &Grants,
-    ) -> Result<Verdict, NeedFacts> {
-        judge::judge(self, analysis, facts, Some(grants))
-    }
-
-    /// The further grants that would let this call, and ones like it, through. There are none
-    /// when a person would have to see it again all the same.
-    pub fn suggest(
-        &self,
-        analysis: &Analysis,
-        facts: &Facts,
-        grants: &Grants,
-    ) -> Vec<GrantPattern> {
-        judge::suggest(self, analysis, facts, grants).unwrap_or_default()
-    }
-
     /// The rules that bear on a part without deciding it: those overridden, and near misses.
     pub fn considered(&self, part: &Part) -> Vec<RuleRef> {
         self.rules.near(part)
-    }
-
-    /// The rule that denies reading the file at this resolved path, tracked or not.
-    pub fn denying_read(&self, path: &str, place: Place) -> Option<RuleRef> {
-        judge::denying_read(self, path, place)
-    }
-
-    /// A call's input with only what a verdict depends on, so without contents or prose.
-    pub fn judged_fields(&self, call: Call) -> Value {
-        record::judged_fields(self, call)
-    }
-
-    /// A call's input with `REDACTED` for whatever looks like a secret, if anything does. Contents
-    /// stay, so a log must give it the [`Self::judged_fields`].
-    pub fn masked(&self, call: Call) -> Option<Value> {
-        record::masked(self, call)
     }
 
     /// The `authorizerChain` setting.

@@ -1,8 +1,8 @@
 //! The parts of a policy file's syntax that code which writes policies needs, as importers do.
 
-pub use crate::file::{Entry, Surface, json};
+pub use crate::file::{Entry, SECRETS, Surface, json};
 pub use crate::lint::is_assignment;
-pub use crate::rules::secrets::{SECRETS, names_secret};
+pub use crate::rules::secrets::names_secret;
 
 /// Paths as text.
 pub mod paths {
@@ -11,5 +11,5 @@ pub mod paths {
 
 /// Patterns with `*` and `?`.
 pub mod wildcard {
-    pub use crate::rules::wildcard::{is_catch_all, matches};
+    pub use crate::wildcard::{is_catch_all, matches};
 }

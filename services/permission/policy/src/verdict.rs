@@ -8,7 +8,7 @@ use std::ops::Range;
 pub enum Action {
     /// Let it run.
     Allow,
-    /// Put it to a person.
+    /// Ask a person.
     Ask,
     /// Refuse it.
     Deny,
@@ -44,7 +44,7 @@ pub enum Cause {
     Wrapper,
     /// Syntax, input or a path that could not be read.
     Unreadable,
-    /// The call may show or change a secret, or what it shows has no bound. Only a person lifts it.
+    /// The call may show or change a secret, or what it shows has no bound. Only a person overrides it.
     Secret,
     /// An ask that `yoloMode` turned into an allow.
     Yolo,
@@ -70,23 +70,56 @@ impl Cause {
         }
     }
 
-    /// Whether an ask with this cause may be lifted without a person seeing the call.
+    /// Whether an ask with this cause may be overridden without a person seeing the call.
     pub fn is_overridable(self) -> bool {
         matches!(self, Self::Rule | Self::Fallback | Self::Wrapper)
     }
 }
 
-/// A rule, and the layer that it came from.
+/// A rule, and where it is from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RuleRef {
     /// The surface as written in the file.
     pub surface: String,
     /// The pattern as written in the file.
     pub pattern: String,
-    /// The layer's scope.
-    pub scope: String,
-    /// The layer's version.
-    pub version: u64,
+    /// Where it is from.
+    pub origin: RuleOrigin,
+}
+
+/// Where a rule is from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RuleOrigin {
+    /// A layer of the policy.
+    Policy {
+        /// The layer's scope.
+        scope: String,
+        /// The layer's version.
+        version: u64,
+    },
+    /// A remembered approval.
+    Grant {
+        /// The grant's id.
+        id: String,
+    },
+}
+
+impl RuleRef {
+    /// The scope of its layer, unless it is a grant.
+    pub fn scope(&self) -> Option<&str> {
+        match &self.origin {
+            RuleOrigin::Policy { scope, .. } => Some(scope),
+            RuleOrigin::Grant { .. } => None,
+        }
+    }
+
+    /// The id of the grant, if it is one.
+    pub fn grant_id(&self) -> Option<&str> {
+        match &self.origin {
+            RuleOrigin::Grant { id } => Some(id),
+            RuleOrigin::Policy { .. } => None,
+        }
+    }
 }
 
 /// One command, path or tool within a call.
@@ -94,7 +127,7 @@ pub struct RuleRef {
 pub struct Part {
     /// The surface that was consulted.
     pub surface: String,
-    /// What was judged.
+    /// What was evaluated.
     pub value: String,
     /// The bytes of the submitted command that it stands for.
     pub span: Option<Range<usize>>,
@@ -115,12 +148,12 @@ pub struct Verdict {
     pub action: Action,
     /// One sentence for the agent and the person, with the rule's own deny reason.
     pub reason: String,
-    /// Everything that was judged.
+    /// Everything that was evaluated.
     pub parts: Vec<Part>,
 }
 
 impl Verdict {
-    /// Combines parts. Whoever adds a stricter layer's parts, or lifts some, calls this again.
+    /// Combines parts. Call it again after adding or changing parts.
     pub fn from_parts(parts: Vec<Part>) -> Self {
         let action = parts.iter().map(|part| part.action).max().unwrap_or(Action::Ask);
         let deciding = || parts.iter().filter(|part| part.action == action);
@@ -132,7 +165,7 @@ impl Verdict {
         });
         let reason = match telling {
             Some(part) => part.reason.clone(),
-            None => "The call holds nothing that can be judged.".to_owned(),
+            None => "The call holds nothing that can be evaluated.".to_owned(),
         };
         Self { action, reason, parts }
     }

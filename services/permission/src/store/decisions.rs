@@ -5,7 +5,7 @@ use prost::Message;
 use byleave_db::{Db, GroupCommit, Order, Page, Param, like, sql};
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Visibility,
+    Error, Owner, Result, Visibility,
     time::{self, Micros},
 };
 use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
@@ -17,12 +17,14 @@ const INSERT: &str = "INSERT INTO permission_decisions
 /// A summary reads no more of the log than this.
 const SUMMARY_BYTES: usize = 16 << 20;
 
+/// The table of decisions.
 pub struct Decisions {
     pub(super) db: Db,
     log: GroupCommit,
 }
 
 impl Decisions {
+    /// Starts the task that commits new decisions in batches.
     pub fn new(db: Db) -> Self {
         Self { log: GroupCommit::start(db.clone(), INSERT), db }
     }
@@ -39,6 +41,7 @@ impl Decisions {
         }
     }
 
+    /// The decision with this id.
     pub async fn get(&self, id: &str) -> Result<Option<Decision>> {
         self.db
             .read()
@@ -88,7 +91,7 @@ impl Decisions {
             .ok_or_else(|| Error::not_found("decision", &decision.id))
     }
 
-    /// Commits the final verdict of an ask. The row is missing if we died right after opening it.
+    /// Commits the final verdict of an ask. The row is missing if the server died right after opening the gate.
     pub async fn resolve(&self, decision: &Decision) -> Result<()> {
         count(decision);
         let upsert = sql!(INSERT).list(row(decision)).push(
@@ -101,16 +104,21 @@ impl Decisions {
     }
 
     /// The open asks of `owner` in the run or project with the id `reach`.
-    pub async fn open_asks(&self, owner: &str, reach: &str) -> Result<Vec<Decision>> {
+    pub async fn open_asks(
+        &self,
+        owner: Option<&Owner>,
+        reach: Option<&str>,
+    ) -> Result<Vec<Decision>> {
         let select = sql!(
             "SELECT body FROM permission_decisions
              WHERE pending = 1 AND owner = ? AND ? IN (run_id, project_id)",
-            owner,
-            reach,
+            owner.map_or("", Owner::as_str),
+            reach.unwrap_or_default(),
         );
         self.db.read().await?.messages(select).await
     }
 
+    /// How many decisions had each verdict, by day.
     pub async fn counts(
         &self,
         visibility: &Visibility,
@@ -157,6 +165,7 @@ impl Decisions {
         rows.into_iter().map(|(body,)| Ok(Decision::decode(body.as_slice())?)).collect()
     }
 
+    /// A page of decisions, newest first.
     pub async fn list(
         &self,
         visibility: &Visibility,

@@ -6,19 +6,22 @@ use prost::Message;
 
 use byleave_db::{self as db, Cache, Db, Order, Page, sql};
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, Visibility, time};
-use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, Stamp};
+use byleave_domain::{CanAnswer, Error, Permit, Result, Stamp, Visibility, time};
+use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest};
 
 /// The topic that a new or a revoked grant wakes.
 const CHANGED: &str = "grants";
 
+/// The table of grants.
 pub struct Grants {
+    /// Its database, whose clock decides when a grant ends.
     pub db: Db,
     /// By owner, run and project. A replica must see another's grant at once, so only SQLite caches.
     in_use: Cache<Arc<[Grant]>>,
 }
 
 impl Grants {
+    /// The grants in `db`.
     pub fn new(db: Db) -> Self {
         Self { db, in_use: Cache::new(db::IDLE_LIFE) }
     }
@@ -52,7 +55,8 @@ impl Grants {
 
     /// The grants that apply to a call under `stamp` at this moment.
     pub async fn reaching(&self, stamp: &Stamp) -> Result<Vec<Grant>> {
-        let Stamp { owner, run_id, bound_project_id, .. } = stamp;
+        let columns = [stamp.owner.as_deref(), stamp.run.as_deref(), stamp.project.as_deref()];
+        let [owner, run_id, bound_project_id] = columns.map(Option::unwrap_or_default);
         let (key, now) = (format!("{owner}\0{run_id}\0{bound_project_id}"), self.db.now().await?);
         if let Some(known) = self.in_use.get(&key) {
             return Ok(known.iter().filter(|grant| end(grant) > now).cloned().collect());
@@ -73,6 +77,7 @@ impl Grants {
         Ok(grants)
     }
 
+    /// A page of the grants in force, newest first.
     pub async fn list(
         &self,
         visibility: &Visibility,
@@ -99,13 +104,18 @@ impl Grants {
         Ok(())
     }
 
-    pub async fn revoke(&self, caller: &Caller, id: &str) -> Result<Grant> {
+    /// The grant with this id, in force or not.
+    pub async fn get(&self, id: &str) -> Result<Grant> {
         let select = sql!("SELECT body FROM permission_grants WHERE id = ?", id);
-        let grant = self.db.read().await?.message::<Grant>(select).await?;
-        let grant = grant.filter(|grant| caller.may_see(&grant.owner, &grant.project_id));
-        let grant = grant.ok_or_else(|| Error::not_found("grant", id))?;
+        self.db.read().await?.message(select).await?.ok_or_else(|| Error::not_found("grant", id))
+    }
+
+    /// Ends a grant now.
+    pub async fn revoke(&self, grant: Permit<CanAnswer, Grant>) -> Result<Grant> {
+        let grant = grant.into_inner();
         let mut tx = self.db.write().await?;
-        tx.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", id)).await?;
+        tx.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", &grant.id))
+            .await?;
         tx.wake(CHANGED);
         tx.commit().await.map(|()| grant)
     }

@@ -1,4 +1,4 @@
-//! How often each rule has judged a call.
+//! How often each rule has matched a call.
 //!
 //! Counts are folded out of the decision log when they are asked for. Recent decisions may still
 //! be committing out of order, so those are counted afresh each time and folded in later.
@@ -12,13 +12,17 @@ use byleave_domain::{
     Result, ids,
     time::{Micros, SECOND},
 };
+use byleave_policy::Cause;
 use byleave_proto::v1::Decision;
 
 const SETTLING: Micros = 60 * SECOND;
 
+/// The use of one rule.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
+    /// The decisions in which it matched.
     pub hits: i64,
+    /// When the latest was made.
     pub last_hit_at: Micros,
 }
 
@@ -29,6 +33,7 @@ pub struct Counts(HashMap<(String, String), Count>);
 /// A place in the log.
 type Mark = (Micros, String);
 
+/// The table of counts.
 pub struct Hits(pub Db);
 
 impl Hits {
@@ -39,6 +44,7 @@ impl Hits {
         Ok(())
     }
 
+    /// The counts for the rules of `scope`.
     pub async fn counts(&self, scope: &str) -> Result<Counts> {
         self.fold().await?;
 
@@ -91,6 +97,7 @@ impl Hits {
 }
 
 impl Counts {
+    /// The count for one rule.
     pub fn of(&self, scope: &str, surface: &str, pattern: &str) -> Count {
         self.0.get(&key(scope, surface, pattern)).copied().unwrap_or_default()
     }
@@ -114,7 +121,7 @@ impl Counts {
             let parts = Decision::decode(body.as_slice())?.parts;
             let rules = parts
                 .iter()
-                .filter(|part| part.cause != "grant")
+                .filter(|part| part.cause != Cause::Grant.as_str())
                 .filter_map(|part| part.rule.as_ref());
             let rules: BTreeSet<_> =
                 rules.map(|rule| key(&rule.scope, &rule.surface, &rule.pattern)).collect();

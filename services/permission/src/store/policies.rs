@@ -1,5 +1,7 @@
 //! Every version of every scope's policy.
 
+use std::num::NonZeroU64;
+
 use prost::Message;
 
 use byleave_db::{Connection, Db, Order, Page, Sql, sql};
@@ -7,10 +9,14 @@ use byleave_domain::{Caller, Error, Result, ids, time};
 use byleave_policy::{PolicyFile, STARTER};
 use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
 
-use crate::{policy_cache::parse, scope};
+use crate::{
+    scope::{ReadableScope, Scope},
+    wire,
+};
 
 const WHOLE: &str = "SELECT body, file FROM permission_policies WHERE";
 
+/// The table of policies.
 #[derive(Clone)]
 pub struct Policies(pub Db);
 
@@ -18,22 +24,26 @@ impl Policies {
     /// The topic that every change wakes.
     pub const CHANGED: &str = "policies";
 
+    /// Stores the next version of a scope's policy.
     pub async fn set(&self, caller: &Caller, request: SetPolicyRequest) -> Result<Policy> {
-        let scope = scope::name(request.scope)?;
-        if scope == scope::MANAGED && request.monitor == Some(true) {
+        let scope = Scope::try_from(request.scope)?;
+        if scope == Scope::Managed && request.monitor == Some(true) {
             return Err(Error::Invalid("the managed policy is always enforced".into()));
         }
         let keeps_text = request.text.is_empty() && request.monitor.is_some();
-        let file = (!keeps_text).then(|| parse(&request.text)).transpose()?;
+        let file = (!keeps_text).then(|| wire::policy_file(&request.text)).transpose()?;
         if let Some(key) =
-            file.as_ref().and_then(PolicyFile::managed_key).filter(|_| scope != scope::MANAGED)
+            file.as_ref().and_then(PolicyFile::managed_key).filter(|_| scope != Scope::Managed)
         {
             return Err(Error::InvalidPolicy(format!(
                 "`{key}` holds only in the managed policy; set it with `byleave policy set --managed`"
             )));
         }
-        let id =
-            ids::digest(&[&caller.owner, &scope, &ids::request_id_or_new(&request.request_id)?]);
+        let id = ids::digest(&[
+            &caller.owner,
+            &scope.to_string(),
+            &ids::request_id_or_new(&request.request_id)?,
+        ]);
 
         let mut tx = self.0.write().await?;
         let lock =
@@ -44,7 +54,7 @@ impl Policies {
             Some(_) => return Err(Error::RequestIdReused),
             None => {}
         }
-        let before = version(&mut tx, &scope, 0).await?;
+        let before = version(&mut tx, &scope, None).await?;
         let before = before.unwrap_or_else(|| Policy { text: "{}\n".into(), ..Policy::default() });
         let record = Policy {
             version: before.version + 1,
@@ -53,7 +63,7 @@ impl Policies {
             monitor: request.monitor.unwrap_or(before.monitor),
             rule_count: file.as_ref().map_or(before.rule_count, rule_count),
             text: String::new(),
-            scope,
+            scope: scope.to_string(),
         };
         let text = if keeps_text { before.text } else { request.text };
         let retire = "UPDATE permission_policies SET in_force = 0 WHERE scope = ? AND in_force = 1";
@@ -71,7 +81,7 @@ impl Policies {
         .await?;
         tx.wake(Self::CHANGED);
         tx.commit().await?;
-        // SQLite's own file then has it, should the log be left behind.
+        // Checkpoint, so that the policy survives a copy of the database file without its WAL.
         self.0.clone().checkpoint().await;
         Ok(Policy { text, ..record })
     }
@@ -83,12 +93,13 @@ impl Policies {
         self.0.require(whole, "policies are missing from it").await
     }
 
-    /// One version of a scope's policy. Zero means the one in force.
-    pub async fn get(&self, scope: &str, number: u64) -> Result<Policy> {
+    /// One version of a scope's policy. `None` means the one in force.
+    pub async fn get(&self, scope: &ReadableScope, number: Option<NonZeroU64>) -> Result<Policy> {
+        let scope: &Scope = scope;
         let policy = version(&mut self.0.read().await?, scope, number).await?;
         policy.ok_or_else(|| match number {
-            0 => Error::not_found("policy for the scope", scope),
-            _ => Error::not_found("policy version", &format!("{scope} {number}")),
+            None => Error::not_found("policy for the scope", &scope.to_string()),
+            Some(number) => Error::not_found("policy version", &format!("{scope} {number}")),
         })
     }
 
@@ -102,32 +113,47 @@ impl Policies {
         self.0.verify().await?;
         let mut policies =
             load(&mut self.0.read().await?, sql!(WHOLE).push("in_force = 1", [])).await?;
-        if policies.iter().all(|policy| policy.scope != scope::DEFAULT) {
+        if policies.iter().all(|policy| Scope::named(&policy.scope) != Some(Scope::DEFAULT)) {
             policies.push(starter()?);
         }
         Ok(policies)
     }
 
-    pub async fn list(&self, request: ListPoliciesRequest) -> Result<Page<Policy>> {
-        let scope = request.scope.map(|scope| scope::name(Some(scope))).transpose()?;
+    /// A page of policies, newest first, without those of projects that the caller cannot reach.
+    pub async fn list(
+        &self,
+        caller: &Caller,
+        request: ListPoliciesRequest,
+    ) -> Result<Page<Policy>> {
+        let scope = request.scope.map(|scope| Scope::try_from(Some(scope))).transpose()?;
         let select = sql!(
             "SELECT position, id, body FROM permission_policies WHERE in_force >= ?",
             i64::from(request.in_force)
         );
-        let select = select.filter("scope = ?", &scope.unwrap_or_default());
+        let select =
+            select.filter("scope = ?", &scope.as_ref().map(Scope::to_string).unwrap_or_default());
         let mut db = self.0.read().await?;
-        db.page(select, Order::Descending, request.page_size, &request.page_token).await
+        let mut page: Page<Policy> =
+            db.page(select, Order::Descending, request.page_size, &request.page_token).await?;
+        page.items.retain(|policy| {
+            Scope::named(&policy.scope).is_some_and(|scope| scope.readable_by(caller).is_ok())
+        });
+        Ok(page)
     }
 }
 
-async fn version(db: &mut Connection, scope: &str, number: u64) -> Result<Option<Policy>> {
-    let select = sql!(WHOLE).push("scope = ?", [scope.into()]);
+async fn version(
+    db: &mut Connection,
+    scope: &Scope,
+    number: Option<NonZeroU64>,
+) -> Result<Option<Policy>> {
+    let select = sql!(WHOLE).push("scope = ?", [(&scope.to_string()).into()]);
     let select = match number {
-        0 => select.push("AND in_force = 1", []),
-        _ => select.push("AND version = ?", [number.into()]),
+        None => select.push("AND in_force = 1", []),
+        Some(number) => select.push("AND version = ?", [number.get().into()]),
     };
     match load(db, select).await?.pop() {
-        None if scope == scope::DEFAULT && number == 0 => starter().map(Some),
+        None if *scope == Scope::DEFAULT && number.is_none() => starter().map(Some),
         found => Ok(found),
     }
 }
@@ -141,8 +167,13 @@ async fn load(db: &mut Connection, select: Sql) -> Result<Vec<Policy>> {
 }
 
 fn starter() -> Result<Policy> {
-    let (scope, text) = (scope::DEFAULT.to_owned(), STARTER.to_owned());
-    Ok(Policy { scope, text, rule_count: rule_count(&parse(STARTER)?), ..Policy::default() })
+    let (scope, text) = (Scope::DEFAULT.to_string(), STARTER.to_owned());
+    Ok(Policy {
+        scope,
+        text,
+        rule_count: rule_count(&wire::policy_file(STARTER)?),
+        ..Policy::default()
+    })
 }
 
 fn rule_count(file: &PolicyFile) -> u32 {

@@ -10,7 +10,7 @@ use super::{Decisions, decisions::searchable};
 
 /// How many decisions one step looks at.
 const AT_ONCE: u32 = 500;
-/// As much as an ask's title has.
+/// The same length as an ask's title.
 const KEPT_CHARS: usize = 200;
 
 impl Decisions {

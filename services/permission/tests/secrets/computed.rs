@@ -105,7 +105,7 @@ async fn secret_variables_and_the_environment_ask() {
 }
 
 #[tokio::test]
-async fn no_expansion_is_judged_by_a_sample() {
+async fn no_expansion_is_evaluated_by_a_sample() {
     let (machine, open) = (Machine::new(), r#"{"permission": {"*": "allow"}}"#);
     let deny = r#"{"permission": {"path": {"*/shard2.csv": "deny", "*/shard1717.csv": "deny"}}}"#;
     for policy in [policy(&[open, deny]), policy(&[open]).with_managed(&layer(9, deny))] {
@@ -162,7 +162,7 @@ async fn a_file_or_variable_is_bounded_however_a_program_comes_by_it() {
 }
 
 #[tokio::test]
-async fn a_reading_command_cannot_write_by_a_side_door() {
+async fn a_reading_command_cannot_write_through_an_option() {
     Machine::new()
         .expect(
             &starter(),

@@ -1,4 +1,4 @@
-//! Which files are secrets, and what lifts the deny on one.
+//! Which files are secrets, and what overrides the deny on one.
 
 use byleave_policy::{STARTER, lint};
 
@@ -35,7 +35,7 @@ async fn a_name_a_template_and_a_source_file_are_no_secret() {
 }
 
 #[tokio::test]
-async fn only_a_rule_that_names_a_secret_lifts_its_deny() {
+async fn only_a_rule_that_names_a_secret_overrides_its_deny() {
     let machine = Machine::new();
     for broad in [
         r#""path_write": {"./*": "allow"}"#,

@@ -66,7 +66,7 @@ impl Machine {
         assert!(git::command(self.project.as_ref()).args(args).status().unwrap().success());
     }
 
-    /// Judges a command, or `@tool input`.
+    /// Evaluates a command, or `@tool input`.
     pub async fn check(&self, policy: &Policy, call: &str) -> CheckResponse {
         let call = call.replace("{HOME}", &self.home);
         let (tool, input_json) = match call.strip_prefix('@').and_then(|it| it.split_once(' ')) {

@@ -1,4 +1,4 @@
-//! What a call may show, judged against a real repository on this machine's disk.
+//! What a call may show, evaluated against a real repository on this machine's disk.
 //! The expected verdicts are model-labelled.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
 

@@ -1,7 +1,7 @@
 //! What both fuzz targets do with a policy and a call.
 
 use byleave_policy::{
-    Call, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile, Verdict,
+    CallRef, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile, Verdict,
 };
 use serde_json::Value;
 
@@ -21,12 +21,12 @@ pub fn compile(file: PolicyFile) -> Policy {
     Policy::compile(&layers.collect::<Vec<_>>())
 }
 
-/// Judges a call, unless it is over a limit. Panics if one round of facts is not enough.
+/// Evaluates a call, unless it is over a limit. Panics if one round of facts is not enough.
 pub fn decide(policy: &Policy, tool: &str, input: &Value) -> Option<Verdict> {
-    let analysis = policy.analyse(Call { tool, input }, PLACE).ok()?;
+    let analysis = policy.analyse(CallRef { tool, input }, PLACE).ok()?;
     let verdict = policy
-        .judge(&analysis, &Facts::default())
-        .or_else(|need| policy.judge(&analysis, &invent(need)));
+        .evaluate(&analysis, &Facts::default())
+        .or_else(|need| policy.evaluate(&analysis, &invent(need)));
     assert!(verdict.is_ok(), "a second round of facts: {verdict:?}");
     verdict.ok()
 }

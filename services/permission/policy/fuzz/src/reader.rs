@@ -1,4 +1,4 @@
-//! Any bytes are either refused with a message, or are a policy that can judge calls.
+//! Any bytes are either refused with a message, or are a policy that can evaluate calls.
 #![no_main]
 
 use byleave_policy::PolicyFile;

@@ -1,17 +1,18 @@
-//! The tool vocabulary: which field of which tool is a command, a path or a name.
+//! Reads each tool's input: which field is a command, a path or a name.
 
 use serde_json::Value;
 
-use super::foreign::{self, Looks};
-use super::{Access, Analysis, Call, Certainty, Location, McpTarget, PathUse, SearchUse, Subject};
-use crate::limits::MAX_PATH_BYTES;
-use crate::rules::FileTool;
-use crate::{Action, Cause, LimitError, Policy, Traversal, built_in, paths, programs, shell};
+use byleave_tool_call::{CallRef, Tool, field};
 
-/// The agent's account of itself, which no rule may see.
-const CLAIMS: &[&str] = &["_permissionPurpose", "description"];
-/// Tools whose input is prose for the host, and names nothing that is opened.
-const PROSE_TOOLS: &[&str] = &["task", "todo", "web_search"];
+use super::foreign::{self, Looks};
+use crate::access::Access;
+use crate::findings::{
+    Analysis, Certainty, FileTool, Location, McpTarget, PathUse, SearchUse, Subject,
+};
+use crate::limits::MAX_PATH_BYTES;
+use crate::{
+    Action, Cause, LimitError, Policy, Traversal, braces, built_in, paths, programs, shell,
+};
 
 enum Problem {
     /// The field that is missing or mistyped.
@@ -21,14 +22,14 @@ enum Problem {
 
 struct Reader<'a> {
     policy: &'a Policy,
-    call: Call<'a>,
+    call: CallRef<'a>,
     cwd: &'a str,
     analysis: &'a mut Analysis,
 }
 
 pub(super) fn analyse(
     policy: &Policy,
-    call: Call,
+    call: CallRef,
     cwd: &str,
     analysis: &mut Analysis,
 ) -> Result<(), LimitError> {
@@ -67,54 +68,67 @@ fn list<'a>(input: &'a Value, name: &str) -> Result<&'a Vec<Value>, Problem> {
 
 impl Reader<'_> {
     fn read(&mut self) -> Result<(), Problem> {
-        let Call { tool, input } = self.call;
+        let CallRef { tool, input } = self.call;
         if let Some(alias) = self.policy.shell_tools.get(tool) {
             self.restrict_by_own_name();
             return self.shell(&alias.command_argument, alias.workdir_argument.as_deref());
         }
         if input.pointer("/ws/url").is_some() {
-            self.restrict_by_name("web_fetch");
+            self.restrict_by_name(Tool::WebFetch.name());
         }
-        match tool {
-            "bash" if input.get("powershell").is_some() => self.powershell(),
-            "bash" => self.shell("command", Some("workdir")),
-            "read" => self.file(input, "path", FileTool::Read),
-            "write" => {
-                self.file(input, "path", FileTool::Write).and(required(input, "content").map(drop))
+        match self.call.known_tool() {
+            Some(Tool::Bash) if input.get(field::POWERSHELL).is_some() => self.powershell(),
+            Some(Tool::Bash) => self.shell(field::COMMAND, Some(field::WORKDIR)),
+            Some(Tool::Read) => self.file(input, field::PATH, FileTool::Read),
+            Some(Tool::Write) => self
+                .file(input, field::PATH, FileTool::Write)
+                .and(required(input, field::CONTENT).map(drop)),
+            Some(Tool::Edit) => self.edit(),
+            Some(Tool::Grep) => self.search(FileTool::Grep),
+            Some(Tool::Find) => self.search(FileTool::Find),
+            Some(Tool::Ls) => self.search(FileTool::Ls),
+            Some(Tool::Delete) => {
+                self.restrict_by_own_name().file(input, field::PATH, FileTool::Write)
             }
-            "edit" => self.edit(),
-            "grep" => self.search(FileTool::Grep),
-            "find" => self.search(FileTool::Find),
-            "ls" => self.search(FileTool::Ls),
-            "delete" | "rename" | "notebook_edit" | "patch" => {
-                self.restrict_by_own_name();
-                self.change_files()
+            Some(Tool::Rename) => self.restrict_by_own_name().rename(input),
+            Some(Tool::NotebookEdit) => {
+                self.restrict_by_own_name().file(input, field::PATH, FileTool::Edit)
             }
-            "skill" => {
-                let name = required(input, "name")?.trim().to_owned();
+            Some(Tool::Patch) => self.restrict_by_own_name().patch(),
+            Some(Tool::Skill) => {
+                let name = required(input, field::NAME)?.trim().to_owned();
                 self.analysis.push(Subject::Skill(name), None);
                 Ok(())
             }
-            "mcp" => self.mcp(),
-            _ => {
-                let target = McpTarget::of_tool_name(tool);
-                self.analysis.push(
-                    target.map_or_else(|| Subject::Tool(tool.to_owned()), Subject::Mcp),
-                    None,
-                );
-                self.foreign_input(input);
-                if tool == "web_fetch" { required(input, "url").map(drop) } else { Ok(()) }
+            Some(Tool::Mcp) => self.mcp(),
+            Some(Tool::WebFetch) => {
+                self.other_tool();
+                required(input, field::URL).map(drop)
+            }
+            Some(Tool::WebSearch | Tool::Task | Tool::Todo) | None => {
+                self.other_tool();
+                Ok(())
             }
         }
     }
 
-    /// A tool that is judged as another is still held by a deny or ask on its own name.
-    fn restrict_by_own_name(&mut self) {
+    /// A tool that rules match only by its name.
+    fn other_tool(&mut self) {
+        let CallRef { tool, input } = self.call;
+        let target = McpTarget::of_tool_name(tool);
+        self.analysis
+            .push(target.map_or_else(|| Subject::Tool(tool.to_owned()), Subject::Mcp), None);
+        self.foreign_input(input);
+    }
+
+    /// A tool that is evaluated as another is still held by a deny or ask on its own name.
+    fn restrict_by_own_name(&mut self) -> &mut Self {
         self.restrict_by_name(self.call.tool);
+        self
     }
 
     fn restrict_by_name(&mut self, tool: &str) {
-        let rule = self.policy.rules.other_tool(tool).filter(|_| tool != "bash");
+        let rule = self.policy.rules.other_tool(tool).filter(|_| tool != Tool::Bash.name());
         if rule.is_some_and(|rule| rule.action != Action::Allow) {
             self.analysis.push(Subject::Tool(tool.to_owned()), None);
         }
@@ -139,10 +153,10 @@ impl Reader<'_> {
 
     /// Read as bash, it meets the denies on commands and paths. That reading cannot clear it.
     fn powershell(&mut self) -> Result<(), Problem> {
-        let command = required(self.call.input, "command")?;
+        let command = required(self.call.input, field::COMMAND)?;
         self.restrict_by_name("PowerShell");
         self.concern(command, Action::Ask, Cause::Unreadable, "byleave cannot read PowerShell");
-        self.shell("command", None)?;
+        self.shell(field::COMMAND, None)?;
         // There the backtick escapes, and the backslash parts a path.
         let (plain, known) =
             (command.replace('`', "").replace('\\', "/"), self.analysis.findings.len());
@@ -156,76 +170,77 @@ impl Reader<'_> {
 
     fn edit(&mut self) -> Result<(), Problem> {
         let input = self.call.input;
-        self.file(input, "path", FileTool::Edit)?;
-        let replacement = |edit| required(edit, "oldText").and(required(edit, "newText")).map(drop);
-        replacement(input).or_else(|_| list(input, "edits")?.iter().try_for_each(replacement))
+        self.file(input, field::PATH, FileTool::Edit)?;
+        let replacement =
+            |edit| required(edit, field::OLD_TEXT).and(required(edit, field::NEW_TEXT)).map(drop);
+        replacement(input).or_else(|_| list(input, field::EDITS)?.iter().try_for_each(replacement))
     }
 
-    fn change_files(&mut self) -> Result<(), Problem> {
-        let Call { tool, input } = self.call;
-        match tool {
-            "delete" => self.file(input, "path", FileTool::Write),
-            "rename" => self.rename(input),
-            "notebook_edit" => self.file(input, "path", FileTool::Edit),
-            _ => {
-                // Every file is judged before a malformed one is reported, so a deny still denies.
-                let results: Vec<_> =
-                    list(input, "files")?.iter().map(|file| self.patch_file(file)).collect();
-                results.into_iter().collect()
-            }
-        }
+    fn patch(&mut self) -> Result<(), Problem> {
+        // Every file is analysed before a malformed one is reported, so a deny still denies.
+        let results: Vec<_> =
+            list(self.call.input, field::FILES)?.iter().map(|file| self.patch_file(file)).collect();
+        results.into_iter().collect()
     }
 
     fn rename(&mut self, input: &Value) -> Result<(), Problem> {
         // What a file holds can be read under its new name.
-        if let Ok(from) = required(input, "path") {
+        if let Ok(from) = required(input, field::PATH) {
             self.path(from, Access::Read, Certainty::Certain, None);
         }
-        self.file(input, "path", FileTool::Write).and(self.file(input, "to", FileTool::Write))
+        self.file(input, field::PATH, FileTool::Write).and(self.file(
+            input,
+            field::TO,
+            FileTool::Write,
+        ))
     }
 
     fn patch_file(&mut self, file: &Value) -> Result<(), Problem> {
-        let action = required(file, "action").unwrap_or_default();
-        self.file(file, "path", if action == "update" { FileTool::Edit } else { FileTool::Write })?;
+        let action = required(file, field::ACTION).unwrap_or_default();
+        self.file(
+            file,
+            field::PATH,
+            if action == "update" { FileTool::Edit } else { FileTool::Write },
+        )?;
         if action == "update" {
             // Some hosts have no other way to write, so a deny on `write` holds here too.
-            self.path(required(file, "path")?, Access::Write, Certainty::Certain, None);
+            self.path(required(file, field::PATH)?, Access::Write, Certainty::Certain, None);
         }
-        if optional(file, "to")?.is_some() {
+        if optional(file, field::TO)?.is_some() {
             self.rename(file)?;
         }
         match action {
             "add" | "update" | "delete" => Ok(()),
-            _ => Err(Problem::Field("action".to_owned())),
+            _ => Err(Problem::Field(field::ACTION.to_owned())),
         }
     }
 
-    fn file(&mut self, input: &Value, field: &str, tool: FileTool) -> Result<(), Problem> {
-        let path = optional(input, field)?.ok_or_else(|| Problem::Field(field.to_owned()))?;
+    fn file(&mut self, input: &Value, name: &str, tool: FileTool) -> Result<(), Problem> {
+        let path = optional(input, name)?.ok_or_else(|| Problem::Field(name.to_owned()))?;
         self.path(path, access_of(tool), Certainty::Certain, Some(tool));
         Ok(())
     }
 
     fn search(&mut self, tool: FileTool) -> Result<(), Problem> {
         let input = self.call.input;
-        let root = optional(input, "path")?.unwrap_or("./");
+        let root = optional(input, field::PATH)?.unwrap_or("./");
         self.path(root, access_of(tool), Certainty::Certain, Some(tool));
         let filter = match tool {
-            FileTool::Grep => required(input, "pattern").and(optional(input, "glob"))?,
-            FileTool::Find => Some(required(input, "pattern")?),
+            FileTool::Grep => required(input, field::PATTERN).and(optional(input, field::GLOB))?,
+            FileTool::Find => Some(required(input, field::PATTERN)?),
             _ => None,
         };
         if filter.is_some_and(|filter| filter.len() > MAX_PATH_BYTES) {
-            return Err(Problem::Field("glob".to_owned()));
+            return Err(Problem::Field(field::GLOB.to_owned()));
         }
         if tool == FileTool::Grep {
-            let obeys_ignores = input.get("no_ignore").is_none_or(|value| *value == false);
+            let obeys_ignores = input.get(field::NO_IGNORE).is_none_or(|value| *value == false);
             self.recursive(root, programs::host_search(filter, obeys_ignores), Some(tool));
         }
         let Some(filter) = filter.filter(|filter| !filter.starts_with('!')) else { return Ok(()) };
         let root = paths::join(self.cwd, &self.clean(root));
         // Some hosts take a list of globs.
-        let filters = shell::expand_braces(filter);
+        let filters = braces::expand_braces(filter);
         let listed = filters
             .iter()
             .filter(|filter| filter.contains([',', ' ']))
@@ -252,8 +267,12 @@ impl Reader<'_> {
         // Hosts differ on whether `..` is collapsed before links are followed.
         let collapsed = paths::climbs(&root).then(|| paths::normalise(&root));
         for root in collapsed.into_iter().chain([root]).filter(|it| it.len() <= MAX_PATH_BYTES) {
-            let used =
-                SearchUse::new(self.policy, Location::Disk(root), self.cwd, traversal.clone());
+            let used = SearchUse::new(
+                &self.policy.watch_digest,
+                Location::Disk(root),
+                self.cwd,
+                traversal.clone(),
+            );
             if let Some(used) = used {
                 self.analysis.push(Subject::Search(Box::new(SearchUse { tool, ..used })), None);
             }
@@ -262,9 +281,10 @@ impl Reader<'_> {
 
     fn mcp(&mut self) -> Result<(), Problem> {
         let input = self.call.input;
-        let target = McpTarget::of_input(input).ok_or_else(|| Problem::Field("tool".to_owned()))?;
+        let target =
+            McpTarget::of_input(input).ok_or_else(|| Problem::Field(field::TOOL.to_owned()))?;
         self.analysis.push(Subject::Mcp(target), None);
-        for arguments in ["arguments", "args"].iter().filter_map(|name| input.get(name)) {
+        for arguments in [field::ARGUMENTS, field::ARGS].iter().filter_map(|name| input.get(name)) {
             let decoded = arguments.as_str().and_then(|json| serde_json::from_str(json).ok());
             self.foreign_input(decoded.as_ref().unwrap_or(arguments));
         }
@@ -273,8 +293,8 @@ impl Reader<'_> {
 
     /// Input of unknown shape. `path` and `paths` are paths, and any other value may be one.
     fn foreign_input(&mut self, input: &Value) {
-        let listed = || list(input, "paths").into_iter().flatten().filter_map(Value::as_str);
-        for path in optional(input, "path").into_iter().flatten().chain(listed()) {
+        let listed = || list(input, field::PATHS).into_iter().flatten().filter_map(Value::as_str);
+        for path in optional(input, field::PATH).into_iter().flatten().chain(listed()) {
             self.path(path, Access::Unknown, Certainty::Certain, None);
         }
         // A tool that reads many files takes directories and globs for them.
@@ -288,7 +308,7 @@ impl Reader<'_> {
             let glob = Some(glob).filter(|glob| !glob.is_empty());
             self.recursive(root, programs::host_search(glob, false), None);
         }
-        if PROSE_TOOLS.contains(&self.call.tool) {
+        if self.call.known_tool().is_some_and(Tool::takes_prose) {
             return;
         }
         let mut pending = vec![("", input)];
@@ -297,7 +317,7 @@ impl Reader<'_> {
                 Value::Array(items) => pending.extend(items.iter().map(|item| (key, item))),
                 Value::Object(fields) => {
                     let fields = fields.iter().map(|(name, value)| (name.as_str(), value));
-                    pending.extend(fields.filter(|(name, _)| !CLAIMS.contains(name)));
+                    pending.extend(fields.filter(|(name, _)| !field::is_explanation(name)));
                 }
                 Value::String(text) => self.foreign_text(key, text.trim()),
                 _ => {}

@@ -37,7 +37,7 @@ impl Fault {
     }
 }
 
-/// Gives faults their line and column in one pass, so they must come in the file's order.
+/// Gives errors their line and column in one pass, so they must come in the file's order.
 pub fn locator(bytes: &[u8]) -> impl FnMut(Fault) -> ParseError {
     let bytes = without_mark(bytes);
     let (mut line, mut column, mut passed) = (1, 1, 0);

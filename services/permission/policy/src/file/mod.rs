@@ -9,6 +9,20 @@ use std::time::Duration;
 
 use crate::Action;
 
+/// The name of the surface that lists secret files and variables.
+pub const SECRETS: &str = "secrets";
+
+/// One version of one scope's policy.
+#[derive(Debug, Clone)]
+pub struct Layer {
+    /// The scope's name, which verdicts repeat.
+    pub scope: String,
+    /// The version, which verdicts repeat.
+    pub version: u64,
+    /// The rules.
+    pub file: PolicyFile,
+}
+
 /// A policy file that was read without error.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PolicyFile {
@@ -47,7 +61,7 @@ pub enum GrantReach {
 }
 
 impl PolicyFile {
-    /// Reads a file. One fault refuses all of it, so that a broken deny cannot vanish.
+    /// Reads a file. One error rejects the whole file, so that a broken deny is never silently dropped.
     pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
         json::read(bytes, settings::read)
     }
@@ -127,13 +141,13 @@ pub struct Entry {
     pub action: Action,
     /// What a denied agent is told.
     pub reason: Option<String>,
-    /// Under `secrets`: a file that git tracks asks, and a search may pass over it.
+    /// Under `secrets`: a file that git tracks asks, and a search may skip it.
     pub unless_tracked: bool,
     /// Of a managed ask: the run's owner cannot allow it.
     pub second_person: bool,
 }
 
-/// A tool that is judged as `bash`.
+/// A tool that is evaluated as `bash`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct ShellTool {
     pub command_argument: String,

@@ -3,10 +3,9 @@
 use jsonc_parser::ast::Value;
 
 use super::json::{Fault, Field};
-use super::{Entry, Surface};
+use super::{Entry, SECRETS, Surface};
 use crate::Action;
 use crate::limits::MAX_RULES;
-use crate::rules::SECRETS;
 
 const MAX_REASON_CHARS: usize = 500;
 

@@ -1,13 +1,13 @@
-//! Grants on commands. A wildcard stands for no word that the command's [`Form`] needs spelt out.
+//! Grants on commands. A wildcard stands for no word that the command's [`Form`] needs spelled out.
 
 use std::sync::{Arc, OnceLock};
 
 use super::{PatternWidth, literal};
-use crate::analysis::Command;
+use crate::findings::Command;
 use crate::programs::forms::{Form, Need, Reach, words::is_computed};
-use crate::record::secrets;
-use crate::rules::{CommandRules, Rule, wildcard};
+use crate::rules::{CommandRules, Rule};
 use crate::{Action, paths};
+use crate::{secret_text, wildcard};
 
 /// Marks where a pattern has a `*` in place of a secret.
 const SECRET: &str = "\u{1e}";
@@ -75,7 +75,7 @@ impl CommandGrant {
         if secret.contains(&true) && !matches_word_by_word(&pattern, secret, words) {
             return false;
         }
-        // Each word of the pattern answers for one word, so `-X GET *` admits no second `-X`.
+        // Each word of the pattern matches one word, so `-X GET *` admits no second `-X`.
         let mut unused = Vec::from_iter(&pattern);
         form.needs.iter().all(|&(at, need)| {
             let Some(word) = words.get(at) else { return false };
@@ -91,7 +91,7 @@ impl CommandGrant {
 }
 
 fn secret_words(pattern: &str) -> Vec<bool> {
-    let marked = split(&secrets::replace(pattern, SECRET));
+    let marked = split(&secret_text::replace(pattern, SECRET));
     marked.iter().map(|word| word.contains(SECRET)).collect()
 }
 
@@ -121,7 +121,7 @@ fn split(pattern: &str) -> Vec<String> {
     words
 }
 
-pub(super) fn offer(words: &[String], width: PatternWidth) -> Option<String> {
+pub(crate) fn offer(words: &[String], width: PatternWidth) -> Option<String> {
     let form = Form::of(words);
     match form.reach {
         Reach::Once => None,
@@ -134,7 +134,7 @@ pub(super) fn offer(words: &[String], width: PatternWidth) -> Option<String> {
 }
 
 /// The pattern for just these words, unless one is computed or cannot be written.
-pub(super) fn written(words: &[String], form: &Form) -> Option<String> {
+pub(crate) fn written(words: &[String], form: &Form) -> Option<String> {
     let quoted = |(at, word): (usize, &String)| match word {
         _ if word.contains('\n') || (is_computed(word) && form.awk_program != Some(at)) => None,
         _ if !word.is_empty() && !word.contains([' ', '\t', '"', '\'']) => Some(literal(word)),

@@ -3,8 +3,7 @@
 //! A grant's pattern is matched as a rule's is, but its wildcards stand only for plain forms. So a
 //! grant stays narrow whoever wrote the pattern: an offer, a person, or an earlier release.
 
-mod advice;
-mod commands;
+pub(crate) mod commands;
 mod names;
 mod offer;
 mod places;
@@ -12,15 +11,15 @@ mod places;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::analysis::Command;
+use crate::findings::Command;
 use crate::rules::{Index, Rule};
-use crate::{Action, RuleRef, paths, record};
+use crate::{Action, RuleOrigin, RuleRef, paths, secret_text};
 use commands::CommandGrants;
 
 /// A remembered approval.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grant {
-    /// Verdicts repeat it, as the scope `grant:<id>`.
+    /// Verdicts repeat it, as a [`RuleOrigin::Grant`].
     pub id: String,
     /// The one surface that it covers.
     pub surface: String,
@@ -37,7 +36,7 @@ pub struct GrantPattern {
     pub pattern: String,
 }
 
-/// Grants, indexed. They lift the asks of ordinary rules and of the fallback, and nothing else.
+/// Grants, indexed. They override the asks of ordinary rules and of the fallback, and nothing else.
 #[derive(Debug, Default)]
 pub struct Grants {
     bash: Option<CommandGrants>,
@@ -45,7 +44,7 @@ pub struct Grants {
     by_pattern: HashMap<GrantPattern, Arc<Rule>>,
 }
 
-/// What a grant must cover to lift one ask.
+/// What a grant must cover to override one ask.
 pub(crate) enum GrantNeed<'a> {
     Command(&'a Command, PatternWidth),
     Path { surface: &'a str, path: &'a str, is_directory: bool, width: PatternWidth },
@@ -60,7 +59,7 @@ pub(crate) enum PatternWidth {
     Usual,
     /// A rule such as `*.env` singles it out, so its neighbours are not offered.
     Narrow,
-    /// A deny matches it too and only lost to the ask, so no wider grant lifts it.
+    /// A deny matches it too and only lost to the ask, so no wider grant overrides it.
     Exact,
 }
 
@@ -70,7 +69,7 @@ impl Grants {
         let mut by_surface: HashMap<String, Vec<Arc<Rule>>> = HashMap::new();
         for (order, Grant { id, surface, pattern }) in grants.iter().cloned().enumerate() {
             let rules = by_surface.entry(surface.clone()).or_default();
-            let source = RuleRef { surface, pattern, scope: format!("grant:{id}"), version: 0 };
+            let source = RuleRef { surface, pattern, origin: RuleOrigin::Grant { id } };
             rules.push(Arc::new(Rule { order, action: Action::Allow, reason: None, source }));
         }
         let keyed = |rule: &Arc<Rule>| {
@@ -85,11 +84,11 @@ impl Grants {
         Self { bash, by_pattern, others: by_surface.into_iter().map(index).collect() }
     }
 
-    pub(crate) fn covering(&self, wish: &GrantNeed, home: &str) -> Option<&Rule> {
-        match *wish {
+    pub(crate) fn covering(&self, grant_need: &GrantNeed, home: &str) -> Option<&Rule> {
+        match *grant_need {
             GrantNeed::Command(_, PatternWidth::Exact)
             | GrantNeed::Path { width: PatternWidth::Exact, .. } => {
-                self.by_pattern.get(&wish.offer(home)?).map(Arc::as_ref)
+                self.by_pattern.get(&grant_need.offer(home)?).map(Arc::as_ref)
             }
             GrantNeed::Command(command, _) => self.bash.as_ref()?.covering(command, home),
             GrantNeed::Path { surface, path, is_directory, .. } => {
@@ -131,7 +130,7 @@ pub fn without_secrets(surface: &str, pattern: &str) -> String {
     {
         pattern = rest.trim_start();
     }
-    record::secrets::replace(pattern, "*").into_owned()
+    secret_text::replace(pattern, "*").into_owned()
 }
 
 /// Patterns have no escapes; `?` is the narrowest thing that matches a `*`.

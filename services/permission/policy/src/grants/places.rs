@@ -1,9 +1,8 @@
 //! Grants on paths. For a write, a wildcard stands for nothing hidden or that runs by itself.
 
 use super::{PatternWidth, literal};
-use crate::paths;
 use crate::programs::forms::words::runs_by_itself;
-use crate::rules::wildcard;
+use crate::{paths, wildcard};
 
 /// Directories that hold the files of many unrelated programs.
 const SHARED: &[&str] = &[

@@ -25,7 +25,7 @@ struct Written<'a> {
     offset: usize,
 }
 
-/// The warnings about a file, in its order. The file is judged alone, without other scopes.
+/// The warnings about a file, in its order. The file is evaluated alone, without other scopes.
 pub fn lint(bytes: &[u8]) -> Result<Vec<Warning>, ParseError> {
     let file = PolicyFile::parse(bytes)?;
     let mut faults = json::read(bytes, |top| {

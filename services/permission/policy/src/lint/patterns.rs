@@ -57,7 +57,7 @@ fn command(pattern: &str) -> Option<Problem> {
     let unquoted = || words.iter().take_while(|word| !word.contains(['"', '\'']));
     let is_test = *program == "[[";
     if !is_test && unquoted().any(|word| is_separator(word)) {
-        Some(("spans several commands, which are judged one by one", "write a rule for each"))
+        Some(("spans several commands, which are evaluated one by one", "write a rule for each"))
     } else if !is_test && unquoted().any(|word| is_redirect(word)) {
         Some(("holds a redirect, which is no part of a command", "put its file under `path_write`"))
     } else if is_assignment(program) && words.len() > 1 {

@@ -1,12 +1,13 @@
-//! Allows that open a secret.
+//! Allow rules that expose a secret.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Written;
+use crate::file::SECRETS;
 use crate::file::json::Fault;
+use crate::rules::Rules;
 use crate::rules::secrets::{Secrets, names_secret};
-use crate::rules::{Rules, SECRETS};
 use crate::{Action, Layer, PolicyFile, STARTER, paths};
 
 const OPENING: &[&str] = &["path", "path_read", "path_write", "read", "write", "edit", "grep"];

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::Written;
 use crate::file::json::Fault;
-use crate::paths;
-use crate::rules::{index::Index, wildcard};
+use crate::rules::index::Index;
+use crate::{paths, wildcard};
 
 const FAMILIES: [&str; 2] = ["path", "external_directory"];
 

@@ -2,8 +2,7 @@
 
 use super::Written;
 use crate::file::json::{Fault, Field};
-use crate::rules::wildcard;
-use crate::{Action, PolicyFile};
+use crate::{Action, PolicyFile, wildcard};
 
 pub(super) const OF_PATHS: &[&str] = &[
     "read",
@@ -22,8 +21,8 @@ pub(super) const OF_PATHS: &[&str] = &[
 ];
 const OF_NAMES: &[&str] = &["bash", "mcp", "skill"];
 const PLAIN_TOOLS: &[&str] = &["web_fetch", "web_search", "task", "todo"];
-/// Tools that another surface judges. Their own name can only tighten.
-const JUDGED_AS: &[(&str, &str)] =
+/// Tools that another surface evaluates. Their own name can only tighten.
+const EVALUATED_AS: &[(&str, &str)] =
     &[("delete", "write"), ("rename", "write"), ("notebook_edit", "edit"), ("patch", "edit")];
 /// Hosts' own names for tools, folded, which are translated before any rule sees them.
 const HOST_NAMES: &[(&str, &str)] = &[
@@ -41,7 +40,7 @@ pub(super) fn misspelt(file: &PolicyFile, surface: Field) -> Option<Fault> {
     let name = surface.key;
     let known = || {
         let listed = [OF_NAMES, OF_PATHS, PLAIN_TOOLS].into_iter().flatten().copied();
-        listed.chain(JUDGED_AS.iter().map(|(tool, _)| *tool))
+        listed.chain(EVALUATED_AS.iter().map(|(tool, _)| *tool))
     };
     if known().any(|known| wildcard::matches(name, known)) || file.shell_tools.contains_key(name) {
         return None;
@@ -66,17 +65,18 @@ pub(super) fn unconsulted(file: &PolicyFile, rule: &Written) -> Option<Fault> {
     if OF_PATHS.iter().chain(OF_NAMES).any(|known| wildcard::matches(surface, known)) {
         return None;
     }
-    let judged_as = JUDGED_AS.iter().find(|(tool, _)| *tool == surface).map(|(_, other)| *other);
-    let judged_as = judged_as.or(file.shell_tools.contains_key(surface).then_some("bash"));
+    let evaluated_as =
+        EVALUATED_AS.iter().find(|(tool, _)| *tool == surface).map(|(_, other)| *other);
+    let evaluated_as = evaluated_as.or(file.shell_tools.contains_key(surface).then_some("bash"));
     let whole = wildcard::matches(pattern, "*");
-    let (message, hint) = match judged_as {
+    let (message, hint) = match evaluated_as {
         Some(other) if !whole || rule.action == Action::Allow => (
             format!("this rule has no effect, since `{surface}` is judged as `{other}`"),
             format!("move it to `{other}`"),
         ),
         None if !whole => (
             format!("`{pattern}` never matches, since `{surface}` has no value to match"),
-            "give the whole tool one action; its `path` field is judged under `path`".to_owned(),
+            "give the whole tool one action; its `path` field is evaluated under `path`".to_owned(),
         ),
         _ => return None,
     };

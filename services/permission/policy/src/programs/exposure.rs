@@ -2,7 +2,7 @@
 
 use super::line::{Item, Line, Text};
 use super::{Operands, Program, Role};
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::paths;
 
 /// They print no file that they are given, but one of their options does.

@@ -1,9 +1,9 @@
 //! `find` and `fd`, whose arguments are an expression and may hold whole commands.
 
 use super::line::Text;
-use super::operands::{HERE, Reading, Use};
+use super::reading::{HERE, Reading, Use};
 use super::{Names, Operands, Program, Shows, find_names};
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::{Symlinks, Traversal, paths};
 
 const RUNS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Program, Role};
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::paths;
 
 /// Text within the word at `index`.

@@ -7,6 +7,7 @@ pub(crate) mod forms;
 mod line;
 mod operands;
 mod output;
+mod reading;
 mod recursion;
 mod search_table;
 mod sed;
@@ -20,15 +21,17 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-pub(crate) use exposure::{Exposure, Shows, may_use_secrets};
-pub(crate) use operands::{Operand, Reading, Use, read};
-pub(crate) use output::{Names, Output, output};
+pub(crate) use exposure::{Shows, may_use_secrets};
+pub(crate) use operands::read;
+pub(crate) use output::{Output, output};
+pub(crate) use reading::{Names, Operand, Reading, Use};
 pub(crate) use recursion::{Recursion, host_search};
 pub(crate) use shape::{Shape, without_harmless_options};
 pub(crate) use variables::{changes_what_runs, looks_secret};
-pub(crate) use wrappers::{Inner, Trust, Unwrapped, unwrap_command};
+pub(crate) use wrapper_table::Trust;
+pub(crate) use wrappers::{Inner, Unwrapped, unwrap_command};
 
-use crate::analysis::Access;
+use crate::access::Access;
 
 /// What a program takes the words that are not options for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

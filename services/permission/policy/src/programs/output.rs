@@ -1,7 +1,7 @@
 //! What a command prints, where that bounds what the next one is given.
 
 use super::line::Line;
-use super::{Reading, Use};
+use super::{Names, Reading, Use};
 use crate::{IgnoreFiles, Symlinks, Traversal};
 
 /// Programs that print some of the lines that they are fed, with the options that keep lines whole.
@@ -34,16 +34,6 @@ pub(crate) enum Output<'a> {
     Names(Names<'a>),
 }
 
-/// The paths below some roots.
-#[derive(Debug, Clone)]
-pub(crate) struct Names<'a> {
-    /// Each root's text, and the word that it is in.
-    pub roots: Vec<(usize, &'a str)>,
-    pub traversal: Traversal,
-    /// None of them is a directory.
-    pub only_files: bool,
-}
-
 pub(crate) fn output<'a>(words: &'a [&'a str], reading: &Reading<'a>) -> Output<'a> {
     let line = Line::split(words.iter().copied());
     let has = |name| line.options().any(|option| option == name);
@@ -52,7 +42,7 @@ pub(crate) fn output<'a>(words: &'a [&'a str], reading: &Reading<'a>) -> Output<
     let has_files =
         reading.operands.iter().any(|it| it.index > 0 && matches!(it.used, Use::Path(_)));
     let names = |roots, traversal: Traversal, only_files| {
-        // Whoever is handed a link's name follows it.
+        // A program that is given a link's name follows it.
         let symlinks = traversal.symlinks.max(Symlinks::Files);
         Output::Names(Names { roots, traversal: Traversal { symlinks, ..traversal }, only_files })
     };

@@ -1,8 +1,8 @@
 //! Programs that read the files below a directory, and which of those files they open.
-//! Wherever an option cannot be followed exactly, the traversal errs wide.
+//! Wherever an option cannot be followed exactly, the traversal includes more files, never fewer.
 
 use super::line::{Item, Line};
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::{IgnoreFiles, Symlinks, Traversal};
 
 #[derive(Debug, Clone, Default)]
@@ -177,7 +177,7 @@ pub(crate) fn host_search(glob: Option<&str>, obeys_ignores: bool) -> Traversal 
         globs.push(glob.to_owned());
     } else {
         // Some hosts take a list, and some give it to git, whose `*` crosses directories.
-        let whole = crate::shell::expand_braces(glob);
+        let whole = crate::braces::expand_braces(glob);
         let items =
             whole.iter().flat_map(|list| [&**list].into_iter().chain(list.split([',', ' '])));
         for item in items.filter(|item| !item.is_empty() && !item.starts_with('!')) {

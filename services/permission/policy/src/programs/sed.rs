@@ -1,8 +1,8 @@
 //! A sed script can read, write and run, even under `sed -n`.
 
 use super::line::Text;
-use super::operands::{Reading, Use};
-use crate::analysis::Access;
+use super::reading::{Reading, Use};
+use crate::access::Access;
 
 pub(super) fn read<'a>(script: Text<'a>, reading: &mut Reading<'a>) {
     let mut rest = script.text.chars();

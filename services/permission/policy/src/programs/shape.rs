@@ -16,7 +16,7 @@ pub(crate) struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    /// What a command offers: each flag in all its spellings, with and without its value.
+    /// What a command contains: each flag in all its spellings, with and without its value.
     pub fn of_command(words: &'a [impl AsRef<str>]) -> Self {
         let words = words.iter().map(AsRef::as_ref);
         let line = Line::split(words.clone());
@@ -64,7 +64,7 @@ impl<'a> Shape<'a> {
         shape
     }
 
-    /// What a pattern demands.
+    /// What a pattern requires.
     pub fn of_pattern(words: &'a [String]) -> Self {
         // More letters after one dash are a word, such as `-delete`, rather than a cluster.
         const MAX_CLUSTER: usize = 5;
@@ -97,7 +97,7 @@ impl<'a> Shape<'a> {
 }
 
 /// The command without global options that change nothing a rule cares about, if it has only
-/// those. A directory among them is judged as a path, as it would be after `cd`.
+/// those. A directory among them is evaluated as a path, as it would be after `cd`.
 pub(crate) fn without_harmless_options(words: &[Cow<str>]) -> Option<String> {
     let [program, first, ..] = words else { return None };
     if !first.starts_with('-') {

@@ -1,4 +1,4 @@
-//! What programs do with their operands and options. A program that is not here is judged
+//! What programs do with their operands and options. A program that is not here is evaluated
 //! cautiously: any word may be a path, read or written.
 
 use super::Operands::{self, *};
@@ -7,7 +7,7 @@ use super::Role::{
     Pair, Path, Reconfigures, Runs, Script, ScriptFile, Setting,
 };
 use super::search_table;
-use crate::analysis::Access::{self, Edit, Inspect, Read, Stage, Write};
+use crate::access::Access::{self, Edit, Inspect, Read, Stage, Write};
 
 /// Names separated by commas, the kind of operands, and options by role.
 type Row = (&'static str, Operands, &'static [(Role, &'static str)]);

@@ -1,6 +1,6 @@
 //! Environment variables that change what a command runs, and those that look like secrets.
 
-use crate::rules::wildcard;
+use crate::wildcard;
 
 /// Any value changes which code is found or loaded.
 const LOADERS: &str = "PATH HOME CDPATH GLOBIGNORE BASH_ENV BASHOPTS SHELLOPTS PS4 ZDOTDIR XDG_CONFIG_HOME \

@@ -1,6 +1,19 @@
 //! The programs that run another command, and their own options.
 
-use super::Trust;
+/// How much a wrapper affects the evaluation of the command that it runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    /// Only the inner command counts, unless a rule names the wrapper.
+    Transparent,
+    /// Transparent, and the command runs in this same shell.
+    InShell,
+    /// Transparent, and the command gets more arguments from its input.
+    Appends,
+    /// Evaluated itself; rules that name the inner command hold as well.
+    Runner,
+    /// Both are evaluated, and it asks, since it changes who runs the command, where or how.
+    Opaque,
+}
 
 pub(super) struct Wrapper {
     pub names: &'static str,

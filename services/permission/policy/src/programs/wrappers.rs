@@ -4,23 +4,8 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::wrapper_table::{WRAPPERS, Wrapper};
+use super::wrapper_table::{Trust, WRAPPERS, Wrapper};
 use crate::paths;
-
-/// How far a wrapper stands aside.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Trust {
-    /// Only the inner command counts, unless a rule names the wrapper.
-    Transparent,
-    /// Transparent, and the command runs in this same shell.
-    InShell,
-    /// Transparent, and the command gets more arguments from its input.
-    Appends,
-    /// Judged itself; rules that name the inner command hold as well.
-    Runner,
-    /// Both are judged, and it asks, since it changes who runs the command, where or how.
-    Opaque,
-}
 
 /// Shells whose syntax is read, and others.
 const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "rbash"];
@@ -114,7 +99,7 @@ pub(crate) fn unwrap_command<'a>(words: &[&'a str]) -> Option<Unwrapped<'a>> {
 }
 
 fn is_stdin(file: &str) -> bool {
-    STDIN_SCRIPTS.iter().any(|pattern| crate::rules::wildcard::matches(pattern, file))
+    STDIN_SCRIPTS.iter().any(|pattern| crate::wildcard::matches(pattern, file))
 }
 
 fn shell<'a>(words: &[&'a str], mut trust: Trust) -> Option<Unwrapped<'a>> {

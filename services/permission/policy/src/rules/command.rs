@@ -1,16 +1,16 @@
 //! The `bash` surface. Every rule matches a command's words as they stand; a deny or ask also
-//! matches the same command spelt another way.
+//! matches the same command spelled another way.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Rule;
 use super::index::Index;
-use super::{Rule, wildcard};
-use crate::analysis::Command;
+use crate::findings::Command;
 use crate::programs::{self, Shape};
-use crate::{Action, paths};
+use crate::{Action, paths, wildcard};
 
 /// Stands for a space within a word, which must not match the gap between two words.
 const INNER_SPACE: &str = "\u{1f}";
@@ -147,8 +147,8 @@ impl CommandRules {
         found
     }
 
-    /// Whether `later` was written to override `earlier`, rather than meeting it by accident, as
-    /// `git push origin *` meets `git push --force*` once the flag moves to the end.
+    /// Whether `later` was written to override `earlier`, rather than overlapping it by accident, as
+    /// `git push origin *` overlaps `git push --force*` once the flag moves to the end.
     fn is_exception(
         &self,
         later: &CommandRule,

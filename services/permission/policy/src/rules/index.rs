@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use aho_corasick::AhoCorasick;
 
-use super::wildcard;
+use crate::wildcard;
 
 /// Up to this many patterns are quicker to try than to search for.
 const FEW: usize = 4;

@@ -1,4 +1,4 @@
-//! Text that reads the same and differs in its bytes. A deny must hold for what its author saw.
+//! Text that looks the same but has different bytes. A deny must hold for what its author saw.
 
 use std::borrow::Cow;
 

@@ -45,7 +45,7 @@ fn overlay<'a>(weaker: &mut Vec<Sourced<'a>>, stronger: Vec<Sourced<'a>>) {
     }
 }
 
-/// A layer's surfaces, with `path` and `external_directory` spelt out per direction.
+/// A layer's surfaces, with `path` and `external_directory` spelled out per direction.
 fn with_directions(layer: &Layer) -> Vec<MergedSurface<'_>> {
     let is_family =
         |surface: &&Surface| matches!(surface.name.as_str(), "path" | "external_directory");

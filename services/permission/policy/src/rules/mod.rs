@@ -7,18 +7,18 @@ mod merge;
 mod respelled;
 pub(crate) mod secrets;
 mod watch;
-pub(crate) mod wildcard;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use command::CommandRules;
 pub(crate) use index::Index;
-pub(crate) use secrets::SECRETS;
 pub(crate) use watch::Watch;
 
-use crate::analysis::{Access, SearchUse};
-use crate::{Action, Layer, Part, RuleRef, paths};
+use crate::access::Access;
+use crate::file::SECRETS;
+use crate::findings::{FileTool, SearchUse};
+use crate::{Action, Layer, Part, RuleOrigin, RuleRef, paths, wildcard};
 use secrets::{SecretRule, Secrets};
 
 /// Read-only tools may read these outside the project, like `piInfrastructureReadPaths`.
@@ -104,17 +104,6 @@ impl RuleSet {
     }
 }
 
-/// The tools whose rules match a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum FileTool {
-    Read,
-    Write,
-    Edit,
-    Grep,
-    Find,
-    Ls,
-}
-
 #[derive(Debug)]
 pub(crate) struct Rules {
     /// `permission["*"]`.
@@ -141,7 +130,7 @@ pub(crate) struct Rules {
     /// The secrets that are treated more mildly when git tracks them.
     pub watched_tracked: Watch,
     pub infrastructure: Index<()>,
-    /// Whether a path pattern starts with `./` or `../`, without which no path is spelt so.
+    /// Whether a path pattern starts with `./` or `../`, without which no path is spelled so.
     pub dotted: bool,
     file_tools: [RuleSet; 6],
     /// By surface name, since other tools have no value to match.
@@ -161,8 +150,10 @@ impl Rules {
                 let source = RuleRef {
                     surface: written.to_owned(),
                     pattern: entry.pattern.clone(),
-                    scope: layer.scope.clone(),
-                    version: layer.version,
+                    origin: RuleOrigin::Policy {
+                        scope: layer.scope.clone(),
+                        version: layer.version,
+                    },
                 };
                 let reason = entry.reason.clone();
                 let rule =
@@ -232,14 +223,14 @@ impl Rules {
         }
     }
 
-    /// Whether secret-looking variables are kept back. Without `secrets`, a policy that lets every
-    /// command run is taken at its word.
+    /// Whether secret-looking variables are protected. Without `secrets`, a policy that lets every
+    /// command run protects none.
     pub fn guards_variables(&self) -> bool {
         let allows_any_command = || self.action(self.other_tool("bash")) == Action::Allow;
         self.guards_reads && (self.secrets.has_files() || !allows_any_command())
     }
 
-    /// Whether these rules could object to a file that the search opens.
+    /// Whether these rules could ask about or deny a file that the search opens.
     pub fn watches(&self, search: &SearchUse) -> bool {
         match search.access {
             Access::Inspect => false,
@@ -250,7 +241,9 @@ impl Rules {
 
     /// Whether `rule` comes from a weaker scope than `other`.
     pub fn is_weaker(&self, rule: &Rule, other: &Rule) -> bool {
-        let rank = |rule: &Rule| self.scopes.iter().position(|scope| *scope == rule.source.scope);
+        let rank = |rule: &Rule| {
+            self.scopes.iter().position(|scope| Some(scope.as_str()) == rule.source.scope())
+        };
         rank(rule) < rank(other)
     }
 
@@ -314,7 +307,7 @@ impl Rules {
     }
 }
 
-/// Homes differ by call, so patterns keep `~` and values are abbreviated to meet them.
+/// Home directories differ by call, so patterns keep `~` and values are abbreviated to match.
 fn path_pattern(pattern: &str) -> String {
     paths::expand_home(pattern, "")
 }

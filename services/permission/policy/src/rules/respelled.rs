@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use super::{Index, Rule, wildcard};
-use crate::Action;
-use crate::analysis::{McpName, McpTarget};
+use super::{Index, Rule};
+use crate::findings::{McpName, McpTarget};
+use crate::{Action, wildcard};
 
 /// The rules of the `mcp` surface, or those of surfaces such as `mcp__server__*`.
 #[derive(Debug)]

@@ -1,13 +1,10 @@
-//! The `secrets` surface. It is judged apart, so that no broad allow elsewhere overrides it.
+//! The `secrets` surface. It is evaluated apart, so that no broad allow elsewhere overrides it.
 
 use std::sync::Arc;
 
 use super::lookalikes::fold;
-use super::{Index, Rule, wildcard};
-use crate::{Action, paths};
-
-/// The surface's name in a policy file.
-pub const SECRETS: &str = "secrets";
+use super::{Index, Rule};
+use crate::{Action, paths, wildcard};
 
 #[derive(Debug, Clone)]
 pub(crate) struct SecretRule {

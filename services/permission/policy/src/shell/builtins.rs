@@ -1,9 +1,8 @@
 //! The shell's own commands, which change what later ones mean.
 
 use super::directories::{Directories, Directory, Flow};
-use super::expand::Argument;
 use super::syntax::Span;
-use super::unknown::Unknown;
+use super::value::{Argument, Unknown};
 use super::walk::Walker;
 use crate::{paths, programs};
 

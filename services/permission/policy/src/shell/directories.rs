@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-/// Past this many, the rest are given up as unknown.
+/// Past this many, the rest are treated as unknown.
 const MAX_CANDIDATES: usize = 12;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

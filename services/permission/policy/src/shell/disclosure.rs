@@ -4,11 +4,11 @@
 use std::rc::Rc;
 
 use super::directories::Directories;
-use super::expand::Argument;
 use super::syntax::{Piece, Span, Word};
-use super::unknown::{Listing, Stdin, Unknown};
+use super::value::{Argument, Listing, Stdin, Unknown};
 use super::walk::{Walked, Walker};
-use crate::analysis::{Access, Certainty, Reach, SearchUse, Subject};
+use crate::access::Access;
+use crate::findings::{Certainty, Reach, SearchUse, Subject};
 use crate::programs::{self, Names, Output, Reading, Recursion, Shows, Use};
 use crate::{Symlinks, Traversal, built_in, paths};
 
@@ -147,7 +147,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Judges a program that prints the files of a listing.
+    /// Evaluates a program that prints the files of a listing.
     fn listed(
         &mut self,
         listing: &Listing,
@@ -186,7 +186,9 @@ impl Walker<'_> {
             self.spend(span.len())?;
             let cwd = from.path.as_deref().unwrap_or("/");
             let location = self.locate(root, from);
-            let Some(used) = SearchUse::new(self.policy, location, cwd, traversal.clone()) else {
+            let Some(used) =
+                SearchUse::new(&self.policy.watch_digest, location, cwd, traversal.clone())
+            else {
                 continue;
             };
             let used = SearchUse {
@@ -245,7 +247,7 @@ impl Walker<'_> {
         }
     }
 
-    /// byleave's own variables, which a call may not so much as mention.
+    /// byleave's own variables, which a call may not even mention.
     pub(super) fn closed_variable(&mut self, name: &str, span: &Span) {
         if name == built_in::TOKEN_VARIABLE {
             self.forbid(span.clone(), built_in::TOKEN_REASON);
@@ -282,7 +284,7 @@ fn words_of<'a>(
     parts.filter_map(|(index, text)| Some(arguments.get(*index)?.part(text))).collect()
 }
 
-/// The paths that a command lists. A root or filter that is not spelt out leaves them open.
+/// The paths that a command lists. A root or filter that is not spelled out leaves them open.
 pub(super) fn listing(arguments: &[Argument], names: &Names, at: &Directories) -> Unknown {
     let is_root = |index: usize| names.roots.iter().any(|(root, _)| *root == index);
     let is_fixed = |(index, word): (usize, &Argument)| {

@@ -1,51 +1,11 @@
 //! Turns a word into the arguments that a program would get, as far as they can be known.
 
 use super::syntax::{Origin, Piece, Span};
-use super::unknown::Unknown;
+use super::value::{Argument, Unknown};
 use super::variables::Variables;
 use crate::paths;
 
-#[derive(Debug, Clone, Default)]
-pub(super) struct Argument {
-    /// With `$NAME` or `$(…)` where a value is not known.
-    pub text: String,
-    /// In the `glob` crate's syntax, if the shell would match it against files.
-    pub glob: Option<String>,
-    /// Where in `text` the first unknown value stands.
-    pub unknown_at: Option<usize>,
-    /// What its unknown values may be.
-    pub unknown: Unknown,
-    /// It is one unknown value and nothing else.
-    pub is_one_value: bool,
-    /// An unknown value in it is not quoted, so it may become any number of words.
-    pub splits: bool,
-    pub span: Span,
-}
-
-impl AsRef<str> for Argument {
-    fn as_ref(&self) -> &str {
-        &self.text
-    }
-}
-
 impl Argument {
-    /// Words that a program adds to a command, or a value that it reads.
-    pub fn supplied(unknown: Unknown, span: Span) -> Self {
-        let (text, unknown_at) = ("$…".to_owned(), Some(0));
-        Self { text, glob: None, unknown_at, unknown, is_one_value: true, splits: true, span }
-    }
-
-    /// Some of this argument's text, as an argument of its own.
-    pub fn part(&self, text: &str) -> Self {
-        if text == self.text {
-            return self.clone();
-        }
-        let unknown_at = self.unknown_at.and_then(|_| text.find('$'));
-        let (unknown, splits, span) = (self.unknown.altered(), self.splits, self.span.clone());
-        let unknown = if unknown_at.is_some() { unknown } else { Unknown::Covered };
-        Self { text: text.to_owned(), unknown_at, unknown, splits, span, ..Self::default() }
-    }
-
     fn push_literal(&mut self, text: &str) {
         self.text.push_str(text);
         if let Some(glob) = &mut self.glob {
@@ -239,7 +199,7 @@ impl Environment<'_> {
             "-" => argument.push_unknown("$OLDPWD", &Unknown::Anything, true),
             _ if self.home.is_empty() => return None,
             "root" => argument.push_literal("/root"),
-            // Where homes stand side by side, which is enough to know that it is outside.
+            // Assumes that home directories are siblings, which is enough to know that it is outside.
             _ => argument.push_literal(&paths::normalise(&format!("{}/../{user}", self.home))),
         }
         Some(rest)

@@ -1,11 +1,11 @@
 //! One command with its arguments known: what it is, what it wraps, and what it does to the shell.
 
 use super::directories::{Directories, Directory, Flow};
-use super::expand::Argument;
 use super::syntax::Span;
-use super::unknown::{Stdin, Unknown};
+use super::value::{Argument, Stdin, Unknown};
 use super::walk::{Walked, Walker};
-use crate::analysis::{Access, Certainty};
+use crate::access::Access;
+use crate::findings::Certainty;
 use crate::programs::{self, Inner, Trust, Unwrapped};
 use crate::{built_in, paths};
 
@@ -35,7 +35,7 @@ impl Walker<'_> {
             self.path(program, Access::Inspect, Certainty::BuiltInOnly, at);
         }
         if paths::basename(&program.text) == "byleave"
-            && built_in::closes_command(words.get(1..).unwrap_or_default())
+            && built_in::is_forbidden_command(words.get(1..).unwrap_or_default())
         {
             self.forbid(span.clone(), built_in::COMMAND_REASON);
         }
@@ -196,7 +196,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Another shell has neither this one's functions, nor leaves it any.
+    /// A child shell neither inherits functions nor defines any in this one.
     fn inner_script(&mut self, text: &str, span: Span, at: &Directories) -> Walked {
         let functions = std::mem::take(&mut self.functions);
         // What stands for an unknown value must stay one when it is read again.
@@ -212,7 +212,7 @@ impl Walker<'_> {
         flow
     }
 
-    /// Judges a change of directory, and says where it may lead.
+    /// Evaluates a change of directory, and says where it may lead.
     pub(super) fn enter(&mut self, target: &Argument, at: &Directories) -> Flow {
         let as_directory = Argument { text: format!("{}/", target.text), ..target.clone() };
         if target.text.is_empty() {
@@ -220,7 +220,7 @@ impl Walker<'_> {
         }
         self.directory(&as_directory, at);
         if target.unknown_at.is_some() && target.unknown == Unknown::Covered {
-            // The readings with each of its values say where it leads.
+            // The command is also analysed with each known value, which gives the destination.
             return Flow { succeeded: Directories::default(), failed: Directories::default() };
         }
         if target.unknown_at.is_some()
@@ -236,7 +236,7 @@ impl Walker<'_> {
         let (mut succeeded, mut failed) = (Vec::new(), Vec::new());
         for from in at.iter() {
             let base = from.path.as_deref().or(target.text.starts_with('/').then_some("/"));
-            // The shell takes `..` off the name it came by, without following links.
+            // The shell resolves `..` against the logical path, without following links.
             let path = base
                 .map(|base| paths::normalise(&paths::join(base, &target.text)))
                 .filter(|path| path.len() <= crate::limits::MAX_PATH_BYTES);

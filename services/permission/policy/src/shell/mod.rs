@@ -1,6 +1,6 @@
 //! Shell analysis: every command that a script would run, and every path that it would touch.
 //!
-//! [`parser`] and [`words`] read the text into [`syntax`]; [`walk`] follows its flow; [`invoke`]
+//! [`parser`] reads the text into [`syntax`]; [`walk`] follows its flow; [`invoke`]
 //! looks through each command's wrappers; [`operands`] places the paths; [`disclosure`] bounds what
 //! it may show.
 
@@ -9,23 +9,20 @@ mod builtins;
 mod directories;
 mod disclosure;
 mod escapes;
-mod evaluation;
 mod expand;
 mod invoke;
 mod operands;
 mod parser;
+mod reexpansion;
 mod simple;
 mod syntax;
-mod unknown;
+mod value;
 mod variables;
 mod walk;
-mod words;
 
 use std::cell::Cell;
 
-pub(crate) use braces::expand_braces;
-
-use crate::analysis::{Analysis, Subject};
+use crate::findings::{Analysis, Subject};
 use crate::{LimitError, MAX_COMMAND_BYTES, Policy};
 use directories::Directories;
 use walk::{Stop, Walker};
@@ -68,9 +65,9 @@ pub(crate) fn analyse(
         Ok(()) => {}
     }
     // An assignment or a redirect alone is still a use of the shell.
-    let is_judged =
+    let is_evaluated =
         |subject: &Subject| matches!(subject, Subject::Command(command) if !command.only_if_named);
-    if !walker.analysis.findings.iter().any(|finding| is_judged(&finding.subject)) {
+    if !walker.analysis.findings.iter().any(|finding| is_evaluated(&finding.subject)) {
         walker.command(&command.split_whitespace().collect::<Vec<_>>(), None, false, whole);
     }
     Ok(())

@@ -2,12 +2,12 @@
 
 use super::directories::{Directories, Directory};
 use super::disclosure::listing;
-use super::expand::Argument;
 use super::invoke::mark_unknown;
 use super::syntax::Span;
-use super::unknown::{Stdin, Unknown};
+use super::value::{Argument, Stdin, Unknown};
 use super::walk::{Walked, Walker};
-use crate::analysis::{Access, Certainty, Location, PathUse, Subject};
+use crate::access::Access;
+use crate::findings::{Certainty, Location, PathUse, Subject};
 use crate::limits::MAX_PATH_BYTES;
 use crate::programs::{self, Operand, Reading, Use};
 use crate::{built_in, paths};
@@ -30,11 +30,11 @@ impl Walker<'_> {
         if let Some(option) = runs {
             self.unknowable(span.clone(), &format!("its `{option}` makes it run something else"));
         }
-        if is_opaque && built_in::holds_closed_command(words.get(1..).unwrap_or_default()) {
+        if is_opaque && built_in::contains_forbidden_command(words.get(1..).unwrap_or_default()) {
             self.forbid(span.clone(), built_in::COMMAND_REASON);
         }
         if let Some(start) = self
-            .unjudged_start
+            .unchecked_start
             .take_if(|start| uses_directory && at.iter().any(|at| at.path.as_ref() == Some(start)))
         {
             self.directory(
@@ -125,10 +125,12 @@ impl Walker<'_> {
     }
 
     fn check_text(&mut self, argument: &Argument, access: Access) {
-        // A variable's own mention is judged where it is expanded.
+        // A variable's own mention is evaluated where it is expanded.
         let applies = access == Access::Unknown && argument.unknown_at != Some(0);
         let (state_dir, home) = (&self.analysis.state_dir, &self.analysis.home);
-        let why = applies.then(|| built_in::closes_text(&argument.text, state_dir, home)).flatten();
+        let why = applies
+            .then(|| built_in::why_text_is_forbidden(&argument.text, state_dir, home))
+            .flatten();
         if let Some(why) = why.or_else(|| {
             (access == Access::Unknown && built_in::names_service(&argument.text))
                 .then_some(built_in::API_REASON)
@@ -227,7 +229,7 @@ impl Walker<'_> {
         at: &Directories,
     ) {
         let text = argument.text.as_str();
-        // A process substitution is a pipe, and what it runs is judged by itself.
+        // A process substitution is a pipe, and what it runs is evaluated by itself.
         if text.is_empty() || text == "<(…)" {
             return;
         }

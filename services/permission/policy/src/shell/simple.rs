@@ -2,15 +2,16 @@
 
 use super::braces;
 use super::directories::{Directories, Flow};
-use super::expand::{Argument, Environment};
+use super::expand::Environment;
 use super::syntax::{Assignment, Piece, Redirect, Span, Word};
-use super::unknown::{Stdin, Unknown};
+use super::value::{Argument, Stdin, Unknown};
 use super::variables::MAX_VALUES;
 use super::walk::{Walked, Walker};
-use crate::analysis::{Access, Certainty, Reach};
+use crate::access::Access;
+use crate::findings::{Certainty, Reach};
 use crate::programs;
 
-/// What is learnt of a word before its variables are tried.
+/// What is known about a word before its variables are substituted.
 struct Prepared {
     braced: Option<Vec<Vec<Piece>>>,
     outputs: Vec<Unknown>,
@@ -243,7 +244,7 @@ impl Walker<'_> {
         let mut arguments = Vec::with_capacity(words.len());
         for (word, Prepared { braced, outputs }) in words.iter().zip(prepared) {
             for pieces in braced.as_deref().unwrap_or(std::slice::from_ref(&word.pieces)) {
-                // Paid for in advance, since `$a$a` doubles with every assignment.
+                // Charged to the budget first, since `$a$a` doubles with every assignment.
                 let length = |piece: &Piece| match piece {
                     Piece::Bare(text) | Piece::Quoted(text) => text.len(),
                     Piece::Variable { .. } | Piece::Computed { .. } => longest,

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::expand::Argument;
-use super::unknown::Unknown;
+use super::value::{Argument, Unknown};
 
 /// How many values are kept for one variable, and how many combinations are tried for one command.
 pub(super) const MAX_VALUES: usize = 256;
@@ -15,7 +14,7 @@ const NUMBERS: &[&str] =
 /// The shell fills these with text, whatever the script assigned to them.
 const SET_BY_SHELL: &[&str] = &["_", "@", "*", "REPLY", "OLDPWD", "OPTARG", "MAPFILE", "DIRSTACK"];
 
-/// The variables that are sure to have been assigned at some point of the script.
+/// The variables that are certain to have been assigned at some point of the script.
 #[derive(Clone, Default)]
 pub(super) struct Assigned(Rc<BTreeSet<String>>);
 
@@ -27,14 +26,14 @@ pub(super) struct Variables {
     pub untracked: bool,
     /// A new value makes its variable unknown, so that a loop which keeps changing one settles.
     pub widening: bool,
-    /// Counts what has been learnt, which tells whether a loop needs another round.
+    /// Counts changes, which tells whether a loop needs another round.
     pub changes: usize,
 }
 
 #[derive(Default)]
 struct Values {
     known: Vec<Argument>,
-    /// What it may hold besides.
+    /// What it may hold besides its known values.
     other: Unknown,
     overflowed: bool,
 }
@@ -73,7 +72,7 @@ impl Variables {
         match self.by_name.get(name) {
             None if NUMBERS.contains(&name) => Unknown::Number,
             Some(values) if self.is_assigned(name) && !self.untracked && !is_set_by_shell(name) => {
-                // A listing is judged only where its variable stays unknown, which known values end.
+                // A listing is evaluated only while its variable is unknown, so not once it has known values.
                 if values.known.is_empty() { values.other.clone() } else { values.other.altered() }
             }
             _ => Unknown::Anything,

@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::directories::{Directories, Directory, Flow};
-use super::expand::Argument;
 use super::parser::{self, Source};
 use super::syntax::{Node, Span};
-use super::unknown::{Stdin, Unknown};
+use super::value::{Argument, Stdin, Unknown};
 use super::variables::Variables;
 use super::{Budget, with_stack};
-use crate::analysis::{Analysis, Command, Reach, Subject};
+use crate::findings::{Analysis, Command, Reach, Subject};
 use crate::{Action, Cause, LimitError, MAX_NESTING, Policy};
 
-/// No person reviews more, and each path costs a look at the disk.
+/// Nobody could review more, and each path costs a disk lookup.
 const MAX_FINDINGS: usize = 20_000;
 /// What visiting a node costs, in the budget's bytes.
 const NODE_COST: usize = 16;
@@ -31,14 +30,14 @@ pub(super) struct Walker<'a> {
     submitted: &'a str,
     budget: &'a Budget,
     depth: usize,
-    /// A start in the state directory, until a command that works there has had it judged.
-    pub unjudged_start: Option<String>,
+    /// A start in the state directory, until a command that works there has had it evaluated.
+    pub unchecked_start: Option<String>,
     pub variables: Variables,
     /// With each body, whether its definition is sure to have run.
     pub functions: BTreeMap<String, (Rc<Node>, bool)>,
     /// The text that each alias stands for.
     pub aliases: BTreeMap<String, String>,
-    /// Everywhere that a `cd` has left.
+    /// The directories that a `cd` has moved away from.
     pub left: Directories,
     /// Directories that the script has made.
     pub made: BTreeSet<String>,
@@ -50,7 +49,7 @@ pub(super) struct Walker<'a> {
     /// What is sure of that input and that output, where the text above is only a likely part.
     pub stdin: Stdin,
     pub printed: Unknown,
-    /// Whether the words in hand go to a program that uses a secret rather than prints it.
+    /// Whether the current words go to a program that uses a secret rather than prints it.
     pub uses_secrets: bool,
     /// The finding for the transparent wrapper that runs the current command.
     pub wrapper: Option<usize>,
@@ -64,8 +63,8 @@ impl<'a> Walker<'a> {
         budget: &'a Budget,
         analysis: &'a mut Analysis,
     ) -> Self {
-        // Any other start is judged only through the paths that lead from it: the `cd` that went
-        // there was judged, and a run that has just been bound still stands where it began.
+        // Any other start is evaluated only through the paths that lead from it: the `cd` that went
+        // there was evaluated, and a run that has just been bound still stands where it began.
         let in_state = crate::built_in::is_state(start, &analysis.state_dir);
         Self {
             policy,
@@ -73,7 +72,7 @@ impl<'a> Walker<'a> {
             submitted,
             budget,
             depth: 0,
-            unjudged_start: in_state.then(|| start.to_owned()),
+            unchecked_start: in_state.then(|| start.to_owned()),
             variables: Variables::default(),
             functions: BTreeMap::new(),
             aliases: BTreeMap::new(),
@@ -124,7 +123,7 @@ impl<'a> Walker<'a> {
         Ok(flow)
     }
 
-    /// Splits text that did not parse as crudely as can be, so that a deny inside still denies.
+    /// Splits unparsable text crudely, so that deny rules still match commands in it.
     fn salvage(&mut self, text: &str, span: &Span, at: &Directories) -> Walked {
         const KEYWORDS: &[&str] =
             &["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"];
@@ -335,7 +334,7 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// Code that seems unreachable is judged all the same, from where its construct began.
+/// Code that seems unreachable is evaluated all the same, from where its construct began.
 fn reachable(directories: Directories, otherwise: &Directories) -> Directories {
     if directories.is_empty() { otherwise.clone() } else { directories }
 }

@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use byleave_policy::{Call, Place};
+use byleave_policy::{CallRef, Place};
 use serde_json::Value;
 
 use crate::world::{World, compile, decide, fixture};
@@ -31,7 +31,7 @@ fn check(file: &str, at_least: usize) {
         let project =
             fs::read_to_string(format!("{cwd}/.pi/extensions/pi-permission-system/config.json"));
         let policy = compile(&[&default, project.as_deref().unwrap_or("{}")]);
-        let call = Call { tool: text("tool"), input: &case["input"] };
+        let call = CallRef { tool: text("tool"), input: &case["input"] };
         let verdict = decide(&policy, call, Place { cwd, run_dir: cwd, ..world.place() });
         if !case["accept"].as_array().unwrap().contains(&verdict.action.as_str().into()) {
             wrong.push(format!(

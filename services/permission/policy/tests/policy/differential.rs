@@ -58,7 +58,7 @@ const NOISE: &[&str] = &[
 ];
 
 const PREFIXES: &[&str] = &["", "", "", "A=1 ", "command ", "env A=1 ", "env -u A nice -n 1 "];
-/// Each command of a script has a name of its own, so judging one cannot hide missing another.
+/// Each command of a script has a name of its own, so evaluating one cannot hide missing another.
 const NAMES: usize = 64;
 
 /// Records its name on descriptor 9. A wrapper then does its job, so that what it wraps runs.
@@ -104,7 +104,7 @@ fn install_stand_ins(world: &World) -> String {
 }
 
 #[test]
-fn every_command_that_bash_runs_was_judged_or_the_call_asked() {
+fn every_command_that_bash_runs_was_evaluated_or_the_call_asked() {
     let (world, mut random) = (World::new(), StdRng::seed_from_u64(2));
     let (policy, bin) = (compile(&[POLICY]), install_stand_ins(&world));
     let (mut compared, mut missed) = (0, Vec::new());
@@ -129,9 +129,9 @@ fn every_command_that_bash_runs_was_judged_or_the_call_asked() {
             .unwrap();
         for name in String::from_utf8(output.stdout).unwrap().split_terminator('\0') {
             compared += 1;
-            let judges =
+            let covers_it =
                 |part: &Part| part.surface == "bash" && part.value.split(' ').next() == Some(name);
-            if !verdict.parts.iter().any(judges) {
+            if !verdict.parts.iter().any(covers_it) {
                 missed.push(format!("{name} in {text:?}"));
             }
         }

@@ -59,7 +59,10 @@ fn a_verdict_names_the_layer_and_repeats_the_rules_reason() {
     let verdict = world.bash(&policy, "npm ci");
     assert_eq!(verdict.reason, "`npm ci` is denied under the bash rule `npm *`: Use pnpm.");
     let rule = verdict.parts[0].rule.as_ref().unwrap();
-    assert_eq!((rule.scope.as_str(), rule.version), ("scope1", 2));
+    assert_eq!(
+        rule.origin,
+        byleave_policy::RuleOrigin::Policy { scope: "scope1".into(), version: 2 }
+    );
 }
 
 #[test]

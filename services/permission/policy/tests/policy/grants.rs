@@ -5,19 +5,19 @@ use serde_json::{Value, json};
 
 use crate::world::{World, answer, compile, fixture};
 
-/// Judges a call under `grants`, and says what it would take to allow it.
+/// Evaluates a call under `grants`, and says what it would take to allow it.
 pub fn consider(
     world: &World,
     policy: &Policy,
     grants: &[Grant],
     call: &Value,
 ) -> (Verdict, Vec<GrantPattern>) {
-    let call = Call { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
+    let call = CallRef { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
     let analysis = policy.analyse(call, world.place()).unwrap();
-    let facts = policy.judge(&analysis, &Facts::default()).err().map(answer).unwrap_or_default();
+    let facts = policy.evaluate(&analysis, &Facts::default()).err().map(answer).unwrap_or_default();
     let grants = Grants::compile(grants);
     (
-        policy.judge_with(&analysis, &facts, &grants).unwrap(),
+        policy.evaluate_with(&analysis, &facts, &grants).unwrap(),
         policy.suggest(&analysis, &facts, &grants),
     )
 }
@@ -132,7 +132,7 @@ fn an_offer_never_spreads_to_a_home_or_past_a_file_that_a_rule_singles_out() {
 }
 
 #[test]
-fn a_grant_for_everything_lifts_only_ordinary_asks() {
+fn a_grant_for_everything_overrides_only_ordinary_asks() {
     let world = World::new();
     let policy = compile(&[r#"{"permission": {"bash": {"rm -rf *": "deny"}}}"#]);
     let all = ["bash", "path_write", "path_read", "external_directory_write"]
@@ -705,9 +705,9 @@ fn a_grant_to_write_reaches_neighbours_and_nothing_that_runs_by_itself() {
 fn advised(world: &World, text: &str, asked: &str) -> String {
     let (policy, call) = (compile(&[text]), call(asked));
     let files = [("scope0".to_owned(), PolicyFile::parse(text.as_bytes()).unwrap())].into();
-    let call = Call { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
+    let call = CallRef { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
     let analysis = policy.analyse(call, world.place()).unwrap();
-    let facts = policy.judge(&analysis, &Facts::default()).err().map(answer);
+    let facts = policy.evaluate(&analysis, &Facts::default()).err().map(answer);
     let rules = policy.advise(&analysis, &facts.unwrap_or_default(), &files);
     let rules = rules.iter().map(|rule| format!("{} {}", rule.surface, rule.pattern));
     Vec::from_iter(rules).join(", ").replace(&world.project, ".")

@@ -57,7 +57,7 @@ fn an_mcp_allow_covers_only_the_spelling_that_it_has() {
 }
 
 #[test]
-fn powershell_meets_the_denies_of_bash_and_none_of_its_allows() {
+fn powershell_gets_the_denies_of_bash_and_none_of_its_allows() {
     let policy = r#"{"permission": {"*": "allow", "path": {"secrets/*": "deny"}, "bash": {"git push *": "deny"}}}"#;
     let world = World::new();
     world.expect(

@@ -9,7 +9,7 @@ use crate::world::{ALLOW_ALL, World, compile, decide};
 fn oversized_input_is_refused_with_the_limits_name_and_value() {
     let input = json!({"command": "x".repeat(MAX_COMMAND_BYTES + 1)});
     let error = compile(&[])
-        .analyse(Call { tool: "bash", input: &input }, World::new().place())
+        .analyse(CallRef { tool: "bash", input: &input }, World::new().place())
         .unwrap_err();
     assert_eq!(error.to_string(), "over the limit on shell command bytes, which is 1048576");
 
@@ -44,11 +44,11 @@ fn deep_nesting_is_refused() {
     ] {
         let nested =
             |depth| json!({"command": format!("{}x{}", open.repeat(depth), close.repeat(depth))});
-        let verdict = decide(&policy, Call { tool: "bash", input: &nested(10) }, world.place());
+        let verdict = decide(&policy, CallRef { tool: "bash", input: &nested(10) }, world.place());
         assert_eq!(verdict.action, Action::Allow, "{open}: {}", verdict.reason);
         for depth in [MAX_NESTING + 2, 1_000] {
             let result =
-                policy.analyse(Call { tool: "bash", input: &nested(depth) }, world.place());
+                policy.analyse(CallRef { tool: "bash", input: &nested(depth) }, world.place());
             assert!(result.unwrap_err().name.contains("shell nesting"), "{open} {depth}");
         }
     }
@@ -59,7 +59,7 @@ fn a_refusal_names_the_limit_on_nesting_that_was_passed() {
     let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
     let refusal = |open: &str, close: &str, depth| {
         let input = json!({"command": format!("{}x{}", open.repeat(depth), close.repeat(depth))});
-        policy.analyse(Call { tool: "bash", input: &input }, world.place()).err()
+        policy.analyse(CallRef { tool: "bash", input: &input }, world.place()).err()
     };
     assert_eq!(refusal("env ", "", MAX_NESTING), None);
     assert_eq!(refusal("env ", "", MAX_NESTING + 1).unwrap().limit, MAX_NESTING);
@@ -88,7 +88,7 @@ fn brackets_in_quoted_text_are_not_nesting() {
     }
     for command in ["(".repeat(2_000), format!("# '\n{}", "{ (".repeat(100_000))] {
         let input = json!({ "command": command });
-        assert!(policy.analyse(Call { tool: "bash", input: &input }, world.place()).is_err());
+        assert!(policy.analyse(CallRef { tool: "bash", input: &input }, world.place()).is_err());
     }
 }
 

@@ -1,14 +1,15 @@
 //! What a log keeps of a call.
 
-use byleave_policy::Call;
+use byleave_policy::CallRef;
 use serde_json::{Value, json};
 
 use crate::world::{World, compile, fixture};
 
 fn masked(command: &str) -> String {
     let input = json!({ "command": command });
-    let masked = compile(&[]).masked(Call { tool: "bash", input: &input }).unwrap_or(input);
-    masked["command"].as_str().unwrap().to_owned()
+    let policy = compile(&[]);
+    let kept = policy.without_contents(CallRef { tool: "bash", input: &input });
+    policy.mask_secrets(&kept).unwrap_or(kept).input()["command"].as_str().unwrap().to_owned()
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn contents_and_prose_are_left_out() {
         ("task", json!({"prompt": "PRIVATE"})),
         ("mcp", json!({"server": "mail", "tool": "send", "args": "{\"body\": \"PRIVATE\"}"})),
     ] {
-        let kept = policy.judged_fields(Call { tool, input: &input }).to_string();
+        let kept = policy.without_contents(CallRef { tool, input: &input }).input().to_string();
         assert!(!kept.contains("PRIVATE"), "{kept}");
     }
 }
@@ -61,7 +62,11 @@ fn what_is_kept_gets_the_same_verdict() {
         let case: Value = serde_json::from_str(line).unwrap();
         let (tool, input) = (case["tool"].as_str().unwrap(), &case["input"]);
         let policy = world.policy(case["policy"].as_str().unwrap());
-        let kept = policy.judged_fields(Call { tool, input });
-        assert_eq!(world.call(&policy, tool, &kept), world.call(&policy, tool, input), "{line}");
+        let kept = policy.without_contents(CallRef { tool, input });
+        assert_eq!(
+            world.call(&policy, tool, kept.input()),
+            world.call(&policy, tool, input),
+            "{line}"
+        );
     }
 }

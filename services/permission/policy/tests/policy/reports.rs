@@ -1,6 +1,6 @@
 //! What users of other tools run into: needless prompts, idle denies, text taken for a command.
 
-use byleave_policy::{Action, Call, Place};
+use byleave_policy::{Action, CallRef, Place};
 use serde_json::json;
 
 use crate::world::{World, compile, decide};
@@ -41,7 +41,7 @@ fn a_deny_rule_does_something() {
     let input = json!({"path": format!("{}/packages/web/.env", world.project)});
     let verdict = decide(
         &reads,
-        Call { tool: "read", input: &input },
+        CallRef { tool: "read", input: &input },
         Place { run_dir: "", ..world.place() },
     );
     assert_eq!(verdict.action, Action::Deny);

@@ -21,7 +21,7 @@ fn value(text: &str) -> Option<Value> {
 }
 
 #[test]
-fn they_agree_on_every_case_file() {
+fn schema_and_parser_agree_on_every_case_file() {
     let valid = validator();
     assert!(valid(&value(STARTER).unwrap()) && valid(&value(EVERY_KEY).unwrap()));
     for (folder, expected) in [("policies", true), ("invalid", false)] {
@@ -35,7 +35,7 @@ fn they_agree_on_every_case_file() {
 }
 
 #[test]
-fn they_agree_when_any_one_value_or_key_changes() {
+fn schema_and_parser_agree_when_any_one_value_or_key_changes() {
     let valid = validator();
     let mut whole = value(EVERY_KEY).unwrap();
     whole["permission"] =

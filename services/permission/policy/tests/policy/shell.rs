@@ -161,7 +161,7 @@ fn a_deny_holds_however_the_command_is_spelt() {
 }
 
 #[test]
-fn paths_are_judged_where_they_lead() {
+fn paths_are_evaluated_where_they_lead() {
     let world = World::new();
     world.expect(
         &world.policy("everyday"),

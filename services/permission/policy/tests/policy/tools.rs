@@ -1,6 +1,6 @@
 //! The tool vocabulary, places, and the starter policy.
 
-use byleave_policy::{Action, Call, Facts, Place, STARTER};
+use byleave_policy::{Action, CallRef, Facts, Place, STARTER};
 use serde_json::json;
 
 use crate::world::{ALLOW_ALL, World, answer, compile, decide};
@@ -34,7 +34,7 @@ fn the_starter_allows_reading_denies_secrets_and_asks_for_the_rest() {
 }
 
 #[test]
-fn every_file_of_a_change_is_judged() {
+fn every_file_of_a_change_is_evaluated() {
     let world = World::new();
     world.expect(&world.policy("file-rules"), r#"
         allow @delete {"path": "src/env.rs"}
@@ -103,7 +103,7 @@ fn the_runs_directory_says_what_is_inside() {
         ("cat $HOME/x", Place { home: "", ..place }, Action::Ask),
     ] {
         let verdict =
-            decide(&policy, Call { tool: "bash", input: &json!({ "command": command }) }, place);
+            decide(&policy, CallRef { tool: "bash", input: &json!({ "command": command }) }, place);
         assert_eq!(verdict.action, expected, "{command} at {place:?}: {}", verdict.reason);
     }
 }
@@ -112,8 +112,8 @@ fn the_runs_directory_says_what_is_inside() {
 fn a_glob_that_cannot_be_listed_asks() {
     let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
     let input = json!({"command": "cat src/*.rs"});
-    let analysis = policy.analyse(Call { tool: "bash", input: &input }, world.place()).unwrap();
-    let mut facts = answer(policy.judge(&analysis, &Facts::default()).unwrap_err());
+    let analysis = policy.analyse(CallRef { tool: "bash", input: &input }, world.place()).unwrap();
+    let mut facts = answer(policy.evaluate(&analysis, &Facts::default()).unwrap_err());
     facts.globs.values_mut().for_each(|matches| *matches = None);
-    assert_eq!(policy.judge(&analysis, &facts).unwrap().action, Action::Ask);
+    assert_eq!(policy.evaluate(&analysis, &facts).unwrap().action, Action::Ask);
 }

@@ -76,7 +76,7 @@ impl World {
 
     pub fn call(&self, policy: &Policy, tool: &str, input: &Value) -> Verdict {
         let input = serde_json::from_str(&self.fill(&input.to_string())).unwrap();
-        decide(policy, Call { tool, input: &input }, self.place())
+        decide(policy, CallRef { tool, input: &input }, self.place())
     }
 
     pub fn bash(&self, policy: &Policy, command: &str) -> Verdict {
@@ -104,12 +104,12 @@ impl World {
     }
 }
 
-/// Judges a call, and holds the engine to a single round of facts.
-pub fn decide(policy: &Policy, call: Call, place: Place) -> Verdict {
+/// Evaluates a call, and holds the engine to a single round of facts.
+pub fn decide(policy: &Policy, call: CallRef, place: Place) -> Verdict {
     let analysis = policy.analyse(call, place).unwrap();
     policy
-        .judge(&analysis, &Facts::default())
-        .unwrap_or_else(|need| policy.judge(&analysis, &answer(need)).unwrap())
+        .evaluate(&analysis, &Facts::default())
+        .unwrap_or_else(|need| policy.evaluate(&analysis, &answer(need)).unwrap())
 }
 
 pub fn answer(need: NeedFacts) -> Facts {

@@ -73,7 +73,7 @@ enum Rest {
     Statements(usize),
     /// A command, which runs here.
     Command,
-    /// After this many, a command that runs elsewhere, where its paths are not judged.
+    /// After this many, a command that runs elsewhere, where its paths are not evaluated.
     Remote(usize),
     Awk,
     Sed,

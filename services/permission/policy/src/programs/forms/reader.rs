@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
         match self.split() {
             Some(start) => self.wraps(start),
             None if self.row.rest == Rest::Unknown && self.wraps_by_shell_table() => {}
-            None => self.judge_operands(),
+            None => self.classify_operands(),
         }
     }
 
@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
         true
     }
 
-    fn judge_operands(&mut self) {
+    fn classify_operands(&mut self) {
         let operands = std::mem::take(&mut self.operands);
         let Row { rest, risky, risky_operands, most_operands, closed, .. } = *self.row;
         let is_harmless = rest == Rest::Reads && risky.is_empty() && !closed;

@@ -1,6 +1,6 @@
 //! What words mean in most programs, and which files run by themselves.
 
-use crate::rules::wildcard;
+use crate::wildcard;
 
 /// Long options, without their dashes, that force or destroy. These are wildcard patterns.
 pub(super) const RISKY_OPTIONS: &str = "force* yes assume-yes auto-approve noconfirm no-confirm \

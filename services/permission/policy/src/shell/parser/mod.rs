@@ -6,6 +6,7 @@
 mod compound;
 mod guards;
 mod redirects;
+mod words;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -16,10 +17,10 @@ use shuck_ast as ast;
 use shuck_parser::parser::Parser;
 
 use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
-use super::words::{self, Context};
 use super::{Budget, with_stack};
 use crate::LimitError;
 use guards::{is_far_too_deep, is_plain_array, is_unparsable};
+use words::Context;
 
 /// shuck stops itself after using 1.5 MiB of stack.
 const PARSER_STACK: usize = 1792 * 1024;

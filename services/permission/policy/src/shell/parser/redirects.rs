@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use shuck_ast as ast;
 
+use super::words::{self, Context};
 use super::{Lowered, Lowering, Source, range};
 use crate::shell::syntax::{Node, Redirect, Word};
-use crate::shell::words::{self, Context};
 
 impl Lowering<'_> {
     pub(super) fn redirect(&self, redirect: &ast::Redirect) -> Lowered<Redirect> {

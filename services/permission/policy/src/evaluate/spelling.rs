@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::analysis::Access;
+use crate::access::Access;
 use crate::{Analysis, Facts, PathKind, built_in, host_files, paths};
 
 /// A directory that the call came with, as given and with its symlinks followed.
@@ -62,7 +62,7 @@ impl<'a> Anchors<'a> {
             || (!path.starts_with('/') && self.may_be_state(path))
     }
 
-    /// Whether a path from an unknown directory goes on as the way from the home to the state does.
+    /// Whether a path from an unknown directory contains the state directory's path relative to home.
     fn may_be_state(&self, path: &str) -> bool {
         let way = paths::below(self.home.given, self.state_dir.given);
         way.is_some_and(|way| {
@@ -76,7 +76,9 @@ impl<'a> Anchors<'a> {
 
     /// Why a person must see this use of a host's own file, if it is one.
     pub fn guard(&self, path: &str, access: Access) -> Option<&'static str> {
-        host_files::guard(path, access, self.analysis, self.home.resolved)
+        let Analysis { home, accounts, hosts, .. } = self.analysis;
+        let user = host_files::UserDirs { home, resolved_home: self.home.resolved, accounts };
+        host_files::guard(path, access, hosts, &user)
     }
 
     /// A normalised path: as it is, relative to the run's directory, and relative to the home.

@@ -6,11 +6,11 @@
 
 use std::collections::HashMap;
 
-use super::{GrantPattern, Grants, commands};
-use crate::analysis::Subject;
+use crate::findings::FileTool;
+use crate::findings::Subject;
+use crate::grants::{GrantPattern, Grants, commands};
 use crate::programs::forms::{Form, words::runs_by_itself};
-use crate::rules::{FileTool, wildcard};
-use crate::{Action, Analysis, Facts, Policy, PolicyFile, RuleRef, paths};
+use crate::{Action, Analysis, Facts, Policy, PolicyFile, RuleRef, paths, wildcard};
 
 const FILE_TOOLS: [FileTool; 6] =
     [FileTool::Read, FileTool::Write, FileTool::Edit, FileTool::Grep, FileTool::Find, FileTool::Ls];
@@ -33,7 +33,7 @@ impl Policy {
         facts: &Facts,
         files: &HashMap<String, PolicyFile>,
     ) -> Option<Vec<GrantPattern>> {
-        let verdict = self.judge(analysis, facts).ok()?;
+        let verdict = self.evaluate(analysis, facts).ok()?;
         let offers = self.suggest(analysis, facts, &Grants::default());
         let mut rules = Vec::new();
         for part in verdict.parts.iter().filter(|part| part.action == Action::Ask) {
@@ -79,12 +79,13 @@ impl Policy {
         let has = |file: &PolicyFile, bare| {
             file.surfaces.iter().any(|surface| surface.name == rule.surface && surface.bare == bare)
         };
-        let is_bare =
-            rule.surface != "*" && files.get(&rule.scope).is_some_and(|file| has(file, true));
+        let is_bare = rule.surface != "*"
+            && rule.scope().and_then(|scope| files.get(scope)).is_some_and(|file| has(file, true));
         let fallback_asks =
             self.rules.action(None) == Action::Ask && !rule.surface.starts_with("path");
         // It may also hide a weaker layer's map, which would come back.
-        let hides_map = rule.scope != "default" && files.values().any(|file| has(file, false));
+        let hides_map =
+            rule.scope() != Some("default") && files.values().any(|file| has(file, false));
         is_bare && (!fallback_asks || hides_map)
     }
 

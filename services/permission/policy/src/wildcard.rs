@@ -11,7 +11,7 @@ pub fn is_catch_all(pattern: &str) -> bool {
 }
 
 /// The runs of plain text that every matching value holds.
-pub(super) fn literals(pattern: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn literals(pattern: &str) -> impl Iterator<Item = &str> {
     let stem = pattern.strip_suffix(" *").unwrap_or(pattern);
     stem.split(['*', '?']).filter(|literal| !literal.is_empty())
 }

@@ -1,12 +1,11 @@
-//! Text that the shell evaluates again. In arithmetic, and in a subscript, a name is a variable
+//! Text that the shell expands a second time. In arithmetic, and in a subscript, a name is a variable
 //! whose value an error message shows, and `a[$(…)]` runs a command.
 
 use super::directories::Directories;
-use super::expand::Argument;
 use super::syntax::{Origin, Piece, Span, Word};
-use super::unknown::Unknown;
+use super::value::{Argument, Unknown};
 use super::walk::{Walked, Walker};
-use crate::analysis::Reach;
+use crate::findings::Reach;
 
 const COMPARISONS: &[&str] = &["-eq", "-ne", "-lt", "-le", "-gt", "-ge"];
 const WHY: &str = "the shell evaluates text in it that is not known to be a number";

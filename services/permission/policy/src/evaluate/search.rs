@@ -1,13 +1,13 @@
-//! Judges a recursive read by the restricted files that it would open.
+//! Evaluates a recursive read by the restricted files that it would open.
 
-use super::{Judge, quote};
-use crate::analysis::{Certainty, Location, PathUse, SearchUse};
+use super::{Evaluator, quote};
+use crate::findings::{Certainty, Location, PathUse, SearchUse};
 use crate::{Action, Cause, Part, paths};
 
 /// Stands for the files that no rule singles out.
 const ANY_FILE: &str = "…";
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn search(&mut self, used: &SearchUse) {
         if !self.rules.watches(used)
             || used.unless_directories.iter().any(|path| self.is_directory(path))

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::parser::{self, Source};
-use super::syntax::{Assignment, Node, Origin, Piece, Span, Word};
-use super::{escapes, with_stack};
+use super::Source;
+use crate::shell::syntax::{Assignment, Node, Origin, Piece, Span, Word};
+use crate::shell::{escapes, with_stack};
 use crate::{LimitError, MAX_NESTING};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -402,7 +402,7 @@ impl<'a> Scanner<'a> {
         };
         self.word
             .effects
-            .push(Node::Subshell(Box::new(parser::parse(&source).map_err(Stop::Limit)?)));
+            .push(Node::Subshell(Box::new(super::parse(&source).map_err(Stop::Limit)?)));
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Puts each finding to the rules, and combines the parts into a verdict.
+//! Matches each finding against the rules, and combines the parts into a verdict.
 
 mod needs;
 mod path;
@@ -8,7 +8,8 @@ mod spelling;
 
 use std::ops::Range;
 
-use crate::analysis::{Access, Command, Finding, Location, McpTarget, PathUse, Subject};
+use crate::access::Access;
+use crate::findings::{Command, Finding, Location, McpTarget, PathUse, Subject};
 use crate::grants::{GrantNeed, PatternWidth};
 use crate::rules::{Rule, Rules};
 use crate::{
@@ -20,27 +21,76 @@ use spelling::Anchors;
 /// A reason is one sentence; the part's `value` holds the whole text.
 const MAX_QUOTED_CHARS: usize = 160;
 
-struct Judge<'a> {
+struct Evaluator<'a> {
     rules: &'a Rules,
     facts: &'a Facts,
     anchors: Anchors<'a>,
     home: &'a str,
     grants: Option<&'a Grants>,
-    /// The span of the finding in hand.
+    /// The span of the current finding.
     span: Option<Range<usize>>,
     parts: Vec<Part>,
-    /// What would lift each ask that `grants` left, or `None` for one that nothing would.
+    /// What would override each ask that `grants` left, or `None` for one that nothing would.
     offers: Vec<Option<GrantPattern>>,
 }
 
-pub(crate) fn judge(
+impl Policy {
+    /// Gives the verdict, or names the facts to add first.
+    ///
+    /// One round is enough when every path and glob is answered.
+    pub fn evaluate(&self, analysis: &Analysis, facts: &Facts) -> Result<Verdict, NeedFacts> {
+        evaluate(self, analysis, facts, None)
+    }
+
+    /// The same, with the asks that `grants` cover turned into allows.
+    pub fn evaluate_with(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        grants: &Grants,
+    ) -> Result<Verdict, NeedFacts> {
+        evaluate(self, analysis, facts, Some(grants))
+    }
+
+    /// The further grants that would allow this call and ones like it. There are none if the call
+    /// would still ask with them.
+    pub fn suggest(
+        &self,
+        analysis: &Analysis,
+        facts: &Facts,
+        grants: &Grants,
+    ) -> Vec<GrantPattern> {
+        suggest(self, analysis, facts, grants).unwrap_or_default()
+    }
+
+    /// Whether a managed rule keeps the run's owner from allowing this call.
+    pub fn needs_second_person(&self, analysis: &Analysis, facts: &Facts) -> bool {
+        let analyses = [analysis].into_iter().chain(analysis.managed.as_deref());
+        self.second_person.as_deref().is_some_and(|policy| {
+            analyses.into_iter().any(|analysis| any_rule_asks(policy, analysis, facts))
+        })
+    }
+
+    /// The rule that denies reading the file at this resolved path, tracked or not.
+    pub fn denying_read(&self, path: &str, place: Place) -> Option<RuleRef> {
+        let (mut analysis, facts) = (Analysis::at(place), Facts::default());
+        let location = Location::Name { text: path.to_owned(), outside: false };
+        analysis.push(Subject::Path(PathUse::new(location, Access::Read)), None);
+        let policies = [self].into_iter().chain(self.managed.as_deref());
+        let parts =
+            policies.flat_map(|policy| Evaluator::of(&policy.rules, &analysis, &facts, None).parts);
+        parts.filter(|part| part.action == Action::Deny).find_map(|part| part.rule)
+    }
+}
+
+fn evaluate(
     policy: &Policy,
     analysis: &Analysis,
     facts: &Facts,
     grants: Option<&Grants>,
 ) -> Result<Verdict, NeedFacts> {
     needs::check(policy, analysis, facts)?;
-    let mut parts = Judge::of(&policy.rules, analysis, facts, grants).parts;
+    let mut parts = Evaluator::of(&policy.rules, analysis, facts, grants).parts;
     for part in &mut parts {
         if policy.yolo && part.action == Action::Ask && part.cause.is_overridable() {
             part.reason = format!("{} is allowed, because yoloMode is on.", quote(&part.value));
@@ -51,15 +101,15 @@ pub(crate) fn judge(
     Ok(Verdict::from_parts(parts))
 }
 
-pub(crate) fn suggest(
+fn suggest(
     policy: &Policy,
     analysis: &Analysis,
     facts: &Facts,
     grants: &Grants,
 ) -> Option<Vec<GrantPattern>> {
-    /// Nobody reads more than this before agreeing to it.
+    /// More offers than this could not be reviewed.
     const MAX_OFFERS: usize = 50;
-    let verdict = judge(policy, analysis, facts, Some(grants)).ok()?;
+    let verdict = evaluate(policy, analysis, facts, Some(grants)).ok()?;
     let is_grantable = |part: &Part| {
         part.action == Action::Ask && matches!(part.cause, Cause::Rule | Cause::Fallback)
     };
@@ -67,7 +117,7 @@ pub(crate) fn suggest(
         return None;
     }
     let mut offers = Vec::new();
-    for offer in Judge::of(&policy.rules, analysis, facts, Some(grants)).offers {
+    for offer in Evaluator::of(&policy.rules, analysis, facts, Some(grants)).offers {
         let offer = offer.filter(|_| offers.len() < MAX_OFFERS)?;
         if !offers.contains(&offer) {
             offers.push(offer);
@@ -76,21 +126,12 @@ pub(crate) fn suggest(
     Some(offers)
 }
 
-pub(crate) fn denying_read(policy: &Policy, path: &str, place: Place) -> Option<RuleRef> {
-    let (mut analysis, facts) = (Analysis::at(place), Facts::default());
-    let location = Location::Name { text: path.to_owned(), outside: false };
-    analysis.push(Subject::Path(PathUse::new(location, Access::Read)), None);
-    let policies = [policy].into_iter().chain(policy.managed.as_deref());
-    let parts = policies.flat_map(|policy| Judge::of(&policy.rules, &analysis, &facts, None).parts);
-    parts.filter(|part| part.action == Action::Deny).find_map(|part| part.rule)
-}
-
-pub(crate) fn any_rule_asks(policy: &Policy, analysis: &Analysis, facts: &Facts) -> bool {
-    let parts = Judge::of(&policy.rules, analysis, facts, None).parts;
+fn any_rule_asks(policy: &Policy, analysis: &Analysis, facts: &Facts) -> bool {
+    let parts = Evaluator::of(&policy.rules, analysis, facts, None).parts;
     parts.iter().any(|part| part.action == Action::Ask && part.rule.is_some())
 }
 
-/// What the managed policy objects to.
+/// The parts that the managed policy asks about or denies.
 fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
     let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {
         return Vec::new();
@@ -98,7 +139,8 @@ fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Par
     // A tool that only a scope knows to be a shell is held to the managed shell rules too.
     let aliased = (!policy.shell_tools.is_empty()).then_some(analysis);
     let readings = aliased.into_iter().chain([own]);
-    let parts = readings.flat_map(|reading| Judge::of(&managed.rules, reading, facts, None).parts);
+    let parts =
+        readings.flat_map(|reading| Evaluator::of(&managed.rules, reading, facts, None).parts);
     let objections = parts.filter(|part| {
         part.action != Action::Allow && (part.rule.is_some() || part.cause == Cause::Secret)
     });
@@ -113,7 +155,7 @@ fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Par
     parts
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Evaluator<'a> {
     fn of(
         rules: &'a Rules,
         analysis: &'a Analysis,
@@ -122,18 +164,21 @@ impl<'a> Judge<'a> {
     ) -> Self {
         let anchors = Anchors::new(analysis, facts, rules.dotted);
         let (home, parts, offers) = (&analysis.home, Vec::new(), Vec::new());
-        let mut judge = Judge { rules, facts, anchors, home, grants, span: None, parts, offers };
+        let mut evaluator =
+            Evaluator { rules, facts, anchors, home, grants, span: None, parts, offers };
         for finding in &analysis.findings {
-            judge.span.clone_from(&finding.span);
+            evaluator.span.clone_from(&finding.span);
             match &finding.subject {
-                Subject::Command(command) => judge.command(command, finding, &analysis.findings),
-                Subject::Path(used) => judge.path(used),
-                Subject::Search(used) => judge.search(used),
-                Subject::Variable(name) => judge.variable(name),
-                Subject::Unbounded { value, reach, why } => judge.unbounded(value, *reach, why),
-                Subject::Mcp(target) => judge.mcp(target),
+                Subject::Command(command) => {
+                    evaluator.command(command, finding, &analysis.findings)
+                }
+                Subject::Path(used) => evaluator.path(used),
+                Subject::Search(used) => evaluator.search(used),
+                Subject::Variable(name) => evaluator.variable(name),
+                Subject::Unbounded { value, reach, why } => evaluator.unbounded(value, *reach, why),
+                Subject::Mcp(target) => evaluator.mcp(target),
                 Subject::Skill(name) => {
-                    judge.ruled(
+                    evaluator.ruled(
                         "skill",
                         name,
                         rules.skill.last(&[name]),
@@ -141,14 +186,14 @@ impl<'a> Judge<'a> {
                     );
                 }
                 Subject::Tool(name) => {
-                    judge.ruled(name, name, rules.other_tool(name), &[GrantNeed::Tool(name)])
+                    evaluator.ruled(name, name, rules.other_tool(name), &[GrantNeed::Tool(name)])
                 }
                 Subject::Concern { surface, value, action, cause, why } => {
-                    judge.unruled(surface, value, *action, *cause, why);
+                    evaluator.unruled(surface, value, *action, *cause, why);
                 }
             }
         }
-        judge
+        evaluator
     }
 
     fn is_directory(&self, path: &str) -> bool {
@@ -171,11 +216,11 @@ impl<'a> Judge<'a> {
         if rule.is_some() || !command.only_if_named {
             let overrides_deny =
                 self.grants.is_some() && self.rules.bash.has_deny(command, self.home);
-            let wish = GrantNeed::Command(
+            let grant_need = GrantNeed::Command(
                 command,
                 if overrides_deny { PatternWidth::Exact } else { PatternWidth::Usual },
             );
-            self.ruled("bash", &command.words.join(" "), rule, &[wish]);
+            self.ruled("bash", &command.words.join(" "), rule, &[grant_need]);
         }
     }
 
@@ -198,10 +243,16 @@ impl<'a> Judge<'a> {
         self.ruled("mcp", name, stricter.or(rule), &[GrantNeed::Mcp(name)]);
     }
 
-    /// Adds a part that `rule` decides, or the fallback. Grants for all `wishes` lift its ask.
-    fn ruled(&mut self, surface: &str, value: &str, rule: Option<&Rule>, wishes: &[GrantNeed]) {
+    /// Adds a part that `rule` decides, or the fallback. Grants for all `needs` override its ask.
+    fn ruled(
+        &mut self,
+        surface: &str,
+        value: &str,
+        rule: Option<&Rule>,
+        grant_needs: &[GrantNeed],
+    ) {
         let action = self.rules.action(rule);
-        if let Some(grant) = (action == Action::Ask).then(|| self.granted(wishes)).flatten() {
+        if let Some(grant) = (action == Action::Ask).then(|| self.granted(grant_needs)).flatten() {
             let reason = format!(
                 "{} is allowed by the remembered approval `{}`.",
                 quote(value),
@@ -233,13 +284,13 @@ impl<'a> Judge<'a> {
         self.push(Part { surface, value, span, action, cause, rule, reason });
     }
 
-    /// One of the grants that cover all of `wishes`. For each that none covers, an offer is noted.
-    fn granted(&mut self, wishes: &[GrantNeed]) -> Option<&'a Rule> {
+    /// One of the grants that cover all of `needs`. For each that none covers, an offer is noted.
+    fn granted(&mut self, grant_needs: &[GrantNeed]) -> Option<&'a Rule> {
         let (grants, home, offered) = (self.grants?, self.home, self.offers.len());
         let mut found = None;
-        for wish in wishes {
-            found = grants.covering(wish, home).or_else(|| {
-                self.offers.push(wish.offer(self.anchors.home()));
+        for grant_need in grant_needs {
+            found = grants.covering(grant_need, home).or_else(|| {
+                self.offers.push(grant_need.offer(self.anchors.home()));
                 None
             });
         }
@@ -253,7 +304,7 @@ impl<'a> Judge<'a> {
         self.push(Part { surface, value, span, action, cause, rule: None, reason });
     }
 
-    /// Several readings of one word often agree, and are shown once.
+    /// Several interpretations of one word often agree, and are shown once.
     fn push(&mut self, part: Part) {
         const RECENT: usize = 4;
         if !self.parts.iter().rev().take(RECENT).any(|earlier| *earlier == part) {

@@ -1,12 +1,12 @@
-//! A recursive read, to be judged by the files that it would really open.
+//! A recursive read, to be evaluated by the files that it would really open.
 
 use std::fmt::Debug;
 
 use sha2::{Digest, Sha256};
 
-use super::{Access, Location};
-use crate::rules::FileTool;
-use crate::{Policy, Search, Traversal, paths};
+use super::{FileTool, Location};
+use crate::access::Access;
+use crate::{Search, Traversal, paths};
 
 #[derive(Debug, Clone)]
 pub(crate) struct SearchUse {
@@ -23,7 +23,12 @@ pub(crate) struct SearchUse {
 
 impl SearchUse {
     /// `None` for a root that is not on the disk.
-    pub fn new(policy: &Policy, root: Location, cwd: &str, traversal: Traversal) -> Option<Self> {
+    pub fn new(
+        watch_digest: &str,
+        root: Location,
+        cwd: &str,
+        traversal: Traversal,
+    ) -> Option<Self> {
         let (roots, root) = match root {
             Location::Disk(path) => {
                 let mut glob = String::new();
@@ -33,7 +38,7 @@ impl SearchUse {
             Location::Glob { pattern, literal } => (pattern, literal),
             Location::Name { .. } => return None,
         };
-        let id = digest(&(&policy.watch_digest, &roots, cwd, &traversal));
+        let id = digest(&(watch_digest, &roots, cwd, &traversal));
         Some(Self {
             search: Search { id, roots, cwd: cwd.to_owned(), traversal },
             root,
@@ -45,7 +50,7 @@ impl SearchUse {
     }
 }
 
-/// A short name for a value, which an agent cannot make two values share.
+/// A short, collision-resistant digest of a value.
 pub(crate) fn digest(value: &impl Debug) -> String {
     format!("{:.32x}", Sha256::digest(format!("{value:?}")))
 }

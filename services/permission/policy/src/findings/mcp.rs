@@ -2,19 +2,10 @@
 
 use serde_json::Value;
 
+use byleave_tool_call::MCP_RESOURCE_TOOLS;
+
 /// Tool names are short; more splits than this are not guesses worth making.
 const MAX_SPLITS: usize = 8;
-
-/// The hosts' own tools for a server's resources, which a surface may name as any other tool.
-const HOST_TOOLS: &[&str] = &[
-    "ListMcpResourcesTool",
-    "ReadMcpResourceDirTool",
-    "ReadMcpResourceTool",
-    "RefreshMcpTools",
-    "list_mcp_resource_templates",
-    "list_mcp_resources",
-    "read_mcp_resource",
-];
 
 /// pi and Codex cut a name to this many characters, or just under.
 const CUT_NAME_CHARS: usize = 62;
@@ -53,7 +44,7 @@ pub(crate) struct McpTarget {
 
 impl McpTarget {
     /// `None` when a field that says what is called is not a string.
-    pub(super) fn of_input(input: &Value) -> Option<Self> {
+    pub fn of_input(input: &Value) -> Option<Self> {
         let field = |name| match input.get(name) {
             None | Some(Value::Null) => Some(None),
             Some(value) => {
@@ -80,7 +71,7 @@ impl McpTarget {
         Some(Self { discovery: true, ..target.doing(operation) })
     }
 
-    pub(super) fn of_tool_name(name: &str) -> Option<Self> {
+    pub fn of_tool_name(name: &str) -> Option<Self> {
         let (server, tool) = name.strip_prefix("mcp__")?.split_once("__")?;
         Some(Self::tool(Some(server), tool).doing("mcp_call"))
     }
@@ -98,7 +89,7 @@ impl McpTarget {
             target.names.push(host_name.clone());
             target.host_name = Some(host_name);
         }
-        if HOST_TOOLS.contains(&tool) {
+        if MCP_RESOURCE_TOOLS.contains(&tool) {
             target.host_name = Some(tool.to_owned());
         }
         target.names.push(tool.to_owned());

@@ -1,12 +1,14 @@
-//! Judges one use of a path: built-in rules, `secrets`, `path`, `external_directory`, then the file tools.
+//! Evaluates one use of a path: built-in rules, `secrets`, `path`, `external_directory`, then the file tools.
 
 use std::borrow::Cow;
 
-use super::Judge;
+use super::Evaluator;
 use super::spelling::with_slash;
-use crate::analysis::{Access, Certainty, Location, PathUse};
+use crate::access::Access;
+use crate::findings::FileTool;
+use crate::findings::{Certainty, Location, PathUse};
 use crate::grants::{GrantNeed, PatternWidth};
-use crate::rules::{FileTool, Rule, RuleSet};
+use crate::rules::{Rule, RuleSet};
 use crate::{Action, Cause, PathKind, built_in, paths};
 
 const STREAMS: &[&str] = &[
@@ -32,8 +34,8 @@ struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// What a grant must cover to lift an ask by `rule`.
-    fn wish(&self, rules: &RuleSet, rule: Option<&Rule>) -> GrantNeed<'a> {
+    /// What a grant must cover to override an ask by `rule`.
+    fn grant_need(&self, rules: &RuleSet, rule: Option<&Rule>) -> GrantNeed<'a> {
         let width = match rule.filter(|rule| rule.action == Action::Ask) {
             Some(_) if rules.has_deny(&self.spellings) => PatternWidth::Exact,
             Some(rule)
@@ -53,7 +55,7 @@ impl<'a> Target<'a> {
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn path(&mut self, used: &PathUse) {
         let facts = self.facts;
         if used.unless_directories.iter().any(|path| self.is_directory(path)) {
@@ -104,13 +106,13 @@ impl Judge<'_> {
             }
             if let Some(tool) = used.tool {
                 let rules = self.rules.file_tool(tool);
-                let wish = GrantNeed::Path {
+                let grant_need = GrantNeed::Path {
                     surface: rules.surface,
                     path,
                     is_directory: false,
                     width: PatternWidth::Narrow,
                 };
-                self.ruled(rules.surface, path, rules.last(&[path]), &[wish]);
+                self.ruled(rules.surface, path, rules.last(&[path]), &[grant_need]);
             }
             return;
         }
@@ -181,16 +183,16 @@ impl Judge<'_> {
         {
             found = by_direction(&rules.path, target, Access::Read, Action::Allow);
         }
-        let (surface, rule, wishes) = found;
+        let (surface, rule, grant_needs) = found;
         // Staging shows nothing, so only a rule on every use of the path holds for it.
         if rule
             .is_some_and(|rule| used.access != Access::Stage || rule.source.surface != "path_read")
         {
-            self.ruled(surface, target.path, rule, &wishes);
+            self.ruled(surface, target.path, rule, &grant_needs);
         }
         let fallback = rules.action(None);
         if target.outside {
-            let (surface, rule, wishes) =
+            let (surface, rule, grant_needs) =
                 by_direction(&rules.external_directory, target, used.access, fallback);
             let targeted_deny = rule.is_some_and(Rule::is_targeted_deny);
             let exempt = used.tool.is_some()
@@ -200,7 +202,7 @@ impl Judge<'_> {
                     .iter()
                     .any(|spelling| rules.infrastructure.last(spelling).is_some());
             if targeted_deny || !exempt {
-                self.ruled(surface, target.path, rule, &wishes);
+                self.ruled(surface, target.path, rule, &grant_needs);
             }
         }
         if let Some(tool) = used.tool {
@@ -212,7 +214,7 @@ impl Judge<'_> {
             }
             let rules = rules.file_tool(tool);
             let rule = decide(rules, target, fallback);
-            return self.ruled(rules.surface, target.path, rule, &[target.wish(rules, rule)]);
+            return self.ruled(rules.surface, target.path, rule, &[target.grant_need(rules, rule)]);
         }
         // Some hosts have only a shell, so a file tool's deny holds for what provably does the same.
         let equivalents: &[FileTool] = match used.access {
@@ -235,14 +237,14 @@ impl Judge<'_> {
         for rules in sets {
             let rule = decide(rules, target, Action::Allow);
             if rule.is_some_and(|rule| rule.action != Action::Allow && !rule.is_catch_all()) {
-                self.ruled(rules.surface, target.path, rule, &[target.wish(rules, rule)]);
+                self.ruled(rules.surface, target.path, rule, &[target.grant_need(rules, rule)]);
             }
         }
     }
 }
 
 /// The stricter answer of the directions that `access` may take (of two that agree, the write),
-/// and a wish for each direction that asks.
+/// and a need for each direction that asks.
 fn by_direction<'a, 't>(
     [read, write]: &'a [RuleSet; 2],
     target: &Target<'t>,
@@ -254,9 +256,9 @@ fn by_direction<'a, 't>(
         .map(|rules| rules.map(|rules| (rules, decide(rules, target, default))));
     let answers = || answers.into_iter().flatten();
     let asking = answers().filter(|(_, rule)| action(*rule) == Action::Ask);
-    let wishes = asking.map(|(rules, rule)| target.wish(rules, rule)).collect();
+    let grant_needs = asking.map(|(rules, rule)| target.grant_need(rules, rule)).collect();
     let (rules, rule) = answers().max_by_key(|(_, rule)| action(*rule)).unwrap_or((read, None));
-    (rules.surface, rule, wishes)
+    (rules.surface, rule, grant_needs)
 }
 
 /// An allow must hold for where a path leads; a deny or ask may also catch an alias, or another case.

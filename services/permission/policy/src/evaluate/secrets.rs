@@ -1,13 +1,15 @@
-//! Judges what may show or change a secret: a file, a variable, or something that cannot be known.
+//! Evaluates what may show or change a secret: a file, a variable, or something that cannot be known.
 
 use super::spelling::with_slash;
-use super::{Judge, opening};
-use crate::analysis::{Access, Certainty, PathUse, Reach};
-use crate::rules::{Rule, SECRETS};
+use super::{Evaluator, opening};
+use crate::access::Access;
+use crate::file::SECRETS;
+use crate::findings::{Certainty, PathUse, Reach};
+use crate::rules::Rule;
 use crate::{Action, Cause, Part, PathFact, PathKind, paths, programs};
 
-impl Judge<'_> {
-    /// Judges one name of a file. `fact` is `None` where the disk cannot be asked.
+impl Evaluator<'_> {
+    /// Evaluates one name of a file. `fact` is `None` where the disk cannot be asked.
     pub(super) fn secret_file(&mut self, path: &str, fact: Option<&PathFact>, used: &PathUse) {
         let rules = self.rules;
         if !rules.secrets.has_files()
@@ -36,9 +38,11 @@ impl Judge<'_> {
         let directions = [(used.access.may_read(), reads), (used.access.may_write(), writes)];
         let after_lifts = directions.iter().filter(|(taken, _)| *taken).map(|(_, direction)| {
             let sets = [*direction].into_iter().chain(used.tool.map(|tool| rules.file_tool(tool)));
-            let lifts = sets.filter_map(|set| set.last_naming(&spellings, rule));
-            let lifts = lifts.filter(|lift| !rules.is_weaker(lift, rule)).map(|lift| lift.action);
-            lifts.fold(rule.action, Action::min)
+            let overrides = sets.filter_map(|set| set.last_naming(&spellings, rule));
+            let overrides = overrides
+                .filter(|exception| !rules.is_weaker(exception, rule))
+                .map(|exception| exception.action);
+            overrides.fold(rule.action, Action::min)
         });
         let action = after_lifts.max().unwrap_or(rule.action);
         let is_fixture = secret.unless_tracked

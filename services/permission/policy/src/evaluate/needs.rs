@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::{Location, Subject};
+use crate::findings::{Location, Subject};
 use crate::rules::{Rules, Watch};
 use crate::{Analysis, Facts, NeedFacts, Policy, host_files};
 

@@ -1,0 +1,186 @@
+//! What rules and grants say of one call. Live calls, `check` and replay all come through here.
+
+use byleave_disk::Disk;
+use byleave_domain::{Error, Result};
+use byleave_policy::{
+    Action, Analysis, Cause, GrantLimits, GrantReach, Grants, Part, Policy, Verdict,
+};
+use byleave_proto::v1::{Facts, GrantPattern, NeedFacts, Place, Search, SearchFact};
+use byleave_tool_call::{AsCallRef, CallRef, ToolCall};
+
+use crate::{call::AgentCall, grant_paths, policy_cache::Inherited, scope::Scope, wire};
+
+/// The engine needs three at most. The bound keeps a bug from looping forever.
+pub const MAX_FACT_ROUNDS: usize = 6;
+
+/// The verdict on a call of the form `C`. Grants apply only to a whole [`ToolCall`].
+pub struct Evaluation<'a, C = ToolCall> {
+    /// The policy that gave the verdict.
+    pub policy: &'a Policy,
+    /// The call.
+    pub call: &'a AgentCall<C>,
+    /// Where it is made.
+    pub place: &'a Place,
+    /// What it would do.
+    pub analysis: Analysis,
+    /// The facts that the verdict rests on.
+    pub facts: Facts,
+    /// The verdict so far.
+    pub verdict: Verdict,
+    /// The parts that other projects' policies deny.
+    inherited_denies: Vec<Part>,
+}
+
+impl<'a, C: AsCallRef> Evaluation<'a, C> {
+    /// Evaluates `call` by the rules alone, or names the facts that the caller must send first.
+    pub async fn of(
+        policy: &'a Policy,
+        inherited: &[Inherited],
+        call: &'a AgentCall<C>,
+        place: &'a Place,
+        disk: &Disk,
+        sent: Option<Facts>,
+    ) -> Result<Result<Self, NeedFacts>> {
+        let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
+        let mut facts = disk.trusted(machine, sent);
+        let mut inherited_denies = Vec::new();
+        for project in inherited {
+            let (policy, run_dir) = (&project.rules.policy, project.root.dir.clone());
+            let place = Place { run_dir, ..place.clone() };
+            let analysis = analyse(policy, call.tool_call.as_call_ref(), &call.cwd, &place)?;
+            match evaluate(policy, &analysis, disk, machine, &mut facts).await? {
+                Ok(verdict) => inherited_denies.extend(own_denies(project, verdict)),
+                Err(need) => return Ok(Err(need)),
+            }
+        }
+        let analysis = analyse(policy, call.tool_call.as_call_ref(), &call.cwd, place)?;
+        Ok(evaluate(policy, &analysis, disk, machine, &mut facts).await?.map(|verdict| {
+            let verdict = with_parts(verdict, &inherited_denies);
+            Self { policy, call, place, analysis, facts, verdict, inherited_denies }
+        }))
+    }
+
+    /// What remembering an approval would cover, beyond `grants`.
+    pub fn grant_patterns(&self, grants: &Grants) -> Vec<GrantPattern> {
+        let forbids_grants = |limits: GrantLimits| limits.reach == GrantReach::None;
+        if !self.inherited_denies.is_empty()
+            || self.policy.grant_limits().is_some_and(forbids_grants)
+        {
+            return Vec::new();
+        }
+        let patterns = self.policy.suggest(&self.analysis, &wire::facts(&self.facts), grants);
+        patterns
+            .into_iter()
+            .map(|offer| grant_paths::relative(offer, &self.place.run_dir))
+            .collect()
+    }
+}
+
+impl Evaluation<'_> {
+    /// Turns the asks that `grants` cover into allows.
+    pub fn apply(&mut self, grants: &Grants) {
+        if let Ok(verdict) =
+            self.policy.evaluate_with(&self.analysis, &wire::facts(&self.facts), grants)
+        {
+            self.verdict = with_parts(verdict, &self.inherited_denies);
+        }
+    }
+
+    /// Whether only someone other than the run's owner can allow it.
+    pub fn needs_second_person(&self) -> bool {
+        self.policy.needs_second_person(&self.analysis, &wire::facts(&self.facts))
+    }
+
+    /// The id of a grant without which the call would not be allowed.
+    pub fn deciding_grant(&self) -> Option<&str> {
+        let granted = self.verdict.parts.iter().find(|part| part.cause == Cause::Grant)?;
+        granted.rule.as_ref()?.grant_id().filter(|_| self.verdict.action == Action::Allow)
+    }
+
+    /// Whether monitor mode lets the call through in spite of its verdict.
+    pub fn only_monitored(&self) -> bool {
+        let mut blocking = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
+        self.verdict.action != Action::Allow
+            && blocking.all(|part| part.cause.is_overridable() || part.cause == Cause::Secret)
+    }
+}
+
+/// The verdict once `facts` has all that it takes, or the facts that the caller must send.
+async fn evaluate(
+    policy: &Policy,
+    analysis: &Analysis,
+    disk: &Disk,
+    machine: &str,
+    facts: &mut Facts,
+) -> Result<Result<Verdict, NeedFacts>> {
+    for _ in 0..MAX_FACT_ROUNDS {
+        let need = match policy.evaluate(analysis, &wire::facts(facts)) {
+            Ok(verdict) => return Ok(Ok(verdict)),
+            Err(need) => wire::need(need),
+        };
+        let has_answered = !facts.paths.is_empty() && need.paths.is_empty();
+        if has_answered
+            && !need.searches.is_empty()
+            && !facts.answers_searches
+            && !disk.reads(machine)
+        {
+            // A client need not walk trees. What its searches reach is then unknown, and asks.
+            let unknown = |search: &Search| SearchFact {
+                id: search.id.clone(),
+                matches: Vec::new(),
+                incomplete: true,
+            };
+            facts.searches.extend(need.searches.iter().map(unknown));
+            continue;
+        }
+        *facts = match disk.learn(machine, need, std::mem::take(facts)).await? {
+            Ok(facts) => facts,
+            Err(need) => return Ok(Err(need)),
+        };
+    }
+    Err(Error::Internal("the policy engine kept asking for facts".into()))
+}
+
+/// The parts that a project's own rules deny, or that ask because they could reach such a file.
+fn own_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item = Part> {
+    let holds = |part: &Part| {
+        let is_own = part.rule.as_ref().map(|rule| {
+            rule.scope().and_then(Scope::named).is_some_and(|scope| scope.project().is_some())
+        });
+        match part.action {
+            Action::Deny => is_own.unwrap_or(
+                part.cause == Cause::Fallback && project.rules.project_denies_by_default,
+            ),
+            Action::Ask => part.cause == Cause::Secret && is_own.unwrap_or(true),
+            Action::Allow => false,
+        }
+    };
+    let id = &project.root.project_id;
+    let attributed =
+        move |part: Part| Part { reason: format!("Project {id}: {}", part.reason), ..part };
+    verdict.parts.into_iter().filter(holds).map(attributed)
+}
+
+fn with_parts(mut verdict: Verdict, more: &[Part]) -> Verdict {
+    if more.is_empty() {
+        return verdict;
+    }
+    verdict.parts.extend_from_slice(more);
+    Verdict::from_parts(verdict.parts)
+}
+
+/// What `call` would do in the directory `cwd`.
+pub fn analyse(policy: &Policy, call: CallRef, cwd: &str, place: &Place) -> Result<Analysis> {
+    let machine = place.machine.as_ref();
+    let accounts = Vec::from_iter(machine.iter().flat_map(|it| &it.accounts).map(wire::account));
+    let place = byleave_policy::Place {
+        cwd,
+        run_dir: &place.run_dir,
+        home: machine.map_or("", |machine| &machine.home),
+        state_dir: machine.map_or("", |machine| &machine.state_dir),
+        hosts: byleave_hosts::guarded_files(),
+        accounts: &accounts,
+    };
+    let analysis = policy.analyse(call, place);
+    analysis.map_err(|over| Error::Limit { name: over.name, limit: over.limit })
+}
