@@ -92,8 +92,8 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_j
         "WebFetch" => (Tool::WebFetch, &[]),
         "WebSearch" => (Tool::WebSearch, &[]),
         "Agent" | "Task" => (Tool::Task, DESCRIBED),
-        _ if BOOKKEEPING.contains(&name) => return tools::whole(Tool::Todo.name(), raw),
-        _ => return tools::whole(name, raw),
+        _ if BOOKKEEPING.contains(&name) => return tools::whole(Tool::Todo.name(), &input, raw),
+        _ => return tools::whole(name, &input, raw),
     };
     Ok(tools::renamed(tool, input, fields))
 }

@@ -34,8 +34,8 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp_server: &str) -> serde_j
             let files = items.filter_map(|item| item.get("path").cloned()).collect();
             Ok(tools::opening(Tool::Task.name(), input, files))
         }
-        _ if listed(BOOKKEEPING) => tools::whole(Tool::Todo.name(), raw),
-        _ => tools::whole(name, raw),
+        _ if listed(BOOKKEEPING) => tools::whole(Tool::Todo.name(), &input, raw),
+        _ => tools::whole(name, &input, raw),
     }
 }
 

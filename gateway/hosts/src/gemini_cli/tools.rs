@@ -49,9 +49,9 @@ pub(super) fn translate(name: &str, raw: &RawValue, mcp: &Value) -> serde_json::
             (Tool::WebFetch, &[])
         }
         _ if BOOKKEEPING.split(' ').any(|tool| tool == name) || name.starts_with("tracker_") => {
-            return tools::whole(Tool::Todo.name(), raw);
+            return tools::whole(Tool::Todo.name(), &input, raw);
         }
-        _ => return tools::whole(name, raw),
+        _ => return tools::whole(name, &input, raw),
     };
     if tool != Tool::Bash {
         resolve_paths(&mut input);

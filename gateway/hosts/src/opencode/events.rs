@@ -112,7 +112,7 @@ pub(super) fn translate(
             ));
         }
         "todowrite" | "todoread" | "question" | "plan_enter" | "plan_exit" | "invalid" => {
-            return tools::whole(Tool::Todo.name(), raw);
+            return tools::whole(Tool::Todo.name(), &input, raw);
         }
         _ => {
             // An MCP tool is `server_tool`, with `_` for what a name may not hold.
@@ -124,7 +124,7 @@ pub(super) fn translate(
             return match mcp_servers.iter().filter_map(split).max_by_key(|(server, _)| server.len())
             {
                 Some((server, tool)) => tools::mcp(&server, tool, raw),
-                None => tools::whole(name, raw),
+                None => tools::whole(name, &input, raw),
             };
         }
     };

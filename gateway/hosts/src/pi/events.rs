@@ -73,7 +73,7 @@ pub(super) fn translate(name: &str, raw: &RawValue) -> serde_json::Result<Call> 
         "ls" => (Tool::Ls, &[("path", "path")]),
         "edit" => (Tool::Edit, &[("path", "path"), ("edits", "edits")]),
         "grep" => (Tool::Grep, &[("path", "path"), ("glob", "glob")]),
-        _ => return tools::whole(name, raw),
+        _ => return tools::whole(name, &input, raw),
     };
     let is_space =
         |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');

@@ -1,7 +1,7 @@
 //! Puts a host's tool call into byleave's vocabulary.
 
 use byleave_proto::v1::Call;
-use byleave_tool_call::Tool;
+use byleave_tool_call::{MCP_RESOURCE_TOOLS, Tool, field};
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
@@ -13,24 +13,10 @@ pub type Fields = &'static [(&'static str, &'static str)];
 /// Stands in [`Fields`] for the field in which the agent says why it makes the call.
 pub const PURPOSE: &str = "";
 
-/// Fields that rules act on. One that the host would ignore must not pass for ours.
-const RESERVED: &str = "cellId cellType editMode edits files glob name newSource newText oldText patch path replaceAll to workdir";
-
-/// The hosts' own tools for an MCP server's resources and list of tools.
-const MCP_TOOLS: &[&str] = &[
-    "ListMcpResourcesTool",
-    "ReadMcpResourceDirTool",
-    "ReadMcpResourceTool",
-    "RefreshMcpTools",
-    "list_mcp_resource_templates",
-    "list_mcp_resources",
-    "read_mcp_resource",
-];
-
 /// A call whose input stays as it came. One that reaches an MCP server is a call of that server.
-pub fn whole(tool: &str, input: &RawValue) -> serde_json::Result<Call> {
-    let fields: Input = serde_json::from_str(input.get())?;
-    if MCP_TOOLS.contains(&tool) {
+/// `fields` is `input`, already parsed.
+pub fn whole(tool: &str, fields: &Input, input: &RawValue) -> serde_json::Result<Call> {
+    if MCP_RESOURCE_TOOLS.contains(&tool) {
         let field = |name| fields.get(name).and_then(Value::as_str);
         // Gemini CLI has `serverName` for a list, and `server:uri` for a read.
         let in_uri = || field("uri")?.split_once(':').filter(|(_, uri)| !uri.starts_with("//"));
@@ -51,9 +37,7 @@ pub fn renamed(tool: impl Into<String>, input: Input, fields: Fields) -> Call {
                 continue;
             }
             Some((_, ours)) => (*ours).to_owned(),
-            None if RESERVED.split(' ').any(|name| name == key)
-                || fields.iter().any(|(_, ours)| *ours == key) =>
-            {
+            None if field::is_reserved(&key) || fields.iter().any(|(_, ours)| *ours == key) => {
                 format!("host_{key}")
             }
             None => key,
