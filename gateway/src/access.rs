@@ -25,12 +25,12 @@ use byleave_rpc::{
     serve::{self, ServiceKey},
 };
 
-use self::fair_share::{Kind, Turn};
+use self::fair_share::{Kind, Slot};
 
 pub use fair_share::FairShare;
 pub use open_calls::OpenCalls;
 pub use sign_ins::{ConsoleAccess, Link, SignIns};
-pub use tokens::Tokens;
+pub use tokens::{FirstTokens, LocalToken, Tokens};
 
 /// How many tokens are looked up at once. Anyone can send an unknown one.
 const LOOKUPS_AT_ONCE: usize = 4096;
@@ -77,8 +77,8 @@ pub fn guard(port: Handler, checks: Checks) -> Result<Handler> {
 
 impl Access {
     async fn serve(&self, mut request: Box<Request>) -> Response {
-        // Boxed, so that thousands of waiters do not each keep its state.
-        let (token, rpc, turn) = match Box::pin(self.admit(&mut request)).await {
+        // Boxed, so that 10,000 waiters stay small.
+        let (token, rpc, slot) = match Box::pin(self.admit(&mut request)).await {
             Ok(admitted) => admitted,
             Err(error) => return serve::refuse(request.headers(), error.into()),
         };
@@ -88,7 +88,7 @@ impl Access {
         let end = self.checks.open_calls.end_of(&token);
         let protocol = request.headers().get(CONTENT_TYPE).cloned();
         match end.run_until_cancelled(self.port.answer(*request)).await {
-            Some(response) if rpc.streams => open_calls::until(end, turn, response),
+            Some(response) if rpc.streams => open_calls::until(end, slot, response),
             Some(response) => response,
             None => {
                 let headers = protocol.map(|kind| (CONTENT_TYPE, kind)).into_iter().collect();
@@ -98,15 +98,15 @@ impl Access {
     }
 
     /// Checks a request's token and role, waits for its turn, and names its caller in it.
-    async fn admit(&self, request: &mut Request) -> Result<(Arc<Token>, Rpc, Turn)> {
+    async fn admit(&self, request: &mut Request) -> Result<(Arc<Token>, Rpc, Slot)> {
         let token = self.token(request.headers()).await?;
         let caller = tokens::admit(&token)?;
         let rpc = self.open_to(caller.role, request.uri().path())?;
         let bytes = request_size::of(request).await;
-        let turn = self.checks.fair_share.admit(&caller, rpc.kind, bytes).await?;
+        let slot = self.checks.fair_share.admit(&caller, rpc.kind, bytes).await?;
         request.headers_mut().remove(AUTHORIZATION);
         CallerHeader::from(&caller).write(request.headers_mut());
-        Ok((token, rpc, turn))
+        Ok((token, rpc, slot))
     }
 
     async fn token(&self, headers: &HeaderMap) -> Result<Arc<Token>> {

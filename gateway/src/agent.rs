@@ -5,11 +5,13 @@ mod blocks;
 mod context;
 mod denials;
 mod heartbeat;
+mod hook_sessions;
 mod host_events;
 mod moves;
 mod notices;
 mod pending_messages;
 mod placing;
+mod session_limits;
 mod sessions;
 mod signals;
 mod stops;
@@ -18,15 +20,10 @@ mod turns;
 mod waiting;
 
 use byleave_disk::Disk;
-use byleave_domain::{Caller, Result};
+use byleave_domain::{Caller, Error, Result, SessionId};
 use byleave_proto::v1::Role;
 
-use crate::{
-    Settings,
-    peers::{Peers, SessionContext},
-};
-
-pub use context::quoted;
+use crate::{peers::Peers, session_context::SessionContext, settings::Settings};
 
 /// What all agents' requests share.
 pub struct Agents {
@@ -35,7 +32,7 @@ pub struct Agents {
     pub settings: Settings,
 }
 
-/// One request's view, in which the services act for its caller.
+/// The context of one request, in which the services act for its caller.
 pub struct Agent<'a> {
     pub peers: Peers,
     caller: Caller,
@@ -45,7 +42,7 @@ pub struct Agent<'a> {
 
 impl Agents {
     pub fn of(&self, mut caller: Caller) -> Agent<'_> {
-        // An approver answers for other people's agents, but does not speak as one.
+        // An approver answers for other people's agents, but cannot act as one.
         if caller.role < Role::Admin {
             caller.role = Role::Agent;
         }
@@ -57,6 +54,7 @@ impl Agents {
 impl Agent<'_> {
     /// One of the caller's sessions.
     pub async fn session(&self, id: &str) -> Result<SessionContext> {
-        self.peers.find_session(id).await
+        let id = SessionId::optional(id).ok_or_else(|| Error::missing("session_id"))?;
+        self.peers.find_session(&self.caller, &id).await
     }
 }

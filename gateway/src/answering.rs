@@ -47,8 +47,8 @@ impl UnaryService<AnswerGateRequest> for Answering {
         Box::pin(async move {
             let (caller, request) = Caller::of(request)?;
             let peers = peers.acting_for(&caller);
-            let patterns = request.remember.clone().unwrap_or_default().patterns;
-            if !patterns.is_empty() {
+            if let Some(remember) = request.remember.as_ref().filter(|it| !it.patterns.is_empty()) {
+                let patterns = remember.patterns.clone();
                 let check = CheckPatternsRequest { gate_id: request.gate_id.clone(), patterns };
                 peers.permission.permission().check_patterns(check).await?;
             }

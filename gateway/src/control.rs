@@ -1,17 +1,19 @@
 //! What a person does to a run from outside: stop it, write to its agent, or bind it.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, ids, limits};
+use byleave_domain::{Caller, CanSteer, CanStop, Error, Permit, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
 
 use crate::{
-    accounts, kinds,
-    peers::{Peers, event, session_ended},
+    accounts,
+    events::{event, session_ended},
+    kinds,
+    peers::Peers,
 };
 
 const MESSAGE_BYTES: usize = 64 << 10;
 
-/// One request's view, in which the services act for the person.
+/// The context of one request, in which the services act for the person.
 pub struct Control {
     peers: Peers,
     caller: Caller,
@@ -28,11 +30,12 @@ impl Control {
     }
 
     pub async fn stop(&self, request: StopRunRequest) -> Result<Run> {
-        let mut run = self.peers.run(&request.run_id).await?;
+        let run = self.peers.run::<CanStop>(&self.caller, &request.run_id.try_into()?).await?;
+        let mut stopped = None;
         let reason = limits::clip(request.reason.trim(), 500).into_owned();
         let why =
             format!("stopped by {}{}{reason}", self.by, if reason.is_empty() { "" } else { ": " });
-        // Sessions end first, so that no agent takes its cancelled gate for leave to go on.
+        // Sessions end first, so that no agent takes its cancelled gate as permission to continue.
         if let Some(latest) = run.running_sessions().last() {
             let stop = Body::Stop(Stop { by: Some(self.by.clone()), reason });
             let mut events = vec![event(format!("stop:{}", latest.start_seq), "", stop)];
@@ -40,15 +43,10 @@ impl Control {
                 run.running_sessions()
                     .map(|session| session_ended(session, RunStatus::Stopped, &why, None)),
             );
-            run = self.peers.append(&run.id, events).await?;
+            stopped = Some(self.peers.append(&run, events).await?);
         }
-        let cancel = CancelGatesRequest {
-            run_id: run.id.clone(),
-            reason: format!("the run was {why}"),
-            ..Default::default()
-        };
-        self.peers.gate.gate().cancel_gates(cancel).await?;
-        Ok(run)
+        self.peers.cancel_gates_of(&run, &format!("the run was {why}")).await?;
+        Ok(stopped.unwrap_or_else(|| run.into_inner()))
     }
 
     pub async fn send(&self, request: SendMessageRequest) -> Result<Run> {
@@ -56,7 +54,7 @@ impl Control {
         if request.text.trim().is_empty() {
             return Err(Error::missing("text"));
         }
-        let run = self.steerable_run(&request.run_id).await?;
+        let run = self.peers.run::<CanSteer>(&self.caller, &request.run_id.try_into()?).await?;
         let message = Body::Message(UserMessage { text: request.text, by: Some(self.by.clone()) });
         let run = self.record(&run, "message", &request.request_id, message).await?;
         self.peers.supersede_questions(&run).await?;
@@ -64,15 +62,15 @@ impl Control {
     }
 
     pub async fn bind(&self, request: BindRunRequest) -> Result<Run> {
-        let run = self.steerable_run(&request.run_id).await?;
+        let run = self.peers.run::<CanSteer>(&self.caller, &request.run_id.try_into()?).await?;
         let project = self.peers.project(&request.project).await?;
         let checkout = kinds::checkout_on(&project, run.machine_id())?;
         let (path, inherited) = kinds::place_in(&self.peers, &run, &project, checkout).await?;
         if run.bound_project_id == project.id && run.move_to.is_empty() {
-            return Ok(run);
+            return Ok(run.into_inner());
         }
         accounts::check_run(&project.id, &project.required_accounts, &run)?;
-        self.peers.touch_project(&project.id).await?;
+        self.peers.touch_project(&project).await?;
         let Project { id: project_id, required_accounts, .. } = project;
         let bind = Bind {
             project_id,
@@ -88,13 +86,14 @@ impl Control {
         Ok(run)
     }
 
-    async fn steerable_run(&self, id: &str) -> Result<Run> {
-        let run = self.peers.run(id).await?;
-        self.caller.require_steering(&run.owner).map(|()| run)
-    }
-
-    async fn record(&self, run: &Run, what: &str, request_id: &str, body: Body) -> Result<Run> {
+    async fn record(
+        &self,
+        run: &Permit<CanSteer, Run>,
+        what: &str,
+        request_id: &str,
+        body: Body,
+    ) -> Result<Run> {
         let key = ids::derived(what, &[&self.by.name, &ids::request_id_or_new(request_id)?]);
-        self.peers.append(&run.id, vec![event(key, "", body)]).await
+        self.peers.append(run, vec![event(key, "", body)]).await
     }
 }

@@ -17,10 +17,11 @@ use byleave_domain::ASK;
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, limits};
 use byleave_proto::v1::{
-    ActorKind, Answer, Event, Facts, Gate, GateOption, NeedFacts, Outcome, OutcomeKind, Run,
+    ActorKind, Answer, Event, Facts, Gate, GateOption, NeedFacts, Outcome, OutcomeKind, Project,
+    Run,
 };
 
-use crate::{Settings, agent::quoted, peers::Peers};
+use crate::{peers::Peers, quote::quoted, settings::Settings};
 
 pub use binding::{after_a_bind, checkout_on, place_in};
 
@@ -44,14 +45,14 @@ trait BlockKind: Sync {
     fn tag(&self) -> &'static str;
 
     /// What to do about a block with this body.
-    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal>;
+    async fn plan(&self, context: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal>;
 
     /// Carries out a picked answer. After a crash it runs again, and must then change nothing more.
     async fn apply(&self, peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects>;
 }
 
-/// The turn that ended on a block.
-pub struct Turn<'a> {
+/// What is needed to plan the block that a turn ended on.
+pub struct BlockContext<'a> {
     pub peers: &'a Peers,
     pub disk: &'a Disk,
     pub settings: &'a Settings,
@@ -65,9 +66,11 @@ pub enum Plan {
     Open {
         gate: Box<Gate>,
         unattended: Unattended,
+        /// The projects to list among its options in the response. They are not stored.
+        projects: Vec<Project>,
     },
     /// No gate: the agent is told this at once.
-    Tell(Outcome),
+    Respond(Outcome),
     NeedFacts(NeedFacts),
 }
 
@@ -82,7 +85,11 @@ pub enum Unattended {
 impl Plan {
     /// A gate whose recommendation is safe to take.
     fn recommending(gate: Gate) -> Self {
-        Self::Open { unattended: Unattended::Pick(gate.recommended.clone()), gate: Box::new(gate) }
+        Self::Open {
+            unattended: Unattended::Pick(gate.recommended.clone()),
+            gate: Box::new(gate),
+            projects: Vec::new(),
+        }
     }
 }
 
@@ -99,7 +106,7 @@ impl From<Error> for Refusal {
     }
 }
 
-/// What an answer came to, and what the journal should say of it.
+/// An answer's outcome, and the events that record it.
 pub struct Effects {
     pub outcome: Outcome,
     pub events: Vec<Event>,
@@ -112,9 +119,9 @@ impl From<Outcome> for Effects {
 }
 
 /// The text inside a block.
-struct Body<'a>(&'a str);
+struct BlockBody<'a>(&'a str);
 
-impl Body<'_> {
+impl BlockBody<'_> {
     fn parse<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
         let text = if self.0.trim().is_empty() { "{}" } else { self.0 };
         let malformed =
@@ -133,18 +140,18 @@ impl Body<'_> {
 }
 
 /// Decides what the block `tag` leads to.
-pub async fn plan(turn: Turn<'_>, tag: &str, body: &str) -> Result<Plan> {
+pub async fn plan(context: BlockContext<'_>, tag: &str, body: &str) -> Result<Plan> {
     let planned = match BLOCKS.iter().find(|kind| kind.tag() == tag) {
-        Some(kind) => kind.plan(turn, &Body(body)).await,
+        Some(kind) => kind.plan(context, &BlockBody(body)).await,
         None => {
             let tags: Vec<_> = BLOCKS.iter().map(|kind| kind.tag()).collect();
             Err(Refusal::Malformed(format!("the only such blocks are {}", tags.join(", "))))
         }
     };
     match planned {
-        Ok(Plan::Open { mut gate, unattended }) => {
+        Ok(Plan::Open { mut gate, unattended, projects }) => {
             tag.clone_into(&mut gate.kind);
-            Ok(Plan::Open { gate, unattended })
+            Ok(Plan::Open { gate, unattended, projects })
         }
         Ok(plan) => Ok(plan),
         Err(Refusal::Failed(error)) => Err(error),
@@ -154,7 +161,7 @@ pub async fn plan(turn: Turn<'_>, tag: &str, body: &str) -> Result<Plan> {
                 "byleave could not read your {tag} block: {problem}. Nobody was asked. Correct it \
                  and end your turn on it again, or go on without it."
             );
-            Ok(Plan::Tell(outcome(OutcomeKind::Malformed, message)))
+            Ok(Plan::Respond(outcome(OutcomeKind::Malformed, message)))
         }
     }
 }

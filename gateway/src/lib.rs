@@ -1,13 +1,13 @@
 //! The gateway: checks tokens, translates host calls and applies answers.
 //!
-//! - `access` lets a request in and names its caller.
+//! - `access` authenticates a request and names its caller.
 //! - `agent` is what an agent does: start a session, call a tool, end a turn.
 //! - `answering` checks the patterns that an answer would remember.
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
 //! - `notify` tells people that a gate waits.
 //! - `retention` deletes what is no longer kept.
-//! - `background` carries out answers and ends the sessions that went silent.
+//! - `background` carries out answers and ends the sessions whose lease lapsed.
 
 mod access;
 mod accounts;
@@ -15,22 +15,25 @@ mod agent;
 mod answering;
 mod background;
 mod control;
+mod events;
 mod kinds;
 mod notify;
 mod peers;
+mod quote;
 mod retention;
 mod service;
+mod session_context;
+mod settings;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use byleave_db::Db;
 use byleave_disk::Disk;
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Result, limits};
 use byleave_proto::v1::{
-    Role, gate_service_server, gateway_service_server, permission_service_server,
+    gate_service_server, gateway_service_server, permission_service_server,
     registry_service_server, session_service_server,
 };
 use byleave_rpc::{
@@ -38,60 +41,15 @@ use byleave_rpc::{
     serve::{self, ServiceKey},
 };
 
-pub use access::oidc::{LOGIN_PATH, Oidc};
+pub use access::{
+    FirstTokens, LocalToken,
+    oidc::{LOGIN_PATH, Oidc},
+};
 pub use background::Background;
 pub use notify::{Receiver, Webhook};
 pub use peers::Peers;
 pub use retention::Retention;
-
-/// What an operator chooses.
-#[derive(Clone)]
-pub struct Settings {
-    /// The tokens that are accepted from the start.
-    pub first_tokens: FirstTokens,
-    /// Seconds until an ask expires when its caller names no time. Zero means never.
-    pub ask_timeout_seconds: u32,
-    /// How many turns in a row may end on a block.
-    pub max_rounds: u32,
-    /// Seconds until a question at the end of a turn expires. Zero means never.
-    pub gate_timeout_seconds: u32,
-    /// How long autopilot leaves a person to answer first.
-    pub autopilot_seconds: u32,
-    /// If there are any, a directory outside them needs a person. `~/` is the agent's home.
-    pub project_roots: Vec<String>,
-    /// Where browsers reach this gateway, without a final slash.
-    pub public_url: String,
-    /// Who is told when a gate waits, by name.
-    pub receivers: BTreeMap<String, Receiver>,
-    /// The identity provider, if people sign in through one.
-    pub oidc: Option<Oidc>,
-    /// How many calls it works on at once before it sheds.
-    pub max_calls: usize,
-    /// The pace of one tenant's calls while another's agent is at work.
-    pub calls_per_second: u32,
-    /// How long records are kept.
-    pub retention: Retention,
-}
-
-/// How the first caller gets in.
-#[derive(Clone)]
-pub enum FirstTokens {
-    /// Those in this server's own state directory.
-    Local(Vec<LocalToken>),
-    /// The secret of one admin token, which replicas share and which ends every local one.
-    Deployment(String),
-}
-
-/// A token whose secret is kept in a file beside the server.
-#[derive(Clone)]
-pub struct LocalToken {
-    /// What clients send.
-    pub secret: String,
-    /// Whom it acts for.
-    pub owner: String,
-    /// What it may do.
-    pub role: Role,
-}
+pub use settings::Settings;
 
 /// What the process gives its gateway.
 pub struct Wiring {
@@ -123,7 +81,12 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
 
     let background = Background {
         peers: peers.acting_for(&Caller::system()),
-        notifier: notify::Notifier::new(db, &peers, &settings)?,
+        notifier: notify::Notifier::new(
+            db,
+            &peers,
+            settings.receivers.clone(),
+            settings.public_url.clone(),
+        )?,
         retention: settings.retention,
         tokens: tokens.clone(),
         open_calls: open_calls.clone(),
@@ -165,7 +128,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
     Ok((front(port, pages), background))
 }
 
-/// What is no page is taken for an RPC. byleave's own need not pass through the pages' router.
+/// Routes to the console's pages, and anything else to the RPCs. byleave's own skip the router.
 fn front(rpcs: Handler, pages: axum::Router) -> Handler {
     let others = rpcs.clone();
     let pages = Handler::of(pages.fallback(async move |request: axum::extract::Request| {

@@ -1,11 +1,23 @@
 //! The gateway's calls to the four services.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, CallerHeader, Error, Result, limits};
+use byleave_domain::{
+    Caller, CallerHeader, CanAct, CanSteer, CanStop, Error, GateId, Permit, Result, RunId,
+    SessionId, permit::Right,
+};
 use byleave_proto::v1::{event::Body, *};
 use byleave_rpc::Transport;
 
-/// A way to each service.
+use crate::{events::session_ended, session_context::SessionContext};
+
+/// The rights that allow appending to a run's journal. Seeing the run is not one.
+pub(crate) trait WriteRight {}
+
+impl WriteRight for CanAct {}
+impl WriteRight for CanSteer {}
+impl WriteRight for CanStop {}
+
+/// A connection to each service.
 #[derive(Clone)]
 pub struct Peers {
     /// The registry service.
@@ -18,34 +30,36 @@ pub struct Peers {
     pub session: Transport,
 }
 
-/// A session, with the run that holds it.
-pub(crate) struct SessionContext {
-    pub run: Run,
-    pub session: Session,
-}
-
 impl Peers {
     /// The same services, which show and change only what `caller` may.
     pub(crate) fn acting_for(&self, caller: &Caller) -> Self {
-        let badge = CallerHeader::from(caller);
+        let header = CallerHeader::from(caller);
         Self {
-            registry: self.registry.acting_for(badge.clone()),
-            gate: self.gate.acting_for(badge.clone()),
-            permission: self.permission.acting_for(badge.clone()),
-            session: self.session.acting_for(badge),
+            registry: self.registry.acting_for(header.clone()),
+            gate: self.gate.acting_for(header.clone()),
+            permission: self.permission.acting_for(header.clone()),
+            session: self.session.acting_for(header),
         }
     }
 
-    pub(crate) async fn run(&self, run_id: &str) -> Result<Run> {
-        self.get_run(GetRunRequest { run_id: run_id.to_owned(), ..Default::default() }).await
+    /// Reads a run, if `caller` has the right `R` to it.
+    pub(crate) async fn run<R: Right<Run>>(
+        &self,
+        caller: &Caller,
+        id: &RunId,
+    ) -> Result<Permit<R, Run>> {
+        let request = GetRunRequest { run_id: id.to_string(), ..Default::default() };
+        caller.permit(self.get_run(request).await?)
     }
 
-    pub(crate) async fn find_session(&self, id: &str) -> Result<SessionContext> {
-        if id.is_empty() {
-            return Err(Error::missing("session_id"));
-        }
-        let request = GetRunRequest { session_id: id.to_owned(), ..Default::default() };
-        SessionContext::of(self.get_run(request).await?, id)
+    /// Reads a session with its run, if `caller` may act as its agent.
+    pub(crate) async fn find_session(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+    ) -> Result<SessionContext> {
+        let request = GetRunRequest { session_id: id.to_string(), ..Default::default() };
+        SessionContext::of(caller, self.get_run(request).await?, id)
     }
 
     async fn get_run(&self, request: GetRunRequest) -> Result<Run> {
@@ -53,19 +67,31 @@ impl Peers {
         reply.run.ok_or_else(|| Error::missing("run"))
     }
 
-    pub(crate) async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
-        let request = AppendEventsRequest { run_id: run_id.to_owned(), events };
+    /// Appends to a run's journal, and returns the run after that.
+    pub(crate) async fn append(
+        &self,
+        run: &Permit<impl WriteRight, Run>,
+        events: Vec<Event>,
+    ) -> Result<Run> {
+        self.append_unchecked(&run.id.as_str().try_into()?, events).await
+    }
+
+    /// Appends where no permit can exist: to a run that these events create, or for the applier,
+    /// whose gate was checked when it was answered.
+    pub(crate) async fn append_unchecked(&self, id: &RunId, events: Vec<Event>) -> Result<Run> {
+        let request = AppendEventsRequest { run_id: id.to_string(), events };
         let reply = self.session.session().append_events(request).await?.into_inner();
         reply.run.ok_or_else(|| Error::missing("run"))
     }
 
     /// What an earlier try of a request put in the journal.
-    pub(crate) async fn recorded(&self, run_id: &str, key: &str) -> Result<Option<Body>> {
-        let request = ListEventsRequest {
-            run_id: run_id.to_owned(),
-            key: key.to_owned(),
-            ..Default::default()
-        };
+    pub(crate) async fn recorded(
+        &self,
+        run: &Permit<CanAct, Run>,
+        key: &str,
+    ) -> Result<Option<Body>> {
+        let request =
+            ListEventsRequest { run_id: run.id.clone(), key: key.to_owned(), ..Default::default() };
         let mut events = self.session.session().list_events(request).await?.into_inner().events;
         Ok(events.pop().and_then(|event| event.body))
     }
@@ -91,8 +117,8 @@ impl Peers {
         Ok(self.registry.registry().list_projects(request).await?.into_inner())
     }
 
-    pub(crate) async fn touch_project(&self, id: &str) -> Result<()> {
-        let request = TouchProjectRequest { project_id: id.to_owned() };
+    pub(crate) async fn touch_project(&self, project: &Project) -> Result<()> {
+        let request = TouchProjectRequest { project_id: project.id.clone() };
         Ok(self.registry.registry().touch_project(request).await.map(drop)?)
     }
 
@@ -121,92 +147,91 @@ impl Peers {
         }
     }
 
-    /// Puts a denial in place of a decision's verdict.
+    /// Replaces a decision's verdict with a denial.
     pub(crate) async fn overrule(&self, decision_id: &str, reason: &str) -> Result<()> {
         let (decision_id, reason) = (decision_id.to_owned(), reason.to_owned());
         let request = RecordDenialRequest { decision_id, reason, ..Default::default() };
         Ok(self.permission.permission().record_denial(request).await.map(drop)?)
     }
 
-    pub(crate) async fn wait_gate(&self, id: &str, timeout_seconds: u32) -> Result<Gate> {
-        let request = WaitGateRequest { gate_id: id.to_owned(), timeout_seconds };
+    /// A gate with its evidence. Unlike a wait, this does not renew the gate's lease.
+    pub(crate) async fn get_gate(&self, id: &GateId) -> Result<Gate> {
+        let reply = self.gate.gate().get_gate(GetGateRequest { gate_id: id.to_string() }).await?;
+        reply.into_inner().gate.ok_or_else(|| Error::missing("gate"))
+    }
+
+    /// A run's open gates, without their evidence.
+    pub(crate) async fn open_gates(&self, run: &Permit<CanAct, Run>) -> Result<Vec<Gate>> {
+        let mut request = ListGatesRequest { run_id: run.id.clone(), ..Default::default() };
+        let mut gates = Vec::new();
+        loop {
+            let page = self.gate.gate().list_gates(request.clone()).await?.into_inner();
+            gates.extend(page.gates);
+            if page.next_page_token.is_empty() {
+                return Ok(gates);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    /// The gate once it is applied, or as it stands after the timeout.
+    pub(crate) async fn wait_gate(&self, id: &GateId, timeout_seconds: u32) -> Result<Gate> {
+        let request = WaitGateRequest { gate_id: id.to_string(), timeout_seconds };
         let reply = self.gate.gate().wait_gate(request).await?.into_inner();
         reply.gate.map(|gate| *gate).ok_or_else(|| Error::missing("gate"))
     }
 
-    /// Cancels the questions that a run's turns ended on, so that its mail gets through.
+    /// Cancels the questions that a run's turns ended on, so that its agent receives the pending
+    /// messages.
     pub(crate) async fn supersede_questions(&self, run: &Run) -> Result<()> {
-        for session in run.running_sessions().filter(|session| !session.turn_gate_id.is_empty()) {
-            if run.has_pending_messages() {
-                self.cancel_gate(&session.turn_gate_id, "the user wrote to you instead").await?;
+        if run.has_pending_messages() {
+            for session in run.running_sessions() {
+                if let Some(id) = GateId::optional(&session.turn_gate_id) {
+                    self.cancel_gate(&id, "the user wrote to you instead").await?;
+                }
             }
         }
         Ok(())
     }
 
-    pub(crate) async fn cancel_gate(&self, id: &str, reason: &str) -> Result<()> {
-        let request = CancelGatesRequest {
-            gate_id: id.to_owned(),
-            reason: reason.to_owned(),
-            ..Default::default()
-        };
+    pub(crate) async fn cancel_gate(&self, id: &GateId, reason: &str) -> Result<()> {
+        self.cancel(CancelGatesRequest { gate_id: id.to_string(), ..Default::default() }, reason)
+            .await
+    }
+
+    pub(crate) async fn cancel_gates_of(
+        &self,
+        run: &Permit<CanStop, Run>,
+        reason: &str,
+    ) -> Result<()> {
+        self.cancel(CancelGatesRequest { run_id: run.id.clone(), ..Default::default() }, reason)
+            .await
+    }
+
+    async fn cancel(&self, which: CancelGatesRequest, reason: &str) -> Result<()> {
+        let request = CancelGatesRequest { reason: reason.to_owned(), ..which };
         Ok(self.gate.gate().cancel_gates(request).await.map(drop)?)
     }
-}
 
-impl SessionContext {
-    pub fn of(run: Run, session_id: &str) -> Result<Self> {
-        let session = run.session(session_id).cloned();
-        Ok(Self { session: session.ok_or_else(|| Error::not_found("session", session_id))?, run })
+    /// Cancels a session's open gates and records its end. A session ends once.
+    pub(crate) async fn end_session(
+        &self,
+        current: SessionContext,
+        status: RunStatus,
+        reason: &str,
+        usage: Option<Usage>,
+    ) -> Result<Run> {
+        let status = match status {
+            RunStatus::Unspecified => RunStatus::Finished,
+            RunStatus::Running | RunStatus::Waiting => {
+                return Err(Error::Invalid(format!("a session cannot end as {status}")));
+            }
+            status => status,
+        };
+        let SessionContext { run, session } = current;
+        // Gates go first: after a crash in between, the session is still there to be ended again.
+        let gates = CancelGatesRequest { session_id: session.id.clone(), ..Default::default() };
+        self.cancel(gates, "its session ended").await?;
+        self.append(&run, vec![session_ended(&session, status, reason, usage)]).await
     }
-
-    pub fn has_ended(&self) -> bool {
-        self.session.status() != RunStatus::Running
-    }
-
-    /// Refuses a session that has ended.
-    pub fn running(self) -> Result<Self> {
-        if self.has_ended() { Err(Error::SessionEnded(self.session.id)) } else { Ok(self) }
-    }
-
-    /// What goes on each of the session's decisions and gates.
-    pub fn stamp(&self) -> Stamp {
-        Stamp {
-            run_id: self.run.id.clone(),
-            session_id: self.session.id.clone(),
-            owner: self.run.owner.clone(),
-            bound_project_id: self.run.bound_project_id.clone(),
-            adapter: self.session.adapter.clone(),
-            stage: self.session.stage.clone(),
-            account: self.session.account().to_owned(),
-        }
-    }
-}
-
-/// An event that a journal takes once, however often it is appended under `key`.
-pub(crate) fn event(key: String, session_id: &str, body: Body) -> Event {
-    Event { key, session_id: session_id.to_owned(), body: Some(body), ..Event::default() }
-}
-
-/// The event of a gate's opening.
-pub(crate) fn gate_opened(session_id: &str, gate_id: &str, kind: &str, title: &str) -> Event {
-    let open =
-        GateOpen { gate_id: gate_id.to_owned(), kind: kind.to_owned(), title: title.to_owned() };
-    event(format!("gate-open:{gate_id}"), session_id, Body::GateOpen(open))
-}
-
-/// The event of a session's end, of which the first stands.
-pub(crate) fn session_ended(
-    session: &Session,
-    status: RunStatus,
-    reason: &str,
-    usage: Option<Usage>,
-) -> Event {
-    let end = SessionEnd {
-        status: status.into(),
-        reason: limits::clip(reason, 1000).into_owned(),
-        usage,
-    };
-    let key = format!("session-end:{}:{}", session.id, session.start_seq);
-    event(key, &session.id, Body::SessionEnd(end))
 }

@@ -2,16 +2,22 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use tokio::time::{Instant, sleep};
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Result, time};
 use byleave_proto::v1::*;
 
 use crate::peers::Peers;
 
 /// One request works for about this long.
-const SHIFT: Duration = Duration::from_secs(5);
+const TIME_BUDGET: Duration = Duration::from_secs(5);
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(30))
+    .with_max_delay(Duration::from_secs(300))
+    .with_jitter()
+    .without_max_times();
 
 /// How many days things are kept. Zero means for ever.
 #[derive(Clone, Copy)]
@@ -34,15 +40,13 @@ impl Retention {
                 runs_before: before(self.run_days),
                 evidence_before: before(self.evidence_days),
             };
-            let pause = match prune(peers, request).await {
-                Ok(pruned) if pruned.more => 1,
-                Ok(_) => 3600,
-                Err(error) => {
-                    tracing::debug!(%error, "old records could not be pruned");
-                    60
-                }
-            };
-            sleep(Duration::from_secs(pause)).await;
+            let attempt = || prune(peers, request);
+            let pruned = attempt
+                .retry(BACKOFF)
+                .notify(|error, _| tracing::debug!(%error, "old records could not be pruned"))
+                .await;
+            let has_more = pruned.is_ok_and(|pruned| pruned.more);
+            sleep(Duration::from_secs(if has_more { 1 } else { 3600 })).await;
         }
     }
 }
@@ -53,7 +57,7 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
     while let some @ 1.. = peers.gate.gate().forget_gates(old.clone()).await?.into_inner().evidence
     {
         pruned.evidence += some;
-        if started.elapsed() > SHIFT {
+        if started.elapsed() > TIME_BUDGET {
             return Ok(PruneResponse { more: true, ..pruned });
         }
     }
@@ -65,7 +69,7 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
         pruned.decisions += some.decisions;
         if !some.more {
             break;
-        } else if started.elapsed() > SHIFT {
+        } else if started.elapsed() > TIME_BUDGET {
             return Ok(PruneResponse { more: true, ..pruned });
         }
     }
@@ -77,7 +81,7 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
     while let Some(Run { id, .. }) =
         peers.session.session().list_runs(inactive.clone()).await?.into_inner().runs.pop()
     {
-        if started.elapsed() > SHIFT && pruned.runs > 0 {
+        if started.elapsed() > TIME_BUDGET && pruned.runs > 0 {
             return Ok(PruneResponse { more: true, ..pruned });
         }
         let retire = RetireRunRequest { run_id: id.clone(), inactive_since: request.runs_before };

@@ -3,7 +3,6 @@
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response};
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{gateway_service_server::GatewayService, *};
 use byleave_rpc::Reply;
@@ -58,8 +57,7 @@ impl GatewayService for Gateway {
         let current = agent.session(&request.session_id).await?;
         if current.has_ended() {
             let ended = Error::SessionEnded(request.session_id);
-            Box::pin(agent.deny(&current, request.request_id, request.call, ended.to_string()))
-                .await?;
+            agent.deny(&current, request.request_id, request.call, ended.to_string()).await?;
             return Err(ended.into());
         }
         Ok(Response::new(agent.decide_tool_call(&current, request, false).await?))

@@ -14,7 +14,6 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, Result, limits::MESSAGE_BYTES};
 use byleave_proto::v1::Role;
 
@@ -31,8 +30,8 @@ const LARGE_BYTES: usize = 64 << 10;
 const ALL_LARGE_BYTES: usize = 24 << 20;
 
 /// How long a call waits for its turn. Refusing at once would only make a flood spin faster.
-const PATIENCE: Duration = Duration::from_secs(1);
-const LARGE_PATIENCE: Duration = Duration::from_secs(5);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(1);
+const LARGE_QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long after a tool call its owner counts as present.
 const PRESENT: Duration = Duration::from_secs(10);
 
@@ -73,8 +72,8 @@ struct Share {
     last_turn: Mutex<Option<Instant>>,
 }
 
-/// A call's place. Dropping it gives that back.
-pub struct Turn(#[expect(dead_code, reason = "held for its drop")] Vec<OwnedSemaphorePermit>);
+/// A call's share of the capacity, released on drop.
+pub struct Slot(#[expect(dead_code, reason = "held for its drop")] Vec<OwnedSemaphorePermit>);
 
 impl FairShare {
     pub fn new(max_calls: usize, calls_per_second: u32) -> Self {
@@ -88,7 +87,7 @@ impl FairShare {
     }
 
     /// Waits for the turn of a request of `bytes`, or refuses it.
-    pub async fn admit(&self, caller: &Caller, kind: Kind, bytes: usize) -> Result<Turn> {
+    pub async fn admit(&self, caller: &Caller, kind: Kind, bytes: usize) -> Result<Slot> {
         let (share, is_contended) = self.share_of(caller, kind);
         let over = |limit: usize, what: &str| Error::RateLimited(format!("{limit} {what}"));
         let held = take_now(&share.held_bytes, bytes.max(LEAST_BYTES))
@@ -99,12 +98,14 @@ impl FairShare {
         let mut permits = Vec::with_capacity(3);
         if bytes > LARGE_BYTES {
             let bytes = bytes.min(MESSAGE_BYTES);
-            let own = take(&share.large_bytes, bytes, LARGE_PATIENCE).await;
+            let own = take(&share.large_bytes, bytes, LARGE_QUEUE_TIMEOUT).await;
             permits.push(
                 own.ok_or_else(|| over(MESSAGE_BYTES >> 20, "MiB of large requests at work"))?,
             );
             permits.push(
-                take(&self.large_bytes, bytes, LARGE_PATIENCE).await.ok_or(Error::Overloaded)?,
+                take(&self.large_bytes, bytes, LARGE_QUEUE_TIMEOUT)
+                    .await
+                    .ok_or(Error::Overloaded)?,
             );
         }
         if kind == Kind::Wait {
@@ -114,16 +115,16 @@ impl FairShare {
             permits.push(take_now(&self.waiters, 1).ok_or(Error::Overloaded)?);
             // A wait's request is a few ids, unless it is padded.
             permits.extend((bytes > LEAST_BYTES).then_some(held));
-            return Ok(Turn(permits));
+            return Ok(Slot(permits));
         }
         let (own, limit, what) = match kind {
             Kind::Read => (&share.reads, READS_AT_ONCE, "reads at once"),
             _ => (&share.calls, CALLS_AT_ONCE, "calls at once"),
         };
-        permits.push(take(own, 1, PATIENCE).await.ok_or_else(|| over(limit, what))?);
+        permits.push(take(own, 1, QUEUE_TIMEOUT).await.ok_or_else(|| over(limit, what))?);
         permits.push(take_now(&self.calls, 1).ok_or(Error::Overloaded)?);
         permits.push(held);
-        Ok(Turn(permits))
+        Ok(Slot(permits))
     }
 
     /// The caller's share, and whether someone else's agent is at work.
@@ -164,12 +165,12 @@ impl Share {
             let mut last = lock(&self.last_turn);
             let rested = now.checked_sub(second).unwrap_or(now);
             let turn = last.map_or(rested, |last| last.max(rested)) + second / per_second;
-            (turn <= now + PATIENCE).then(|| *last.insert(turn))
+            (turn <= now + QUEUE_TIMEOUT).then(|| *last.insert(turn))
         };
         match turn {
             Some(turn) if turn <= now => {}
             Some(turn) => sleep_until(turn).await,
-            None => sleep(PATIENCE).await,
+            None => sleep(QUEUE_TIMEOUT).await,
         }
         turn.is_some()
     }

@@ -19,7 +19,7 @@ use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::Token;
 use byleave_rpc::{handler::Response, serve};
 
-use super::{Tokens, fair_share::Turn, tokens};
+use super::{Tokens, fair_share::Slot, tokens};
 
 /// By a token's id and its time of creation, since a new secret keeps the id.
 type Ends = HashMap<(String, time::Micros), Arc<CancellationToken>>;
@@ -40,7 +40,7 @@ impl OpenCalls {
         self.lock().entry(key(token)).or_default().clone()
     }
 
-    /// Looks at every change to the tokens, and twice a second in case it hears of none.
+    /// Looks at every change to the tokens, and twice a second in case a notification is lost.
     pub async fn watch(&self) {
         let mut changes = self.tokens.changes();
         loop {
@@ -78,13 +78,13 @@ pub fn ended() -> Status {
     Error::Unauthenticated("the token was revoked or has expired").into()
 }
 
-/// A streamed response that holds `turn`, and stops when `end` is cancelled.
-pub fn until(end: Arc<CancellationToken>, turn: Turn, response: Response) -> Response {
+/// A streamed response that holds `slot`, and stops when `end` is cancelled.
+pub fn until(end: Arc<CancellationToken>, slot: Slot, response: Response) -> Response {
     let takes_trailers =
         serve::grpc_variant(response.headers()).is_some_and(|it| !it.starts_with(b"-web"));
     let cancelled = CancellationToken::clone(&end).cancelled_owned();
     let last = ready(()).map(move |()| {
-        drop(turn);
+        drop(slot);
         end.is_cancelled().then(|| {
             let mut trailers = ended().into_http::<()>().into_parts().0.headers;
             trailers.remove(CONTENT_TYPE);

@@ -1,5 +1,6 @@
 //! Tokens, of which only hashes are stored.
 
+mod first;
 mod revocation;
 
 use std::sync::Arc;
@@ -7,14 +8,13 @@ use std::sync::Arc;
 use prost::Message;
 
 use byleave_db::{self as db, Cache, Db, Order, Page, Subscription, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{
     Caller, Error, Result, ids, limits,
     time::{self, Micros},
 };
 use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
 
-use crate::{FirstTokens, LocalToken};
+pub use first::{FirstTokens, LocalToken};
 
 const LOCAL: &str = "local";
 const SIGN_IN: &str = "sso";
@@ -70,7 +70,7 @@ impl Tokens {
         &self.db
     }
 
-    /// Hears of each token that is stored or revoked.
+    /// Wakes whenever a token is stored or revoked.
     pub fn changes(&self) -> Subscription {
         self.db.subscribe(CHANGED)
     }
@@ -194,7 +194,7 @@ impl Tokens {
         if request.projects.len() > PROJECTS {
             return Err(Error::Limit { name: "a token's projects", limit: PROJECTS });
         }
-        // Nobody outlives or outreaches their own token by making another, but an admin who asks to.
+        // A new token gets no later expiry or wider reach than its creator's, unless an admin asks.
         let is_free = caller.role == Role::Admin && request.ttl_seconds > 0;
         let own = self.get(&caller.token_id).await?.ok_or(UNKNOWN)?;
         let own = if is_free { Token::default() } else { own };

@@ -1,16 +1,15 @@
-//! Puts on record the denials that no rule gave.
+//! Records the denials that no rule gave.
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, limits};
 use byleave_proto::v1::{
     Adapter, Call, DecideToolCallResponse, RecordDenialRequest, ReportDenialRequest, Stamp, Verdict,
 };
 
 use super::Agent;
-use crate::peers::SessionContext;
+use crate::session_context::SessionContext;
 
 impl Agent<'_> {
-    /// Denies a call of a session without judging it.
+    /// Denies a call of a session without evaluating it.
     pub async fn deny(
         &self,
         current: &SessionContext,

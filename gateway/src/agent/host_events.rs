@@ -1,20 +1,20 @@
 //! Turns a known host's hook event into the host-neutral steps, and their result into its dialect.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, ids, limits};
+use byleave_domain::{Error, Result};
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
 
-use super::{Agent, notices, sessions::Origin, stops::STOPPED};
-use crate::peers::SessionContext;
+use super::{Agent, notices, stops::STOPPED};
+use crate::session_context::SessionContext;
 
 /// What a hook does next.
 enum Step {
     Print(Reply),
     /// Wait on the gate, and print this if it gives up.
     Wait(String, Reply),
-    Learn(NeedFacts),
-    /// Give this answer in the person's name, and come again.
+    NeedFacts(NeedFacts),
+    /// Give this answer in the person's name, and send the event again.
     Answer(AnswerGateRequest),
 }
 
@@ -53,7 +53,7 @@ impl Agent<'_> {
             Step::Wait(gate_id, reply) => {
                 (response.gate_id, response.host_reply) = (gate_id, host.encode(&reply));
             }
-            Step::Learn(need) => response.need_facts = Some(need),
+            Step::NeedFacts(need) => response.need_facts = Some(need),
             Step::Answer(answer) => response.typed_answer = Some(answer),
         }
         Ok(response)
@@ -74,7 +74,7 @@ impl Agent<'_> {
             _ if driven => return Ok(Step::Print(Reply::Nothing)),
             _ => match self.started_by_person(&request, &event, keep).await? {
                 Ok(current) => current,
-                Err(need) => return Ok(Step::Learn(need)),
+                Err(need) => return Ok(Step::NeedFacts(need)),
             },
         };
         if current.has_ended() && event.kind != EventKind::SessionStart {
@@ -86,11 +86,11 @@ impl Agent<'_> {
                 _ => Error::SessionEnded(current.session.id.clone()).to_string(),
             };
             let denied = self.deny(&current, request.request_id, Some(call), reason);
-            return Box::pin(denied).await.map(after_decision);
+            return denied.await.map(after_decision);
         }
         if let EventKind::Prompt { text } = &event.kind
             && request.can_answer
-            && let Some(answer) = Box::pin(self.typed_answer(&current, text)).await?
+            && let Some(answer) = self.typed_answer(&current, text).await?
         {
             return Ok(Step::Answer(answer));
         }
@@ -101,18 +101,17 @@ impl Agent<'_> {
             .map(|total| total.since(current.session.tokens.unwrap_or_default()));
         let (session_id, by_person) = (current.session.id.clone(), event.kind.is_by_person());
         Ok(match event.kind {
-            // The rare events are boxed, so that a tool call does not carry room for them.
             EventKind::SessionStart => {
-                Step::Print(Reply::SessionContext(Box::pin(self.context(&current.run)).await?))
+                Step::Print(Reply::SessionContext(self.context(&current.run).await?))
             }
             EventKind::Prompt { text } | EventKind::Wakeup { text } => {
                 if by_person && host(&request.host)?.about().abandons_hooks {
-                    Box::pin(self.withdraw_asks(&current)).await?;
+                    self.withdraw_asks(&current).await?;
                 }
                 let request = StartTurnRequest { request_id, session_id, prompt: text };
-                let outcome = Box::pin(self.start_turn(&current, request)).await?.outcome;
+                let outcome = self.start_turn(&current, request).await?.outcome;
                 Step::Print(
-                    outcome.map_or(Reply::Nothing, |told| Reply::PromptContext(told.message)),
+                    outcome.map_or(Reply::Nothing, |outcome| Reply::PromptContext(outcome.message)),
                 )
             }
             EventKind::ToolCall(call) => {
@@ -140,16 +139,12 @@ impl Agent<'_> {
                     facts,
                     usage: usage.or(uncounted),
                 };
-                after_turn_end(Box::pin(self.end_turn(&current, request)).await?)
+                after_turn_end(self.end_turn(&current, request).await?)
             }
             EventKind::SessionEnd { reason, usage } => {
-                Box::pin(self.peers.end_session(
-                    current,
-                    RunStatus::Finished,
-                    &reason,
-                    usage.or(uncounted),
-                ))
-                .await?;
+                self.peers
+                    .end_session(current, RunStatus::Finished, &reason, usage.or(uncounted))
+                    .await?;
                 Step::Print(Reply::Nothing)
             }
             EventKind::Other => Step::Print(Reply::Nothing),
@@ -161,78 +156,9 @@ impl Agent<'_> {
         current: &SessionContext,
         prompt: &str,
     ) -> Result<Option<AnswerGateRequest>> {
-        if current.session.turn_gate_id.is_empty() {
-            return Ok(None);
-        }
-        let gate = self.peers.wait_gate(&current.session.turn_gate_id, 0).await?;
+        let Some(id) = current.turn_gate() else { return Ok(None) };
+        let gate = self.peers.get_gate(&id).await?;
         Ok(notices::typed_answer(&gate, &current.session.turn_option_ids, prompt))
-    }
-
-    /// The id of a conversation's session. It is derived, so that racing hooks agree on it.
-    pub(super) fn host_session(&self, machine: &str, host: &str, conversation: &str) -> String {
-        ids::derived("ses", &[&self.caller.owner, machine, host, conversation])
-    }
-
-    /// The session of a conversation that no runner drives, started or resumed if need be.
-    async fn started_by_person(
-        &self,
-        request: &HandleHostEventRequest,
-        event: &HostEvent,
-        keep: &mut String,
-    ) -> Result<Result<SessionContext, NeedFacts>> {
-        let machine = self.disk.machine(request.machine.clone())?;
-        let id = self.host_session(&machine.id, &request.host, &event.host_session_id);
-        let model = limits::clip(&event.model, limits::NAME_BYTES / 4).into_owned();
-        let opens = matches!(event.kind, EventKind::SessionStart | EventKind::Prompt { .. });
-        let known = match self.session(&id).await {
-            Err(error) if error.is_not_found() => None,
-            found => Some(found?),
-        };
-        let mut current = match known {
-            // After a stop, only the person's prompt starts it again. A host also reports a start
-            // when it compacts or reloads by itself.
-            Some(current)
-                if !current.has_ended()
-                    || matches!(event.kind, EventKind::SessionEnd { .. })
-                    || (current.session.status() == RunStatus::Stopped
-                        && !event.kind.is_by_person()) =>
-            {
-                current
-            }
-            ended => {
-                let kept = request.can_keep && opens;
-                let mut adapter = request.adapter.clone().unwrap_or_default();
-                if !model.is_empty() {
-                    adapter.model.clone_from(&model);
-                }
-                let start = StartSessionRequest {
-                    cwd: event.cwd.clone(),
-                    adapter: Some(adapter),
-                    host: request.host.clone(),
-                    host_session_id: event.host_session_id.clone(),
-                    machine: Some(machine),
-                    facts: request.facts.clone(),
-                    lease_seconds: if kept { request.lease_seconds } else { 0 },
-                    declared: request.declared.clone(),
-                    observed: request.observed.clone(),
-                    ..Default::default()
-                };
-                let started = match ended {
-                    Some(current) => Box::pin(self.restart(current, start)).await?,
-                    None => Box::pin(self.start(&id, Origin::Hook, start)).await?,
-                };
-                let Ok(current) = started else { return Ok(started) };
-                if kept {
-                    *keep = id;
-                }
-                current
-            }
-        };
-        // A person can switch models mid-session; the stamp names the one behind this event.
-        if !model.is_empty() {
-            current.session.adapter.get_or_insert_default().model = model;
-        }
-        Ok(Ok(current))
     }
 }
 
@@ -240,7 +166,7 @@ fn after_decision(decided: DecideToolCallResponse) -> Step {
     let verdict = decided.verdict();
     let DecideToolCallResponse { reason, gate_id, need_facts, .. } = decided;
     match (need_facts, verdict) {
-        (Some(need), _) => Step::Learn(need),
+        (Some(need), _) => Step::NeedFacts(need),
         (None, Verdict::Allow) => Step::Print(Reply::Allow { reason }),
         (None, Verdict::Ask) if gate_id.is_empty() => Step::Print(Reply::Ask { reason }),
         (None, Verdict::Ask) => {
@@ -253,7 +179,7 @@ fn after_decision(decided: DecideToolCallResponse) -> Step {
 
 fn after_turn_end(ended: EndTurnResponse) -> Step {
     match ended {
-        EndTurnResponse { need_facts: Some(need), .. } => Step::Learn(need),
+        EndTurnResponse { need_facts: Some(need), .. } => Step::NeedFacts(need),
         EndTurnResponse { gate: Some(gate), .. } => {
             let notice = notices::notice(&gate);
             Step::Wait(gate.id, Reply::Notice(notice))

@@ -4,8 +4,9 @@ use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, *};
 
-use super::{Agent, quoted};
-use crate::peers::{SessionContext, event};
+use super::Agent;
+use crate::quote::quoted;
+use crate::{events::event, session_context::SessionContext};
 
 impl Agent<'_> {
     pub async fn record_move(
@@ -18,7 +19,7 @@ impl Agent<'_> {
             Some(mut moved) => {
                 limits::check("the bytes in a branch", &moved.branch, limits::NAME_BYTES)?;
                 limits::check("the bytes in a path", &moved.worktree, limits::PATH_BYTES)?;
-                // The directory is about to count as inside, so the runner's word is not enough.
+                // The directory is about to count as inside, so the runner's report is verified.
                 let found = self.peers.locate(run.machine_id(), &moved.path, request.facts).await?;
                 if found.need_facts.is_some() {
                     return Ok(RecordMoveResponse {
@@ -49,7 +50,7 @@ impl Agent<'_> {
         };
         let key =
             ids::derived("move", &[&session.id, &ids::request_id_or_new(&request.request_id)?]);
-        let run = self.peers.append(&run.id, vec![event(key, &session.id, body)]).await?;
+        let run = self.peers.append(run, vec![event(key, &session.id, body)]).await?;
         Ok(RecordMoveResponse { run: Some(run), message, need_facts: None })
     }
 }

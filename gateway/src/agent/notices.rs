@@ -4,7 +4,7 @@ use byleave_domain::limits;
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{AnswerGateRequest, Gate, GateOption, GateState};
 
-use super::quoted;
+use crate::quote::quoted;
 
 const SHOWN_OPTIONS: usize = 20;
 

@@ -1,4 +1,4 @@
-//! What people leave for an agent: messages, and binds by hand. It hears them between turns.
+//! Pending messages and manual binds, which an agent receives between turns.
 
 use byleave_domain::Result;
 use byleave_domain::prelude::*;
@@ -6,14 +6,12 @@ use byleave_proto::v1::{
     Heard, ListControlEntriesRequest, Outcome, OutcomeKind, control_entry, event::Body,
 };
 
-use super::{Agent, quoted};
-use crate::{
-    kinds,
-    peers::{SessionContext, event},
-};
+use super::Agent;
+use crate::quote::quoted;
+use crate::{events::event, kinds, session_context::SessionContext};
 
 impl Agent<'_> {
-    /// `outcome`, followed by the mail that waits. The same `occasion` always gets the same mail.
+    /// `outcome`, followed by the pending messages. A retry with the same `occasion` gets the same.
     pub(super) async fn with_messages(
         &self,
         current: &SessionContext,
@@ -25,7 +23,7 @@ impl Agent<'_> {
             return Ok(outcome);
         }
         let key = format!("heard:{occasion}");
-        let heard = match self.peers.recorded(&run.id, &key).await? {
+        let range = match self.peers.recorded(run, &key).await? {
             Some(Body::Heard(earlier)) => earlier,
             _ if run.has_pending_messages() && !current.has_ended() => {
                 Heard { after_seq: run.heard_seq, last_seq: run.mail_seq }
@@ -34,24 +32,21 @@ impl Agent<'_> {
         };
         let request = ListControlEntriesRequest {
             run_id: run.id.clone(),
-            after_seq: heard.after_seq,
+            after_seq: range.after_seq,
             ..Default::default()
         };
         let entries =
             self.peers.session.session().list_control_entries(request).await?.into_inner().entries;
         // What one page cannot hold stays for the next occasion.
-        let last_seq = heard.last_seq.min(entries.last().map_or(0, |last| last.seq));
+        let last_seq = range.last_seq.min(entries.last().map_or(0, |last| last.seq));
         self.peers
-            .append(
-                &run.id,
-                vec![event(key, &session.id, Body::Heard(Heard { last_seq, ..heard }))],
-            )
+            .append(run, vec![event(key, &session.id, Body::Heard(Heard { last_seq, ..range }))])
             .await?;
 
-        let letters = entries.into_iter().filter(|entry| entry.seq <= last_seq);
-        let letters = letters.filter_map(|entry| letter(entry.body?, session.rehomes));
-        let told = outcome.iter().map(|outcome| outcome.message.clone());
-        let message = told.chain(letters).collect::<Vec<_>>().join("\n\n");
+        let pending = entries.into_iter().filter(|entry| entry.seq <= last_seq);
+        let pending = pending.filter_map(|entry| describe(entry.body?, session.rehomes));
+        let first = outcome.iter().map(|outcome| outcome.message.clone());
+        let message = first.chain(pending).collect::<Vec<_>>().join("\n\n");
         Ok(Some(match outcome.filter(|outcome| outcome.reprompt) {
             Some(outcome) => Outcome { message, ..outcome },
             None => kinds::outcome(OutcomeKind::Message, message),
@@ -59,7 +54,7 @@ impl Agent<'_> {
     }
 }
 
-fn letter(entry: control_entry::Body, rehomes: bool) -> Option<String> {
+fn describe(entry: control_entry::Body, rehomes: bool) -> Option<String> {
     match entry {
         control_entry::Body::Message(message) => {
             Some(format!("A message from {}:\n\n{}", message.by.unwrap_or_default(), message.text))

@@ -3,17 +3,28 @@
 use std::path::Path;
 
 use byleave_disk::git;
-use byleave_domain::Result;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::*;
 
-use super::{
-    Agent,
-    sessions::{Origin, title},
-};
+use super::Agent;
 use crate::kinds;
 
 /// How far above a directory that is gone its project is looked for.
 const LEVELS_UP: usize = 8;
+
+/// Who started a session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A runner, which drives it turn by turn.
+    Runner,
+    /// A person, as reported by a hook.
+    Hook,
+}
+
+/// The start of a prompt, on one line.
+pub fn title(prompt: &str) -> String {
+    limits::clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned()
+}
 
 impl Agent<'_> {
     /// Decides whether a new run starts bound, and which directory counts as inside.
@@ -62,7 +73,7 @@ impl Agent<'_> {
             (found.project, found.checkout_path)
         };
         if let Some(project) = &project {
-            self.peers.touch_project(&project.id).await?;
+            self.peers.touch_project(project).await?;
             inherited.retain(|root| root.project_id != project.id);
         }
         inherited.sort_by(|one, other| one.project_id.cmp(&other.project_id));

@@ -1,28 +1,15 @@
-//! The start and end of a session.
+//! The start and restart of a session.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, ids, limits};
+use byleave_domain::{CanAct, Error, Result, RunId, ids};
 use byleave_proto::v1::{event::Body, *};
 
-use super::{Agent, placing};
-use crate::{
-    accounts,
-    peers::{Peers, SessionContext, event, session_ended},
+use super::{
+    Agent,
+    placing::{self, Origin},
+    session_limits,
 };
-
-/// Who started a session.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    /// A runner, which drives it turn by turn.
-    Runner,
-    /// A person, and we heard of it from a hook.
-    Hook,
-}
-
-/// The start of a prompt, on one line.
-pub fn title(prompt: &str) -> String {
-    limits::clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned()
-}
+use crate::{accounts, events::event, session_context::SessionContext};
 
 impl Agent<'_> {
     pub async fn start_session(
@@ -37,7 +24,7 @@ impl Agent<'_> {
                 session_id: id,
                 context: self.context(&current.run).await?,
                 checkout: if joins { self.checkout(&current.run).await? } else { String::new() },
-                run: Some(current.run),
+                run: Some(current.run.into_inner()),
                 need_facts: None,
             },
             Err(need) => StartSessionResponse { need_facts: Some(need), ..Default::default() },
@@ -66,22 +53,26 @@ impl Agent<'_> {
         origin: Origin,
         mut request: StartSessionRequest,
     ) -> Result<Result<SessionContext, NeedFacts>> {
-        check(&request)?;
+        session_limits::check(&request)?;
         let mut events = Vec::new();
-        let (run_id, run_dir, project_id) = if request.run_id.is_empty() {
-            let start = match self.place_run(origin, &mut request).await? {
-                Ok(start) => start,
-                Err(need) => return Ok(Err(need)),
-            };
-            let (dir, project_id) = (start.dir.clone(), start.bound_project_id.clone());
-            events.push(event("run-start".into(), "", Body::RunStart(start)));
-            (ids::derived("run", &[id]), dir, project_id)
-        } else {
-            let run = self.peers.run(&request.run_id).await?;
-            if request.rehomes {
-                check_resumable(&run, id, &self.disk.machine(request.machine.take())?)?;
+        let (joined, run_dir, project_id) = match RunId::optional(&request.run_id) {
+            None => {
+                let start = match self.place_run(origin, &mut request).await? {
+                    Ok(start) => start,
+                    Err(need) => return Ok(Err(need)),
+                };
+                let (dir, project_id) = (start.dir.clone(), start.bound_project_id.clone());
+                events.push(event("run-start".into(), "", Body::RunStart(start)));
+                (None, dir, project_id)
             }
-            (run.id, run.dir, run.bound_project_id)
+            Some(run_id) => {
+                let run = self.peers.run::<CanAct>(&self.caller, &run_id).await?;
+                if request.rehomes {
+                    check_resumable(&run, id, &self.disk.machine(request.machine.take())?)?;
+                }
+                let (dir, project_id) = (run.dir.clone(), run.bound_project_id.clone());
+                (Some(run), dir, project_id)
+            }
         };
         self.caller.require(&project_id)?;
         let required_accounts = self.required_accounts(&project_id).await?;
@@ -120,7 +111,13 @@ impl Agent<'_> {
             inherited: Vec::new(),
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
-        SessionContext::of(self.peers.append(&run_id, events).await?, id).map(Ok)
+        let run = match joined {
+            Some(run) => self.peers.append(&run, events).await?,
+            None => {
+                self.peers.append_unchecked(&ids::derived("run", &[id]).try_into()?, events).await?
+            }
+        };
+        SessionContext::of(&self.caller, run, id).map(Ok)
     }
 
     /// Starts an ended session again, as when a person resumes a conversation.
@@ -129,7 +126,7 @@ impl Agent<'_> {
         current: SessionContext,
         request: StartSessionRequest,
     ) -> Result<Result<SessionContext, NeedFacts>> {
-        check(&request)?;
+        session_limits::check(&request)?;
         let SessionContext { run, session } = current;
         let found = match self.peers.locate(run.machine_id(), &request.cwd, request.facts).await {
             Ok(LocatePathResponse { need_facts: Some(need), .. }) => return Ok(Err(need)),
@@ -159,35 +156,8 @@ impl Agent<'_> {
             let moved = Moved { path: found.checkout_path, ..Moved::default() };
             events.push(event(format!("moved:{key}"), &session.id, Body::Moved(moved)));
         }
-        SessionContext::of(self.peers.append(&run.id, events).await?, &session.id).map(Ok)
-    }
-}
-
-impl Peers {
-    /// Cancels a session's open gates and records its end. A session ends once.
-    pub(crate) async fn end_session(
-        &self,
-        current: SessionContext,
-        status: RunStatus,
-        reason: &str,
-        usage: Option<Usage>,
-    ) -> Result<Run> {
-        let status = match status {
-            RunStatus::Unspecified => RunStatus::Finished,
-            RunStatus::Running | RunStatus::Waiting => {
-                return Err(Error::Invalid(format!("a session cannot end as {status}")));
-            }
-            status => status,
-        };
-        let SessionContext { run, session } = current;
-        // Gates go first: if we die in between, the session is still there to be ended again.
-        let cancel = CancelGatesRequest {
-            session_id: session.id.clone(),
-            reason: "its session ended".to_owned(),
-            ..Default::default()
-        };
-        self.gate.gate().cancel_gates(cancel).await?;
-        self.append(&run.id, vec![session_ended(&session, status, reason, usage)]).await
+        SessionContext::of(&self.caller, self.peers.append(&run, events).await?, &session.id)
+            .map(Ok)
     }
 }
 
@@ -203,40 +173,4 @@ fn check_resumable(run: &Run, session_id: &str, machine: &Machine) -> Result<()>
         return Err(Error::Conflict(format!("run {id} is on another machine; resume it there")));
     }
     Ok(())
-}
-
-/// A run is read on every tool call, so what a caller can put into it stays small.
-fn check(request: &StartSessionRequest) -> Result<()> {
-    const STAGES: usize = 100;
-    const ACCOUNTS: usize = 100;
-    let placements = [request.topic, !request.project.is_empty(), !request.run_id.is_empty()];
-    if placements.into_iter().filter(|given| *given).count() > 1 {
-        return Err(Error::Invalid("give only one of `topic`, `project` and `run_id`".into()));
-    }
-    if request.adapters.len() > STAGES {
-        return Err(Error::Limit { name: "a run's stages", limit: STAGES });
-    }
-    let adapters = || request.adapter.iter().chain(request.adapters.values());
-    let machine = || request.machine.iter();
-    let accounts = || machine().flat_map(|machine| &machine.accounts);
-    if accounts().count() > ACCOUNTS {
-        return Err(Error::Limit { name: "a machine's accounts", limit: ACCOUNTS });
-    }
-    let mut names = [&request.stage, &request.host, &request.host_session_id]
-        .into_iter()
-        .chain(request.adapters.keys())
-        .chain(adapters().flat_map(|adapter| [&adapter.name, &adapter.model]))
-        .chain(accounts().map(|account| &account.host))
-        .chain(machine().map(|machine| &machine.id));
-    names.try_for_each(|name| limits::check("the bytes in a name", name, limits::NAME_BYTES))?;
-    std::iter::once(&request.cwd)
-        .chain(adapters().map(|adapter| &adapter.binary))
-        .chain(request.declared.iter().chain(&request.observed).flat_map(texts))
-        .chain(machine().flat_map(|machine| [&machine.home, &machine.state_dir]))
-        .chain(accounts().map(|account| &account.path))
-        .try_for_each(|path| limits::check("the bytes in a path", path, limits::PATH_BYTES))
-}
-
-pub(super) fn texts(install: &Install) -> [&String; 3] {
-    [&install.executable, &install.config_dir, &install.account]
 }

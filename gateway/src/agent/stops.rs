@@ -15,7 +15,7 @@ pub fn is_stopped(run: &Run, session_id: &str) -> bool {
 }
 
 impl Agent<'_> {
-    /// The same, as of now.
+    /// Reads the run again to see whether the session has been stopped.
     pub(super) async fn has_been_stopped(&self, session_id: &str) -> Result<bool> {
         match self.session(session_id).await {
             Err(error) if error.is_not_found() || session_id.is_empty() => Ok(false),
@@ -25,6 +25,6 @@ impl Agent<'_> {
 
     /// A stop cancels the gates that it finds, and this one opened too late to be found.
     pub(super) async fn cancel_late_gate(&self, gate_id: &str) -> Result<()> {
-        self.peers.cancel_gate(gate_id, "the run was stopped").await
+        self.peers.cancel_gate(&gate_id.try_into()?, "the run was stopped").await
     }
 }

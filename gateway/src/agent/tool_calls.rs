@@ -1,4 +1,4 @@
-//! Stamps a tool call and has it judged.
+//! Stamps a tool call and has the permission service decide it.
 
 use std::time::Duration;
 
@@ -11,10 +11,7 @@ use byleave_proto::v1::{
 use tokio::time::Instant;
 
 use super::{Agent, stops};
-use crate::{
-    accounts,
-    peers::{SessionContext, gate_opened},
-};
+use crate::{accounts, events::gate_opened, session_context::SessionContext};
 
 /// A decision that took longer looks for a stop again. A quicker one saves that read: the host
 /// takes about as long to act on the reply, and no stop reaches it in that time either.
@@ -32,7 +29,7 @@ impl Agent<'_> {
             accounts::check(&run.bound_project_id, &run.required_accounts, session.account())
         {
             let reason = format!("The call is denied: {refusal}.");
-            return Box::pin(self.deny(current, request.request_id, request.call, reason)).await;
+            return self.deny(current, request.request_id, request.call, reason).await;
         }
         let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
         if call.cwd.is_empty() {
@@ -71,15 +68,15 @@ impl Agent<'_> {
             || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);
         if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
-            let run = Box::pin(self.peers.append(&run.id, vec![opened])).await?;
+            let run = self.peers.append(run, vec![opened]).await?;
             if stops::is_stopped(&run, &session.id) {
-                Box::pin(self.cancel_late_gate(&decision.gate_id)).await?;
+                self.cancel_late_gate(&decision.gate_id).await?;
             }
         } else if decision.verdict() != Verdict::Deny
             && was_slow
-            && Box::pin(self.has_been_stopped(&session.id)).await?
+            && self.has_been_stopped(&session.id).await?
         {
-            Box::pin(self.peers.overrule(&decision.id, stops::STOPPED)).await?;
+            self.peers.overrule(&decision.id, stops::STOPPED).await?;
             decision.set_verdict(Verdict::Deny);
             (decision.reason, decision.monitored) = (stops::STOPPED.to_owned(), false);
         }

@@ -1,17 +1,18 @@
 //! The start and end of a turn, and the gate that a turn may end on.
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Result, ids, limits, time};
+use byleave_domain::{Error, GateId, Result, ids, limits, time};
 use byleave_proto::v1::{event::Body, *};
 
 use super::{
     Agent,
     blocks::{self, Block},
-    notices, sessions, signals, stops,
+    notices, placing, signals, stops,
 };
 use crate::{
-    kinds::{self, Plan, Turn, Unattended},
-    peers::{SessionContext, event, gate_opened},
+    events::{event, gate_opened},
+    kinds::{self, BlockContext, Plan, Unattended},
+    session_context::SessionContext,
 };
 
 /// How long a prompt waits for the effects of an answer that has just come.
@@ -28,20 +29,20 @@ impl Agent<'_> {
             "turn-start",
             &[&session.id, &ids::request_id_or_new(&request.request_id)?],
         );
-        let earlier = match self.peers.recorded(&run.id, &key).await? {
+        let earlier = match self.peers.recorded(run, &key).await? {
             Some(Body::TurnStart(earlier)) => Some(earlier.gate_id),
             _ => None,
         };
         let gate_id = earlier.unwrap_or_else(|| session.turn_gate_id.clone());
         let mut outcome = None;
-        if !gate_id.is_empty() {
+        if let Some(id) = GateId::optional(&gate_id) {
             // This does nothing to a gate that already has its answer.
-            self.peers.cancel_gate(&gate_id, "the user wrote a new prompt instead").await?;
-            outcome = self.peers.wait_gate(&gate_id, EFFECTS_SECONDS).await?.outcome;
+            self.peers.cancel_gate(&id, "the user wrote a new prompt instead").await?;
+            outcome = self.peers.wait_gate(&id, EFFECTS_SECONDS).await?.outcome;
         }
-        let start = TurnStart { title: sessions::title(&request.prompt), gate_id };
+        let start = TurnStart { title: placing::title(&request.prompt), gate_id };
         self.peers
-            .append(&run.id, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
+            .append(run, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
             .await?;
         Ok(StartTurnResponse { outcome: self.with_messages(current, &key, outcome).await? })
     }
@@ -54,10 +55,11 @@ impl Agent<'_> {
         let SessionContext { run, session } = current;
         let request_id = ids::request_id_or_new(&request.request_id)?;
         let key = ids::derived("turn-end", &[&session.id, &request_id]);
-        if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(&run.id, &key).await? {
+        if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(run, &key).await? {
             let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };
-            if !earlier.gate_id.is_empty() {
-                let gate = self.peers.wait_gate(&earlier.gate_id, 0).await?;
+            if let Some(id) = GateId::optional(earlier.gate_id) {
+                // The first response had no document either.
+                let gate = Gate { document: String::new(), ..self.peers.get_gate(&id).await? };
                 reply.gate = Some(notices::shown_first(gate, &earlier.option_ids));
             }
             return Ok(reply);
@@ -67,21 +69,23 @@ impl Agent<'_> {
         let blocks = blocks::top_level(&request.message);
         match self.plan(current, &blocks, request.facts).await? {
             None => {}
-            Some(Plan::Tell(outcome)) => reply.outcome = Some(outcome),
+            Some(Plan::Respond(outcome)) => reply.outcome = Some(outcome),
             Some(Plan::NeedFacts(need)) => {
                 return Ok(EndTurnResponse { need_facts: Some(need), ..reply });
             }
-            Some(Plan::Open { gate, unattended }) => {
+            Some(Plan::Open { gate, unattended, projects }) => {
                 let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
-                reply.gate = self.open(current, gate, unattended).await?;
+                let mut gate = self.open(current, gate, unattended).await?;
+                gate.offer_projects(&projects);
+                reply.gate = Some(gate);
             }
         }
         if reply.gate.is_none() {
             reply.outcome = self.with_messages(current, &key, reply.outcome).await?;
         }
         let gate_id = reply.gate.as_ref().map(|gate| gate.id.clone()).unwrap_or_default();
-        if !session.turn_gate_id.is_empty() && session.turn_gate_id != gate_id {
-            self.peers.cancel_gate(&session.turn_gate_id, "the agent went on without it").await?;
+        if let Some(earlier) = current.turn_gate().filter(|earlier| earlier.as_str() != gate_id) {
+            self.peers.cancel_gate(&earlier, "the agent went on without it").await?;
         }
         let end = TurnEnd {
             usage: request.usage,
@@ -101,7 +105,7 @@ impl Agent<'_> {
                 .iter()
                 .map(|gate| gate_opened(&session.id, &gate.id, &gate.kind, &gate.title)),
         );
-        let run = self.peers.append(&run.id, events).await?;
+        let run = self.peers.append(run, events).await?;
         if stops::is_stopped(&run, &session.id) {
             reply.outcome = None;
             if let Some(gate) = &reply.gate {
@@ -129,21 +133,20 @@ impl Agent<'_> {
                  next question was not put to anyone."
             );
             let outcome = kinds::outcome(OutcomeKind::RoundLimit, message);
-            return Ok(Some(Plan::Tell(Outcome { reprompt: false, ..outcome })));
+            return Ok(Some(Plan::Respond(Outcome { reprompt: false, ..outcome })));
         }
         let Some(block) = question else {
-            return Ok(
-                refusal.map(|message| Plan::Tell(kinds::outcome(OutcomeKind::Malformed, message)))
-            );
+            return Ok(refusal
+                .map(|message| Plan::Respond(kinds::outcome(OutcomeKind::Malformed, message))));
         };
-        let turn = Turn {
+        let context = BlockContext {
             peers: &self.peers,
             disk: self.disk,
             settings: self.settings,
             run: &current.run,
             facts,
         };
-        kinds::plan(turn, &block.tag, &block.body).await.map(Some)
+        kinds::plan(context, &block.tag, &block.body).await.map(Some)
     }
 
     async fn open(
@@ -151,7 +154,7 @@ impl Agent<'_> {
         current: &SessionContext,
         mut gate: Gate,
         unattended: Unattended,
-    ) -> Result<Option<Gate>> {
+    ) -> Result<Gate> {
         let timeouts = [current.session.deadline_seconds, self.settings.gate_timeout_seconds];
         let mut request =
             OpenGateRequest { timeout_seconds: time::shortest(timeouts), ..Default::default() };
@@ -171,6 +174,7 @@ impl Agent<'_> {
         }
         let machine = current.run.machine_id().to_owned();
         request.gate = Some(Gate { stamp: Some(current.stamp()), machine, ..gate });
-        Ok(self.peers.gate.gate().open_gate(request).await?.into_inner().gate)
+        let reply = self.peers.gate.gate().open_gate(request).await?.into_inner();
+        reply.gate.ok_or_else(|| Error::missing("gate"))
     }
 }

@@ -2,14 +2,17 @@
 
 use byleave_domain::ASK;
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result};
+use byleave_domain::{Error, GateId, Result};
 use byleave_hosts::{Host, Reply};
 use byleave_proto::v1::{
-    Gate, GetGateRequest, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest,
+    Gate, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest,
 };
 
-use super::{Agent, host_events, stops::STOPPED};
-use crate::peers::SessionContext;
+use super::{
+    Agent, host_events,
+    stops::{self, STOPPED},
+};
+use crate::session_context::SessionContext;
 
 impl Agent<'_> {
     pub async fn wait(&self, request: WaitRequest) -> Result<WaitResponse> {
@@ -17,35 +20,41 @@ impl Agent<'_> {
             (!request.host.is_empty()).then(|| host_events::host(&request.host)).transpose()?;
         let seconds =
             if request.timeout_seconds == 0 { 60 } else { request.timeout_seconds.min(3600) };
-        // Boxed, so that thousands of waiters do not each hold room for it.
-        let telling =
-            Box::pin(self.tell(self.peers.wait_gate(&request.gate_id, seconds).await?, host));
-        telling.await
+        let id = GateId::try_from(request.gate_id)?;
+        // Boxed, so that 10,000 waiters stay small.
+        let response = Box::pin(self.respond(self.peers.wait_gate(&id, seconds).await?, host));
+        response.await
     }
 
-    async fn tell(&self, gate: Gate, host: Option<&dyn Host>) -> Result<WaitResponse> {
-        let mut outcome = gate.outcome.clone();
-        if outcome.is_some() && gate.kind != ASK {
+    /// What the agent receives for an applied gate. This reads the run at most once.
+    async fn final_outcome(&self, gate: &Gate, outcome: Outcome) -> Result<Option<Outcome>> {
+        // An answer that the agent has not received yet is no permission to continue after a stop.
+        let continues =
+            |outcome: &Outcome| outcome.reprompt || outcome.kind() == OutcomeKind::Allowed;
+        let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
+        let stopped = Outcome { kind, message, ..Outcome::default() };
+        if gate.kind != ASK {
             let current = self.session(gate.session_id()).await?;
-            outcome = self.with_messages(&current, &gate.id, outcome).await?;
+            let is_stopped = stops::is_stopped(&current.run, gate.session_id());
+            let outcome = self.with_messages(&current, &gate.id, Some(outcome)).await?;
+            return Ok(outcome.map(|it| if is_stopped && continues(&it) { stopped } else { it }));
         }
-        let Some(mut outcome) = outcome else { return Ok(WaitResponse::default()) };
-        // An answer that the agent had not yet heard gives no leave to go on after a stop.
-        if (outcome.reprompt || outcome.kind() == OutcomeKind::Allowed)
-            && self.has_been_stopped(gate.session_id()).await?
-        {
-            if gate.kind == ASK {
-                let find = GetGateRequest { gate_id: gate.id.clone() };
-                let whole = self.peers.gate.gate().get_gate(find).await?.into_inner().gate;
-                let ask = whole.and_then(|gate| gate.ask);
-                if let Some(decision) = ask.and_then(|ask| ask.decision) {
-                    self.peers.overrule(&decision.id, STOPPED).await?;
-                }
-            }
-            let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
-            outcome = Outcome { kind, message, ..Outcome::default() };
+        if !continues(&outcome) || !self.has_been_stopped(gate.session_id()).await? {
+            return Ok(Some(outcome));
         }
+        let ask = self.peers.get_gate(&gate.id.as_str().try_into()?).await?.ask;
+        if let Some(decision) = ask.and_then(|ask| ask.decision) {
+            self.peers.overrule(&decision.id, STOPPED).await?;
+        }
+        Ok(Some(stopped))
+    }
 
+    async fn respond(&self, mut gate: Gate, host: Option<&dyn Host>) -> Result<WaitResponse> {
+        let outcome = match gate.outcome.take() {
+            Some(outcome) => self.final_outcome(&gate, outcome).await?,
+            None => None,
+        };
+        let Some(outcome) = outcome else { return Ok(WaitResponse::default()) };
         let reason = outcome.message.clone();
         let (verdict, reply) = match (gate.kind == ASK, outcome.kind()) {
             (true, OutcomeKind::Allowed) => (Verdict::Allow, Reply::Allow { reason }),
@@ -61,24 +70,26 @@ impl Agent<'_> {
 
     /// Cancels the main agent's asks, which a new prompt shows that the person has interrupted.
     pub(super) async fn withdraw_asks(&self, current: &SessionContext) -> Result<()> {
-        for id in &current.run.open_gate_ids {
-            let gate = self.peers.wait_gate(id, 0).await?;
+        if current.run.open_gate_ids.is_empty() {
+            return Ok(());
+        }
+        for gate in self.peers.open_gates(&current.run).await? {
             if gate.kind == ASK
                 && gate.lineage.is_empty()
                 && gate.session_id() == current.session.id
             {
-                self.peers.cancel_gate(id, "the user interrupted the call").await?;
+                self.peers
+                    .cancel_gate(&gate.id.try_into()?, "the user interrupted the call")
+                    .await?;
             }
         }
         Ok(())
     }
 
     pub async fn withdraw(&self, request: WithdrawRequest) -> Result<()> {
-        if request.gate_id.is_empty() {
-            return Err(Error::missing("gate_id"));
-        }
+        let id = GateId::optional(request.gate_id).ok_or_else(|| Error::missing("gate_id"))?;
         let reason =
             if request.reason.is_empty() { "the agent withdrew it" } else { &request.reason };
-        self.peers.cancel_gate(&request.gate_id, reason).await
+        self.peers.cancel_gate(&id, reason).await
     }
 }

@@ -5,32 +5,31 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    convert::Infallible,
     sync::Arc,
     time::Duration,
 };
 
 use backon::{ExponentialBuilder, Retryable};
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::{
-    sync::{Semaphore, mpsc},
-    time::sleep,
-};
+use tokio::sync::{Semaphore, mpsc};
 use tonic::{Code, Status};
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, error};
+use byleave_domain::{Result, RunId, error};
 use byleave_proto::v1::{
     Gate, GateSettle, MarkAppliedRequest, Outcome, OutcomeKind, WatchUnappliedRequest, event::Body,
 };
 
 use crate::{
+    events::{event, gate_opened},
     kinds::{self, Effects},
-    peers::{Peers, event, gate_opened},
+    peers::Peers,
 };
 
-/// Of each kind, since each kind needs other services and must not wait for another's.
+/// For each kind of gate, since each needs other services and must not wait for another's.
 const AT_ONCE: usize = 16;
-/// Of each kind. Further gates stay with the gate service, which sends them again.
+/// For each kind. Further gates stay with the gate service, which sends them again.
 const MOST_PENDING: usize = 2000;
 const REWATCH: Duration = Duration::from_secs(30);
 
@@ -39,6 +38,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(2))
     .with_jitter()
     .without_max_times();
+const RECONNECT: ExponentialBuilder = BACKOFF.with_max_delay(Duration::from_millis(400));
 
 /// The gates of one kind that are being applied.
 struct Queue {
@@ -55,23 +55,32 @@ pub async fn run(peers: &Peers) {
 async fn watch(peers: &Peers, sender: mpsc::Sender<Gate>) {
     let mut last_failure = String::new();
     loop {
-        let watching = async {
-            let mut settled =
-                peers.gate.gate().watch_unapplied(WatchUnappliedRequest {}).await?.into_inner();
-            while let Some(next) = settled.message().await? {
-                let _ = sender.send(next.gate.unwrap_or_default()).await;
-            }
-            Ok::<_, Status>(())
-        };
-        if let Ok(ended) = tokio::time::timeout(REWATCH, watching).await {
-            let failure = ended.err().map(|status| status.message().to_owned());
-            if let Some(failure) = failure.filter(|failure| *failure != last_failure) {
+        let watch = || forward_unapplied(peers, &sender);
+        let watching = watch.retry(RECONNECT).notify(|failure, _| {
+            if let Some(failure) =
+                failure.as_ref().map(Status::message).filter(|it| *it != last_failure)
+            {
                 tracing::warn!(failure, "answers cannot be applied for now");
-                last_failure = failure;
+                last_failure = failure.to_owned();
             }
-            sleep(Duration::from_millis(250)).await;
+        });
+        let _ = tokio::time::timeout(REWATCH, watching).await;
+    }
+}
+
+/// Returns only when the stream fails or ends. Either is a reason to reconnect.
+async fn forward_unapplied(
+    peers: &Peers,
+    sender: &mpsc::Sender<Gate>,
+) -> Result<Infallible, Option<Status>> {
+    let mut settled =
+        peers.gate.gate().watch_unapplied(WatchUnappliedRequest {}).await?.into_inner();
+    while let Some(next) = settled.message().await? {
+        if let Some(gate) = next.gate {
+            let _ = sender.send(gate).await;
         }
     }
+    Err(None)
 }
 
 async fn apply_each(peers: &Peers, mut settled: mpsc::Receiver<Gate>) {
@@ -84,7 +93,7 @@ async fn apply_each(peers: &Peers, mut settled: mpsc::Receiver<Gate>) {
                     workers: Arc::new(Semaphore::new(AT_ONCE)),
                 });
                 if queue.pending.len() < MOST_PENDING && queue.pending.insert(gate.id.clone()) {
-                    applying.push(keep_trying(peers, gate, queue.workers.clone()));
+                    applying.push(apply_with_retries(peers, gate, queue.workers.clone()));
                 }
             }
             Some(gate) = applying.next() => {
@@ -95,10 +104,10 @@ async fn apply_each(peers: &Peers, mut settled: mpsc::Receiver<Gate>) {
     }
 }
 
-async fn keep_trying(peers: &Peers, gate: Gate, workers: Arc<Semaphore>) -> Gate {
+async fn apply_with_retries(peers: &Peers, gate: Gate, workers: Arc<Semaphore>) -> Gate {
     let attempt = || async {
         let _worker = workers.acquire().await;
-        Box::pin(apply(peers, gate.clone())).await
+        apply(peers, gate.clone()).await
     };
     let mut has_warned = false;
     // A gate that has been pruned meanwhile is not tried again.
@@ -115,7 +124,7 @@ async fn keep_trying(peers: &Peers, gate: Gate, workers: Arc<Semaphore>) -> Gate
 async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
     let Effects { outcome, events } = match kinds::apply(peers, &gate).await.map_err(Status::from) {
         Ok(effects) => effects,
-        Err(status) if may_pass(&status) => return Err(status.into()),
+        Err(status) if is_retryable(&status) => return Err(status.into()),
         // Trying again would fail again, and would strand the waiter. For an ask this is a deny.
         Err(status) => {
             tracing::error!(error = status.message(), "an answer could not be carried out");
@@ -140,16 +149,18 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         event(format!("gate-settle:{}", gate.id), gate.session_id(), Body::GateSettle(settle)),
     ];
     journal.extend(events);
-    match peers.append(gate.run_id(), journal).await {
-        // PermissionService.Decide can be called for a run that has no journal here.
-        Err(Error::Upstream(status)) if status.code() == Code::NotFound => {}
-        appended => drop(appended?),
+    // PermissionService.Decide can be called without a run, or for one that has no journal here.
+    if let Some(run_id) = RunId::optional(gate.run_id()) {
+        match peers.append_unchecked(&run_id, journal).await {
+            Err(error) if error.is_not_found() => {}
+            appended => drop(appended?),
+        }
     }
     let applied = MarkAppliedRequest { gate_id: gate.id, outcome: Some(outcome) };
     Ok(peers.gate.gate().mark_applied(applied).await.map(drop)?)
 }
 
 /// An outage, or a service key that an operator has yet to correct.
-fn may_pass(status: &Status) -> bool {
+fn is_retryable(status: &Status) -> bool {
     error::is_transient(status) || status.code() == Code::Unauthenticated
 }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use byleave_domain::Result;
-use byleave_domain::prelude::*;
+use byleave_domain::{Caller, Result};
 use byleave_proto::v1::{ListLapsedSessionsRequest, RunStatus};
 
 use crate::{access::Tokens, peers::Peers};
@@ -21,7 +20,7 @@ async fn reap(peers: &Peers, tokens: &Tokens) -> Result<()> {
     let lapsed = peers.session.session().list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
     for id in lapsed.into_inner().session_ids {
         tokens.end_with(&id).await?;
-        let current = peers.find_session(&id).await?;
+        let current = peers.find_session(&Caller::system(), &id.try_into()?).await?;
         peers
             .end_session(current, RunStatus::Lost, "its runner stopped sending heartbeats", None)
             .await?;

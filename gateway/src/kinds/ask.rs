@@ -8,10 +8,10 @@ use crate::peers::Peers;
 
 /// Puts the final verdict into the decision log, with the grants that came with it.
 pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcome> {
-    let (verdict, told) = match unanswered(answer) {
-        Some(told) => (
+    let (verdict, result) = match unanswered(answer) {
+        Some(result) => (
             Verdict::Deny,
-            Outcome { message: format!("The call is denied. {}", told.message), ..told },
+            Outcome { message: format!("The call is denied. {}", result.message), ..result },
         ),
         None if answer.options == ["allow"] => {
             let message = format!("Allowed by {}.{}", answerer(answer), note(answer));
@@ -25,7 +25,7 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
     let decision = gate.ask.as_ref().and_then(|ask| ask.decision.clone());
     let mut decision = decision.ok_or_else(|| Error::missing("gate.ask.decision"))?;
     decision.set_verdict(verdict);
-    decision.reason.clone_from(&told.message);
+    decision.reason.clone_from(&result.message);
     decision.decided_by.clone_from(&answer.by);
     decision.settled_at = answer.at;
     let request = ResolveAskRequest {
@@ -34,5 +34,5 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
         offered: gate.grant_patterns.clone(),
     };
     peers.permission.permission().resolve_ask(request).await?;
-    Ok(Outcome { reprompt: false, ..told })
+    Ok(Outcome { reprompt: false, ..result })
 }

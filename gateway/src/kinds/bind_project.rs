@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-use byleave_domain::Result;
 use byleave_domain::prelude::*;
+use byleave_domain::{Result, limits};
 use byleave_proto::v1::{ActorKind, Answer, Gate, GateOption, LocatePathResponse, OutcomeKind};
 
 use super::{
-    BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended, answerer, binding, outcome,
-    title,
+    BlockBody, BlockContext, BlockKind, DECLINE, Effects, Plan, Refusal, Unattended, answerer,
+    binding, outcome, title,
 };
 use crate::peers::Peers;
 
@@ -31,19 +31,23 @@ impl BlockKind for BindProject {
         "await-bind-project"
     }
 
-    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal> {
+    async fn plan(&self, context: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal> {
         let fields: Fields = body.parse()?;
-        if let Some(plan) = binding::already_bound(turn.run) {
+        if let Some(plan) = binding::already_bound(context.run) {
             return Ok(plan);
         }
-        let machine = turn.run.machine_id();
+        let machine = context.run.machine_id();
         let mut gate = Gate {
             title: title(fields.title, "Which project is this for?"),
             offers_projects: true,
             ..Gate::default()
         };
-        if !turn.run.repository.is_empty() {
-            match turn.peers.locate(machine, &turn.run.repository, turn.facts.clone()).await {
+        if !context.run.repository.is_empty() {
+            match context
+                .peers
+                .locate(machine, &context.run.repository, context.facts.clone())
+                .await
+            {
                 Ok(LocatePathResponse { need_facts: Some(need), .. }) => {
                     return Ok(Plan::NeedFacts(need));
                 }
@@ -56,7 +60,7 @@ impl BlockKind for BindProject {
                 _ => {}
             }
         }
-        let projects = turn.peers.projects_on(machine, 2).await?.projects;
+        let projects = context.peers.projects_on(machine, limits::OFFERED_PROJECTS).await?.projects;
         let offered =
             gate.options.iter().map(|option| (option.id.as_str(), option.detail.as_str()));
         let registered = projects
@@ -68,9 +72,9 @@ impl BlockKind for BindProject {
                     "There is nothing to bind to: no project is registered on this machine. Either \
                      {NAME_A_PATH}"
                 );
-                return Ok(Plan::Tell(outcome(OutcomeKind::NothingToBindTo, message)));
+                return Ok(Plan::Respond(outcome(OutcomeKind::NothingToBindTo, message)));
             }
-            [(_, path)] if binding::needs_a_person(&turn, path) => {
+            [(_, path)] if binding::needs_a_person(&context, path) => {
                 Unattended::NeedsPerson { otherwise: vec![DECLINE.to_owned()] }
             }
             [(only, _)] => {
@@ -81,13 +85,13 @@ impl BlockKind for BindProject {
             _ => Unattended::Pick(Vec::new()),
         };
         gate.options.push(GateOption::new(DECLINE, "None of these"));
-        Ok(Plan::Open { gate: Box::new(gate), unattended })
+        Ok(Plan::Open { gate: Box::new(gate), unattended, projects })
     }
 
     async fn apply(&self, peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
         let picked = match answer.options.first().map(String::as_str) {
             Some(DECLINE) => return Ok(binding::declined(answer)),
-            Some(picked) if may_take(peers, gate, answer, picked).await? => picked,
+            Some(picked) if is_pick_still_valid(peers, gate, answer, picked).await? => picked,
             _ => {
                 let message = format!(
                     "Several projects are registered and nobody is here to choose, so this run was \
@@ -118,7 +122,12 @@ impl BlockKind for BindProject {
 }
 
 /// A project that was registered during the countdown makes autopilot's pick a guess.
-async fn may_take(peers: &Peers, gate: &Gate, answer: &Answer, picked: &str) -> Result<bool> {
+async fn is_pick_still_valid(
+    peers: &Peers,
+    gate: &Gate,
+    answer: &Answer,
+    picked: &str,
+) -> Result<bool> {
     if answer.by.as_ref().is_none_or(|by| by.kind() != ActorKind::Autopilot) {
         return Ok(true);
     }

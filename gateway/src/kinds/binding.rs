@@ -3,19 +3,15 @@
 use std::path::Path;
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, error};
+use byleave_domain::{Caller, CanAct, Error, Result, error};
 use byleave_proto::v1::{event::Body, *};
 
-use super::{Effects, Plan, Turn, answerer, outcome};
-use crate::{
-    accounts,
-    agent::quoted,
-    peers::{Peers, event},
-};
+use super::{BlockContext, Effects, Plan, answerer, outcome};
+use crate::{accounts, events::event, peers::Peers, quote::quoted};
 
 /// What to tell a run that has a project and asks for one.
 pub fn already_bound(run: &Run) -> Option<Plan> {
-    nothing_to_bind(run).map(Plan::Tell)
+    nothing_to_bind(run).map(Plan::Respond)
 }
 
 fn nothing_to_bind(run: &Run) -> Option<Outcome> {
@@ -56,17 +52,18 @@ pub async fn bind(
     kind: OutcomeKind,
     how: String,
 ) -> Result<Effects> {
-    let (run, key) = (peers.run(gate.run_id()).await?, format!("bind:{}", gate.id));
+    let run = peers.run::<CanAct>(&Caller::system(), &gate.run_id().try_into()?).await?;
+    let key = format!("bind:{}", gate.id);
     // Someone may have bound the run by hand since the answer.
-    if let Some(overtaken) = nothing_to_bind(&run)
-        && peers.recorded(&run.id, &key).await?.is_none()
+    if let Some(already_bound) = nothing_to_bind(&run)
+        && peers.recorded(&run, &key).await?.is_none()
     {
-        return Ok(overtaken.into());
+        return Ok(already_bound.into());
     }
     if let Some(refusal) = wrong_account(project, &run) {
         return Ok(refusal.into());
     }
-    peers.touch_project(&project.id).await?;
+    peers.touch_project(project).await?;
     let (path, inherited) = place_in(peers, &run, project, path).await?;
     let message = format!(
         "{how} This run is now bound to the project {} (id {}) at {}. {}",
@@ -172,15 +169,15 @@ pub fn bad_path(error: &Error) -> Outcome {
 }
 
 /// Binding to `/` or a home directory would make nearly every file count as inside.
-pub fn needs_a_person(turn: &Turn<'_>, path: &str) -> bool {
-    let home = Path::new(turn.run.machine.as_ref().map_or("", |machine| &machine.home));
+pub fn needs_a_person(context: &BlockContext<'_>, path: &str) -> bool {
+    let home = Path::new(context.run.machine.as_ref().map_or("", |machine| &machine.home));
     let parent = Path::new(path).parent().and_then(Path::to_str);
-    let roots = &turn.settings.project_roots;
+    let roots = &context.settings.project_roots;
     let holds = |root: &String| match Path::new(root).strip_prefix("~") {
         Ok(rest) => home.is_absolute() && Path::new(path).starts_with(home.join(rest)),
         Err(_) => Path::new(path).starts_with(root),
     };
-    let state_dir = turn.run.machine.as_ref().map_or("", |machine| &machine.state_dir);
+    let state_dir = context.run.machine.as_ref().map_or("", |machine| &machine.state_dir);
     home.starts_with(path)
         || (!state_dir.is_empty() && Path::new(path).starts_with(state_dir))
         || matches!(path, "/" | "/root" | "/home" | "/Users")

@@ -6,8 +6,10 @@ use byleave_domain::Result;
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{Answer, Gate, GateOption, OutcomeKind};
 
-use super::{BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, outcome, present, title};
-use crate::{agent::quoted, peers::Peers};
+use super::{
+    BlockBody, BlockContext, BlockKind, Effects, Plan, Refusal, answerer, outcome, present, title,
+};
+use crate::{peers::Peers, quote::quoted};
 
 const HANDLED: &str = "handled";
 const NOT_HANDLED: &str = "not-handled";
@@ -26,7 +28,7 @@ impl BlockKind for Browser {
         "await-browser"
     }
 
-    async fn plan(&self, _: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal> {
+    async fn plan(&self, _: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal> {
         let fields: Fields = body.parse()?;
         let url = present(fields.url).unwrap_or_default();
         // Front ends make it a link, so it must be one that only opens a page.

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Result, limits};
 use byleave_proto::v1::{Answer, Gate, GateOption, Outcome, OutcomeKind};
 
 use super::{
-    BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, document, outcome, present, title,
+    BlockBody, BlockContext, BlockKind, Effects, Plan, Refusal, answerer, document, outcome,
+    present, title,
 };
-use crate::{agent::quoted, peers::Peers};
+use crate::{peers::Peers, quote::quoted};
 
 pub static CHOICES: Choices = Choices { tag: "await-choices", multi: false };
 pub static MULTISELECT: Choices = Choices { tag: "await-multiselect", multi: true };
@@ -51,7 +51,7 @@ impl BlockKind for Choices {
         self.tag
     }
 
-    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal> {
+    async fn plan(&self, context: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal> {
         let fields: Fields = body.parse()?;
         let mut gate = Gate {
             title: title(fields.title, "Which of these?"),
@@ -69,7 +69,7 @@ impl BlockKind for Choices {
         }
         check(&gate.options).map_err(Refusal::Malformed)?;
         gate.recommended = recommended(&gate, &fields.recommended);
-        document::attach(turn, gate, fields.file).await
+        document::attach(context, gate, fields.file).await
     }
 
     async fn apply(&self, _: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {

@@ -6,10 +6,10 @@ use byleave_domain::Result;
 use byleave_proto::v1::{Answer, Gate, Outcome, OutcomeKind};
 
 use super::{
-    APPROVE, BlockKind, Body, Effects, Plan, Refusal, Turn, answerer, approve_or_decline, document,
-    outcome, title,
+    APPROVE, BlockBody, BlockContext, BlockKind, Effects, Plan, Refusal, answerer,
+    approve_or_decline, document, outcome, title,
 };
-use crate::{agent::quoted, peers::Peers};
+use crate::{peers::Peers, quote::quoted};
 
 pub struct Confirmation;
 
@@ -25,7 +25,7 @@ impl BlockKind for Confirmation {
         "await-confirmation"
     }
 
-    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal> {
+    async fn plan(&self, context: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal> {
         let fields: Fields = body.parse()?;
         let gate = Gate {
             title: title(fields.title, "Go ahead with this plan?"),
@@ -33,7 +33,7 @@ impl BlockKind for Confirmation {
             recommended: vec![APPROVE.to_owned()],
             ..Gate::default()
         };
-        document::attach(turn, gate, fields.file).await
+        document::attach(context, gate, fields.file).await
     }
 
     async fn apply(&self, _: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {

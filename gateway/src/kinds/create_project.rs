@@ -7,8 +7,8 @@ use byleave_domain::prelude::*;
 use byleave_proto::v1::{ActorKind, Answer, Gate, LocatePathResponse, OutcomeKind, Project};
 
 use super::{
-    APPROVE, BlockKind, Body, DECLINE, Effects, Plan, Refusal, Turn, Unattended, answerer,
-    approve_or_decline, binding, title,
+    APPROVE, BlockBody, BlockContext, BlockKind, DECLINE, Effects, Plan, Refusal, Unattended,
+    answerer, approve_or_decline, binding, title,
 };
 use crate::peers::Peers;
 
@@ -26,31 +26,34 @@ impl BlockKind for CreateProject {
         "await-create-project"
     }
 
-    async fn plan(&self, turn: Turn<'_>, body: &Body<'_>) -> Result<Plan, Refusal> {
+    async fn plan(&self, context: BlockContext<'_>, body: &BlockBody<'_>) -> Result<Plan, Refusal> {
         let fields: Fields = body.parse()?;
-        if let Some(plan) = binding::already_bound(turn.run) {
+        if let Some(plan) = binding::already_bound(context.run) {
             return Ok(plan);
         }
         // Checked before anyone is asked: nobody should have to decline what cannot work.
         let path = fields.path.unwrap_or_default();
-        let found =
-            match turn.peers.locate(turn.run.machine_id(), path.trim(), turn.facts.clone()).await {
-                Err(error) if error.is_bad_path() => {
-                    return Ok(Plan::Tell(binding::bad_path(&error)));
-                }
-                found => found?,
-            };
+        let found = match context
+            .peers
+            .locate(context.run.machine_id(), path.trim(), context.facts.clone())
+            .await
+        {
+            Err(error) if error.is_bad_path() => {
+                return Ok(Plan::Respond(binding::bad_path(&error)));
+            }
+            found => found?,
+        };
         if let Some(need) = found.need_facts {
             return Ok(Plan::NeedFacts(need));
         }
         if let Some(refusal) =
-            found.project.as_ref().and_then(|project| binding::wrong_account(project, turn.run))
+            found.project.as_ref().and_then(|project| binding::wrong_account(project, context.run))
         {
-            return Ok(Plan::Tell(refusal));
+            return Ok(Plan::Respond(refusal));
         }
         let risky = [&found.path, &found.registers_as, &found.checkout_path]
             .iter()
-            .any(|path| !path.is_empty() && binding::needs_a_person(&turn, path));
+            .any(|path| !path.is_empty() && binding::needs_a_person(&context, path));
         let place = match enclosing(&found) {
             Some(project) => {
                 format!(
@@ -73,7 +76,7 @@ impl BlockKind for CreateProject {
             return Ok(Plan::recommending(gate));
         }
         let unattended = Unattended::NeedsPerson { otherwise: gate.recommended.clone() };
-        Ok(Plan::Open { gate: Box::new(gate), unattended })
+        Ok(Plan::Open { gate: Box::new(gate), unattended, projects: Vec::new() })
     }
 
     async fn apply(&self, peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {

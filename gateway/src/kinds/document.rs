@@ -6,15 +6,19 @@ use byleave_domain::limits;
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{Gate, NeedFacts};
 
-use super::{Plan, Refusal, Turn, present};
+use super::{BlockContext, Plan, Refusal, present};
 
 /// Plans `gate` with the text of `file`. One that cannot be shown is only named.
-pub async fn attach(turn: Turn<'_>, mut gate: Gate, file: Option<String>) -> Result<Plan, Refusal> {
+pub async fn attach(
+    context: BlockContext<'_>,
+    mut gate: Gate,
+    file: Option<String>,
+) -> Result<Plan, Refusal> {
     gate.file = present(file).unwrap_or_default();
     if gate.file.len() > limits::PATH_BYTES {
         return Err(Refusal::Malformed("its `file` is too long for a path".into()));
     }
-    let Turn { disk, run, facts, .. } = turn;
+    let BlockContext { disk, run, facts, .. } = context;
     let path = Path::new(&run.dir).join(&gate.file);
     if is_document(&path, &run.dir) {
         let path = path.to_string_lossy().into_owned();
@@ -35,7 +39,7 @@ pub async fn attach(turn: Turn<'_>, mut gate: Gate, file: Option<String>) -> Res
     Ok(Plan::recommending(gate))
 }
 
-/// No rule judges this read, so it is kept to prose inside the run's own directory.
+/// No rule is evaluated for this read, so it is kept to prose inside the run's own directory.
 fn is_document(path: &Path, run_dir: &str) -> bool {
     let is_prose = |extension: &std::ffi::OsStr| {
         ["md", "markdown", "txt"].iter().any(|known| extension.eq_ignore_ascii_case(known))

@@ -1,27 +1,32 @@
 //! Tells people that a gate waits. It only watches gates, so no receiver can delay a decision.
 
+mod delivery;
+mod notice;
 mod queue;
 mod receivers;
 mod webhook;
 
 use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use futures::future::join_all;
 
 use byleave_db::Db;
 use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{ListGatesRequest, WatchGatesRequest};
 
-use self::{
-    queue::Queue,
-    receivers::{Notice, Undelivered},
-};
-use crate::{Settings, peers::Peers};
+use self::{delivery::Undelivered, notice::Notice, queue::Queue};
+use crate::peers::Peers;
 
 pub use receivers::Receiver;
 pub use webhook::Webhook;
 
-const PAUSE: Duration = Duration::from_millis(500);
+const PERIOD: Duration = Duration::from_millis(500);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_delay(Duration::from_secs(1))
+    .with_jitter()
+    .without_max_times();
 const AT_ONCE: u32 = 16;
 
 pub struct Notifier {
@@ -33,13 +38,18 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    pub fn new(db: Db, peers: &Peers, settings: &Settings) -> Result<Self> {
+    pub fn new(
+        db: Db,
+        peers: &Peers,
+        receivers: BTreeMap<String, Receiver>,
+        public_url: String,
+    ) -> Result<Self> {
         let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
         Ok(Self {
             queue: Queue(db),
             peers: peers.acting_for(&Caller::system()),
-            receivers: settings.receivers.clone(),
-            public_url: settings.public_url.clone(),
+            receivers,
+            public_url,
             http: http.map_err(Error::internal)?,
         })
     }
@@ -76,8 +86,8 @@ impl Notifier {
                 .iter()
                 .map(|(gate_id, attempt)| self.attempt(name, receiver, gate_id, *attempt));
             let outcomes = join_all(attempts).await.into_iter().collect::<Result<Vec<_>>>()?;
-            let wishes = outcomes.iter().flatten().filter_map(Undelivered::retry_after);
-            if let Some(seconds) = wishes.chain(spacing).max() {
+            let delays = outcomes.iter().flatten().filter_map(Undelivered::retry_after);
+            if let Some(seconds) = delays.chain(spacing).max() {
                 self.queue.pause(name, seconds).await?;
             }
             if outcomes.iter().any(|outcome| matches!(outcome, Some(Undelivered::Gone))) {
@@ -99,13 +109,13 @@ impl Notifier {
         if let Some(error) = &failure {
             tracing::warn!(receiver = name, gate_id, attempt, %error, "a notification failed");
         }
-        let wish = failure.as_ref().and_then(Undelivered::retry_after).unwrap_or_default();
-        self.queue.finish(name, gate_id, attempt, failure.as_ref().map(|_| wish)).await?;
+        let delay = failure.as_ref().and_then(Undelivered::retry_after).unwrap_or_default();
+        self.queue.finish(name, gate_id, attempt, failure.as_ref().map(|_| delay)).await?;
         Ok(failure)
     }
 
     async fn send(&self, receiver: &Receiver, gate_id: &str) -> Result<(), Undelivered> {
-        // Waiting on it would renew its lease.
+        // A list leaves out the evidence, and a gate that has been settled.
         let find = ListGatesRequest { id_prefix: gate_id.to_owned(), ..Default::default() };
         let found = self.peers.gate.gate().list_gates(find).await.map_err(Undelivered::failed)?;
         let Some(gate) = found.into_inner().gates.pop() else {
@@ -115,14 +125,10 @@ impl Notifier {
     }
 }
 
-/// Does `work` again and again, until it breaks off.
+/// Does `work` periodically until it returns `Break`, and retries its failures.
 async fn repeat<F: Future<Output = Result<ControlFlow<()>>>>(work: impl Fn() -> F) {
-    loop {
-        match work().await {
-            Ok(ControlFlow::Break(())) => return,
-            Ok(ControlFlow::Continue(())) => {}
-            Err(error) => tracing::debug!(%error, "notifications cannot be sent for now"),
-        }
-        tokio::time::sleep(PAUSE).await;
+    let log = |error: &Error, _| tracing::debug!(%error, "notifications cannot be sent for now");
+    while let Ok(ControlFlow::Continue(())) = (&work).retry(BACKOFF).notify(log).await {
+        tokio::time::sleep(PERIOD).await;
     }
 }

@@ -11,7 +11,10 @@ use serde_json::json;
 
 use byleave_domain::{Error, Result, time};
 
-use super::receivers::{Notice, TIMEOUT, Undelivered};
+use super::{
+    delivery::{TIMEOUT, Undelivered},
+    notice::Notice,
+};
 
 /// A wrong `Retry-After` must not silence a receiver for good.
 const LONGEST_PAUSE_SECONDS: u32 = 3600;

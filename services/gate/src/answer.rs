@@ -1,4 +1,4 @@
-//! Which answers a gate takes, and what a late one is told. Pure.
+//! Validates answers, and words the error for a late one. Pure.
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
@@ -79,7 +79,7 @@ pub fn too_late(gate: &Gate) -> Error {
     Error::GateSettled(format!("gate {} {what}", gate.id))
 }
 
-/// The wish to remember an approval, with the patterns that the gate showed unless it edits them.
+/// Validates a request to remember an approval, with the patterns that the gate showed unless it edits them.
 pub fn checked_remember(gate: &Gate, picks: &[String], mut remember: Remember) -> Result<Remember> {
     if remember.patterns.is_empty() {
         remember.patterns.clone_from(&gate.grant_patterns);

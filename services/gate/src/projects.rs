@@ -10,17 +10,13 @@ use tonic::Code;
 
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, Result};
-use byleave_proto::v1::{
-    Gate, GateOption, GateState, GetProjectRequest, ListProjectsRequest, Project,
-};
+use byleave_proto::v1::{Gate, GateState, GetProjectRequest, ListProjectsRequest, Project};
 use byleave_rpc::Transport;
 
-/// How many projects a list shows for a gate. Any other can still be picked by id or name.
-pub const LISTED: u32 = 50;
-/// How many a gate shows when it is read alone.
+/// How many projects a gate lists when it is read alone.
 pub const SHOWN: u32 = 1000;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Projects {
@@ -32,11 +28,11 @@ impl Projects {
         Self { registry: registry.acting_for(&Caller::system()) }
     }
 
-    /// Puts today's projects before the last fixed option, the way out, of each open gate that offers them.
-    /// Without the registry they go without, so that the inbox still shows every other gate.
+    /// Adds the current projects to each open gate that offers them. If the registry is down they
+    /// are left out, so that the inbox still works.
     pub async fn offer(&self, gates: &mut [Gate], most: u32) {
         if gates.iter().any(|gate| gate.offers_projects)
-            && !matches!(timeout(PATIENCE, self.try_offer(gates, most)).await, Ok(Ok(())))
+            && !matches!(timeout(TIMEOUT, self.try_offer(gates, most)).await, Ok(Ok(())))
         {
             tracing::debug!("projects cannot be offered for now");
         }
@@ -46,12 +42,11 @@ impl Projects {
         let mut by_machine = HashMap::new();
         for gate in gates {
             if gate.offers_projects && gate.state() == GateState::Open {
-                let options = match by_machine.entry(gate.machine.clone()) {
+                let projects = match by_machine.entry(gate.machine.clone()) {
                     Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(slot) => slot.insert(self.options(&gate.machine, most).await?),
+                    Entry::Vacant(slot) => slot.insert(self.list(&gate.machine, most).await?),
                 };
-                let last = gate.options.len().saturating_sub(1);
-                gate.options.splice(last..last, options.iter().cloned());
+                gate.offer_projects(projects);
             }
         }
         Ok(())
@@ -59,7 +54,7 @@ impl Projects {
 
     /// Turns each pick that is not a fixed option into the id of a project that exists right now,
     /// and adds that project to the gate's options.
-    pub async fn admit(&self, gate: &mut Gate, picks: &mut [String]) -> Result<()> {
+    pub async fn resolve_pick(&self, gate: &mut Gate, picks: &mut [String]) -> Result<()> {
         let ([pick], true) = (picks, gate.offers_projects) else { return Ok(()) };
         if gate.options.iter().any(|option| option.id == *pick) {
             return Ok(());
@@ -71,7 +66,7 @@ impl Projects {
             Err(status) => return Err(status.into()),
         };
         let option =
-            project.and_then(|project| option(project, &gate.machine)).ok_or_else(|| {
+            project.and_then(|project| project.option_on(&gate.machine)).ok_or_else(|| {
                 Error::UnknownOption(format!(
                     "no project {pick:?} is registered on the agent's machine (it may have been \
                  removed); show gate {} again for its options",
@@ -85,18 +80,12 @@ impl Projects {
         Ok(())
     }
 
-    async fn options(&self, machine: &str, most: u32) -> Result<Vec<GateOption>> {
+    async fn list(&self, machine: &str, most: u32) -> Result<Vec<Project>> {
         let request = ListProjectsRequest {
             machine: machine.to_owned(),
             page_size: most,
             ..Default::default()
         };
-        let projects = self.registry.registry().list_projects(request).await?.into_inner().projects;
-        Ok(projects.into_iter().filter_map(|project| option(project, machine)).collect())
+        Ok(self.registry.registry().list_projects(request).await?.into_inner().projects)
     }
-}
-
-fn option(project: Project, machine: &str) -> Option<GateOption> {
-    let detail = project.path_on(machine)?.to_owned();
-    Some(GateOption { id: project.id, label: project.name, detail, stop: false })
 }

@@ -5,14 +5,16 @@ use std::{slice, time::Duration};
 use tonic::{Request, Response};
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, limits, time};
+use byleave_domain::{
+    Caller, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits, time,
+};
 use byleave_proto::v1::{gate_service_server::GateService, *};
 use byleave_rpc::Reply;
 
 use crate::{
     answer,
     projects::{self, Projects},
-    store::{Filter, Store},
+    store::{CancelScope, Filter, Store},
     watch,
 };
 
@@ -26,46 +28,29 @@ pub struct Gates {
 }
 
 impl Gates {
-    /// Renews a waiter's lease, and gives it its gate unless it has to wait for that.
-    async fn without_waiting(
-        &self,
-        caller: Caller,
-        request: &WaitGateRequest,
-    ) -> Result<Option<Gate>> {
-        let mut gate = self.visible(&caller, &request.gate_id).await?;
+    /// Checks a waiter's right to its gate, and renews the gate's lease.
+    async fn begin_wait(&self, caller: Caller, id: String) -> Result<Permit<CanSee, GateId>> {
+        let gate = self.store.get::<CanSee>(&caller, &id.try_into()?).await?;
         if gate.state() == GateState::Open {
             // The timers would miss a waiter that comes and goes between two sweeps.
             self.store.renew_leases(slice::from_ref(&gate.id), self.store.0.now().await?).await?;
         }
-        if request.timeout_seconds == 0 {
-            self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await;
-        }
-        Ok((request.timeout_seconds == 0 || gate.state() == GateState::Applied).then_some(gate))
-    }
-
-    /// Someone else's gate reads as missing, so that an id gives nothing away.
-    async fn visible(&self, caller: &Caller, id: &str) -> Result<Gate> {
-        let gate = self.store.get(id).await?;
-        if caller
-            .may_see(gate.owner(), gate.stamp.as_ref().map_or("", |stamp| &stamp.bound_project_id))
-        {
-            Ok(gate)
-        } else {
-            Err(Error::not_found("gate", id))
-        }
+        gate.into_id()
     }
 
     async fn answer(&self, caller: &Caller, mut request: AnswerGateRequest) -> Result<Gate> {
         limits::check("the bytes in a reason", &request.reason, REASON_BYTES)?;
-        let mut gate = self.visible(caller, &request.gate_id).await?;
-        let picks = self.projects.admit(&mut gate, &mut request.options).await;
+        let permit = self.store.get::<CanAnswer>(caller, &request.gate_id.try_into()?).await?;
+        let (mut gate, id) = (permit.clone(), permit.into_id()?);
+        let picks = self.projects.resolve_pick(&mut gate, &mut request.options).await;
         let options = match picks.and_then(|()| answer::checked_picks(&gate, &request.options)) {
             Err(_) if gate.state() != GateState::Open => return Err(answer::too_late(&gate)),
             picks => picks?,
         };
         answer::check_answerer(&gate, &options, &caller.owner)?;
         let by = Some(Actor::person(&caller.owner));
-        let remember = request.remember.map(|wish| answer::checked_remember(&gate, &options, wish));
+        let remember =
+            request.remember.map(|asked| answer::checked_remember(&gate, &options, asked));
         let answer = Answer {
             options,
             by,
@@ -73,9 +58,9 @@ impl Gates {
             remember: remember.transpose()?,
             at: None,
         };
-        let gate = self.store.settle(&gate.id, answer.clone(), gate.options).await?;
+        let gate = self.store.settle(&id, answer.clone(), gate.options).await?;
         answer::confirm_winner(&gate, &answer)?;
-        watch::applied(&self.store, &gate.id, EFFECTS_WAIT).await
+        watch::applied(&self.store, &id, EFFECTS_WAIT).await
     }
 }
 
@@ -87,21 +72,21 @@ impl GateService for Gates {
     async fn list_gates(&self, request: Request<ListGatesRequest>) -> Reply<ListGatesResponse> {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
-            run_id: request.run_id,
+            run: RunId::optional(request.run_id),
             visibility: caller.visibility(&request.owner)?,
             id_prefix: request.id_prefix,
         };
         let state = if request.include_settled { "" } else { "open" };
         let mut page =
             self.store.list(&filter, state, request.page_size, &request.page_token).await?;
-        self.projects.offer(&mut page.items, projects::LISTED).await;
+        self.projects.offer(&mut page.items, limits::OFFERED_PROJECTS).await;
         Ok(Response::new(ListGatesResponse { gates: page.items, next_page_token: page.next_token }))
     }
 
     async fn get_gate(&self, request: Request<GetGateRequest>) -> Reply<GetGateResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut gate =
-            self.store.with_details(self.visible(&caller, &request.gate_id).await?).await?;
+        let gate = self.store.get(&caller, &request.gate_id.try_into()?).await?;
+        let mut gate = self.store.with_details(gate).await?;
         self.projects.offer(slice::from_mut(&mut gate), projects::SHOWN).await;
         Ok(Response::new(GetGateResponse { gate: Some(gate) }))
     }
@@ -115,8 +100,8 @@ impl GateService for Gates {
 
     async fn hold_gate(&self, request: Request<HoldGateRequest>) -> Reply<HoldGateResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.visible(&caller, &request.gate_id).await?;
-        let gate = self.store.hold(&request.gate_id, &caller.owner).await?;
+        let id = self.store.get(&caller, &request.gate_id.try_into()?).await?.into_id()?;
+        let gate = self.store.hold(&id, &caller.owner).await?;
         if gate.state() != GateState::Open {
             return Err(answer::too_late(&gate).into());
         }
@@ -129,9 +114,9 @@ impl GateService for Gates {
     ) -> Reply<Self::WatchGatesStream> {
         let (caller, request) = Caller::of(request)?;
         let filter = Filter {
-            run_id: request.run_id,
+            run: RunId::optional(request.run_id),
             visibility: caller.visibility(&request.owner)?,
-            ..Filter::all()
+            id_prefix: String::new(),
         };
         let resume_after = (!request.cursor.is_empty())
             .then(|| request.cursor.parse())
@@ -143,8 +128,7 @@ impl GateService for Gates {
 
     async fn open_gate(&self, request: Request<OpenGateRequest>) -> Reply<OpenGateResponse> {
         let (_, request) = Caller::of(request)?;
-        let mut gate = self.store.open(request).await?;
-        self.projects.offer(slice::from_mut(&mut gate), projects::LISTED).await;
+        let gate = self.store.open(request).await?;
         Ok(Response::new(OpenGateResponse { gate: Some(gate) }))
     }
 
@@ -157,13 +141,11 @@ impl GateService for Gates {
     }
 
     async fn wait_gate(&self, request: Request<WaitGateRequest>) -> Reply<WaitGateResponse> {
-        let (caller, request) = Caller::of(request)?;
-        // Boxed, so that thousands of waiters do not each hold room for it.
-        if let Some(gate) = Box::pin(self.without_waiting(caller, &request)).await? {
-            return Ok(Response::new(WaitGateResponse { gate: Some(gate.into()) }));
-        }
-        let timeout = Duration::from_secs(request.timeout_seconds.into());
-        let gate = watch::applied(&self.store, &request.gate_id, timeout).await?;
+        let (caller, WaitGateRequest { gate_id, timeout_seconds }) = Caller::of(request)?;
+        // Boxed, so that 10,000 waiters stay small.
+        let id = Box::pin(self.begin_wait(caller, gate_id)).await?;
+        let gate =
+            watch::applied(&self.store, &id, Duration::from_secs(timeout_seconds.into())).await?;
         Ok(Response::new(WaitGateResponse { gate: Some(gate.into()) }))
     }
 
@@ -172,18 +154,25 @@ impl GateService for Gates {
         request: Request<CancelGatesRequest>,
     ) -> Reply<CancelGatesResponse> {
         let (caller, request) = Caller::of(request)?;
-        if !request.gate_id.is_empty() {
-            self.visible(&caller, &request.gate_id).await?;
-        }
-        Ok(Response::new(CancelGatesResponse { gate_ids: self.store.cancel(&request).await? }))
+        let scope = if let Some(id) = GateId::optional(request.gate_id) {
+            CancelScope::Gate(self.store.get(&caller, &id).await?.into_id()?)
+        } else if let Some(id) = SessionId::optional(request.session_id) {
+            CancelScope::Session(id)
+        } else {
+            CancelScope::Run(
+                RunId::optional(request.run_id).ok_or_else(|| Error::missing("gate_id"))?,
+            )
+        };
+        let gate_ids = self.store.cancel(&scope, &request.reason).await?;
+        Ok(Response::new(CancelGatesResponse { gate_ids }))
     }
 
     async fn watch_unapplied(
         &self,
         request: Request<WatchUnappliedRequest>,
     ) -> Reply<Self::WatchUnappliedStream> {
-        Caller::of(request)?;
-        Ok(Response::new(watch::unapplied(self.store.clone())))
+        let (caller, _) = Caller::of(request)?;
+        Ok(Response::new(watch::unapplied(self.store.clone(), caller)))
     }
 
     async fn forget_gates(
@@ -191,8 +180,8 @@ impl GateService for Gates {
         request: Request<ForgetGatesRequest>,
     ) -> Reply<ForgetGatesResponse> {
         let (_, request) = Caller::of(request)?;
-        if !request.run_id.is_empty() {
-            self.store.forget_run(&request.run_id).await?;
+        if let Some(run_id) = RunId::optional(request.run_id) {
+            self.store.forget_run(&run_id).await?;
         }
         Ok(Response::new(ForgetGatesResponse {
             evidence: self.store.forget_evidence(time::micros(request.evidence_before)).await?,
@@ -205,7 +194,7 @@ impl GateService for Gates {
     ) -> Reply<MarkAppliedResponse> {
         let (_, request) = Caller::of(request)?;
         let outcome = request.outcome.ok_or_else(|| Error::missing("outcome"))?;
-        self.store.mark_applied(&request.gate_id, outcome).await?;
+        self.store.mark_applied(&request.gate_id.try_into()?, outcome).await?;
         Ok(Response::new(MarkAppliedResponse {}))
     }
 }

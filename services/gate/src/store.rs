@@ -1,4 +1,4 @@
-//! The gate service's tables, and the moves from open to settled to applied.
+//! The gate service's tables, and the transitions from open to settled to applied.
 
 mod retention;
 mod write;
@@ -8,19 +8,17 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use byleave_db::{Connection, Db, Order, Page, Sql, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Visibility, limits,
+    Caller, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, Visibility, limits,
+    permit::Right,
     time::{self, Micros, SECOND},
 };
-use byleave_proto::v1::{
-    ActorKind, Answer, CancelGatesRequest, Gate, GateOption, GateState, OpenGateRequest, Outcome,
-};
+use byleave_proto::v1::{ActorKind, Answer, Gate, GateOption, GateState, OpenGateRequest, Outcome};
 
 use self::write::Write;
 use crate::answer;
 
-/// What subscribers listen for.
+/// The topics that signal changes.
 pub mod topic {
     /// Any gate changed.
     pub const ALL: &str = "gates";
@@ -38,30 +36,33 @@ pub mod topic {
     }
 }
 
-/// Which gates a list or a watch covers. An empty field covers all.
+/// Which gates a list or a watch covers.
 #[derive(Clone)]
 pub struct Filter {
     pub id_prefix: String,
-    pub run_id: String,
+    pub run: Option<RunId>,
     pub visibility: Visibility,
 }
 
 impl Filter {
     /// Every gate, for background work.
     pub fn all() -> Self {
-        Self {
-            id_prefix: String::new(),
-            run_id: String::new(),
-            visibility: Visibility::everything(),
-        }
+        Self { id_prefix: String::new(), run: None, visibility: Visibility::everything() }
     }
 
     fn on(&self, select: Sql) -> Sql {
         select
             .id_prefix(&self.id_prefix)
-            .filter("run_id = ?", &self.run_id)
+            .filter_by("run_id = ?", self.run.as_ref())
             .seen_by(&self.visibility)
     }
+}
+
+/// Which open gates to cancel. The gateway has checked the caller's right to a session or a run.
+pub enum CancelScope {
+    Gate(Permit<CanSee, GateId>),
+    Session(SessionId),
+    Run(RunId),
 }
 
 /// A gate's lease.
@@ -75,12 +76,23 @@ pub struct Lease {
 pub struct Store(pub Db);
 
 impl Store {
-    pub async fn get(&self, id: &str) -> Result<Gate> {
-        load(&mut self.0.read().await?, id).await?.ok_or_else(|| Error::not_found("gate", id))
+    /// Reads a gate, if `caller` has the right `R` to it.
+    pub async fn get<R: Right<Gate>>(
+        &self,
+        caller: &Caller,
+        id: &GateId,
+    ) -> Result<Permit<R, Gate>> {
+        caller.permit(require(&mut self.0.read().await?, id).await?)
+    }
+
+    /// The current state of a gate that was checked earlier.
+    pub async fn reload<R>(&self, id: &Permit<R, GateId>) -> Result<Gate> {
+        require(&mut self.0.read().await?, id).await
     }
 
     /// `gate` with its evidence and its document.
-    pub async fn with_details(&self, gate: Gate) -> Result<Gate> {
+    pub async fn with_details(&self, gate: Permit<CanSee, Gate>) -> Result<Gate> {
+        let gate = gate.into_inner();
         let select = sql!("SELECT body FROM gate_details WHERE gate_id = ?", &gate.id);
         let details: Gate = self.0.read().await?.message(select).await?.unwrap_or_default();
         let evidence_pruned = gate.kind == byleave_domain::ASK
@@ -181,10 +193,14 @@ impl Store {
 
     /// Settles a gate with `answer` if it is still open, and returns it whichever answer won.
     /// `options` are those that the answer was checked against.
-    pub async fn settle(&self, id: &str, answer: Answer, options: Vec<GateOption>) -> Result<Gate> {
+    pub async fn settle(
+        &self,
+        id: &Permit<CanAnswer, GateId>,
+        answer: Answer,
+        options: Vec<GateOption>,
+    ) -> Result<Gate> {
         let mut write = self.write().await?;
-        let mut gate =
-            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        let mut gate = require(&mut write.tx, id).await?;
         if gate.state() != GateState::Open {
             return Ok(gate);
         }
@@ -197,29 +213,25 @@ impl Store {
     pub async fn settle_each(&self, answers: BTreeMap<String, Answer>) -> Result<()> {
         let select =
             sql!("SELECT body FROM gate_gates WHERE state = 'open' AND id IN").list(answers.keys());
-        self.settle_all(select, |gate| answers.get(&gate.id).cloned().unwrap_or_default())
-            .await
-            .map(drop)
+        self.settle_all(select, |gate| answers.get(&gate.id).cloned()).await.map(drop)
     }
 
     /// Cancels the open gates that match, and returns their ids.
-    pub async fn cancel(&self, request: &CancelGatesRequest) -> Result<Vec<String>> {
-        if [&request.gate_id, &request.session_id, &request.run_id].iter().all(|id| id.is_empty()) {
-            return Err(Error::missing("gate_id"));
-        }
-        let select = sql!("SELECT body FROM gate_gates WHERE state = 'open'")
-            .filter("id = ?", &request.gate_id)
-            .filter("session_id = ?", &request.session_id)
-            .filter("run_id = ?", &request.run_id);
-        self.settle_all(select, |_| answer::without_pick(ActorKind::Cancellation, &request.reason))
+    pub async fn cancel(&self, scope: &CancelScope, reason: &str) -> Result<Vec<String>> {
+        let select = sql!("SELECT body FROM gate_gates WHERE state = 'open' AND");
+        let select = match scope {
+            CancelScope::Gate(id) => select.push("id = ?", [id.as_str().into()]),
+            CancelScope::Session(id) => select.push("session_id = ?", [id.into()]),
+            CancelScope::Run(id) => select.push("run_id = ?", [id.into()]),
+        };
+        self.settle_all(select, |_| Some(answer::without_pick(ActorKind::Cancellation, reason)))
             .await
     }
 
     /// Stops the countdown of a gate that is still open, and returns the gate either way.
-    pub async fn hold(&self, id: &str, by: &str) -> Result<Gate> {
+    pub async fn hold(&self, id: &Permit<CanAnswer, GateId>, by: &str) -> Result<Gate> {
         let mut write = self.write().await?;
-        let mut gate =
-            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        let mut gate = require(&mut write.tx, id).await?;
         if gate.auto_at.take().is_some() {
             by.clone_into(&mut gate.held_by);
             write.save(&gate).await?;
@@ -232,7 +244,7 @@ impl Store {
     pub async fn fire_due(&self, now: Micros) -> Result<()> {
         let due = || sql!("SELECT body FROM gate_gates WHERE due_at <= ? LIMIT 500", now);
         while self.0.read().await?.message::<Gate>(due()).await?.is_some() {
-            self.settle_all(due(), |gate| answer::of_timer(gate, now)).await?;
+            self.settle_all(due(), |gate| Some(answer::of_timer(gate, now))).await?;
         }
         Ok(())
     }
@@ -241,18 +253,18 @@ impl Store {
     pub async fn cancel_lapsed(&self, id: &str, now: Micros) -> Result<()> {
         let lapsed = sql!("SELECT body FROM gate_gates WHERE id = ? AND lease_until < ?", id, now);
         let answer = answer::without_pick(ActorKind::Cancellation, "nobody waits for it any more");
-        self.settle_all(lapsed, |_| answer.clone()).await.map(drop)
+        self.settle_all(lapsed, |_| Some(answer.clone())).await.map(drop)
     }
 
     async fn settle_all(
         &self,
         select: Sql,
-        answer: impl Fn(&Gate) -> Answer,
+        answer: impl Fn(&Gate) -> Option<Answer>,
     ) -> Result<Vec<String>> {
         let mut write = self.write().await?;
         let mut settled = Vec::new();
         for mut gate in write.tx.messages::<Gate>(select).await? {
-            let answer = answer(&gate);
+            let Some(answer) = answer(&gate) else { continue };
             write.settle(&mut gate, answer).await?;
             settled.push(gate.id);
         }
@@ -262,10 +274,9 @@ impl Store {
         Ok(settled)
     }
 
-    pub async fn mark_applied(&self, id: &str, outcome: Outcome) -> Result<()> {
+    pub async fn mark_applied(&self, id: &GateId, outcome: Outcome) -> Result<()> {
         let mut write = self.write().await?;
-        let mut gate =
-            load(&mut write.tx, id).await?.ok_or_else(|| Error::not_found("gate", id))?;
+        let mut gate = require(&mut write.tx, id).await?;
         match gate.state() {
             GateState::Settled => {
                 gate.set_state(GateState::Applied);
@@ -323,4 +334,8 @@ impl Store {
 
 async fn load(db: &mut Connection, id: &str) -> Result<Option<Gate>> {
     db.message(sql!("SELECT body FROM gate_gates WHERE id = ?", id)).await
+}
+
+async fn require(db: &mut Connection, id: &GateId) -> Result<Gate> {
+    load(db, id).await?.ok_or_else(|| Error::not_found("gate", id))
 }

@@ -7,23 +7,22 @@ use futures::stream::BoxStream;
 use tokio::time::Instant;
 use tonic::Status;
 
-use byleave_domain::Result;
-use byleave_domain::prelude::*;
+use byleave_domain::{Caller, GateId, Permit, Result, limits::OFFERED_PROJECTS};
 use byleave_proto::v1::{Ask, Gate, GateState, WatchGatesResponse, WatchUnappliedResponse};
 
 use crate::{
-    projects::{self, Projects},
+    projects::Projects,
     store::{Filter, Store, topic},
 };
 
 pub type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 /// The gate once it is applied, or as it stands after `timeout`.
-pub async fn applied(store: &Store, id: &str, timeout: Duration) -> Result<Gate> {
+pub async fn applied<R>(store: &Store, id: &Permit<R, GateId>, timeout: Duration) -> Result<Gate> {
     let deadline = Instant::now() + timeout;
     let mut changes = store.0.subscribe(&topic::applied(id));
-    // A waiter holds neither the gate nor room to read it.
-    let read = || Box::pin(store.get(id));
+    // Boxed, and the gate is dropped while waiting, so that 10,000 waiters stay small.
+    let read = || Box::pin(store.reload(id));
     loop {
         match read().await? {
             gate if gate.state() == GateState::Applied => return Ok(gate),
@@ -42,8 +41,7 @@ pub fn gates(
     filter: Filter,
     resume_after: Option<i64>,
 ) -> Stream<WatchGatesResponse> {
-    let topic =
-        if filter.run_id.is_empty() { topic::ALL.into() } else { topic::run(&filter.run_id) };
+    let topic = filter.run.as_deref().map_or_else(|| topic::ALL.into(), topic::run);
     Box::pin(try_stream! {
         let mut changes = store.0.subscribe(&topic);
         let mut revision = match resume_after {
@@ -53,7 +51,7 @@ pub fn gates(
         let mut snapshot_page = resume_after.is_none().then(String::new);
         while let Some(token) = snapshot_page {
             let mut page = store.list(&filter, "open", 0, &token).await?;
-            projects.offer(&mut page.items, projects::LISTED).await;
+            projects.offer(&mut page.items, OFFERED_PROJECTS).await;
             snapshot_page = Some(page.next_token).filter(|token| !token.is_empty());
             let cursor = if snapshot_page.is_none() { revision.to_string() } else { String::new() };
             yield WatchGatesResponse { gates: page.items, cursor, snapshot: true };
@@ -64,7 +62,7 @@ pub fn gates(
             if gates.is_empty() {
                 changes.woken().await;
             } else {
-                projects.offer(&mut gates, projects::LISTED).await;
+                projects.offer(&mut gates, OFFERED_PROJECTS).await;
                 yield WatchGatesResponse { gates, cursor: revision.to_string(), snapshot: false };
             }
         }
@@ -72,7 +70,7 @@ pub fn gates(
 }
 
 /// Each settled gate that is not applied yet, once for each watcher.
-pub fn unapplied(store: Store) -> Stream<WatchUnappliedResponse> {
+pub fn unapplied(store: Store, caller: Caller) -> Stream<WatchUnappliedResponse> {
     let all = Filter::all();
     Box::pin(try_stream! {
         let mut changes = store.0.subscribe(topic::SETTLED);
@@ -86,7 +84,7 @@ pub fn unapplied(store: Store) -> Stream<WatchUnappliedResponse> {
                 for gate in page.items {
                     pending.insert(gate.id.clone());
                     if !sent.contains(&gate.id) {
-                        let mut gate = store.with_details(gate).await?;
+                        let mut gate = store.with_details(caller.permit(gate)?).await?;
                         gate.ask = gate.ask.map(|ask| Ask { decision: ask.decision, ..Ask::default() });
                         gate.document.clear();
                         yield WatchUnappliedResponse { gate: Some(gate) };

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use byleave_disk::Disk;
-use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, limits};
 use byleave_proto::v1::{Facts, NeedFacts, PathFact, PathKind, RepositoryFact};
 

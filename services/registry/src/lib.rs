@@ -3,6 +3,7 @@
 mod directory;
 mod machines;
 mod project;
+mod registry;
 mod service;
 mod store;
 
@@ -15,7 +16,7 @@ use byleave_rpc::{Handler, serve};
 /// Migrates the registry's tables and returns its handler.
 pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
     migrate(&db).await?;
-    let server = RegistryServiceServer::new(service::Registry { store: store::Store(db), disk });
+    let server = RegistryServiceServer::new(registry::Registry { store: store::Store(db), disk });
     Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
 }
 

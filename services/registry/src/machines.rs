@@ -1,11 +1,10 @@
 //! Whose machine it is. Only its owner or an admin may register its directories or run on it.
 
 use byleave_db::sql;
-use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, limits};
+use byleave_domain::{Caller, Error, MachineId, Owner, Result, Visibility, limits};
 use byleave_proto::v1::{ListProjectsRequest, Role};
 
-use crate::service::Registry;
+use crate::registry::Registry;
 
 impl Registry {
     /// Makes `machine` the caller's, as when a session starts on it, unless it is someone else's.
@@ -38,7 +37,7 @@ impl Registry {
         }
         if self.owner_of(machine).await?.is_none() {
             let request = ListProjectsRequest { machine: machine.to_owned(), ..Default::default() };
-            let projects = self.store.list(&request, &[]).await?.0.items;
+            let projects = self.store.list(&request, &Visibility::everything()).await?.0.items;
             let checkouts = projects.iter().flat_map(|project| &project.checkouts);
             let mut added_by = checkouts.filter(|it| it.machine == machine).map(|it| &it.added_by);
             if let Some(first) = added_by.clone().next()
@@ -53,12 +52,17 @@ impl Registry {
     }
 
     /// Frees the machines with this id and this owner, and says how many.
-    pub async fn release(&self, machine: &str, owner: &str) -> Result<u64> {
-        if machine.is_empty() && owner.is_empty() {
+    pub async fn release(&self, machine: Option<MachineId>, owner: Option<Owner>) -> Result<u64> {
+        if machine.is_none() && owner.is_none() {
             return Err(Error::missing("machine"));
         }
         let delete = sql!("DELETE FROM registry_machines WHERE TRUE");
-        self.store.0.execute(delete.filter("id = ?", machine).filter("owner = ?", owner)).await
+        self.store
+            .0
+            .execute(
+                delete.filter_by("id = ?", machine.as_ref()).filter_by("owner = ?", owner.as_ref()),
+            )
+            .await
     }
 
     async fn owner_of(&self, machine: &str) -> Result<Option<String>> {

@@ -1,7 +1,6 @@
 //! How a project is named, and the changes that it can go through. Pure.
 
 use byleave_disk::git;
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, Result, ids, limits, time};
 use byleave_proto::v1::{Checkout, Project, Role};
 

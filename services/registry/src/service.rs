@@ -2,168 +2,15 @@
 
 use tonic::{Request, Response};
 
-use byleave_disk::Disk;
-use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, Result, ids};
+use byleave_domain::{Caller, Error, MachineId, Owner};
 use byleave_proto::v1::{registry_service_server::RegistryService, *};
 use byleave_rpc::Reply;
 
-use crate::{directory::Directory, project, store::Store};
-
-pub struct Registry {
-    pub store: Store,
-    pub disk: Disk,
-}
-
-impl Registry {
-    /// The project with this id or name. One that the caller's token does not reach reads as missing.
-    async fn reachable(&self, caller: &Caller, id_or_name: &str) -> Result<Project> {
-        let project =
-            Some(self.store.find(id_or_name).await?).filter(|project| caller.reaches(&project.id));
-        project.ok_or_else(|| Error::not_found("project", id_or_name))
-    }
-
-    /// The project of `directory`, and whether there was one before this request.
-    async fn register(
-        &self,
-        directory: &Directory,
-        name: &str,
-        request_id: &str,
-        caller: &Caller,
-    ) -> Result<(Project, bool)> {
-        let checkout = project::checkout(directory, caller);
-        self.claim_for_checkouts(caller, &directory.machine).await?;
-        let declared = self.store.declaring(directory.remotes()).await?;
-        if let Some((declared, repository)) = declared.zip(directory.repository.as_ref()) {
-            // A folder of a clone becomes a project by itself, but stays under the clone's denies.
-            if repository.root != directory.path {
-                if !declared.checkouts.iter().any(|known| {
-                    known.machine == directory.machine && known.path == repository.main
-                }) {
-                    self.store
-                        .keep_denies(&directory.machine, &repository.main, &declared.id)
-                        .await?;
-                }
-                return self.register_new(directory, name, request_id, caller).await;
-            }
-            caller.require(&declared.id)?;
-            match self
-                .store
-                .change(&declared.id, caller, |project| project::attach(project, checkout))
-                .await
-            {
-                // It was registered by itself before the remote was declared, and stays so.
-                Err(Error::Conflict(_)) => {}
-                attached => return Ok((attached?, true)),
-            }
-        }
-        self.register_new(directory, name, request_id, caller).await
-    }
-
-    async fn register_new(
-        &self,
-        directory: &Directory,
-        name: &str,
-        request_id: &str,
-        caller: &Caller,
-    ) -> Result<(Project, bool)> {
-        caller.require("")?;
-        let key = ids::digest(&[&caller.owner, &ids::request_id_or_new(request_id)?]);
-        self.store.register(project::new(directory, name, caller)?, &key).await
-    }
-
-    async fn relocate(
-        &self,
-        caller: &Caller,
-        request: MoveCheckoutRequest,
-    ) -> Result<Result<Project, NeedFacts>> {
-        let known = self.reachable(caller, &request.project).await?;
-        let find =
-            |path| Directory::find(&self.disk, &request.machine, path, request.facts.clone());
-        let directory = match find(&request.path).await? {
-            Ok(directory) => directory,
-            Err(need) => return Ok(Err(need)),
-        };
-        self.claim_for_checkouts(caller, &directory.machine).await?;
-        let to = project::checkout(&directory, caller);
-        let relocate = |project: &mut Project| {
-            project::relocate(project, &request.from_path, to.clone(), caller)
-        };
-        let mut moved = known.clone();
-        relocate(&mut moved)?;
-        let left = known.checkouts.iter().find(|checkout| !moved.checkouts.contains(checkout));
-        if let Some(left) =
-            left.filter(|_| caller.role < Role::Admin && !project::declares(&known, &directory))
-        {
-            match find(&left.path).await {
-                Err(Error::BadPath(_)) => {}
-                // A link in its place leads to where it went.
-                Ok(Ok(old)) if old.path == directory.path => {}
-                Ok(Ok(_)) => return Err(not_a_clone(&known, &directory)),
-                Ok(Err(need)) => return Ok(Err(need)),
-                Err(error) => return Err(error),
-            }
-        }
-        self.store.change(&known.id, caller, relocate).await.map(Ok)
-    }
-
-    async fn locate(&self, directory: Directory) -> Result<LocatePathResponse> {
-        let Directory { machine, path, repository, .. } = &directory;
-        let mut found = LocatePathResponse {
-            path: path.clone(),
-            facts: Some(directory.facts()),
-            repository: repository.as_ref().map(|found| found.root.clone()).unwrap_or_default(),
-            registers_as: directory.identity(),
-            ..Default::default()
-        };
-        let mut holder = (self.store.holding(machine, &found.registers_as).await?)
-            .map(|(checkout, project)| (directory.counterpart(checkout), project));
-        if holder.is_none() && found.registers_as != *path {
-            holder = self.store.holding(machine, path).await?;
-        }
-        let declared = self.store.declaring(directory.remotes()).await?;
-        let mut around = self.store.around(machine, &found.registers_as).await?;
-        around.iter_mut().for_each(|(dir, _)| *dir = directory.counterpart(dir.clone()));
-        if found.registers_as != *path {
-            around.extend(self.store.around(machine, path).await?);
-        }
-        around
-            .extend(declared.iter().map(|project| (found.repository.clone(), project.id.clone())));
-        if holder.is_none() {
-            found.by_remote = declared.is_some();
-            holder = declared.map(|project| (found.repository.clone(), project));
-        }
-        // It may belong to a project, whose denies a topic would not have.
-        if let (None, Some(root)) = (&holder, &directory.broken_worktree) {
-            return Err(Error::Conflict(format!(
-                "{root:?} is a git worktree that has lost the link to its repository, so its \
-                 project is unknown; run `git worktree repair` on it from the repository, or \
-                 delete its `.git` file"
-            )));
-        }
-        let (checkout_path, project) = holder.unzip();
-        for (dir, project_id) in around {
-            let is_own = project.as_ref().is_some_and(|own| own.id == project_id);
-            if !is_own && found.inherited.iter().all(|known| known.project_id != project_id) {
-                found.inherited.push(ProjectRoot { project_id, dir });
-            }
-        }
-        Ok(LocatePathResponse {
-            project,
-            checkout_path: checkout_path.unwrap_or_default(),
-            ..found
-        })
-    }
-}
-
-/// A checkout gets its project's allows, so not just any directory may become one.
-fn not_a_clone(project: &Project, directory: &Directory) -> Error {
-    Error::Forbidden(format!(
-        "{:?} is no clone of a remote that project {} declares; ask an admin to attach it, or to \
-         run `byleave project remotes`",
-        directory.path, project.id
-    ))
-}
+use crate::{
+    directory::Directory,
+    project,
+    registry::{Registry, not_a_clone},
+};
 
 #[tonic::async_trait]
 impl RegistryService for Registry {
@@ -193,8 +40,8 @@ impl RegistryService for Registry {
 
     async fn get_project(&self, request: Request<GetProjectRequest>) -> Reply<GetProjectResponse> {
         let (caller, request) = Caller::of(request)?;
-        let project = self.reachable(&caller, &request.project).await?;
-        Ok(Response::new(GetProjectResponse { project: Some(project) }))
+        let project = self.store.get(&caller, &request.project).await?;
+        Ok(Response::new(GetProjectResponse { project: Some(project.into_inner()) }))
     }
 
     async fn list_projects(
@@ -202,7 +49,7 @@ impl RegistryService for Registry {
         request: Request<ListProjectsRequest>,
     ) -> Reply<ListProjectsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let (page, total) = self.store.list(&request, &caller.projects).await?;
+        let (page, total) = self.store.list(&request, &caller.project_visibility()).await?;
         Ok(Response::new(ListProjectsResponse {
             projects: page.items,
             next_page_token: page.next_token,
@@ -228,7 +75,7 @@ impl RegistryService for Registry {
         request: Request<AttachCheckoutRequest>,
     ) -> Reply<AttachCheckoutResponse> {
         let (caller, request) = Caller::of(request)?;
-        let known = self.reachable(&caller, &request.project).await?;
+        let known = self.store.get(&caller, &request.project).await?;
         let mut reply = AttachCheckoutResponse::default();
         match Directory::find(&self.disk, &request.machine, &request.path, request.facts).await? {
             Ok(directory) => {
@@ -238,7 +85,7 @@ impl RegistryService for Registry {
                 }
                 let checkout = project::checkout(&directory, &caller);
                 let attach = |project: &mut Project| project::attach(project, checkout);
-                reply.project = Some(self.store.change(&request.project, &caller, attach).await?);
+                reply.project = Some(self.store.change(&known, &caller, attach).await?);
             }
             Err(need) => reply.need_facts = Some(need),
         }
@@ -261,18 +108,20 @@ impl RegistryService for Registry {
         request: Request<RemoveProjectRequest>,
     ) -> Reply<RemoveProjectResponse> {
         let (caller, request) = Caller::of(request)?;
-        let mut project = self.reachable(&caller, &request.project).await?;
+        let project = self.store.get(&caller, &request.project).await?;
         if caller.role == Role::Admin {
             let one = request.checkout.clone().unwrap_or_default();
             let machine = request.checkout.as_ref().map(|one| self.disk.machine_id(&one.machine));
             let machine = machine.transpose()?.unwrap_or_default();
-            let was_former = self.store.drop_denies(&project.id, &machine, &one.path).await?;
+            let was_former = self.store.drop_denies(&project, &machine, &one.path).await?;
             let is_current = |known: &Checkout| known.machine == machine && known.path == one.path;
             if was_former && !one.path.is_empty() && !project.checkouts.iter().any(is_current) {
-                return Ok(Response::new(RemoveProjectResponse { project: Some(project) }));
+                return Ok(Response::new(RemoveProjectResponse {
+                    project: Some(project.into_inner()),
+                }));
             }
         }
-        if project.removed_at.is_none() {
+        let project = if project.removed_at.is_none() {
             let remove = |project: &mut Project| match &request.checkout {
                 Some(one) => project::detach(
                     project,
@@ -282,15 +131,18 @@ impl RegistryService for Registry {
                 ),
                 None => project::remove(project, &caller),
             };
-            project = self.store.change(&project.id, &caller, remove).await?;
-        }
+            self.store.change(&project, &caller, remove).await?
+        } else {
+            project.into_inner()
+        };
         Ok(Response::new(RemoveProjectResponse { project: Some(project) }))
     }
 
     async fn set_remotes(&self, request: Request<SetRemotesRequest>) -> Reply<SetRemotesResponse> {
         let (caller, request) = Caller::of(request)?;
         let declare = |project: &mut Project| project::set_remotes(project, &request.remotes);
-        let project = self.store.change(&request.project, &caller, declare).await?;
+        let project = self.store.get(&caller, &request.project).await?;
+        let project = self.store.change(&project, &caller, declare).await?;
         Ok(Response::new(SetRemotesResponse { project: Some(project) }))
     }
 
@@ -300,7 +152,8 @@ impl RegistryService for Registry {
     ) -> Reply<SetAccountsResponse> {
         let (caller, request) = Caller::of(request)?;
         let require = |project: &mut Project| project::set_accounts(project, request.accounts);
-        let project = self.store.change(&request.project, &caller, require).await?;
+        let project = self.store.get(&caller, &request.project).await?;
+        let project = self.store.change(&project, &caller, require).await?;
         Ok(Response::new(SetAccountsResponse { project: Some(project) }))
     }
 
@@ -318,7 +171,9 @@ impl RegistryService for Registry {
         request: Request<ReleaseMachinesRequest>,
     ) -> Reply<ReleaseMachinesResponse> {
         let (_, request) = Caller::of(request)?;
-        let machines = self.release(&request.machine, &request.owner).await?;
+        let machines = self
+            .release(MachineId::optional(request.machine), Owner::optional(request.owner))
+            .await?;
         Ok(Response::new(ReleaseMachinesResponse { machines }))
     }
 
@@ -327,7 +182,7 @@ impl RegistryService for Registry {
         request: Request<TouchProjectRequest>,
     ) -> Reply<TouchProjectResponse> {
         let (_, request) = Caller::of(request)?;
-        self.store.touch(&request.project_id).await?;
+        self.store.touch(&request.project_id.try_into()?).await?;
         Ok(Response::new(TouchProjectResponse {}))
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use prost::Message;
 
 use byleave_db::{Db, Order, Page, Sql, Transaction, sql};
-use byleave_domain::{Caller, Error, Result, time};
+use byleave_domain::{Caller, CanSee, Error, Permit, ProjectId, Result, Visibility, time};
 use byleave_proto::v1::{ListProjectsRequest, Project, Role};
 
 const ON_MACHINE: &str =
@@ -44,14 +44,15 @@ impl Store {
         Ok((Project::decode(body.as_slice())?, key != request_key))
     }
 
-    /// Makes a change to a project that has not been removed, and returns the result.
+    /// Changes a project that has not been removed, and returns the result. Who may make which
+    /// change is checked in [`crate::project`], under the row's lock.
     pub async fn change(
         &self,
-        id_or_name: &str,
+        project: &Permit<CanSee, Project>,
         caller: &Caller,
         change: impl FnOnce(&mut Project) -> Result<()>,
     ) -> Result<Project> {
-        let id = self.find(id_or_name).await?.id;
+        let id = project.id.clone();
         let mut tx = self.0.write().await?;
         let lock = sql!(
             "UPDATE registry_projects SET name = name WHERE id = ? AND removed = 0 RETURNING body",
@@ -90,8 +91,14 @@ impl Store {
         Ok(None)
     }
 
-    /// The project with this id, or the only one with this name.
-    pub async fn find(&self, id_or_name: &str) -> Result<Project> {
+    /// The project with this id, or the only one with this name, if the caller's token reaches it.
+    pub async fn get(&self, caller: &Caller, id_or_name: &str) -> Result<Permit<CanSee, Project>> {
+        caller
+            .see(self.find(id_or_name).await?)
+            .ok_or_else(|| Error::not_found("project", id_or_name))
+    }
+
+    async fn find(&self, id_or_name: &str) -> Result<Project> {
         let mut db = self.0.read().await?;
         let by_id = sql!("SELECT body FROM registry_projects WHERE id = ?", id_or_name);
         if let Some(project) = db.message(by_id).await? {
@@ -141,14 +148,20 @@ impl Store {
         self.0.read().await?.rows(select.push("ORDER BY 1, 2", [])).await
     }
 
-    /// Has a project's denies hold in a directory that is none of its checkouts.
+    /// Keeps a project's denies in force in a directory that is not one of its checkouts.
     pub async fn keep_denies(&self, machine: &str, path: &str, project_id: &str) -> Result<()> {
         self.0.execute(keep_denies(machine, path, project_id)).await.map(drop)
     }
 
-    /// Ends that, for one directory or, with none, for all. Says whether there was any.
-    pub async fn drop_denies(&self, project_id: &str, machine: &str, path: &str) -> Result<bool> {
-        let delete = sql!("DELETE FROM registry_former_checkouts WHERE project_id = ?", project_id);
+    /// Undoes `keep_denies` for one directory, or for all if `path` is empty. True if any existed.
+    pub async fn drop_denies(
+        &self,
+        project: &Permit<CanSee, Project>,
+        machine: &str,
+        path: &str,
+    ) -> Result<bool> {
+        let delete =
+            sql!("DELETE FROM registry_former_checkouts WHERE project_id = ?", &project.id);
         Ok(self.0.execute(delete.filter("machine = ?", machine).filter("path = ?", path)).await?
             > 0)
     }
@@ -157,11 +170,14 @@ impl Store {
     pub async fn list(
         &self,
         request: &ListProjectsRequest,
-        only: &[String],
+        visibility: &Visibility,
     ) -> Result<(Page<Project>, i64)> {
         let limited = |select: Sql| {
             let select = select.filter(ON_MACHINE, &request.machine);
-            if only.is_empty() { select } else { select.push("AND id IN", []).list(only) }
+            match visibility.projects() {
+                Some(ids) => select.push("AND id IN", []).list(ids),
+                None => select,
+            }
         };
         let mut db = self.0.read().await?;
         let select =
@@ -172,7 +188,7 @@ impl Store {
         Ok((page, db.number(count).await?))
     }
 
-    pub async fn touch(&self, id: &str) -> Result<()> {
+    pub async fn touch(&self, id: &ProjectId) -> Result<()> {
         let touch = sql!("UPDATE registry_projects SET position = ? WHERE id = ?", time::now(), id);
         self.0.execute(touch).await.map(drop)
     }

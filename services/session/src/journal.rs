@@ -6,7 +6,7 @@ use byleave_proto::v1::{
     TurnEnd, Usage, control_entry, event::Body,
 };
 
-/// The name that an event goes by.
+/// The value of an event's `kind`.
 pub fn kind(body: &Body) -> &'static str {
     match body {
         Body::RunStart(_) => "run-start",
@@ -42,7 +42,7 @@ pub fn control_entry(event: &Event) -> Option<ControlEntry> {
 }
 
 /// Whether `event` is a gate's bind of a run that has a project. Only a person may rebind.
-pub fn is_overtaken(run: &Run, event: &Event) -> bool {
+pub fn is_stale_bind(run: &Run, event: &Event) -> bool {
     matches!(&event.body, Some(Body::Bind(bind)) if !bind.by_hand)
         && !run.bound_project_id.is_empty()
 }
@@ -154,7 +154,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
                 .unwrap_or_default();
         }
         Body::Message(_) => (run.mail_seq, run.ready_for_merge) = (event.seq, false),
-        Body::Heard(heard) => run.heard_seq = run.heard_seq.max(heard.last_seq),
+        Body::Heard(delivered) => run.heard_seq = run.heard_seq.max(delivered.last_seq),
         Body::SessionName(named) => run.name.clone_from(&named.name),
         Body::ReadyForMerge(_) => run.ready_for_merge = true,
         Body::SessionEnd(end) => add(&mut run.tokens, end.usage),
@@ -207,12 +207,12 @@ fn differ(declared: Option<&Install>, observed: Option<&Install>) -> bool {
 
 fn end_turn(session: &mut Session, end: &TurnEnd) {
     add(&mut session.tokens, end.usage);
-    let goes_on = !end.gate_id.is_empty()
+    let continues = !end.gate_id.is_empty()
         || end
             .outcome
             .as_ref()
-            .is_some_and(|told| told.reprompt && told.kind() != OutcomeKind::Message);
-    session.rounds = if goes_on { session.rounds.saturating_add(1) } else { 0 };
+            .is_some_and(|outcome| outcome.reprompt && outcome.kind() != OutcomeKind::Message);
+    session.rounds = if continues { session.rounds.saturating_add(1) } else { 0 };
     session.turn_gate_id.clone_from(&end.gate_id);
     session.turn_option_ids.clone_from(&end.option_ids);
     if !end.model.is_empty() {

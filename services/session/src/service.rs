@@ -3,8 +3,7 @@
 use tokio::sync::Mutex;
 use tonic::{Request, Response};
 
-use byleave_domain::prelude::*;
-use byleave_domain::{Caller, Error, LeaseGrace, Result, time};
+use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
@@ -19,30 +18,17 @@ impl Sessions {
     pub fn new(store: Store) -> Self {
         Self { store, grace: Mutex::default() }
     }
-
-    /// Someone else's run reads as missing, so that an id gives nothing away.
-    async fn visible_run(&self, caller: &Caller, id: &str) -> Result<Run> {
-        let run = self
-            .store
-            .run(id)
-            .await?
-            .filter(|run| caller.may_see(&run.owner, &run.bound_project_id));
-        run.ok_or_else(|| Error::not_found("run", id))
-    }
 }
 
 #[tonic::async_trait]
 impl SessionService for Sessions {
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<GetRunResponse> {
         let (caller, GetRunRequest { run_id, session_id }) = Caller::of(request)?;
-        let run = if session_id.is_empty() {
-            self.visible_run(&caller, &run_id).await?
-        } else {
-            let run = self.store.run_of_session(&session_id).await?;
-            run.filter(|run| caller.may_see(&run.owner, &run.bound_project_id))
-                .ok_or_else(|| Error::not_found("session", &session_id))?
+        let run = match SessionId::optional(session_id) {
+            Some(session_id) => self.store.run_of_session(&caller, &session_id).await?,
+            None => self.store.run(&caller, &run_id.try_into()?).await?,
         };
-        Ok(Response::new(GetRunResponse { run: Some(run) }))
+        Ok(Response::new(GetRunResponse { run: Some(run.into_inner()) }))
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
@@ -53,8 +39,8 @@ impl SessionService for Sessions {
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.visible_run(&caller, &request.run_id).await?;
-        Ok(Response::new(ListEventsResponse { events: self.store.events(&request).await? }))
+        let run = self.store.run(&caller, &request.run_id.as_str().try_into()?).await?;
+        Ok(Response::new(ListEventsResponse { events: self.store.events(&run, &request).await? }))
     }
 
     async fn list_control_entries(
@@ -62,8 +48,8 @@ impl SessionService for Sessions {
         request: Request<ListControlEntriesRequest>,
     ) -> Reply<ListControlEntriesResponse> {
         let (caller, request) = Caller::of(request)?;
-        self.visible_run(&caller, &request.run_id).await?;
-        let entries = self.store.control_entries(&request).await?;
+        let run = self.store.run(&caller, &request.run_id.as_str().try_into()?).await?;
+        let entries = self.store.control_entries(&run, &request).await?;
         Ok(Response::new(ListControlEntriesResponse { entries }))
     }
 
@@ -79,26 +65,28 @@ impl SessionService for Sessions {
         request: Request<AppendEventsRequest>,
     ) -> Reply<AppendEventsResponse> {
         let (_, request) = Caller::of(request)?;
-        let run = self.store.append(&request.run_id, request.events).await?;
+        let run = self.store.append(&request.run_id.try_into()?, request.events).await?;
         Ok(Response::new(AppendEventsResponse { run: Some(run) }))
     }
 
     async fn retire_run(&self, request: Request<RetireRunRequest>) -> Reply<RetireRunResponse> {
         let (_, request) = Caller::of(request)?;
-        let retired =
-            self.store.retire(&request.run_id, time::micros(request.inactive_since)).await?;
+        let retired = self
+            .store
+            .retire(&request.run_id.try_into()?, time::micros(request.inactive_since))
+            .await?;
         Ok(Response::new(RetireRunResponse { retired }))
     }
 
     async fn forget_run(&self, request: Request<ForgetRunRequest>) -> Reply<ForgetRunResponse> {
         let (_, request) = Caller::of(request)?;
-        self.store.forget(&request.run_id).await?;
+        self.store.forget(&request.run_id.try_into()?).await?;
         Ok(Response::new(ForgetRunResponse {}))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {
         let (_, request) = Caller::of(request)?;
-        self.store.renew_lease(&request.session_id).await?;
+        self.store.renew_lease(&request.session_id.try_into()?).await?;
         Ok(Response::new(RenewLeaseResponse {}))
     }
 
@@ -107,7 +95,7 @@ impl SessionService for Sessions {
         request: Request<ListLapsedSessionsRequest>,
     ) -> Reply<ListLapsedSessionsResponse> {
         Caller::of(request)?;
-        // Gateways ask every few seconds, so the vigil also breaks while none of them is up.
+        // Gateways ask every few seconds, so the grace period also restarts after all were down.
         let mut grace = self.grace.lock().await;
         let now = self.store.db.now().await?;
         let session_ids = self.store.lapsed(now, grace.tick(now)).await?;

@@ -10,7 +10,7 @@ use byleave_db::{
 };
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, Visibility,
+    Caller, CanSee, Error, Permit, Result, RunId, SessionId, Visibility,
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
@@ -28,16 +28,16 @@ const RETIRED: Micros = 0;
 pub struct Store {
     pub db: Db,
     /// Encoded runs, by session.
-    in_use: Cache<Arc<[u8]>>,
+    cache: Cache<Arc<[u8]>>,
 }
 
 impl Store {
     pub fn new(db: Db) -> Self {
-        Self { db, in_use: Cache::new(db::IDLE_LIFE) }
+        Self { db, cache: Cache::new(db::IDLE_LIFE) }
     }
 
-    /// Closes a run to new events, if it has still been over since before `moment`.
-    pub async fn retire(&self, id: &str, moment: Micros) -> Result<bool> {
+    /// Closes a run to new events, if it has been inactive since before `moment`.
+    pub async fn retire(&self, id: &RunId, moment: Micros) -> Result<bool> {
         let retire = sql!(
             "UPDATE session_runs SET inactive_since = ? WHERE id = ? AND inactive_since < ?",
             RETIRED,
@@ -48,7 +48,7 @@ impl Store {
     }
 
     /// Deletes a run that is over.
-    pub async fn forget(&self, id: &str) -> Result<()> {
+    pub async fn forget(&self, id: &RunId) -> Result<()> {
         let deletes = [
             "DELETE FROM session_control_entries WHERE run_id IN",
             "DELETE FROM session_events WHERE run_id IN",
@@ -59,20 +59,33 @@ impl Store {
         self.db.purge(deletes.map(|delete| sql!(delete).push(ended, [id.into()]))).await.map(drop)
     }
 
-    pub async fn run(&self, id: &str) -> Result<Option<Run>> {
-        self.db.read().await?.message(sql!("SELECT body FROM session_runs WHERE id = ?", id)).await
+    /// Reads a run, if `caller` may see it.
+    pub async fn run(&self, caller: &Caller, id: &RunId) -> Result<Permit<CanSee, Run>> {
+        let select = sql!("SELECT body FROM session_runs WHERE id = ?", id);
+        let run = self.db.read().await?.message(select).await?;
+        caller.permit(run.ok_or_else(|| Error::not_found("run", id))?)
+    }
+
+    /// Reads the run that a session belongs to, if `caller` may see it.
+    pub async fn run_of_session(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+    ) -> Result<Permit<CanSee, Run>> {
+        let run = self.load_by_session(id).await?.and_then(|run| caller.see(run));
+        run.ok_or_else(|| Error::not_found("session", id))
     }
 
     /// Each tool call reads this. A replica must see another's bind at once, so only SQLite caches.
-    pub async fn run_of_session(&self, session_id: &str) -> Result<Option<Run>> {
-        if let Some(body) = self.in_use.get(session_id) {
+    async fn load_by_session(&self, session_id: &str) -> Result<Option<Run>> {
+        if let Some(body) = self.cache.get(session_id) {
             return Ok(Some(Run::decode(&*body)?));
         }
         let select = sql!(
             "SELECT body FROM session_sessions s JOIN session_runs r ON r.id = run_id WHERE s.id = ?",
             session_id,
         );
-        // Until it is read, the run is not known by its own topic.
+        // The run's id, and so its topic, is unknown until it is read.
         let any_change = self.db.is_sqlite().then(|| self.db.subscribe(ANY_JOURNAL));
         let run: Option<Run> = self.db.read().await?.message(select).await?;
         if let Some((run, any_change)) =
@@ -80,7 +93,7 @@ impl Store {
         {
             let changes = self.db.subscribe(&topic(&run.id));
             if !any_change.has_woken() {
-                self.in_use.put(session_id, changes, run.encode_to_vec().into());
+                self.cache.put(session_id, changes, run.encode_to_vec().into());
             }
         }
         Ok(run)
@@ -108,7 +121,7 @@ impl Store {
     }
 
     /// Appends the events whose keys are new, and returns the run after them.
-    pub async fn append(&self, run_id: &str, events: Vec<Event>) -> Result<Run> {
+    pub async fn append(&self, run_id: &RunId, events: Vec<Event>) -> Result<Run> {
         let now = self.db.now().await?;
         let is_new = matches!(events.first(), Some(Event { body: Some(Body::RunStart(_)), .. }));
         if is_new {
@@ -117,7 +130,7 @@ impl Store {
         }
         let mut tx = self.db.write().await?;
         if is_new {
-            let empty = Run { id: run_id.to_owned(), ..Run::default() };
+            let empty = Run { id: run_id.to_string(), ..Run::default() };
             tx.execute(sql!(
                 "INSERT INTO session_runs (id, owner, project_id, status, position, body)
                  VALUES (?, '', '', '', ?, ?) ON CONFLICT DO NOTHING",
@@ -143,7 +156,7 @@ impl Store {
             let at = Some(time::timestamp(now));
             let event = Event { seq: run.last_seq + 1, at, kind: kind.to_owned(), ..event };
             if insert(&mut tx, run_id, &event, now).await? {
-                if journal::is_overtaken(&run, &event) {
+                if journal::is_stale_bind(&run, &event) {
                     return Err(Error::Conflict(format!("{run_id} has been bound meanwhile")));
                 }
                 journal::apply(&mut run, &event);
@@ -169,9 +182,13 @@ impl Store {
         Ok(run)
     }
 
-    pub async fn events(&self, request: &ListEventsRequest) -> Result<Vec<Event>> {
-        self.follow(&request.run_id, request.wait_seconds, || {
-            sql!("SELECT body FROM session_events WHERE run_id = ?", &request.run_id)
+    pub async fn events(
+        &self,
+        run: &Permit<CanSee, Run>,
+        request: &ListEventsRequest,
+    ) -> Result<Vec<Event>> {
+        self.follow(&run.id, request.wait_seconds, || {
+            sql!("SELECT body FROM session_events WHERE run_id = ?", &run.id)
                 .filter("key = ?", &request.key)
                 .push(NEXT, [request.after_seq.into(), page_size(request.page_size).into()])
         })
@@ -180,10 +197,11 @@ impl Store {
 
     pub async fn control_entries(
         &self,
+        run: &Permit<CanSee, Run>,
         request: &ListControlEntriesRequest,
     ) -> Result<Vec<ControlEntry>> {
-        self.follow(&request.run_id, request.wait_seconds, || {
-            sql!("SELECT body FROM session_control_entries WHERE run_id = ?", &request.run_id)
+        self.follow(&run.id, request.wait_seconds, || {
+            sql!("SELECT body FROM session_control_entries WHERE run_id = ?", &run.id)
                 .push(NEXT, [request.after_seq.into(), page_size(request.page_size).into()])
         })
         .await
@@ -213,7 +231,7 @@ impl Store {
         }
     }
 
-    pub async fn renew_lease(&self, session_id: &str) -> Result<()> {
+    pub async fn renew_lease(&self, session_id: &SessionId) -> Result<()> {
         let renew = sql!(
             "UPDATE session_sessions SET lease_until = ? + lease_seconds * ?
              WHERE id = ? AND lease_until IS NOT NULL",

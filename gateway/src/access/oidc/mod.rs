@@ -20,7 +20,6 @@ use http::{HeaderMap, header};
 use serde::Deserialize;
 
 use byleave_console::{Failure, SIGN_IN_PATH, SINGLE_SIGN_ON_PATH};
-use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, ids};
 use byleave_proto::v1::Role;
 
@@ -46,10 +45,10 @@ struct Flow {
     sign_ins: SignIns,
 }
 
-/// What the browser comes with. `byleave login` adds its loopback port and a value to get back.
+/// The query of a sign-in request. `byleave login` adds its loopback port and a value to get back.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Arrival {
+struct StartQuery {
     port: u16,
     state: String,
     code: String,
@@ -67,7 +66,7 @@ pub fn routes(settings: Oidc, public_url: String, tokens: Tokens, sign_ins: Sign
 
 async fn start(
     State(flow): State<Arc<Flow>>,
-    Query(from): Query<Arrival>,
+    Query(from): Query<StartQuery>,
 ) -> Result<Response, Failure> {
     let echo: String = from.state.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
     let secret = format!("{}.{}.{echo}", ids::secret("flow"), from.port);
@@ -84,7 +83,7 @@ async fn start(
 async fn callback(
     State(flow): State<Arc<Flow>>,
     headers: HeaderMap,
-    Query(from): Query<Arrival>,
+    Query(from): Query<StartQuery>,
 ) -> Result<Redirect, Failure> {
     let secret = byleave_console::cookie(&headers, COOKIE).unwrap_or_default();
     let attempt = Attempt::of(&secret);

@@ -3,7 +3,6 @@
 //! A name can pass to someone else at the provider. A subject never does.
 
 use byleave_db::{Db, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, limits};
 
 /// The owners of the first admin token and of what byleave does by itself.

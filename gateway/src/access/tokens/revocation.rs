@@ -1,7 +1,6 @@
 //! Ending a token, and with it what it made.
 
 use byleave_db::{Transaction, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, Result};
 use byleave_proto::v1::{Role, Token};
 

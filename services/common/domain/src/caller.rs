@@ -82,6 +82,11 @@ impl Caller {
         self.projects.is_empty() || self.projects.iter().any(|id| id == project_id)
     }
 
+    /// Refuses a token that is limited to some projects.
+    pub fn require_all_projects(&self) -> Result<()> {
+        self.require("")
+    }
+
     /// Refuses a project that the caller's token does not reach.
     pub fn require(&self, project_id: &str) -> Result<()> {
         match self.reaches(project_id) {
@@ -96,16 +101,6 @@ impl Caller {
     /// Whether the caller may see what `owner` owns in a project.
     pub fn may_see(&self, owner: &str, project_id: &str) -> bool {
         (self.role >= Role::Approver || self.owner == owner) && self.reaches(project_id)
-    }
-
-    /// Refuses to let anyone but its owner or an admin instruct or bind a run.
-    pub fn require_steering(&self, owner: &str) -> Result<()> {
-        match self.role == Role::Admin || self.owner == owner {
-            true => Ok(()),
-            false => Err(Error::Forbidden(format!(
-                "only {owner} or an admin can send to this run or bind it; you can stop it"
-            ))),
-        }
     }
 }
 

@@ -14,6 +14,9 @@ pub const CARRIED_BYTES: usize = 4 * MESSAGE_BYTES;
 /// The most gates that a run may have open.
 pub const OPEN_GATES: usize = 1000;
 
+/// How many projects a gate lists as options. Any other can still be picked by id or name.
+pub const OFFERED_PROJECTS: u32 = 50;
+
 /// The longest path, as on Linux.
 pub const PATH_BYTES: usize = 4096;
 

@@ -7,7 +7,7 @@ use std::{marker::PhantomData, ops::Deref};
 
 use byleave_proto::v1::{Gate, Grant, Project, Role, Run};
 
-use crate::{Caller, Error, Result};
+use crate::{Caller, Error, GateId, Result};
 
 /// A record to which the caller has the right `R`.
 #[derive(Debug)]
@@ -23,6 +23,13 @@ impl<R, T> Permit<R, T> {
     }
 }
 
+impl<R> Permit<R, Gate> {
+    /// The same permit with only the gate's id, so that a waiter does not keep the gate in memory.
+    pub fn into_id(self) -> Result<Permit<R, GateId>> {
+        Ok(Permit { record: self.record.id.try_into()?, right: PhantomData })
+    }
+}
+
 impl<R, T> Deref for Permit<R, T> {
     type Target = T;
 
@@ -34,21 +41,25 @@ impl<R, T> Deref for Permit<R, T> {
 impl Caller {
     /// A permit to see `record`, or `None` if it is hidden from this caller.
     pub fn see<T: Protected>(&self, record: T) -> Option<Permit<CanSee, T>> {
-        let is_visible = self.reaches(record.project_id())
-            && match record.ownership() {
-                Ownership::Shared => true,
-                Ownership::Person(owner) => self.role >= Role::Approver || self.is(owner),
-            };
-        is_visible.then_some(Permit { record, right: PhantomData })
+        self.can_see(&record).then_some(Permit { record, right: PhantomData })
     }
 
     /// A permit for the right `R` to `record`. A hidden record is `NOT_FOUND`, so that guessing an
     /// id reveals nothing. Any other refusal is `FORBIDDEN`.
     pub fn permit<R: Right<T>, T: Protected>(&self, record: T) -> Result<Permit<R, T>> {
-        let id = record.id().to_owned();
-        let record = self.see(record).ok_or_else(|| Error::not_found(T::NAME, &id))?.record;
+        if !self.can_see(&record) {
+            return Err(Error::not_found(T::NAME, record.id()));
+        }
         R::check(self, &record)?;
         Ok(Permit { record, right: PhantomData })
+    }
+
+    fn can_see(&self, record: &impl Protected) -> bool {
+        self.reaches(record.project_id())
+            && match record.ownership() {
+                Ownership::Shared => true,
+                Ownership::Person(owner) => self.role >= Role::Approver || self.is(owner),
+            }
     }
 
     fn is(&self, owner: &str) -> bool {
@@ -167,6 +178,7 @@ macro_rules! protected {
                 &self.id
             }
 
+            #[allow(unused_variables, reason = "a shared record has no owner to read")]
             fn ownership(&self) -> Ownership<'_> {
                 let $it = self;
                 $ownership
@@ -183,7 +195,7 @@ macro_rules! protected {
 protected! {
     Run, "run", |run| Ownership::Person(&run.owner), &run.bound_project_id;
     Grant, "grant", |grant| Ownership::Person(&grant.owner), &grant.project_id;
-    Project, "project", |_project| Ownership::Shared, &_project.id;
+    Project, "project", |project| Ownership::Shared, &project.id;
     Gate, "gate", |gate| Ownership::Person(gate.stamp.as_ref().map_or("", |stamp| &stamp.owner)),
         gate.stamp.as_ref().map_or("", |stamp| &stamp.bound_project_id);
 }

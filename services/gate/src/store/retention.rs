@@ -1,7 +1,7 @@
 //! Deleting evidence and gates that are no longer kept.
 
 use byleave_db::sql;
-use byleave_domain::{Result, time::Micros};
+use byleave_domain::{Result, RunId, time::Micros};
 
 use super::Store;
 
@@ -20,7 +20,7 @@ impl Store {
         self.0.purge([sql!("DELETE FROM gate_details WHERE gate_id IN").list(&old)]).await
     }
 
-    pub async fn forget_run(&self, run_id: &str) -> Result<()> {
+    pub async fn forget_run(&self, run_id: &RunId) -> Result<()> {
         loop {
             let some = sql!("SELECT id FROM gate_gates WHERE run_id = ? LIMIT ?", run_id, AT_ONCE);
             let ids = self.0.read().await?.texts(some).await?;

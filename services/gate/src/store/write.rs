@@ -30,7 +30,7 @@ impl Write {
     }
 
     pub async fn settle(&mut self, gate: &mut Gate, answer: Answer) -> Result<()> {
-        // The deadline decides, not whether the timer has come round to it yet.
+        // The deadline decides, not whether a sweep has run since.
         let expired = gate.expires_at.is_some() && time::micros(gate.expires_at) <= self.now;
         let answer = if expired { answer::without_pick(ActorKind::Expiry, "") } else { answer };
         gate.answer = Some(Answer { at: Some(time::timestamp(self.now)), ..answer });

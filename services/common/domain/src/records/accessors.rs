@@ -1,6 +1,8 @@
 //! Shortcuts into nested messages.
 
-use byleave_proto::v1::{Decision, Gate, GateOption, Project, Run, RunStatus, Session, Usage};
+use byleave_proto::v1::{
+    Decision, Gate, GateOption, GateState, Project, Run, RunStatus, Session, Usage,
+};
 
 /// Methods on [`Gate`].
 #[easy_ext::ext(GateExt)]
@@ -18,6 +20,17 @@ pub impl Gate {
     /// The owner of that run.
     fn owner(&self) -> &str {
         self.stamp.as_ref().map_or("", |stamp| &stamp.owner)
+    }
+
+    /// While it is open and offers projects, lists `projects` before its last option, "none".
+    fn offer_projects(&mut self, projects: &[Project]) {
+        if self.offers_projects && self.state() == GateState::Open {
+            let options = projects.iter().filter_map(|project| project.option_on(&self.machine));
+            let mut options = Vec::from_iter(options);
+            options.retain(|new| self.options.iter().all(|known| known.id != new.id));
+            let last = self.options.len().saturating_sub(1);
+            self.options.splice(last..last, options);
+        }
     }
 
     /// The ids of the options that a person means by `typed`: a number, an id or a label or, where
@@ -52,6 +65,12 @@ pub impl Project {
     fn path_on(&self, machine: &str) -> Option<&str> {
         let checkout = self.checkouts.iter().find(|checkout| checkout.machine == machine)?;
         Some(&checkout.path)
+    }
+
+    /// The option that picks it in a gate, if it has a checkout on `machine`.
+    fn option_on(&self, machine: &str) -> Option<GateOption> {
+        let detail = self.path_on(machine)?.to_owned();
+        Some(GateOption { detail, ..GateOption::new(&self.id, &self.name) })
     }
 }
 

@@ -1,0 +1,38 @@
+//! The gateway's settings.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    access::{FirstTokens, oidc::Oidc},
+    notify::Receiver,
+    retention::Retention,
+};
+
+/// What an operator chooses.
+#[derive(Clone)]
+pub struct Settings {
+    /// The tokens that are accepted from the start.
+    pub first_tokens: FirstTokens,
+    /// Seconds until an ask expires when its caller names no time. Zero means never.
+    pub ask_timeout_seconds: u32,
+    /// How many turns in a row may end on a block.
+    pub max_rounds: u32,
+    /// Seconds until a question at the end of a turn expires. Zero means never.
+    pub gate_timeout_seconds: u32,
+    /// How long autopilot waits for a person to answer first.
+    pub autopilot_seconds: u32,
+    /// If there are any, a directory outside them needs a person. `~/` is the agent's home.
+    pub project_roots: Vec<String>,
+    /// Where browsers reach this gateway, without a final slash.
+    pub public_url: String,
+    /// Who is notified when a gate opens, by name.
+    pub receivers: BTreeMap<String, Receiver>,
+    /// The identity provider, if people sign in through one.
+    pub oidc: Option<Oidc>,
+    /// How many calls it works on at once before it sheds.
+    pub max_calls: usize,
+    /// The pace of one tenant's calls while another's agent is at work.
+    pub calls_per_second: u32,
+    /// How long records are kept.
+    pub retention: Retention,
+}
