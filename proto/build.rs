@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     names.enable_type_names();
     tonic_prost_build::configure()
         .btree_map(".")
-        // Each waiter's future has room for this reply.
+        // Unboxed, this large message would be part of every waiter's future.
         .boxed(".byleave.v1.WaitGateResponse.gate")
         .build_transport(false)
         .codec_path("crate::Codec")

@@ -10,7 +10,6 @@ mod tokens;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use http::{
     HeaderMap,
     header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
@@ -18,14 +17,15 @@ use http::{
 use tokio::sync::Semaphore;
 
 use byleave_domain::{CallerHeader, Error, Result};
-use byleave_proto::v1::{Role, Token};
+use byleave_proto::v1::{Role, RpcKind, Token};
 use byleave_rpc::{
     Handler,
     handler::{Request, Response},
+    methods::{self, Method},
     serve::{self, ServiceKey},
 };
 
-use self::fair_share::{Kind, Slot};
+use self::fair_share::Slot;
 
 pub use fair_share::FairShare;
 pub use open_calls::OpenCalls;
@@ -48,23 +48,12 @@ struct Access {
     port: Handler,
     checks: Checks,
     lookups: Semaphore,
-    /// By path.
-    rpcs: HashMap<String, Rpc>,
-}
-
-#[derive(Clone, Copy)]
-struct Rpc {
-    /// `Unspecified` marks an internal RPC.
-    role: Role,
-    kind: Kind,
-    streams: bool,
 }
 
 /// Closes `port` to requests without a sufficient token.
-pub fn guard(port: Handler, checks: Checks) -> Result<Handler> {
-    let access =
-        Arc::new(Access { port, checks, lookups: Semaphore::new(LOOKUPS_AT_ONCE), rpcs: rpcs()? });
-    Ok(Handler::passing(move |mut request| {
+pub fn guard(port: Handler, checks: Checks) -> Handler {
+    let access = Arc::new(Access { port, checks, lookups: Semaphore::new(LOOKUPS_AT_ONCE) });
+    Handler::passing(move |mut request| {
         let from_service =
             access.checks.service_key.as_ref().is_some_and(|key| key.admits(&mut request));
         if from_service || serve::is_public(request.uri().path()) {
@@ -72,7 +61,7 @@ pub fn guard(port: Handler, checks: Checks) -> Result<Handler> {
         }
         let (access, request) = (access.clone(), Box::new(request));
         Box::pin(async move { Ok(access.serve(request).await) })
-    }))
+    })
 }
 
 impl Access {
@@ -82,7 +71,7 @@ impl Access {
             Ok(admitted) => admitted,
             Err(error) => return serve::refuse(request.headers(), error.into()),
         };
-        if rpc.kind != Kind::Wait {
+        if rpc.kind != RpcKind::Wait {
             return self.port.answer(*request).await;
         }
         let end = self.checks.open_calls.end_of(&token);
@@ -98,10 +87,10 @@ impl Access {
     }
 
     /// Checks a request's token and role, waits for its turn, and names its caller in it.
-    async fn admit(&self, request: &mut Request) -> Result<(Arc<Token>, Rpc, Slot)> {
+    async fn admit(&self, request: &mut Request) -> Result<(Arc<Token>, Method, Slot)> {
         let token = self.token(request.headers()).await?;
         let caller = tokens::admit(&token)?;
-        let rpc = self.open_to(caller.role, request.uri().path())?;
+        let rpc = method_open_to(caller.role, request.uri().path())?;
         let bytes = request_size::of(request).await;
         let slot = self.checks.fair_share.admit(&caller, rpc.kind, bytes).await?;
         request.headers_mut().remove(AUTHORIZATION);
@@ -124,46 +113,16 @@ impl Access {
         let client = headers.get(USER_AGENT).and_then(|client| client.to_str().ok());
         tokens.find(secret, client.unwrap_or_default()).await
     }
-
-    fn open_to(&self, role: Role, path: &str) -> Result<Rpc> {
-        match self.rpcs.get(path) {
-            None => Err(Error::not_found("RPC", path)),
-            Some(Rpc { role: Role::Unspecified, .. }) => {
-                Err(Error::Forbidden(format!("only byleave's own services may call {path}")))
-            }
-            Some(rpc) if role < rpc.role => Err(Error::Forbidden(format!(
-                "{path} needs the role {}, and this token has the role {role}",
-                rpc.role
-            ))),
-            Some(rpc) => Ok(*rpc),
-        }
-    }
 }
 
-fn rpcs() -> Result<HashMap<String, Rpc>> {
-    let pool = serve::descriptors()?;
-    let option = pool
-        .get_extension_by_name("byleave.v1.min_role")
-        .ok_or_else(|| Error::Internal("the descriptors lack `min_role`".into()))?;
-    let mut rpcs = HashMap::default();
-    for service in pool.services() {
-        for method in service.methods() {
-            let number = method.options().get_extension(&option).as_enum_number();
-            let role = number.and_then(|number| Role::try_from(number).ok()).unwrap_or_default();
-            let (name, streams) = (method.name(), method.is_server_streaming());
-            let kind = match name {
-                "DecideToolCall" | "HandleHostEvent" => Kind::ToolCall,
-                _ if streams || serve::waits(name) => Kind::Wait,
-                _ if ["List", "Get", "Summarize", "Replay"]
-                    .iter()
-                    .any(|it| name.starts_with(it)) =>
-                {
-                    Kind::Read
-                }
-                _ => Kind::Other,
-            };
-            rpcs.insert(format!("/{}/{name}", service.full_name()), Rpc { role, kind, streams });
-        }
+/// The RPC at `path`, if `role` may call it.
+fn method_open_to(role: Role, path: &str) -> Result<Method> {
+    let method = methods::find(path).ok_or_else(|| Error::not_found("RPC", path))?;
+    match method.min_role {
+        None => Err(Error::Forbidden(format!("only byleave's own services may call {path}"))),
+        Some(needed) if role < needed => Err(Error::Forbidden(format!(
+            "{path} needs the role {needed}, and this token has the role {role}"
+        ))),
+        Some(_) => Ok(method),
     }
-    Ok(rpcs)
 }

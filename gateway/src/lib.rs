@@ -121,7 +121,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
         fair_share,
         service_key,
     };
-    let port = access::guard(port, checks)?;
+    let port = access::guard(port, checks);
     let console =
         access::ConsoleAccess { sign_ins, tokens, port: Transport::in_process(port.clone()) };
     let pages = byleave_console::routes(Arc::new(console), secure, oidc);

@@ -5,14 +5,14 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, error};
 use byleave_proto::v1::*;
-use byleave_rpc::{Transport, serve};
+use byleave_rpc::Transport;
 use byleave_tests::{
     Agent, Client, Cluster, Execute, Sandbox, Server, create_block, reason, within,
 };
 
 /// The path of every RPC.
 fn rpcs() -> Vec<String> {
-    let pool = serve::descriptors().unwrap();
+    let pool = byleave_rpc::methods::descriptors().unwrap();
     let mut rpcs = Vec::new();
     for service in pool.services().filter(|service| service.package_name() == "byleave.v1") {
         let name = service.full_name();

@@ -3,7 +3,6 @@
 use std::fs;
 
 use byleave_proto::v1::{RunStatus, Verdict};
-use byleave_rpc::serve;
 use byleave_tests::{Execute, Sandbox, Server, tools};
 
 use crate::protocols::SERVICES;
@@ -21,7 +20,7 @@ async fn lists_and_describes_every_service_with_its_comments() {
     let listed = grpcurl(&["list"]).await;
     assert_eq!(Vec::from_iter(listed.lines().filter(|line| line.starts_with("byleave"))), SERVICES);
 
-    let pool = serve::descriptors().unwrap();
+    let pool = byleave_rpc::methods::descriptors().unwrap();
     for service in SERVICES {
         let described = grpcurl(&["describe", service]).await;
         let lines = Vec::from_iter(described.lines().map(str::trim));

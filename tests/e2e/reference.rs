@@ -3,7 +3,6 @@
 use std::{env, fmt::Write, fs};
 
 use byleave_proto::v1::Role;
-use byleave_rpc::serve;
 use byleave_tests::tools;
 use prost_reflect::{FieldDescriptor, FileDescriptor, Kind};
 
@@ -24,7 +23,7 @@ fn the_reference_says_what_the_protos_do() {
 }
 
 fn reference() -> String {
-    let pool = serve::descriptors().unwrap();
+    let pool = byleave_rpc::methods::descriptors().unwrap();
     let min_role = pool.get_extension_by_name("byleave.v1.min_role").unwrap();
     let ours = |name: &str| name.starts_with("byleave.");
     let mut page = HEAD.to_owned();

@@ -9,6 +9,6 @@ initdb=$(command -v initdb) || initdb=$(tests/tools.sh postgres)/initdb
 BYLEAVE_TEST_POSTGRES_BIN=$(dirname "$(realpath "$initdb")")
 export BYLEAVE_TEST_TOOLS BYLEAVE_TEST_POSTGRES_BIN
 
-cargo build --release --locked --package byleave --package byleave-tests
+cargo build --release --locked --no-default-features --package byleave --package byleave-tests
 ulimit -Sn hard
 exec "${CARGO_TARGET_DIR:-target}/release/byleave-load" "$@"

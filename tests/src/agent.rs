@@ -102,7 +102,7 @@ impl Agent {
         Self { session_id, run: run.unwrap(), context, ..agent }
     }
 
-    /// The request that asks leave for a call.
+    /// The request that asks permission for a call.
     pub fn request(&self, tool: &str, input: Value) -> DecideToolCallRequest {
         let call = Call { tool: tool.into(), input_json: input.to_string(), ..Default::default() };
         let session_id = self.session_id.clone();
@@ -114,12 +114,12 @@ impl Agent {
         with_facts!(self.decide_tool_call(request))
     }
 
-    /// Asks leave to read a file.
+    /// Asks permission to read a file.
     pub async fn read(&mut self, path: &str) -> DecideToolCallResponse {
         self.decide(self.request("read", json!({"path": path}))).await
     }
 
-    /// Asks leave to run a command.
+    /// Asks permission to run a command.
     pub async fn bash(&mut self, command: &str) -> DecideToolCallResponse {
         self.decide(self.request("bash", json!({"command": command}))).await
     }

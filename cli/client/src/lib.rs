@@ -9,11 +9,13 @@ mod pages;
 use std::{
     cell::{Cell, RefCell},
     path::PathBuf,
+    pin::Pin,
     rc::Rc,
     time::Duration,
 };
 
 use anyhow::{Context, anyhow};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use byleave_domain::error::is_transient;
 use byleave_proto::v1::{WaitRequest, WaitResponse};
 pub use byleave_rpc::Transport;
@@ -47,10 +49,16 @@ macro_rules! rpc {
 pub trait Rpc<Q, R>: AsyncFn(Transport, Q) -> Result<Response<R>, Status> {}
 impl<Q, R, F: AsyncFn(Transport, Q) -> Result<Response<R>, Status>> Rpc<Q, R> for F {}
 
+/// One try of an RPC.
+type Attempt<'a> = Pin<Box<dyn Future<Output = Result<(), Status>> + 'a>>;
+
+/// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The server refused it, or could not be reached.
     #[error("{}{}", .0.message(), advice(.0))]
     Status(Status),
+    /// Something failed on this machine.
     #[error("{0:#}")]
     Local(anyhow::Error),
 }
@@ -61,6 +69,7 @@ impl Error {
         matches!(self, Self::Status(status) if is_transient(status))
     }
 
+    /// Whether the server has no such record.
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Status(status) if status.code() == Code::NotFound)
     }
@@ -116,10 +125,11 @@ struct Link {
     may_start_at: Cell<Option<Instant>>,
 }
 
+/// A cheaply cloned connection to the server, for use on one thread.
 #[derive(Clone)]
 pub struct Client {
     link: Rc<Link>,
-    patient: bool,
+    retries_for_ever: bool,
 }
 
 impl Client {
@@ -159,7 +169,7 @@ impl Client {
     fn new(home: Home, target: Target) -> Self {
         let may_start_at = Cell::new(Some(Instant::now()));
         let link = Link { home, target, transport: RefCell::default(), may_start_at };
-        Self { link: Rc::new(link), patient: false }
+        Self { link: Rc::new(link), retries_for_ever: false }
     }
 
     /// The same client for work in the background, which must not undo a `shutdown`.
@@ -172,9 +182,10 @@ impl Client {
 
     /// The same client, reconnecting for as long as its call is awaited.
     pub fn patient(&self) -> Self {
-        Self { link: self.link.clone(), patient: true }
+        Self { link: self.link.clone(), retries_for_ever: true }
     }
 
+    /// The state directory.
     pub fn home(&self) -> &Home {
         &self.link.home
     }
@@ -219,30 +230,49 @@ impl Client {
     }
 
     async fn send<Q: Clone, R>(&self, rpc: &impl Rpc<Q, R>, request: &Q) -> Result<R, Error> {
+        let reply = Cell::new(None);
+        self.retry(&|transport| {
+            Box::pin(async {
+                reply.set(Some(rpc(transport, request.clone()).await?.into_inner()));
+                Ok(())
+            })
+        })
+        .await?;
+        reply.take().ok_or_else(|| Error::Local(anyhow!("the call ended without a reply")))
+    }
+
+    /// Not generic, so that it is compiled once and not for each of a hundred call sites.
+    async fn retry<'a>(&self, call: &dyn Fn(Transport) -> Attempt<'a>) -> Result<(), Error> {
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(RETRY_PAUSE / 4)
+            .with_max_delay(RETRY_PAUSE * 2)
+            .with_jitter()
+            .without_max_times()
+            .build();
         let mut first_failure = None;
         loop {
-            let attempt = timeout(ATTEMPT, self.attempt(rpc, request.clone())).await;
+            let attempt = timeout(ATTEMPT, self.attempt(call)).await;
             let hung = attempt.is_err();
             let error = match attempt {
-                Ok(Ok(response)) => return Ok(response),
+                Ok(Ok(())) => return Ok(()),
                 Ok(Err(Error::Status(status))) if !is_transient(&status) => {
                     return Err(Error::Status(status));
                 }
-                Ok(Err(error @ Error::Local(_))) if !self.patient => return Err(error),
+                Ok(Err(error @ Error::Local(_))) if !self.retries_for_ever => return Err(error),
                 Ok(Err(error)) => error,
                 Err(_) => Error::Status(Status::unavailable("the server does not answer")),
             };
             self.link.transport.take();
             self.link.may_start_at.update(|at| at.or(Some(Instant::now() + COMEBACK)));
             let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
-            if !self.patient && (hung || failing_for >= BRIEF_RETRIES) {
+            if !self.retries_for_ever && (hung || failing_for >= BRIEF_RETRIES) {
                 return Err(error);
             }
-            sleep(RETRY_PAUSE).await;
+            sleep(pauses.next().unwrap_or(RETRY_PAUSE)).await;
         }
     }
 
-    async fn attempt<Q, R>(&self, rpc: &impl Rpc<Q, R>, request: Q) -> Result<R, Error> {
+    async fn attempt<'a>(&self, call: &dyn Fn(Transport) -> Attempt<'a>) -> Result<(), Error> {
         let known = self.link.transport.borrow().clone();
         let transport = match known {
             Some(transport) => transport,
@@ -252,10 +282,10 @@ impl Client {
                 ))
             })?,
         };
-        let response = rpc(transport.clone(), request).await.map_err(Error::Status)?;
+        call(transport.clone()).await.map_err(Error::Status)?;
         self.link.transport.replace(Some(transport));
         self.link.may_start_at.set(None);
-        Ok(response.into_inner())
+        Ok(())
     }
 
     /// Reads the address anew each time, since a restart may change the port.
@@ -315,6 +345,7 @@ impl PinnedServer {
     }
 }
 
+/// A token that the local server left in the state directory.
 pub fn local_token(home: &Home, token: TokenFile) -> anyhow::Result<String> {
     home.read(token.file())?.ok_or_else(|| {
         let path = home.path(token.file());

@@ -19,29 +19,29 @@ const POLL: Duration = Duration::from_millis(10);
 /// The URL of the local server, if one is ready. An address that a dead server left behind is
 /// never used: anyone may have its port by now.
 pub async fn find(home: &Home) -> Result<Option<String>> {
-    let turn = Turn::take(home).await?;
-    if turn.server_runs()? { home.read(file::ADDRESS) } else { Ok(None) }
+    let lock = StartLock::take(home).await?;
+    if lock.server_runs()? { home.read(file::ADDRESS) } else { Ok(None) }
 }
 
 /// Whether a local server runs, ready or not.
 pub async fn is_running(home: &Home) -> Result<bool> {
-    Turn::take(home).await?.server_runs()
+    StartLock::take(home).await?.server_runs()
 }
 
 /// The URL of the local server, after starting one if there is none or only an outdated one.
 pub async fn find_or_start(home: &Home) -> Result<String> {
-    let turn = Turn::take(home).await?;
+    let lock = StartLock::take(home).await?;
     if home.read(file::AUTOSTARTED)?.is_some_and(|theirs| outdated(&theirs)) {
         home.remove(file::AUTOSTARTED)?;
-        while turn.server_runs()? {
+        while lock.server_runs()? {
             sleep(POLL).await;
         }
     }
     loop {
         // If this start fails because someone ran `serve` just now, theirs will do.
-        if !turn.server_runs()?
+        if !lock.server_runs()?
             && let Err(error) = start(home).await
-            && !turn.server_runs()?
+            && !lock.server_runs()?
         {
             return Err(error);
         }
@@ -88,13 +88,13 @@ async fn start(home: &Home) -> Result<()> {
     bail!("the local server did not start: {cause} (see {})", home.path(file::SERVER_LOG).display())
 }
 
-/// One client's turn to look for the server and start it.
-struct Turn<'a> {
+/// Held by the one client that is looking for the server or starting it.
+struct StartLock<'a> {
     home: &'a Home,
     _lock: File,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> StartLock<'a> {
     async fn take(home: &'a Home) -> Result<Self> {
         let lock = home.append("start.lock")?;
         while !acquire(&lock)? {
@@ -103,7 +103,7 @@ impl<'a> Turn<'a> {
         Ok(Self { home, _lock: lock })
     }
 
-    /// Needs the turn, or one client's check would look like a server to another.
+    /// Needs the lock, or one client's check would look like a server to another.
     fn server_runs(&self) -> Result<bool> {
         Ok(!acquire(&self.home.append(file::SERVER_LOCK)?)?)
     }

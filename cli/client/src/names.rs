@@ -35,7 +35,7 @@ fn is_whole(typed: &str) -> bool {
 }
 
 impl Client {
-    /// The id of the project with this id, name or start of an id. Nothing stays nothing.
+    /// The id of the project with this id, name or start of an id. Empty for `None`.
     pub async fn project_id(&self, typed: Option<&str>) -> Result<String> {
         let Some(typed) = typed else { return Ok(String::new()) };
         let request = GetProjectRequest { project: typed.to_owned() };
@@ -54,7 +54,7 @@ impl Client {
         Err(error.into())
     }
 
-    /// The id of the run that starts with this. Nothing stays nothing.
+    /// The id of the run that starts with this. Empty for `None`.
     pub async fn run_id(&self, typed: Option<&str>) -> Result<String> {
         let typed = typed.unwrap_or_default();
         if is_whole(typed) {
@@ -88,6 +88,7 @@ impl Client {
         )
     }
 
+    /// The run whose id starts with this.
     pub async fn run(&self, typed: &str) -> Result<Run> {
         let request =
             GetRunRequest { run_id: self.run_id(Some(typed)).await?, ..Default::default() };

@@ -12,24 +12,24 @@ pub trait Paged: Clone {
     type Item;
 
     /// Asks for as much as a page can hold.
-    fn widen(&mut self);
+    fn set_largest_page(&mut self);
 
-    /// Takes a page's items and turns to the next page. Says whether there may be one.
-    fn turn(&mut self, page: Self::Response, items: &mut Vec<Self::Item>) -> bool;
+    /// Takes a page's items and points the request at the next page. Says whether there may be one.
+    fn advance(&mut self, page: Self::Response, items: &mut Vec<Self::Item>) -> bool;
 }
 
 macro_rules! paged {
-    ($turn:ident: $($request:ident => $response:ident . $field:ident : $item:ident),*) => {$(
+    ($advance:ident: $($request:ident => $response:ident . $field:ident : $item:ident),*) => {$(
         impl Paged for v1::$request {
             type Response = v1::$response;
             type Item = v1::$item;
 
-            fn widen(&mut self) {
+            fn set_largest_page(&mut self) {
                 self.page_size = PAGE_SIZE;
             }
 
-            fn turn(&mut self, page: v1::$response, items: &mut Vec<v1::$item>) -> bool {
-                let more = $turn!(self, page, $field);
+            fn advance(&mut self, page: v1::$response, items: &mut Vec<v1::$item>) -> bool {
+                let more = $advance!(self, page, $field);
                 items.extend(page.$field);
                 more
             }
@@ -102,10 +102,10 @@ impl Client {
         mut request: Q,
         mut take: impl FnMut(Vec<Q::Item>) -> anyhow::Result<()>,
     ) -> Result<(), Error> {
-        request.widen();
+        request.set_largest_page();
         loop {
             let (page, mut items) = (self.send(&rpc, &request).await?, Vec::new());
-            let has_more = request.turn(page, &mut items);
+            let has_more = request.advance(page, &mut items);
             items.truncate(limit);
             limit -= items.len();
             take(items).map_err(Error::Local)?;

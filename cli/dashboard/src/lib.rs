@@ -60,10 +60,11 @@ struct Dashboard {
     inbox: Inbox,
     settings: SettingsScreen,
     next: Next,
-    /// Why the server's news is missing.
+    /// Why updates from the server have stopped.
     trouble: Option<String>,
 }
 
+/// Shows the dashboard until the person quits.
 pub async fn run() -> Result<()> {
     ensure!(
         io::stdout().is_terminal(),

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::text;
 
+/// A header and its rows.
 pub fn sheet<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -11,6 +12,7 @@ pub fn sheet<const N: usize>(
     self::rows([header.map(str::to_owned)].into_iter().chain(rows))
 }
 
+/// Rows with no header.
 pub fn rows<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {

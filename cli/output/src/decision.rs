@@ -7,6 +7,7 @@ use byleave_proto::v1::{CheckResponse, Decision, GrantPattern, RuleRef};
 
 use super::{csv, record::time, table, text::line};
 
+/// Decisions as a table.
 pub fn list(decisions: &[Decision]) -> String {
     let rows = decisions.iter().map(|decision| {
         let verdict = decision.verdict();
@@ -23,6 +24,7 @@ pub fn list(decisions: &[Decision]) -> String {
     table(["TIME", "RUN", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"], rows, "No decisions.")
 }
 
+/// Decisions as CSV.
 pub fn export(decisions: &[Decision], with_header: bool) -> Result<String> {
     let rows = decisions.iter().map(|decision| {
         let (stamp, by) = (
@@ -80,6 +82,7 @@ pub fn explanation(checked: &CheckResponse) -> String {
     lines.join("\n")
 }
 
+/// The patterns of a grant, on one line.
 pub fn patterns(patterns: &[GrantPattern]) -> String {
     let each = patterns.iter().map(|offer| format!("{} `{}`", offer.surface, offer.pattern));
     each.collect::<Vec<_>>().join(", ")

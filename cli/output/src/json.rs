@@ -32,11 +32,13 @@ pub struct ListPrinter {
 }
 
 impl ListPrinter {
+    /// For the list under `key`.
     pub fn new(key: &str) -> Self {
         let before = format!("{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"{key}\": [");
         Self { before, is_empty: true }
     }
 
+    /// Prints more items.
     pub fn extend<M: Name>(&mut self, messages: &[M]) -> Result<()> {
         let mut text = String::new();
         for message in messages {
@@ -47,6 +49,7 @@ impl ListPrinter {
         super::write(&text)
     }
 
+    /// Closes the list and the object.
     pub fn finish(self) -> Result<()> {
         super::print(&if self.is_empty { self.before + "]\n}" } else { "\n  ]\n}".to_owned() })
     }
@@ -62,6 +65,7 @@ fn versioned<const N: usize>(fields: [(&str, Value); N]) -> Value {
     version.into_iter().chain(fields).collect()
 }
 
+/// A message as JSON.
 pub fn one<M: Name>(message: &M) -> Result<Value> {
     let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
     let mut dynamic = DynamicMessage::new(descriptor.context("the API has no such message")?);
@@ -69,6 +73,7 @@ pub fn one<M: Name>(message: &M) -> Result<Value> {
     Ok(object(&dynamic))
 }
 
+/// Messages as a JSON array.
 pub fn list<M: Name>(messages: &[M]) -> Result<Value> {
     messages.iter().map(one).collect()
 }

@@ -30,10 +30,12 @@ fn agent(session: &Session) -> String {
     format!("{}{}", session.identity(), if session.account_differs { " (!)" } else { "" })
 }
 
+/// The total of all kinds of token.
 pub fn tokens(usage: Option<Usage>) -> u64 {
     usage.unwrap_or_default().total()
 }
 
+/// Runs as a table.
 pub fn runs(runs: &[Run]) -> String {
     let rows = runs.iter().map(|run| {
         [
@@ -89,6 +91,7 @@ pub fn run(run: &Run) -> String {
     format!("{fields}\n{}", table(header, sessions, "No sessions."))
 }
 
+/// A run's events, a line each.
 pub fn journal(events: &[Event]) -> String {
     events.iter().map(entry).collect::<Vec<_>>().join("\n")
 }

@@ -4,8 +4,11 @@ use std::io::{self, IsTerminal};
 
 use clap::builder::styling::{AnsiColor, Style};
 
+/// An added line of a diff.
 pub const ADDED: Style = AnsiColor::Green.on_default();
+/// A removed line of a diff.
 pub const REMOVED: Style = AnsiColor::Red.on_default();
+/// The part of a command that needs approval.
 pub const MARKED: Style = AnsiColor::Yellow.on_default().bold().underline();
 
 /// `text`, which is already escaped, in `style`.

@@ -11,6 +11,7 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// Starts to catch the signals.
     pub fn listen() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
@@ -18,6 +19,7 @@ impl Stop {
         })
     }
 
+    /// Returns once either has arrived.
     pub async fn requested(&mut self) {
         tokio::select! {
             _ = self.interrupt.recv() => {}

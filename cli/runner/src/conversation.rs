@@ -12,7 +12,7 @@ use super::{
     gates::Gates,
     host::HostProcess,
     launch::{self, Turn},
-    progress, rehome,
+    progress, relocate,
     session::Session,
     token::HostToken,
 };
@@ -46,25 +46,27 @@ impl<'a> Conversation<'a> {
         Self { plan, session, token, gates, thread, dir, files, host: None }
     }
 
-    /// Gives the agent its prompt, then each outcome, until a turn ends with nothing to hear.
+    /// Gives the agent its prompt, then each outcome, until a turn ends with nothing more to tell it.
     pub async fn converse(&mut self) -> Result<()> {
         let mut message = self.plan.prompt.clone();
         if let Start::Resume(_) = self.plan.start
-            && let Some(mail) = self.session.start_turn(&message).await?
+            && let Some(pending) = self.session.start_turn(&message).await?
         {
-            progress::user_message(&mail.message);
-            message = format!("{}\n\n{message}", mail.message);
+            progress::user_message(&pending.message);
+            message = format!("{}\n\n{message}", pending.message);
         }
         loop {
             self.session.catch_up().await?;
-            if let Some(news) = rehome::if_due(self.plan, self.session, &mut self.dir).await? {
-                progress::user_message(&news);
-                message = format!("{message}\n\n{news}");
+            if let Some(notice) =
+                relocate::move_if_needed(self.plan, self.session, &mut self.dir).await?
+            {
+                progress::user_message(&notice);
+                message = format!("{message}\n\n{notice}");
             }
             let turn = self.take_turn(&message).await?;
             let outcome = self.outcome_of(&turn).await?;
             self.session.catch_up().await?;
-            rehome::name_branch(self.session).await?;
+            relocate::name_branch(self.session).await?;
             let Some(outcome) = outcome else { return Ok(()) };
             progress::user_message(&outcome.message);
             if !outcome.reprompt {

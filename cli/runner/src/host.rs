@@ -72,7 +72,7 @@ impl HostProcess {
         }
     }
 
-    /// What the turn came to, once the host has exited.
+    /// The turn's result, once the host has exited.
     pub async fn result(&mut self) -> Result<TurnResult> {
         if let Some(turn) = std::mem::take(&mut self.reader).finish() {
             return Ok(turn);

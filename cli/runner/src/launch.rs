@@ -115,7 +115,7 @@ impl Turn<'_> {
 pub fn attached(plan: &Plan, files: &LaunchDir) -> Result<Attached> {
     files.attached().with_context(|| {
         format!(
-            "byleave's hook did not attach to {}, so no call would be judged; remove what turns hooks off \
+            "byleave's hook did not attach to {}, so no call would be checked; remove what turns hooks off \
              from its settings and `extra_args`, and declare any account that it picks by itself",
             plan.launcher.adapter
         )

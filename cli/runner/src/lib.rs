@@ -5,7 +5,7 @@ mod gates;
 mod host;
 mod launch;
 pub mod progress;
-mod rehome;
+mod relocate;
 mod session;
 mod terminal;
 mod token;
@@ -34,18 +34,27 @@ use byleave_state::{Settings, adapters::Launcher};
 
 /// What to run.
 pub struct Plan {
+    /// How to start the host.
     pub launcher: Launcher,
+    /// The account and executable that the settings chose.
     pub declared: Install,
     /// The adapter of each stage, for the record.
     pub adapters: BTreeMap<String, Adapter>,
+    /// The conversation to continue.
     pub thread: Thread,
+    /// Where the run starts.
     pub start: Start,
+    /// The stage of work, such as `plan`.
     pub stage: String,
+    /// Who answers its gates.
     pub attendance: Attendance,
     /// Whether the person has said that they trust the project that the run starts in.
     pub trust: bool,
+    /// The first message for the agent.
     pub prompt: String,
+    /// The settings of this machine.
     pub settings: Settings,
+    /// How long the run may take. Zero means no limit.
     pub deadline_seconds: u32,
     /// Where scratch directories and worktrees go.
     pub work_dir: PathBuf,
@@ -68,7 +77,9 @@ pub enum Start {
 pub struct Thread {
     /// The host's id for it. Empty before the first turn.
     pub id: String,
+    /// The file in which the host keeps it.
     pub transcript: String,
+    /// Where its last turn ran.
     pub dir: PathBuf,
     /// The install that has it, if that is not the one to run now.
     pub switched_from: Option<Launcher>,
@@ -88,6 +99,7 @@ impl Thread {
     }
 }
 
+/// Runs the agent turn by turn, until it finishes or is stopped.
 pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
     let (mut stop, mut hangup) = (Stop::listen()?, signal(SignalKind::hangup())?);
     let session = Session::start(client, plan).await?;

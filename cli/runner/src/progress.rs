@@ -16,7 +16,7 @@ use byleave_output::{
 
 const SUMMARY_CHARS: usize = 200;
 
-pub fn started(run: &Run, plan: &Plan, dir: &Path) {
+pub(crate) fn started(run: &Run, plan: &Plan, dir: &Path) {
     let verb = if matches!(plan.start, Start::Resume(_)) { "resumed" } else { "started" };
     let place = match run.bound_project_id.as_str() {
         "" => "as a topic".to_owned(),
@@ -26,7 +26,7 @@ pub fn started(run: &Run, plan: &Plan, dir: &Path) {
     say(&line(&format!("◆ {} {verb} {place}: {agent} in {}", run.id, dir.display())));
 }
 
-pub fn moved(moved: &Moved) {
+pub(crate) fn moved(moved: &Moved) {
     let branch = if moved.branch.is_empty() {
         String::new()
     } else {
@@ -35,7 +35,7 @@ pub fn moved(moved: &Moved) {
     say(&line(&format!("◆ moved to {}{branch}", moved.path)));
 }
 
-pub fn not_moved(run: &Run, error: &anyhow::Error) {
+pub(crate) fn not_moved(run: &Run, error: &anyhow::Error) {
     let Run { id, bound_project_id, .. } = run;
     say(&line(&format!(
         "◆ not moved: {error:#}; `byleave bind {id} {bound_project_id}` tries again"
@@ -43,7 +43,7 @@ pub fn not_moved(run: &Run, error: &anyhow::Error) {
 }
 
 /// Says which of the project's own files, named from `dir`, the host goes without.
-pub fn not_trusted(folder: &Path, dir: &Path, skipped: &[PathBuf]) {
+pub(crate) fn not_trusted(folder: &Path, dir: &Path, skipped: &[PathBuf]) {
     if skipped.is_empty() {
         return;
     }
@@ -57,7 +57,7 @@ pub fn not_trusted(folder: &Path, dir: &Path, skipped: &[PathBuf]) {
     )));
 }
 
-pub fn mail(message: &UserMessage) {
+pub(crate) fn pending_message(message: &UserMessage) {
     say(&line(&format!(
         "◆ a message from {} waits for the agent",
         message.by.clone().unwrap_or_default()
@@ -65,7 +65,7 @@ pub fn mail(message: &UserMessage) {
 }
 
 /// What the agent's signals and its hook have changed in a run.
-pub fn signals(before: &Run, after: &Run) {
+pub(crate) fn signals(before: &Run, after: &Run) {
     let [was, is] = [before, after].map(|run| run.sessions.last().and_then(record::other_account));
     if let Some(warning) = is.filter(|_| was.is_none()) {
         say(&line(&format!("◆ {warning}")));
@@ -78,24 +78,28 @@ pub fn signals(before: &Run, after: &Run) {
     }
 }
 
+/// The run has been bound to a project.
 pub fn bound(project_id: &str) {
     say(&format!("◆ bound to project {}", line(project_id)));
 }
 
-pub fn ended(run: &Run) {
+pub(crate) fn ended(run: &Run) {
     say(&format!("◆ {} {}, {} tokens", line(&run.id), run.status(), tokens(run.tokens)));
 }
 
+/// A message to the agent.
 pub fn user_message(text: &str) {
     say(&block("> ", text));
 }
 
+/// What the agent says.
 pub fn agent_text(text: &str) {
     if !text.trim().is_empty() {
         say(&block("│ ", text));
     }
 }
 
+/// A tool call, in short.
 pub fn tool_call(call: &Call) {
     let input: Value = serde_json::from_str(&call.input_json).unwrap_or_default();
     let keys = ["command", "pattern", "path", "url", "query", "name", "tool"];
@@ -104,10 +108,11 @@ pub fn tool_call(call: &Call) {
     say(line(&format!("→ {} {}", call.tool, clip(subject, SUMMARY_CHARS))).trim_end());
 }
 
+/// Why a tool call failed.
 pub fn tool_error(message: &str) {
     say(&format!("  ✗ {}", line(&clip(message.trim(), SUMMARY_CHARS))));
 }
 
-pub fn host_error(text: &str) {
+pub(crate) fn host_error(text: &str) {
     say(&block("! ", text));
 }

@@ -151,14 +151,14 @@ impl Session {
             after_seq: self.control_seq.get(),
             ..request
         };
-        let news = self.client.call(rpc!(gateway.heartbeat), request).await?;
-        self.note(news.run);
+        let reply = self.client.call(rpc!(gateway.heartbeat), request).await?;
+        self.note(reply.run);
         // Two heartbeats can be under way and bring the same entry.
-        for entry in news.entries.into_iter().filter(|entry| entry.seq > self.control_seq.get()) {
+        for entry in reply.entries.into_iter().filter(|entry| entry.seq > self.control_seq.get()) {
             self.control_seq.set(entry.seq);
             match entry.body {
                 Some(Body::Bind(bind)) => progress::bound(&bind.project_id),
-                Some(Body::Message(message)) => progress::mail(&message),
+                Some(Body::Message(message)) => progress::pending_message(&message),
                 Some(Body::Stop(stop)) => {
                     return Err(anyhow!("{} stopped the run", stop.by.unwrap_or_default()));
                 }

@@ -10,10 +10,13 @@ use byleave_proto::v1::Run;
 use super::{Plan, session::Session};
 use byleave_state::{Settings, adapters::Launcher, expand_home, local_disk::LocalDisk};
 
+/// The advice that ends a message about an untrusted folder.
 pub const HOW_TO_TRUST: &str =
     "if you trust it, pass --trust or add it to `trusted_folders` in config.toml";
 
+/// Whether a folder is trusted.
 pub struct Trust {
+    /// Whether the host may load the folder's own settings.
     pub is_trusted: bool,
     /// What the person would have to trust: the checkout, or a folder that is in no repository.
     pub folder: PathBuf,

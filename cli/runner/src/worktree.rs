@@ -40,6 +40,7 @@ pub async fn add(checkout: &Path, top: &Path, branch: &str) -> Result<()> {
     run(checkout, &["worktree", "add", "--quiet", top, branch]).await.map(drop)
 }
 
+/// Renames the branch of the worktree at `top`.
 pub async fn rename_branch(top: &Path, from: &str, to: &str) -> Result<()> {
     run(top, &["branch", "--move", "--", from, to]).await.map(drop)
 }

@@ -27,8 +27,11 @@ pub struct Database {
 
 /// What is there, for `restore`.
 pub enum Condition {
+    /// No server has used it yet.
     New,
+    /// It holds records.
     InUse,
+    /// A server used it, and it is now missing or damaged.
     Lost,
 }
 

@@ -1,4 +1,4 @@
-//! A server in this process, and the marks in the state directory by which clients find it.
+//! A server in this process, and the files in the state directory by which clients find it.
 
 pub mod database;
 pub mod roles;
@@ -23,23 +23,31 @@ use self::database::Database;
 use crate::roles::Role;
 use byleave_state::{self as state, Home, Settings, TokenFile, file};
 
+/// How to run a server.
 pub struct Options {
+    /// The address to listen on.
     pub listen: String,
     /// Empty means all.
     pub roles: BTreeSet<Role>,
+    /// The database's URL.
     pub database: String,
+    /// The size of the pool of connections to PostgreSQL.
     pub database_connections: u32,
+    /// The URLs of each service that runs in another process.
     pub peers: BTreeMap<Role, Vec<String>>,
     /// The certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
+    /// Whether it may listen beyond loopback without TLS.
     pub allow_plaintext: bool,
     /// What no flag overrides.
     pub settings: Settings,
     /// Whether a client started it, so that a newer one may replace it.
     pub autostarted: bool,
+    /// What its health service reports.
     pub health: Health,
 }
 
+/// A running server.
 pub struct Server {
     /// Where it listens.
     pub url: String,
@@ -118,7 +126,7 @@ impl Server {
     }
 }
 
-/// Being the local server of a state directory. The lock goes with the process, however it ends.
+/// The lock that makes this the local server of a state directory. The lock goes with the process, however it ends.
 struct Claim {
     home: Home,
     _lock: File,
@@ -156,7 +164,7 @@ impl Claim {
     }
 }
 
-/// A newer client removes the mark, which needs no admin token and no process id.
+/// A newer client removes this file, which needs no admin token and no process id.
 async fn end_when_dismissed(home: Home, shutdown: CancellationToken) {
     while home.path(file::AUTOSTARTED).exists() {
         sleep(Duration::from_secs(1)).await;

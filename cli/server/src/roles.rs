@@ -118,7 +118,7 @@ impl Running {
                 self.shutdown.cancel();
                 let _ = self.server.await;
             }
-            // Without its timers or its applier a server would look well and strand every waiter.
+            // If the timers or the applier stop, exit: the server would look healthy and answer no waiter.
             Some(ended) = self.background.join_next() => bail!("background work ended: {ended:?}"),
         }
         self.background.shutdown().await;

@@ -10,12 +10,16 @@ use super::Settings;
 /// Stands in a path for a name of the person's choice.
 pub const ANY_NAME: &str = "<name>";
 
+/// One setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Its tables and key.
     pub path: Vec<String>,
+    /// Its description.
     pub help: String,
     /// Its JSON type, such as "string" or "boolean".
     pub kind: String,
+    /// Its value when it is not set.
     pub default: Value,
 }
 
@@ -144,10 +148,12 @@ impl Field {
         field
     }
 
+    /// Whether to hide its value on screen.
     pub fn is_secret(&self) -> bool {
         self.path.last().is_some_and(|key| key.ends_with("secret"))
     }
 
+    /// Whether its path still has [`ANY_NAME`] in it.
     pub fn needs_name(&self) -> bool {
         self.path.iter().any(|key| key == ANY_NAME)
     }

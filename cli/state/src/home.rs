@@ -34,11 +34,14 @@ pub mod file {
 /// Which of the two tokens in the state directory. A local server makes the person an admin.
 #[derive(Clone, Copy)]
 pub enum TokenFile {
+    /// The token of the person's own commands.
     Person,
+    /// The token of hooks.
     Agent,
 }
 
 impl TokenFile {
+    /// Its path in the state directory.
     pub fn file(self) -> &'static str {
         match self {
             Self::Person => "tokens/admin",
@@ -55,6 +58,7 @@ impl TokenFile {
     }
 }
 
+/// The state directory.
 #[derive(Clone)]
 pub struct Home {
     dir: PathBuf,
@@ -91,10 +95,12 @@ impl Home {
         Ok(Self { dir })
     }
 
+    /// Its canonical path.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
+    /// The path of a file in it.
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.join(name)
     }
@@ -104,6 +110,7 @@ impl Home {
         super::env("BYLEAVE_CONFIG").map_or_else(|| self.path("config.toml"), PathBuf::from)
     }
 
+    /// This machine's id, made on first use.
     pub fn machine_id(&self) -> Result<String> {
         self.keep("machine-id", || ids::random("machine"))
     }
@@ -146,6 +153,7 @@ impl Home {
         written.map(drop).with_context(|| self.cannot("write", name))
     }
 
+    /// Removes a file, if it exists.
     pub fn remove(&self, name: &str) -> Result<()> {
         match fs::remove_file(self.path(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -14,23 +14,31 @@ use super::Home;
 const CONTEXT: &str = "context";
 const ATTACHED: &str = "attached";
 
-/// What the hook leaves when it hears the start of a turn's session.
+/// What the hook leaves when the host reports that a turn's session has started.
 #[derive(Serialize, Deserialize)]
 pub struct Attached {
+    /// The host's id for the conversation.
     pub conversation: String,
+    /// The file in which the host keeps it.
     pub transcript: String,
+    /// The model, if the host names it.
     pub model: String,
+    /// The config directory that the host really uses.
     pub config_dir: PathBuf,
+    /// The host's executable.
     pub executable: PathBuf,
 }
 
+/// One session's directory.
 pub struct LaunchDir(PathBuf);
 
 impl LaunchDir {
+    /// The directory of this session.
     pub fn of(home: &Home, session_id: &str) -> Self {
         Self(home.path("launches").join(session_id))
     }
 
+    /// Its path.
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -43,6 +51,7 @@ impl LaunchDir {
         prepared.with_context(|| format!("cannot write in {}", self.0.display()))
     }
 
+    /// Removes it with all that it holds.
     pub fn remove(&self) {
         let _ = fs::remove_dir_all(&self.0);
     }
@@ -56,6 +65,7 @@ impl LaunchDir {
         Ok(fs::read_to_string(self.0.join(CONTEXT))?)
     }
 
+    /// What the hook left, if it has run.
     pub fn attached(&self) -> Option<Attached> {
         serde_json::from_slice(&fs::read(self.0.join(ATTACHED)).ok()?).ok()
     }

@@ -10,6 +10,7 @@ use byleave_hosts::Disk;
 
 const MAX_BYTES: u64 = 64 << 20;
 
+/// Reads regular files of a bounded size.
 pub struct LocalDisk;
 
 impl Disk for LocalDisk {

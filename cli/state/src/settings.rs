@@ -55,9 +55,13 @@ pub struct Settings {
     /// How many calls a second a person's agents may make while someone else's are at work.
     calls_per_second: u32,
     oidc: Option<Oidc>,
+    /// Which host, binary and model to run.
     pub adapter: Tables,
+    /// The sign-ins of each host.
     pub account: Accounts,
+    /// Named ways to start a host.
     pub profile: BTreeMap<String, Profile>,
+    /// What differs for one project.
     pub project: BTreeMap<String, ProjectSettings>,
     judge: Option<byleave_judge::Settings>,
     /// The URL of a link in the authorizer chain.
@@ -112,6 +116,7 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Reads the settings file, or gives the defaults if there is none.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.settings_file();
         match fs::read_to_string(&path) {
@@ -126,6 +131,7 @@ impl Settings {
         }
     }
 
+    /// Parses and checks the text of a settings file.
     pub fn parse(text: &str) -> Result<Self> {
         let settings: Self = parse_toml(text)?;
         ensure!(settings.ask_timeout_seconds > 0, "`ask_timeout_seconds` must be at least 1");

@@ -1,6 +1,6 @@
 //! The web console: pages rendered on the server from the public API, as the person who signed in.
 //!
-//! `visit` knows who is there, `pages` has a module for each screen, and `view` what they share.
+//! `signed_in_user` authenticates a request, `pages` has a module for each screen, and `view` what they share.
 
 mod pages;
 mod sign_in;

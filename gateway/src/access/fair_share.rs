@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use byleave_domain::{Caller, Error, Result, limits::MESSAGE_BYTES};
-use byleave_proto::v1::Role;
+use byleave_proto::v1::{Role, RpcKind};
 
 const CALLS_AT_ONCE: usize = 64;
 /// The reply to a read can take megabytes.
@@ -34,17 +34,6 @@ const QUEUE_TIMEOUT: Duration = Duration::from_secs(1);
 const LARGE_QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long after a tool call its owner counts as present.
 const PRESENT: Duration = Duration::from_secs(10);
-
-/// What an RPC takes from a share.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// A hook waits for it.
-    ToolCall,
-    Read,
-    /// A long poll or a stream.
-    Wait,
-    Other,
-}
 
 pub struct FairShare {
     calls_per_second: u32,
@@ -87,7 +76,7 @@ impl FairShare {
     }
 
     /// Waits for the turn of a request of `bytes`, or refuses it.
-    pub async fn admit(&self, caller: &Caller, kind: Kind, bytes: usize) -> Result<Slot> {
+    pub async fn admit(&self, caller: &Caller, kind: RpcKind, bytes: usize) -> Result<Slot> {
         let (share, is_contended) = self.share_of(caller, kind);
         let over = |limit: usize, what: &str| Error::RateLimited(format!("{limit} {what}"));
         let held = take_now(&share.held_bytes, bytes.max(LEAST_BYTES))
@@ -108,7 +97,7 @@ impl FairShare {
                     .ok_or(Error::Overloaded)?,
             );
         }
-        if kind == Kind::Wait {
+        if kind == RpcKind::Wait {
             permits.push(
                 take_now(&share.waiters, 1).ok_or_else(|| over(WAITERS, "waits and streams"))?,
             );
@@ -118,7 +107,7 @@ impl FairShare {
             return Ok(Slot(permits));
         }
         let (own, limit, what) = match kind {
-            Kind::Read => (&share.reads, READS_AT_ONCE, "reads at once"),
+            RpcKind::Read => (&share.reads, READS_AT_ONCE, "reads at once"),
             _ => (&share.calls, CALLS_AT_ONCE, "calls at once"),
         };
         permits.push(take(own, 1, QUEUE_TIMEOUT).await.ok_or_else(|| over(limit, what))?);
@@ -128,9 +117,9 @@ impl FairShare {
     }
 
     /// The caller's share, and whether someone else's agent is at work.
-    fn share_of(&self, caller: &Caller, kind: Kind) -> (Arc<Share>, bool) {
+    fn share_of(&self, caller: &Caller, kind: RpcKind) -> (Arc<Share>, bool) {
         let (mut tenants, owner) = (lock(&self.tenants), &caller.owner);
-        if kind == Kind::ToolCall {
+        if kind == RpcKind::ToolCall {
             match &mut tenants.present {
                 [Some((latest, at)), _] if latest == owner => *at = Instant::now(),
                 [latest, before] => *before = latest.replace((owner.clone(), Instant::now())),
@@ -207,7 +196,7 @@ mod tests {
     }
 
     async fn admitted(fair: &FairShare, owner: &str, calls: usize) -> usize {
-        let call = async |_| fair.admit(&agent(owner), Kind::ToolCall, 0).await.is_ok();
+        let call = async |_| fair.admit(&agent(owner), RpcKind::ToolCall, 0).await.is_ok();
         join_all((0..calls).map(call)).await.into_iter().filter(|is_ok| *is_ok).count()
     }
 
@@ -227,9 +216,12 @@ mod tests {
     async fn one_tenant_cannot_take_every_place() {
         let (fair, ada) = (FairShare::new(1024, 500), agent("ada"));
         let mut turns = Vec::new();
-        for (kind, bytes) in
-            [(Kind::Other, 4 << 20), (Kind::Other, 0), (Kind::Read, 0), (Kind::Wait, 0)]
-        {
+        for (kind, bytes) in [
+            (RpcKind::Unspecified, 4 << 20),
+            (RpcKind::Unspecified, 0),
+            (RpcKind::Read, 0),
+            (RpcKind::Wait, 0),
+        ] {
             let refusal = loop {
                 match fair.admit(&ada, kind, bytes).await {
                     Ok(turn) => turns.push(turn),

@@ -7,7 +7,6 @@ use std::{collections::BTreeMap, fs};
 
 use byleave_domain::error;
 use byleave_proto::v1::Role;
-use byleave_rpc::serve;
 use byleave_tests::{Cluster, tools};
 
 use self::work::Work;
@@ -51,7 +50,7 @@ fn table() -> BTreeMap<String, Vec<String>> {
 #[tokio::test]
 async fn an_rpc_is_in_one_row_or_is_refused_to_an_admin() {
     let (cluster, mut table) = (Cluster::start(None).await, table());
-    let pool = serve::descriptors().unwrap();
+    let pool = byleave_rpc::methods::descriptors().unwrap();
     for service in pool.services().filter(|service| service.package_name() == "byleave.v1") {
         for method in service.methods().filter(|method| table.remove(method.name()).is_none()) {
             let path = format!("/{}/{}", service.full_name(), method.name());

@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use crate::{self as state, expand_home};
 
+/// `[account.NAME]`: one sign-in of a host.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
@@ -28,6 +29,7 @@ pub struct Account {
     pub env: BTreeMap<String, String>,
 }
 
+/// The accounts, by name.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub struct Accounts(pub BTreeMap<String, Account>);
 
@@ -50,12 +52,14 @@ impl Account {
         })
     }
 
+    /// Its config directory, with links followed.
     pub fn dir(&self) -> PathBuf {
         canonical(&expand_home(self.config_dir.as_ref()))
     }
 }
 
 impl Accounts {
+    /// The accounts of one host.
     pub fn of(&self, host: &dyn Host) -> impl Iterator<Item = (&String, &Account)> {
         self.0
             .iter()

@@ -38,20 +38,27 @@ pub struct Profile {
     pub env: BTreeMap<String, String>,
 }
 
+/// All that is needed to start one host under one account.
 #[derive(Clone)]
 pub struct Launcher {
+    /// The host.
     pub host: &'static dyn Host,
+    /// The adapter identity, for the record.
     pub adapter: Adapter,
     /// The executable, as it was named.
     pub program: String,
+    /// Arguments to add to byleave's own.
     pub args: Vec<String>,
+    /// Variables to set.
     pub env: BTreeMap<String, String>,
+    /// The host's config directory.
     pub config_dir: PathBuf,
     /// The account that was chosen, by its name or by its binary.
     pub account: String,
 }
 
 impl Launcher {
+    /// Looks up the profile and the account that `choice` names.
     pub fn new(choice: &Choice, settings: &Settings) -> Result<Self> {
         let mut adapter = choice.adapter.clone();
         let profile = settings.profile.get(&adapter.name).cloned().unwrap_or_default();
@@ -98,6 +105,7 @@ impl Launcher {
         self.env.get(name).cloned().or_else(|| state::env(name)).filter(|value| !value.is_empty())
     }
 
+    /// The path of the program.
     pub fn executable(&self) -> Result<PathBuf> {
         let found = which::which(expand_home(self.program.as_ref())).map_err(|_| {
             anyhow!(
@@ -119,6 +127,7 @@ impl Launcher {
         Ok(settings.account.install(self.host, &self.config_dir, &self.executable()?))
     }
 
+    /// A command that starts the host in `dir`, with no arguments yet.
     pub fn command(&self, dir: &Path) -> Result<Command> {
         let mut command = Command::new(self.executable()?);
         command.current_dir(dir).env("PWD", dir).envs(&self.env).kill_on_drop(true);

@@ -37,17 +37,23 @@ pub struct Table {
     pub extra_args: Option<Vec<String>>,
 }
 
+/// An `[adapter]` table and its table for each stage.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tables {
+    /// What holds for every stage.
     pub base: Table,
+    /// What one stage overrides, by its name.
     pub stages: BTreeMap<String, Table>,
 }
 
-/// What the layers come to.
+/// The result of applying every layer of settings.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
+    /// The profile, binary and model.
     pub adapter: Adapter,
+    /// The account's name.
     pub account: String,
+    /// Arguments to add to byleave's own.
     pub extra_args: Vec<String>,
 }
 
@@ -102,10 +108,12 @@ impl Tables {
         read().with_context(|| format!("fix {}", path.display()))
     }
 
+    /// `below`, overridden by the base table and then by that of `stage`.
     pub fn choose(&self, below: Choice, stage: &str) -> Choice {
         [&self.base].into_iter().chain(self.stages.get(stage)).fold(below, Choice::under)
     }
 
+    /// Every binary that a table names.
     pub fn binaries(&self) -> impl Iterator<Item = &str> {
         self.stages.values().chain([&self.base]).filter_map(|table| table.binary.as_deref())
     }

@@ -32,7 +32,7 @@ impl<T> Row for T where
 {
 }
 
-/// What `work` comes to, unless it is PostgreSQL's and that takes too long.
+/// Runs `work`, with a timeout on PostgreSQL.
 pub(super) async fn in_time<T>(
     is_postgres: bool,
     work: impl Future<Output = Result<T>>,

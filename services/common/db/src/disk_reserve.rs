@@ -1,4 +1,4 @@
-//! Room on SQLite's disk. Deleting takes some, so a file beside the database keeps it in reserve.
+//! Deleting rows in SQLite needs free disk space, so a file beside the database reserves some.
 
 use std::{
     fs::{self, File},

@@ -20,7 +20,7 @@ struct Row {
     committed: oneshot::Sender<Result<bool, Status>>,
 }
 
-/// The way into one table.
+/// Inserts rows into one table.
 pub struct GroupCommit(mpsc::Sender<Row>);
 
 impl GroupCommit {
@@ -44,7 +44,7 @@ impl GroupCommit {
 async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Receiver<Row>) {
     let (mut group, mut logged) = (Vec::new(), 0);
     while waiting.recv_many(&mut group, MOST_ROWS).await > 0 {
-        // Whoever has stopped waiting has acted without this row.
+        // Skip rows whose caller has given up, since it has already reported a failure.
         group.retain(|row| !row.committed.is_closed());
         if group.is_empty() {
             continue;

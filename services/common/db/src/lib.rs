@@ -3,7 +3,7 @@
 //! A record is stored as its protobuf encoding beside the columns that queries need. That keeps
 //! text byte for byte (PostgreSQL's own text refuses NUL) and lets one schema serve both engines.
 //!
-//! sqlx's futures are large. They are boxed here, or every request would copy room for them,
+//! sqlx's futures are large. They are boxed here, or they would enlarge every request's future,
 //! even one that a cache answers.
 
 mod cache;
@@ -59,10 +59,10 @@ pub use page::{Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
 pub use sql::{Param, Sql, like};
 
-/// How long a replica may go on with a token or a policy whose change it did not hear of.
+/// How long a replica may go on with a token or a policy when the signal of its change is lost.
 pub const REPLICA_LAG: Duration = Duration::from_millis(500);
 
-/// How long a value stays cached when every change to it is heard of.
+/// How long a value stays cached when every change to it is signalled.
 pub const IDLE_LIFE: Duration = Duration::from_secs(600);
 
 /// The usual size of a pool of connections to PostgreSQL.
@@ -130,7 +130,7 @@ impl Db {
         })
     }
 
-    /// Whether it is SQLite, where each service has one process and hears of every change at once.
+    /// Whether it is SQLite, where each service has one process, which sees every change at once.
     pub fn is_sqlite(&self) -> bool {
         matches!(self.pools, Pools::Sqlite { .. })
     }
@@ -213,7 +213,7 @@ impl Db {
             .is_ok()
     }
 
-    /// Hears of each commit that wakes `topic`. Subscribe before reading, so as to miss none.
+    /// Is woken by each commit that signals `topic`. Subscribe before reading, so as to miss none.
     pub fn subscribe(&self, topic: &str) -> Subscription {
         self.signals.subscribe(topic)
     }

@@ -1,4 +1,4 @@
-//! The one seam to an agent's disk, which may be on another machine.
+//! Facts about an agent's disk, which may be on another machine: resolved paths, globs and searches.
 
 mod at_hand;
 mod gather;

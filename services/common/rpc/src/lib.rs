@@ -1,6 +1,7 @@
 //! Serving RPCs on a port, and calling another service in this process or across the network.
 
 pub mod handler;
+pub mod methods;
 pub mod serve;
 mod traced;
 pub mod transport;

@@ -11,7 +11,6 @@ use std::convert::Infallible;
 
 use http::{HeaderMap, Version, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use prost_reflect::DescriptorPool;
 use tonic::{Status, body::Body, service::Routes};
 use tower::{Layer, Service};
 
@@ -29,8 +28,6 @@ pub use service_key::ServiceKey;
 /// The bytes before each gRPC message: a compression flag and a length.
 pub const FRAME_HEADER: usize = 5;
 
-const WAITING: [&str; 5] = ["Wait", "WaitGate", "Heartbeat", "ListEvents", "ListControlEntries"];
-
 /// One generated server, each call in a span.
 pub fn service<S>(server: S) -> Handler
 where
@@ -39,15 +36,6 @@ where
 {
     // A generated server is always ready.
     crate::traced(Handler::passing(move |request| server.clone().call(request)))
-}
-
-/// The descriptors of the whole API.
-pub fn descriptors() -> Result<DescriptorPool> {
-    let mut pool = DescriptorPool::new();
-    for set in [byleave_proto::DESCRIPTORS, tonic_health::pb::FILE_DESCRIPTOR_SET] {
-        pool.decode_file_descriptor_set(set).map_err(Error::internal)?;
-    }
-    Ok(pool)
 }
 
 /// Serves each of `services` under its name, with health and reflection, in all three protocols.
@@ -61,7 +49,7 @@ pub async fn port(services: Vec<(&'static str, Handler)>, health: &Health) -> Re
         service.map_or(&standard, |(_, service)| service).start(request)
     });
     let web = Handler::of(tonic_web::GrpcWebLayer::new().layer(grpc.clone()));
-    let json = json::transcoder(descriptors()?, grpc.clone());
+    let json = json::transcoder(crate::methods::descriptors()?, grpc.clone());
     Ok(Handler::passing(move |request| {
         let protocol = match grpc_variant(request.headers()) {
             None => &json,
@@ -110,16 +98,6 @@ pub fn refuse(headers: &HeaderMap, status: Status) -> Response {
     }
 }
 
-/// The name of the RPC in a path.
-pub fn method(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
-/// Whether an RPC may be held open until something happens.
-pub fn waits(method: &str) -> bool {
-    WAITING.contains(&method)
-}
-
 /// What follows `application/grpc` in the content type, such as `-web`.
 pub fn grpc_variant(headers: &HeaderMap) -> Option<&[u8]> {
     headers.get(header::CONTENT_TYPE)?.as_bytes().strip_prefix(b"application/grpc")
@@ -138,20 +116,4 @@ fn limit_size(request: Request) -> Request {
             }
         }))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::transport::replicas::{NOT_REPEATABLE, SLOW};
-
-    #[test]
-    fn each_rpc_that_is_treated_specially_exists() {
-        let pool = super::descriptors().unwrap();
-        for name in [&super::WAITING[..], &NOT_REPEATABLE, &SLOW].concat() {
-            let has = |service: prost_reflect::ServiceDescriptor| {
-                service.methods().any(|rpc| rpc.name() == name)
-            };
-            assert!(pool.services().any(has), "{name}");
-        }
-    }
 }

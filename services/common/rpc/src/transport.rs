@@ -44,7 +44,7 @@ use byleave_telemetry as telemetry;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A cheaply cloned way to one service.
+/// A cheaply cloned connection to one service.
 #[derive(Clone)]
 pub struct Transport {
     inner: Handler,
@@ -140,7 +140,7 @@ fn host(uri: &Uri) -> &str {
     uri.host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-/// The way to `uri`, through `address` if one is given.
+/// The endpoint of `uri`, through `address` if one is given.
 fn endpoint(uri: &Uri, address: Option<SocketAddr>, ca: Option<&Path>) -> Result<Endpoint> {
     let invalid = |error: tonic::transport::Error| {
         Error::Invalid(format!("cannot set up a connection to {uri}: {}", cause(&error)))

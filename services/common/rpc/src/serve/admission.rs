@@ -1,8 +1,8 @@
-//! The first layer of a port: it sheds overload, hands waiters on at a shutdown, and measures.
+//! The first layer of a port: it sheds load, sends waiters elsewhere at a shutdown, and records metrics.
 
 use std::{sync::Arc, time::Duration};
 
-use foldhash::HashSet;
+use byleave_proto::v1::RpcKind;
 use http::{HeaderMap, header::CONTENT_TYPE};
 use tokio::{
     sync::Semaphore,
@@ -14,8 +14,9 @@ use tonic::Status;
 use crate::{
     Handler,
     handler::{Request, Response},
+    methods,
 };
-use byleave_domain::{Error, Result};
+use byleave_domain::Error;
 use byleave_telemetry as telemetry;
 
 /// How long the calls at work get to finish. Watches never do; they resume elsewhere.
@@ -27,13 +28,11 @@ const FLUSH: Duration = Duration::from_millis(200);
 pub(super) struct Admission {
     app: Handler,
     rpcs: Semaphore,
-    /// A page is read before anyone is known, so pages cannot take the places of RPCs.
+    /// Console pages are not authenticated yet at this layer, so they have a limit of their own.
     pages: Semaphore,
     /// The sizes of those two.
     places: [u32; 2],
     shutdown: CancellationToken,
-    /// The paths of all RPCs, so that a stranger's path never becomes a label.
-    known: HashSet<String>,
 }
 
 impl Admission {
@@ -42,19 +41,11 @@ impl Admission {
         most_rpcs: usize,
         most_pages: usize,
         shutdown: CancellationToken,
-    ) -> Result<Self> {
+    ) -> Self {
         let places = [most_rpcs, most_pages]
             .map(|most| u32::try_from(most).unwrap_or(u32::MAX).min(1 << 20));
-        let mut known = HashSet::default();
-        for service in super::descriptors()?.services() {
-            known.extend(
-                service
-                    .methods()
-                    .map(|method| format!("/{}/{}", service.full_name(), method.name())),
-            );
-        }
         let [rpcs, pages] = places.map(|places| Semaphore::new(places as usize));
-        Ok(Self { app, rpcs, pages, places, shutdown, known })
+        Self { app, rpcs, pages, places, shutdown }
     }
 
     pub async fn drained(&self) {
@@ -81,7 +72,8 @@ impl Admission {
         if self.shutdown.is_cancelled() {
             return leaving(request.headers());
         }
-        if super::waits(super::method(path)) {
+        let method = methods::find(path);
+        if method.is_some_and(|method| method.kind == RpcKind::Wait) {
             let protocol = request
                 .headers()
                 .get(CONTENT_TYPE)
@@ -95,14 +87,15 @@ impl Admission {
         if super::is_public(path) {
             return self.app.answer(request).await;
         }
-        match if self.known.contains(path) { &self.rpcs } else { &self.pages }.try_acquire() {
+        match if method.is_some() { &self.rpcs } else { &self.pages }.try_acquire() {
             Ok(_place) => self.app.answer(request).await,
             Err(_) => super::refuse(request.headers(), Error::Overloaded.into()),
         }
     }
 
     async fn measure(self: Arc<Self>, request: Request) -> Response {
-        let known = self.known.get(request.uri().path());
+        // An unknown path must not become a metric's label.
+        let known = Some(request.uri().path()).filter(|path| methods::find(path).is_some());
         let rpc = known.map_or("other", |path| path.trim_start_matches('/')).to_owned();
         let started = Instant::now();
         let reply = self.pass(request).await;

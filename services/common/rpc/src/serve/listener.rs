@@ -55,8 +55,7 @@ impl Listener {
 /// Serves `app` until `shutdown` is cancelled and the calls at work have finished.
 pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) -> Result<()> {
     let most_rpcs = if listener.sheds_rpcs { listener.most_calls } else { usize::MAX };
-    let admission =
-        Arc::new(Admission::new(app, most_rpcs, listener.most_calls, shutdown.clone())?);
+    let admission = Arc::new(Admission::new(app, most_rpcs, listener.most_calls, shutdown.clone()));
     let app = admission.clone().handler();
     let server = Server::builder()
         .accept_http1(true)

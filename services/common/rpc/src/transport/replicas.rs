@@ -1,4 +1,6 @@
 //! Calls from one service to another: balanced, with a deadline, and retried where that is safe.
+//!
+//! tonic's balancer cannot keep a retry off the replica that just failed, hence this one.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -17,29 +19,19 @@ use tonic::{Status, body::Body, transport::Channel};
 use tower::ServiceExt;
 
 use super::{endpoint, host, parse};
-use crate::serve;
+use crate::{
+    methods::{self, Method},
+    serve,
+};
 use byleave_domain::{Error, Result, error, time};
+use byleave_proto::v1::RpcKind;
 
 const ATTEMPTS: usize = 3;
 const LOOKUP_EVERY: time::Micros = 5 * time::SECOND;
 const STALE: time::Micros = 30 * time::SECOND;
 
-/// How long a replica that failed is passed over.
-const REST: time::Micros = time::SECOND;
-
-/// These have two effects when they come twice without a request id.
-pub const NOT_REPEATABLE: [&str; 2] = ["Decide", "SetPolicy"];
-
-/// These read or delete much.
-pub const SLOW: [&str; 7] = [
-    "SummarizeDecisions",
-    "ReplayPolicy",
-    "ListRules",
-    "ForgetDecisions",
-    "ForgetGates",
-    "ForgetRun",
-    "PruneDecisions",
-];
+/// How long a replica that failed is avoided.
+const COOLDOWN: time::Micros = time::SECOND;
 
 pub(super) struct Replicas {
     /// Errors name it and not its addresses, which mean nothing outside the deployment.
@@ -57,7 +49,7 @@ type Known = BTreeMap<(usize, SocketAddr), Arc<Replica>>;
 struct Replica {
     name: String,
     channel: Channel,
-    resting_until: AtomicI64,
+    avoided_until: AtomicI64,
 }
 
 impl Replicas {
@@ -75,14 +67,15 @@ impl Replicas {
 
     pub async fn call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Status> {
         let (head, body) = request.into_parts();
-        let (body, method) = (body.collect().await?.to_bytes(), serve::method(head.uri.path()));
+        let (body, method) = (body.collect().await?.to_bytes(), methods::find(head.uri.path()));
         let deadline = Duration::from_secs(match method {
             // A waiter is bounded by its own timeout, and a dead peer shows by the keepalive.
-            _ if serve::waits(method) => 3700,
-            _ if SLOW.contains(&method) => 120,
+            Some(Method { kind: RpcKind::Wait, .. }) => 3700,
+            Some(Method { is_slow: true, .. }) => 120,
             _ if serve::is_public(head.uri.path()) => 1,
             _ => 15,
         });
+        let is_repeatable = method.is_none_or(|method| method.is_repeatable);
         let mut attempt = 0;
         loop {
             attempt += 1;
@@ -107,12 +100,9 @@ impl Replicas {
                     (Err(self.unreachable().into()), true)
                 }
             };
-            replica.resting_until.store(time::now() + REST, Relaxed);
+            replica.avoided_until.store(time::now() + COOLDOWN, Relaxed);
             let has_others = self.known.borrow().len() > attempt;
-            if attempt == ATTEMPTS
-                || !has_others
-                || (may_have_run && NOT_REPEATABLE.contains(&method))
-            {
+            if attempt == ATTEMPTS || !has_others || (may_have_run && !is_repeatable) {
                 return result;
             }
         }
@@ -136,8 +126,8 @@ impl Replicas {
             .cycle()
             .skip(self.turn.fetch_add(1, Relaxed) % all.len().max(1))
             .take(all.len());
-        let rested = in_turn.min_by_key(|replica| replica.resting_until.load(Relaxed).max(now));
-        rested.cloned().ok_or_else(|| self.unreachable())
+        let best = in_turn.min_by_key(|replica| replica.avoided_until.load(Relaxed).max(now));
+        best.cloned().ok_or_else(|| self.unreachable())
     }
 
     fn unreachable(&self) -> Error {
@@ -162,7 +152,7 @@ impl Replicas {
                         && let Ok(endpoint) = endpoint(url, Some(address), None)
                     {
                         let (name, channel) = (url.to_string(), super::channel(&endpoint));
-                        place.insert(Arc::new(Replica { name, channel, resting_until: 0.into() }));
+                        place.insert(Arc::new(Replica { name, channel, avoided_until: 0.into() }));
                     }
                 }
             });

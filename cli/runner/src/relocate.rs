@@ -9,7 +9,11 @@ use super::{Plan, progress, session::Session};
 use crate::worktree;
 
 /// Moves `dir` if the run was bound or has lost its directory. Returns what to tell the agent.
-pub async fn if_due(plan: &Plan, session: &Session, dir: &mut PathBuf) -> Result<Option<String>> {
+pub async fn move_if_needed(
+    plan: &Plan,
+    session: &Session,
+    dir: &mut PathBuf,
+) -> Result<Option<String>> {
     let run = session.run();
     let moved = if !run.move_to.is_empty() {
         enter(plan, &run, &run.move_to).await
@@ -21,14 +25,14 @@ pub async fn if_due(plan: &Plan, session: &Session, dir: &mut PathBuf) -> Result
         enter(plan, &run, &session.checkout).await
     };
     let recorded = match moved {
-        Ok(moved) => session.record_move(Ok(moved.clone())).await.map(|news| (moved, news)),
+        Ok(moved) => session.record_move(Ok(moved.clone())).await.map(|notice| (moved, notice)),
         Err(error) => Err(error),
     };
     match recorded {
-        Ok((moved, news)) => {
+        Ok((moved, notice)) => {
             progress::moved(&moved);
             *dir = moved.path.into();
-            Ok(Some(news))
+            Ok(Some(notice))
         }
         Err(error) => {
             progress::not_moved(&run, &error);
@@ -42,7 +46,7 @@ pub async fn name_branch(session: &Session) -> Result<()> {
     let run = session.run();
     let here = run.worktrees.last().filter(|made| made.path == run.dir && run.move_to.is_empty());
     let Some(made) = here.filter(|made| made.branch != branch(&run)) else { return Ok(()) };
-    // A name is a nicety: if git will not have it, the old one serves.
+    // If git refuses the new name, the branch keeps its old one.
     if worktree::rename_branch(Path::new(&made.worktree), &made.branch, &branch(&run)).await.is_ok()
     {
         session
