@@ -69,7 +69,7 @@ pub enum Plan {
         /// The projects to list among its options in the response. They are not stored.
         projects: Vec<Project>,
     },
-    /// No gate: the agent is told this at once.
+    /// No gate: the agent receives this outcome at once.
     Respond(Outcome),
     NeedFacts(NeedFacts),
 }
@@ -95,7 +95,7 @@ impl Plan {
 
 /// Why a block leads to no plan.
 enum Refusal {
-    /// The agent can do better, and is told how.
+    /// The block is invalid. The text tells the agent why.
     Malformed(String),
     Failed(Error),
 }

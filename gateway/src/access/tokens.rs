@@ -229,7 +229,7 @@ impl Tokens {
     async fn store(&self, token: Token, secret: &str) -> Result<Token> {
         let hash = ids::digest(&[secret.trim()]);
         let mut tx = self.db.write().await?;
-        // Locking its maker keeps a revocation from missing it.
+        // Locking its creator keeps a revocation from missing it.
         let lock = sql!("UPDATE gateway_tokens SET owner = owner WHERE id = ?", &token.created_by);
         if !token.created_by.is_empty() && tx.execute(lock).await? == 0 {
             return Err(UNKNOWN);

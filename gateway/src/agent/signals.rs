@@ -27,7 +27,7 @@ pub fn events(blocks: &[Block], run: &Run) -> Vec<Body> {
     events
 }
 
-/// What the agent must be told of views that [`events`] leaves out.
+/// The message for the agent about views that [`events`] leaves out.
 pub fn refusal(blocks: &[Block]) -> Option<String> {
     let views = || blocks.iter().filter(|block| block.tag == VIEW);
     (views().count() > VIEWS || views().any(|block| block.body.len() > VIEW_BYTES)).then(|| {

@@ -6,7 +6,7 @@ use byleave_proto::v1::{Run, RunStatus};
 
 use super::Agent;
 
-/// What the agent of a stopped run is told.
+/// The message for the agent of a stopped run.
 pub const STOPPED: &str = "The user has stopped this run. End your turn.";
 
 /// Whether a session of `run` has been stopped.

@@ -86,11 +86,11 @@ async fn owned_by(tx: &mut Transaction, owner: &str) -> Result<Vec<Token>> {
     tx.messages(sql!("SELECT body FROM gateway_tokens WHERE owner = ?", owner)).await
 }
 
-/// Of one person's tokens. An admin token stands alone, so that its maker can be retired.
-fn depends_on(token: &Token, maker: &Token) -> bool {
+/// Of one person's tokens. An admin token stands alone, so that its creator can be retired.
+fn depends_on(token: &Token, creator: &Token) -> bool {
     match token.created_by.as_str() {
         // Version 0.1.0 did not record who made a token.
         "" => token.role() == Role::Agent && MADE_BY_COMMANDS.contains(&token.name.as_str()),
-        id => id == maker.id && token.role() < Role::Admin,
+        id => id == creator.id && token.role() < Role::Admin,
     }
 }

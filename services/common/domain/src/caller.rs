@@ -97,11 +97,6 @@ impl Caller {
             ))),
         }
     }
-
-    /// Whether the caller may see what `owner` owns in a project.
-    pub fn may_see(&self, owner: &str, project_id: &str) -> bool {
-        (self.role >= Role::Approver || self.owner == owner) && self.reaches(project_id)
-    }
 }
 
 #[cfg(test)]
