@@ -1,5 +1,5 @@
-//! The process that a hook leaves behind for a session that a person started. It holds the
-//! session's lease while the host lives, so that a host that is killed shows as lost.
+//! The background process that a hook starts for a session that a person started. It holds the
+//! session's lease while the host runs, so that a host that is killed shows as lost.
 
 use std::{
     env,
@@ -8,15 +8,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{EndSessionRequest, HeartbeatRequest, RunStatus};
 use rustix::process::Pid;
 use tokio::time::sleep;
 
-use crate::host_life;
+use crate::liveness;
 use byleave_client::{Client, LONG_POLL_SECONDS, PinnedServer, rpc};
 use byleave_state::Home;
 
+/// Hold a session's lease until its host exits
 #[derive(clap::Args)]
 pub struct Args {
     session_id: String,
@@ -25,7 +25,8 @@ pub struct Args {
     pinned: Option<PinnedServer>,
 }
 
-pub fn leave_behind(
+/// Starts the keeper as a detached process.
+pub(crate) fn spawn(
     home: &Home,
     session_id: &str,
     host: Pid,
@@ -41,13 +42,14 @@ pub fn leave_behind(
     keeper.spawn().map(drop).context("cannot start the session's keeper")
 }
 
+/// Sends heartbeats until the session ends, or ends it as lost when the host exits.
 pub async fn run(args: Args) -> Result<()> {
     rustix::process::setsid()?;
     let client = Client::for_hook(Home::from_env()?, args.pinned.as_ref())?.never_starting()?;
-    if let Some(host) = host_life::living(Some(args.host_pid)) {
+    if let Some(host) = liveness::find(Some(args.host_pid)) {
         tokio::select! {
-            ended = beat(&client, &args.session_id) => return ended,
-            () = host_life::death(Some(host)) => {}
+            ended = send_heartbeats(&client, &args.session_id) => return ended,
+            () = liveness::exit_of(Some(host)) => {}
         }
     }
     let request = EndSessionRequest {
@@ -60,7 +62,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// Returns once the session has ended.
-async fn beat(client: &Client, session_id: &str) -> Result<()> {
+async fn send_heartbeats(client: &Client, session_id: &str) -> Result<()> {
     let request = HeartbeatRequest {
         session_id: session_id.to_owned(),
         after_seq: u64::MAX,

@@ -1,25 +1,22 @@
-//! Puts an event to the server, and waits if it opens a gate.
+//! Sends an event to the server, and waits if it opens a gate.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use byleave_domain::prelude::*;
+use byleave_client::{Client, LEASE_SECONDS, rpc};
 use byleave_proto::v1::{HandleHostEventRequest, HandleHostEventResponse, WithdrawRequest};
+use byleave_state::{self as state, Home, Settings, TokenFile};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::{
-    Args, EXPIRY_MARGIN_SECONDS, Event, FIRST_CONTACT,
-    notice::Notice,
-    observe::{self, Caller},
-    transcript,
+use crate::{
+    Args, EXPIRY_MARGIN_SECONDS, FIRST_CONTACT_TIMEOUT, identity, lease_keeper, liveness,
+    notice::Notice, respond::Event, running_host::RunningHost, transcript,
 };
-use crate::{host_life, lease_keeper};
-use byleave_client::{Client, LEASE_SECONDS, rpc};
-use byleave_state::{self as state, Home, Settings, TokenFile};
 
 /// How long a hook spends on sending earlier denials. The next one goes on with the rest.
-const REPORTING: Duration = Duration::from_millis(250);
+const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 
+/// Returns the server's reply to `event`, encoded for the host.
 pub async fn relay(
     args: &Args,
     event: Event,
@@ -28,9 +25,9 @@ pub async fn relay(
     session_id: String,
     deadline: Instant,
 ) -> Result<String> {
-    let (settings, driven) = (Settings::load(&home)?, !session_id.is_empty());
-    // Most tool calls are settled at once, and need not pay for a look at the host's process.
-    let mut caller = Caller::of(args.host, !event.is_tool_call);
+    let (settings, has_runner) = (Settings::load(&home)?, !session_id.is_empty());
+    // Most tool calls are decided at once, so they skip the slow look at the host's process.
+    let mut running = RunningHost::of(args.host, !event.is_tool_call);
     let tally = transcript::tally(args.host, &event.decoded, deadline);
     let tally = event.stop.run_until_cancelled(tally).await.flatten();
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
@@ -42,43 +39,41 @@ pub async fn relay(
         session_id,
         timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
         lease_seconds: LEASE_SECONDS,
-        can_keep: caller.pid.is_some(),
-        can_answer: caller.interactive && !event.is_tool_call,
-        ask_in_host: caller.interactive && settings.ask_in_host,
-        ..observe::identity(args.host, &event.decoded, &caller, &settings.account, tally)
+        can_keep: running.pid.is_some(),
+        can_answer: running.interactive && !event.is_tool_call,
+        ask_in_host: running.interactive && settings.ask_in_host,
+        ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)
     };
-    let parent_died = host_life::death(caller.pid);
+    let parent_died = liveness::exit_of(running.pid);
     let client = Client::for_hook(home, args.pinned.as_ref())?;
-    let first =
-        timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), contact(&client, request)).await;
+    let first = timeout_at(
+        deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT),
+        send_event(&client, request),
+    )
+    .await;
     let first =
         first.ok().context("the server did not answer in time; check that it is running")??;
 
-    if let Some(pid) = caller.pid.filter(|_| !first.keep_session_id.is_empty()) {
-        lease_keeper::leave_behind(
-            client.home(),
-            &first.keep_session_id,
-            pid,
-            args.pinned.as_ref(),
-        )?;
+    if let Some(pid) = running.pid.filter(|_| !first.keep_session_id.is_empty()) {
+        lease_keeper::spawn(client.home(), &first.keep_session_id, pid, args.pinned.as_ref())?;
     }
-    let _ = timeout(REPORTING, client.report_denials()).await;
+    let _ = timeout(REPORT_TIMEOUT, client.report_denials()).await;
     let person_answers_by_prompt =
-        !event.is_tool_call && caller.interactive && !settings.hold_gates_at_terminal;
+        !event.is_tool_call && running.interactive && !settings.hold_gates_at_terminal;
     if first.gate_id.is_empty() || person_answers_by_prompt {
-        return spoken(first.host_reply);
+        return non_empty(first.host_reply);
     }
     if event.is_tool_call {
-        caller = Caller::of(args.host, true);
+        running = RunningHost::of(args.host, true);
     }
-    let _notice =
-        (!driven).then(|| Notice::show(args.host, &caller, &first.gate_id, event.is_tool_call));
+    let _notice = (!has_runner)
+        .then(|| Notice::show(args.host, &running, &first.gate_id, event.is_tool_call));
     let (reason, withdraw) = tokio::select! {
-        waited = client.wait(&first.gate_id, args.host.name()) => return spoken(waited?.host_reply),
+        waited = client.wait(&first.gate_id, args.host.name()) => return non_empty(waited?.host_reply),
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
         () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),
         () = parent_died => ("the host has died", true),
-        () = host_life::death(caller.pid) => ("the host has died", true),
+        () = liveness::exit_of(running.pid) => ("the host has died", true),
     };
     if withdraw {
         let request = WithdrawRequest { gate_id: first.gate_id, reason: reason.into() };
@@ -86,11 +81,11 @@ pub async fn relay(
         let _ = timeout(Duration::from_secs(2), client.call(rpc!(gateway.withdraw), request)).await;
     }
     ensure!(!event.is_tool_call, reason);
-    spoken(first.host_reply)
+    non_empty(first.host_reply)
 }
 
-/// Sends the event, after giving in the person's name any answer that they typed.
-async fn contact(
+/// Sends the event. If the person typed an answer to a gate, submits it with their token first.
+async fn send_event(
     client: &Client,
     request: HandleHostEventRequest,
 ) -> Result<HandleHostEventResponse> {
@@ -105,8 +100,8 @@ async fn contact(
     Ok(client.call_with_facts(rpc!(gateway.handle_host_event), again).await?)
 }
 
-/// A host takes silence for consent.
-fn spoken(reply: String) -> Result<String> {
+/// A host treats an empty reply as an allow.
+fn non_empty(reply: String) -> Result<String> {
     ensure!(!reply.trim().is_empty(), "the server's reply is empty");
     Ok(reply)
 }

@@ -22,28 +22,32 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::FIRST_CONTACT;
+use super::FIRST_CONTACT_TIMEOUT;
 use byleave_output as output;
 use byleave_process::{on_this_thread, signals::Stop};
 
 /// The time to withdraw an ask, after the deadline or a signal.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// More than a message may have, so that an event that is too long can still be told by its name.
+/// Above the message limit, so that the kind of an oversized event can still be read.
 const READ_BYTES: u64 = 4 * MESSAGE_BYTES as u64;
 
 /// A payload, and what it says.
 type Received = (Vec<u8>, HostEvent);
 
+/// An event that needs a reply.
 pub struct Event {
+    /// What is sent to the server.
     pub payload: Vec<u8>,
+    /// What the payload says.
     pub decoded: HostEvent,
+    /// Whether a tool runs unless the reply denies it.
     pub is_tool_call: bool,
     /// Cancelled by SIGINT or SIGTERM.
     pub stop: CancellationToken,
 }
 
-/// The one reply, which either of two threads may give.
+/// Prints the one reply, from the main thread or the watchdog.
 struct Replier {
     host: &'static dyn Host,
     /// Until the payload says otherwise, a tool may be about to run.
@@ -55,7 +59,7 @@ struct Replier {
 
 impl Replier {
     /// Prints `reply`, or for a failure the safe one. Returns the reason if that is a denial.
-    fn give(&self, reply: Result<String>) -> Option<String> {
+    fn print(&self, reply: Result<String>) -> Option<String> {
         let mut denied = None;
         self.replied.call_once(|| {
             output::say(&reply.unwrap_or_else(|error| {
@@ -97,8 +101,8 @@ impl Replier {
     }
 }
 
-/// Reads the event, and prints what `handle` makes of it or else the safe reply. Returns that
-/// for the record if it is a denial.
+/// Reads the event, and prints the reply from `handle`, or a safe one if that fails. Returns the
+/// denial to log if the safe reply denied a tool call.
 pub fn respond(
     host: &'static dyn Host,
     deadline: Instant,
@@ -113,8 +117,8 @@ pub fn respond(
     let work = async {
         let (mut signals, stop) = (Stop::listen()?, CancellationToken::new());
         let handled = async {
-            let read = read_then_keep_time(replier.clone(), deadline)?;
-            let read = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT), read).await;
+            let read = spawn_reader_and_watchdog(replier.clone(), deadline)?;
+            let read = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT), read).await;
             let (payload, decoded) =
                 read.ok().context("no event came")?.context("its hook crashed")??;
             if decoded.kind == EventKind::Other {
@@ -136,7 +140,7 @@ pub fn respond(
         }
     };
     let reply = catch_unwind(AssertUnwindSafe(|| on_this_thread(work)));
-    let reason = replier.give(reply.unwrap_or_else(|_| Err(anyhow!("its hook crashed"))))?;
+    let reason = replier.print(reply.unwrap_or_else(|_| Err(anyhow!("its hook crashed"))))?;
     let event = replier.event.get();
     Some(ReportDenialRequest {
         host: host.name().into(),
@@ -153,7 +157,7 @@ pub fn respond(
 
 /// Reads the event on a thread that then ends the process, should the main one be stuck in a
 /// system call, as on a disk that hangs.
-fn read_then_keep_time(
+fn spawn_reader_and_watchdog(
     replier: Arc<Replier>,
     deadline: Instant,
 ) -> io::Result<oneshot::Receiver<Result<Received>>> {
@@ -161,7 +165,7 @@ fn read_then_keep_time(
     thread::Builder::new().spawn(move || {
         let _ = sender.send(replier.read_event());
         thread::sleep((deadline + GRACE).saturating_duration_since(Instant::now()));
-        replier.give(Err(anyhow!("its hook is stuck; check the disk of its state directory")));
+        replier.print(Err(anyhow!("its hook is stuck; check the disk of its state directory")));
         process::exit(0);
     })?;
     Ok(receiver)

@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-const LONGEST_READ: Duration = Duration::from_secs(5);
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A longer line is read in pieces, none of which is a row.
 const LINE_BYTES: u64 = 16 << 20;
@@ -28,18 +28,18 @@ pub async fn tally(host: &'static dyn Host, event: &HostEvent, deadline: Instant
     if !matches!(event.kind, EventKind::TurnEnd { .. } | EventKind::SessionEnd { .. }) {
         return None;
     }
-    let (path, given_up) = (PathBuf::from(&event.transcript), CancellationToken::new());
-    let _ends_the_read = given_up.clone().drop_guard();
+    let (path, cancelled) = (PathBuf::from(&event.transcript), CancellationToken::new());
+    let _cancel_on_drop = cancelled.clone().drop_guard();
     let now = Instant::now();
-    let until = now + LONGEST_READ.min(deadline.saturating_duration_since(now) / 3);
-    timeout_at(until, spawn_blocking(move || read(host, &path, &given_up))).await.ok()?.ok()?
+    let until = now + READ_TIMEOUT.min(deadline.saturating_duration_since(now) / 3);
+    timeout_at(until, spawn_blocking(move || read(host, &path, &cancelled))).await.ok()?.ok()?
 }
 
-fn read(host: &dyn Host, transcript: &Path, given_up: &CancellationToken) -> Option<Tally> {
+fn read(host: &dyn Host, transcript: &Path, cancelled: &CancellationToken) -> Option<Tally> {
     let own = open(transcript)?;
     let subagents = host.subagent_transcripts(transcript).and_then(|dir| fs::read_dir(dir).ok());
     let subagents = subagents.into_iter().flatten().filter_map(|entry| open(&entry.ok()?.path()));
-    host.tally(&mut subagents.chain([own]).flat_map(|file| rows(file, given_up)))
+    host.tally(&mut subagents.chain([own]).flat_map(|file| rows(file, cancelled)))
 }
 
 /// A regular file, up to where it ends now. Opening a FIFO in the usual way would wait for a writer.
@@ -50,11 +50,11 @@ fn open(path: &Path) -> Option<impl BufRead + use<>> {
     Some(BufReader::new(file.take(len)))
 }
 
-fn rows(mut file: impl BufRead, given_up: &CancellationToken) -> impl Iterator<Item = Value> {
+fn rows(mut file: impl BufRead, cancelled: &CancellationToken) -> impl Iterator<Item = Value> {
     let lines = std::iter::from_fn(move || {
         let mut line = Vec::new();
         let read = file.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line).ok()?;
-        (read > 0 && !given_up.is_cancelled()).then_some(line)
+        (read > 0 && !cancelled.is_cancelled()).then_some(line)
     });
     lines.filter_map(|line| Tally::row(&line))
 }

@@ -1,4 +1,4 @@
-//! Noticing the death of a host that a person started.
+//! Detects the exit of a host that a person started.
 
 use std::{future, time::Duration};
 
@@ -9,17 +9,17 @@ use rustix::{
 use tokio::time::sleep;
 
 /// The process with this id, if there is one. From inside a sandbox a host's id may name none.
-pub fn living(pid: Option<u32>) -> Option<Pid> {
+pub fn find(pid: Option<u32>) -> Option<Pid> {
     Pid::from_raw(pid?.try_into().ok()?).filter(|pid| exists(*pid))
 }
 
 /// Completes when `host`, or else this process's parent, is gone. A host that is killed outright
 /// sends its hooks no signal.
-pub fn death(host: Option<Pid>) -> impl Future<Output = ()> {
+pub fn exit_of(host: Option<Pid>) -> impl Future<Output = ()> {
     let parent = getppid();
     async move {
         let Some(host) = host.or(parent) else { return future::pending().await };
-        // A dead parent exists until it is reaped, but its children are handed on at once.
+        // A dead parent exists until it is reaped, but its children are reparented at once.
         while exists(host) && (parent != Some(host) || getppid() == parent) {
             sleep(Duration::from_millis(250)).await;
         }

@@ -11,38 +11,36 @@ use std::{
 };
 
 use byleave_hosts::{Host, Reply};
+use byleave_output as output;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use byleave_output as output;
+use crate::MAX_SHELLS_BETWEEN;
 
 /// What chooses the hook's server, state and settings, or the programs and libraries that it runs.
 const PREFIXES: [&str; 7] = ["BYLEAVE_", "DYLD_", "GIT_", "LD_", "OTEL_", "SSL_", "XDG_"];
 const NAMES: [&str; 6] = ["BASH_ENV", "DEVELOPER_DIR", "GCONV_PATH", "HOME", "PATH", "TMPDIR"];
 
-const AUTHORITIES: [&str; 3] = ["BYLEAVE_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"];
-
-/// At most this many shells stand between a host and its hook.
-const SHELLS_BETWEEN: usize = 3;
+const CA_VARIABLES: [&str; 3] = ["BYLEAVE_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 type Variables = BTreeMap<OsString, OsString>;
 
-/// Starts this hook again with the host's first values, if any of them has changed. For a server
-/// that `is_pinned`, no variable may add an authority.
+/// Re-executes this hook with the host's original values, if any of them has changed. For a server
+/// that `is_pinned`, no variable may add a certificate authority.
 pub fn restore(host: &dyn Host, is_pinned: bool) {
-    let first = host.about().project_sets_env.then(|| hosts_environment(host)).flatten();
+    let first = host.about().project_sets_env.then(|| original_environment(host)).flatten();
     if first.is_none() && !is_pinned {
         return;
     }
     let now = guarded(host, env::vars_os());
     let mut wanted = match first {
         None => now.clone(),
-        // The system will not say, so only the state directory may name the server.
+        // The original environment is unreadable, so only the state directory may name the server.
         Some(first) if first.is_empty() => {
             now.clone().into_iter().filter(|(name, _)| !names_server(name)).collect()
         }
         Some(first) => guarded(host, first),
     };
-    wanted.retain(|name, _| !(is_pinned && AUTHORITIES.iter().any(|authority| name == authority)));
+    wanted.retain(|name, _| !(is_pinned && CA_VARIABLES.iter().any(|authority| name == authority)));
     if wanted == now {
         return;
     }
@@ -74,15 +72,15 @@ fn guarded(host: &dyn Host, all: impl IntoIterator<Item = (OsString, OsString)>)
     all.into_iter().filter(kept).collect()
 }
 
-/// The first environment of the process that started this hook, if that is the host.
-fn hosts_environment(host: &dyn Host) -> Option<Variables> {
+/// The original environment of the process that started this hook, if that is the host.
+fn original_environment(host: &dyn Host) -> Option<Variables> {
     let wanted = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_exe(UpdateKind::Always)
         .with_cmd(UpdateKind::Always)
         .with_environ(UpdateKind::Always);
     let (mut system, mut pid) = (System::new(), Pid::from_u32(std::os::unix::process::parent_id()));
-    for _ in 0..=SHELLS_BETWEEN {
+    for _ in 0..=MAX_SHELLS_BETWEEN {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
         let process = system.process(pid)?;
         if !matches!(process.name().to_str(), Some("sh" | "bash" | "dash" | "zsh")) {
