@@ -17,7 +17,7 @@ pub struct Launch<'a> {
     pub context: &'a str,
     /// The user's arguments, which add to ours.
     pub extra_args: &'a [String],
-    /// The hook. It must hear the start of the session, by which the runner knows that it attached.
+    /// The hook. It must receive the start of the session, by which the runner knows that it attached.
     pub hook: &'a HookCommand,
     /// The directory to work in.
     pub cwd: &'a Path,

@@ -117,7 +117,7 @@ pub trait Host: Sync {
     fn encode(&self, reply: &Reply) -> String;
 
     /// The payload to decode and send on, where the host asks in a form of its own about something
-    /// that byleave judges as a tool call.
+    /// that byleave evaluates as a tool call.
     fn restate<'a>(&self, payload: &'a [u8]) -> Cow<'a, [u8]> {
         payload.into()
     }

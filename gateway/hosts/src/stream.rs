@@ -9,7 +9,7 @@ use crate::Host;
 pub enum StreamEvent {
     /// The host's id for the conversation.
     Conversation(String),
-    /// By now a hook that attached has heard the start of the session.
+    /// By now a hook that attached has received the start of the session.
     Started,
     /// The main agent said this.
     Text(String),

@@ -55,7 +55,7 @@ enum Action {
         #[command(flatten)]
         scope: ScopeArgs,
     },
-    /// List a scope's rules, with how often each has judged a call
+    /// List a scope's rules, with how often each has evaluated a call
     #[command(after_help = "Example:\n  byleave policy rules --unused")]
     Rules {
         /// Only the rules that never have

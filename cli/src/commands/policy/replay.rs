@@ -11,7 +11,7 @@ use super::{ScopeArgs, file};
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, record::time, table};
 
-/// Judging is slower than listing, and each page must come back within a call's deadline.
+/// Evaluating is slower than listing, and each page must come back within a call's deadline.
 const PAGE_SIZE: u32 = 200;
 
 /// Show which past decisions a file would change, without setting it

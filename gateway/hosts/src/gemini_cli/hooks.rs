@@ -77,7 +77,7 @@ fn unanswered(response: &str) -> &str {
 }
 
 /// Where `replace` finds no file at a relative path, it edits any file whose path ends that way.
-/// So an allow hands it the absolute path that was judged.
+/// So an allow hands it the absolute path that was evaluated.
 pub(super) fn pin_edit(payload: &[u8], reply: &str) -> Option<String> {
     let mut reply: Value = serde_json::from_str(reply).ok()?;
     if shared::text(&reply, "/decision") != "allow" {

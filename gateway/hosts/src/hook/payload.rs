@@ -8,7 +8,7 @@ use crate::{Host, shared};
 
 impl HostEvent {
     /// [`Host::decode`], with U+FFFD for what is not Unicode. A tool call is never repaired, since
-    /// the call that is judged must be the call that runs.
+    /// the call that is evaluated must be the call that runs.
     pub fn read(host: &dyn Host, payload: &[u8]) -> Result<Self, DecodeError> {
         host.decode(payload).or_else(|error| {
             match host.decode(repaired(payload).ok_or(error)?.as_bytes())? {

@@ -1,6 +1,5 @@
 //! The events that the plugin passes on, and OpenCode's tools in byleave's vocabulary.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{Call, Subagent};
 use byleave_tool_call::Tool;
 use serde::Deserialize;

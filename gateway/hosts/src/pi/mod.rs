@@ -72,7 +72,7 @@ impl Host for Pi {
         let extension = launch.scratch.join("byleave-run.ts");
         let mut turn = Invocation::new(launch, &["--print", "--mode", "json"]);
         turn.option("--extension", &extension.to_string_lossy());
-        // The host would judge a worktree by where it is, and not by the checkout that it is of.
+        // The host would evaluate a worktree by where it is, and not by the checkout that it is of.
         turn.push(&[if launch.trusted { "--approve" } else { "--no-approve" }]);
         if !launch.trusted {
             turn.skipped = launch.found(&[".pi", ".agents/skills"]);

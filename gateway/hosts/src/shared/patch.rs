@@ -8,7 +8,7 @@ const HEADERS: [(&str, &str); 3] =
     [("*** Add File:", "add"), ("*** Update File:", "update"), ("*** Delete File:", "delete")];
 
 /// The whole patch, and each file that it names. Hosts trim a header's line, so a line of context
-/// that looks like one is judged too.
+/// that looks like one is evaluated too.
 pub fn call(patch: &str) -> Call {
     let mut files: Vec<Value> = Vec::new();
     for line in

@@ -2,16 +2,16 @@
 
 use std::fs;
 
-use byleave_hosts::{ALL, EventKind, Reply, by_name};
+use byleave_hosts::{EventKind, Reply, by_name};
 use serde_json::{Value, json};
 
-const PAYLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/payloads");
+pub const PAYLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/payloads");
 
-fn payload(host: &str, name: &str) -> Value {
+pub fn payload(host: &str, name: &str) -> Value {
     serde_json::from_slice(&fs::read(format!("{PAYLOADS}/{host}/{name}.json")).unwrap()).unwrap()
 }
 
-fn decode(host: &str, payload: &Value) -> EventKind {
+pub fn decode(host: &str, payload: &Value) -> EventKind {
     by_name(host).unwrap().decode(payload.to_string().as_bytes()).unwrap().kind
 }
 
@@ -19,26 +19,6 @@ fn decode(host: &str, payload: &Value) -> EventKind {
 fn call(host: &str, payload: &Value) -> Value {
     let EventKind::ToolCall(call) = decode(host, payload) else { panic!("no call: {payload}") };
     json!([call.tool, serde_json::from_str::<Value>(&call.input_json).unwrap(), call.purpose])
-}
-
-#[test]
-fn every_captured_event_decodes_with_or_without_fields_that_are_not_known() {
-    let mut decoded = 0;
-    for host in ALL.iter().map(|host| host.name()) {
-        for file in fs::read_dir(format!("{PAYLOADS}/{host}")).unwrap() {
-            let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
-
-            let mut payload = payload(host, &name);
-            let kind = decode(host, &payload);
-            let calls = ["PreToolUse", "BeforeTool", "tool_call", "tool.execute.before"];
-            let is_call = calls.iter().any(|prefix| name.starts_with(prefix));
-            assert_eq!(matches!(kind, EventKind::ToolCall(_)), is_call, "{host}/{name}");
-            payload["added_next_year"] = json!({"a": [1]});
-            assert_eq!(decode(host, &payload), kind, "{host}/{name}");
-            decoded += 1;
-        }
-    }
-    assert!(decoded > 160, "only {decoded}");
 }
 
 #[test]
@@ -101,7 +81,7 @@ fn a_patch_names_every_file_and_stays_whole() {
 }
 
 #[test]
-fn a_path_is_judged_as_its_host_opens_it() {
+fn a_path_is_evaluated_as_its_host_opens_it() {
     let mut gemini = payload("gemini-cli", "BeforeTool.read_file");
     gemini["tool_input"] = json!({"file_path": "@/%2Eenv", "path": "harmless"});
     assert_eq!(call("gemini-cli", &gemini)[1], json!({"path": ".env", "host_path": "harmless"}));
@@ -124,12 +104,12 @@ fn gemini_neither_repeats_an_answered_block_nor_takes_a_reprompt_for_the_persons
     assert_eq!(decode("gemini-cli", &prompt), EventKind::Other);
 }
 
-fn encode(host: &str, reply: Reply) -> Value {
+pub fn encode(host: &str, reply: Reply) -> Value {
     serde_json::from_str(&by_name(host).unwrap().encode(&reply)).unwrap()
 }
 
 #[test]
-fn each_host_gets_the_only_replies_that_it_heeds() {
+fn each_host_gets_the_only_replies_that_it_accepts() {
     let (allow, deny) = (Reply::Allow { reason: "ok".into() }, |reason: &str| Reply::Deny {
         reason: reason.into(),
     });
@@ -139,10 +119,4 @@ fn each_host_gets_the_only_replies_that_it_heeds() {
         "Denied by byleave."
     );
     assert_eq!(encode("gemini-cli", deny("no")), json!({"decision": "deny", "reason": "no"}));
-    for host in ALL.iter().filter(|host| !host.about().has_dialog) {
-        assert_eq!(
-            encode(host.name(), Reply::Ask { reason: "no".into() }),
-            encode(host.name(), deny("no"))
-        );
-    }
 }

@@ -1,10 +1,10 @@
 //! Editing the hosts' settings.
 
-use byleave_hosts::{ALL, HookCommand, SettingsError, SettingsFile, by_name};
+use byleave_hosts::{HookCommand, SettingsError, SettingsFile, by_name};
 
-type Texts = Vec<Option<String>>;
+pub type Texts = Vec<Option<String>>;
 
-fn edit(
+pub fn edit(
     host: &str,
     texts: &[Option<String>],
     timeout: Option<u32>,
@@ -19,21 +19,6 @@ fn edit(
     let hook = timeout.map(|timeout_seconds| HookCommand { words, timeout_seconds });
     host.install(&mut files, hook.as_ref())?;
     Ok(files.into_iter().map(|file| file.text).collect())
-}
-
-#[test]
-fn installing_twice_is_installing_once_and_uninstalling_leaves_no_trace() {
-    for host in ALL.iter().map(|host| host.name()) {
-        let once = edit(host, &[], Some(60)).unwrap();
-        assert!(once[0].as_ref().unwrap().contains("/my tools/byleave"), "{host}");
-        assert_eq!(edit(host, &once, Some(60)).unwrap(), once, "{host}");
-        let renewed = edit(host, &edit(host, &once, Some(90)).unwrap(), Some(60)).unwrap();
-        let mentions = |texts: &Texts| format!("{texts:?}").matches("byleave").count();
-        assert_eq!(mentions(&renewed), mentions(&once), "{host}");
-        let left = format!("{:?}", edit(host, &once, None).unwrap());
-        assert!(!left.contains("hook"), "{left}");
-        assert!(edit(host, &[], None).unwrap().iter().all(Option::is_none), "{host}");
-    }
 }
 
 #[test]

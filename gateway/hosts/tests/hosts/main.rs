@@ -9,6 +9,7 @@
 
 mod claude_code;
 mod dialects;
+mod every_host;
 mod import;
 mod install;
 #[allow(dead_code, reason = "the engine's own tests use the rest")]

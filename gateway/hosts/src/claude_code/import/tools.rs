@@ -1,4 +1,4 @@
-//! One rule, `Tool` or `Tool(specifier)`, on the surfaces that judge that tool.
+//! One rule, `Tool` or `Tool(specifier)`, on the surfaces that evaluate that tool.
 
 use super::files::{EDITS, PathAllow};
 use super::globs;
@@ -7,7 +7,7 @@ use crate::import::draft::{self, Draft, Rule, commands, patterns};
 use byleave_policy::Action;
 use byleave_policy::syntax::wildcard;
 
-/// The tools that are judged together as `todo`.
+/// The tools that are evaluated together as `todo`.
 const BOOKKEEPING: &str = "AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell \
     ListAgents ReportFindings TaskCreate TaskGet TaskList TaskOutput \
     TaskStop TaskUpdate TodoWrite ToolSearch";
@@ -100,7 +100,7 @@ fn allow_whole(draft: &mut Draft, tool: &str) -> Result<(), Loss> {
     // Only Claude Code's own names start with a capital; `bash` would open a surface.
     let is_own = tool.starts_with(char::is_uppercase) && tool.chars().all(char::is_alphanumeric);
     if surfaces.is_none() && shared(tool).is_some() {
-        return Err(Loss::LeftOut("it is judged together with other tools"));
+        return Err(Loss::LeftOut("it is evaluated together with other tools"));
     } else if !is_own {
         return Err(Loss::LeftOut("it is not the name of a tool"));
     }

@@ -1,4 +1,4 @@
-//! One of Gemini CLI's rules, on the surfaces that judge its tools.
+//! One of Gemini CLI's rules, on the surfaces that evaluate its tools.
 
 use super::regex::{self, Translation};
 use super::{Entry, Names};

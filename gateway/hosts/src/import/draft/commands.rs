@@ -6,7 +6,7 @@ use crate::import::Loss;
 use byleave_policy::Action;
 use byleave_policy::syntax::is_assignment;
 
-const ONE_BY_ONE: &str = "commands are judged one by one, without redirects and assignments";
+const ONE_BY_ONE: &str = "commands are evaluated one by one, without redirects and assignments";
 const NAMES_NOTHING: &str = "it names no command and no file, so it would stop every command";
 
 /// The forms of `find` that change files or run programs.
@@ -17,7 +17,7 @@ pub(crate) const FIND_ACTIONS: &[&str] =
 enum Token {
     Word(String),
     Separator,
-    /// With the surface that judges its file, if it has one.
+    /// With the surface that evaluates its file, if it has one.
     Redirect(Option<&'static str>),
 }
 

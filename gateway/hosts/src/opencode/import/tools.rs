@@ -1,4 +1,4 @@
-//! One of OpenCode's rules, on the surfaces that judge its tool.
+//! One of OpenCode's rules, on the surfaces that evaluate its tool.
 
 use crate::import::Loss;
 use crate::import::draft::{self, Draft, OUTSIDE, Rule, commands, patterns};

@@ -1,4 +1,4 @@
-//! Other hosts' rules, judged by what the converted policy decides.
+//! Other hosts' rules, checked by what the converted policy decides.
 
 mod claude_code;
 mod codex;
@@ -18,7 +18,7 @@ fn try_read(path: &str, text: &str) -> Result<Option<Source>, Error> {
 }
 
 #[track_caller]
-fn read(path: &str, text: &str) -> Source {
+pub fn read(path: &str, text: &str) -> Source {
     try_read(path, text).unwrap().unwrap()
 }
 
@@ -33,7 +33,7 @@ fn replace(replaced: &str, sources: &[&Source]) -> Converted {
 }
 
 /// Imports into the default scope of a new install.
-fn import(sources: &[&Source]) -> Converted {
+pub fn import(sources: &[&Source]) -> Converted {
     replace(STARTER, sources)
 }
 
@@ -48,7 +48,7 @@ fn notes(converted: &Converted) -> String {
 }
 
 #[track_caller]
-fn check(layers: &[&Converted], table: &str) {
+pub fn check(layers: &[&Converted], table: &str) {
     let texts: Vec<_> = layers.iter().map(|layer| layer.text.as_str()).collect();
     println!("{}", texts.concat());
     World::new().expect(&compile(&texts), table);
