@@ -11,7 +11,8 @@ use crate::{Execute, Process, Sandbox, tools};
 pub struct HostSession<'a> {
     sandbox: &'a Sandbox,
     id: String,
-    cwd: String,
+    /// Where it runs.
+    pub cwd: String,
 }
 
 impl<'a> HostSession<'a> {

@@ -97,7 +97,7 @@ pub async fn run(args: Args) -> Result<()> {
     output::print(&decision::explanation(&checked))
 }
 
-/// A line that cannot be judged is denied, as a live call would be, so replies stay in step.
+/// A line that cannot be evaluated is denied, as a live call would be, so replies stay in step.
 async fn batch(judge: &Judge, args: &Args) -> Result<()> {
     let (mut faults, mut placed) = (Vec::new(), Placed::new());
     for (bytes, number) in io::BufRead::split(io::stdin().lock(), b'\n').zip(1..) {
@@ -144,7 +144,7 @@ async fn batch(judge: &Judge, args: &Args) -> Result<()> {
         ])?;
     }
     match faults.first() {
-        Some(first) => bail!("{} of the lines could not be judged; fix {first}", faults.len()),
+        Some(first) => bail!("{} of the lines could not be evaluated; fix {first}", faults.len()),
         None => Ok(()),
     }
 }

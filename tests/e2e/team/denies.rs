@@ -6,7 +6,7 @@ use byleave_proto::v1::{
     Verdict::{Allow, Ask, Deny},
     *,
 };
-use byleave_tests::{Agent, Cluster, Execute, create_block};
+use byleave_tests::{Agent, Cluster, Execute, HostSession, create_block, permission};
 use serde_json::json;
 
 use super::person::{Person, declare_remote, set_project_policy};
@@ -103,6 +103,23 @@ async fn they_hold_after_binding_elsewhere_unless_an_admin_binds() {
     }
     shop.as_admin(&["bind", &agent.run.id, &wiki.id]).await;
     assert_eq!(agent.bash("make deploy").await.verdict(), Ask);
+}
+
+#[tokio::test]
+async fn they_hold_in_a_conversation_that_is_resumed_inside() {
+    let shop = Shop::new().await;
+    let (ann, agent) = (&shop.ann, shop.cluster.admin.issue(Role::Agent, "ann").await);
+    let mut host = HostSession::new(&ann.laptop, &ann.laptop.dir("elsewhere"));
+    let reply = async |host: &HostSession<'_>, payload| {
+        host.hook().envs(agent.env()).start_with(payload).finish().await.json()
+    };
+    reply(&host, host.payload("SessionStart", json!({}))).await;
+    reply(&host, host.payload("SessionEnd", json!({}))).await;
+    host.cwd.clone_from(&shop.dir);
+    reply(&host, host.payload("SessionStart-resume", json!({}))).await;
+    let denied = reply(&host, host.bash("make deploy")).await;
+    assert_eq!(permission(&denied).0, "deny");
+    assert!(permission(&denied).1.contains("make deploy"), "{denied}");
 }
 
 #[tokio::test]

@@ -55,7 +55,7 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
     let unknown = changes.iter().filter(|change| change.verdict() == Verdict::Unspecified).count();
     let mut summary = format!("{} of {examined} decisions would change.", changes.len() - unknown);
     if unknown > 0 {
-        summary.push_str(&format!(" {unknown} could not be judged again."));
+        summary.push_str(&format!(" {unknown} could not be evaluated again."));
     }
     let header = ["TIME", "WAS", "WOULD BE", "TOOL", "SUBJECT", "WHY"];
     let table = table(header, changes.into_iter().map(row), "");

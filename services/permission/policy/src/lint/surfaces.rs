@@ -71,7 +71,7 @@ pub(super) fn unconsulted(file: &PolicyFile, rule: &Written) -> Option<Fault> {
     let whole = wildcard::matches(pattern, "*");
     let (message, hint) = match evaluated_as {
         Some(other) if !whole || rule.action == Action::Allow => (
-            format!("this rule has no effect, since `{surface}` is judged as `{other}`"),
+            format!("this rule has no effect, since `{surface}` is evaluated as `{other}`"),
             format!("move it to `{other}`"),
         ),
         None if !whole => (

@@ -30,7 +30,7 @@ fn each_kind_of_dead_rule_is_named_once() {
         (r#""WebFetch": "deny""#, "did you mean `web_fetch`"),
         (r#""external_directories": "deny""#, "did you mean `external_directory`"),
         (r#""web_fetch": {"https://example.com/*": "deny"}"#, "no value to match"),
-        (r#""delete": "allow""#, "judged as `write`"),
+        (r#""delete": "allow""#, "evaluated as `write`"),
         (r#""bash": {"curl * | sh": "deny"}"#, "one by one"),
         (r#""bash": {"echo * > *": "deny"}"#, "redirect"),
         (r#""bash": {"CI=1 make": "allow"}"#, "assignment"),
