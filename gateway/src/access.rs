@@ -50,10 +50,10 @@ struct Access {
     lookups: Semaphore,
 }
 
-/// Closes `port` to requests without a sufficient token.
+/// Wraps `port`, the handler of every request, to refuse those without a sufficient token.
 pub fn guard(port: Handler, checks: Checks) -> Handler {
     let access = Arc::new(Access { port, checks, lookups: Semaphore::new(LOOKUPS_AT_ONCE) });
-    Handler::passing(move |mut request| {
+    Handler::routing(move |mut request| {
         let from_service =
             access.checks.service_key.as_ref().is_some_and(|key| key.admits(&mut request));
         if from_service || serve::is_public(request.uri().path()) {
@@ -74,7 +74,7 @@ impl Access {
         if rpc.kind != RpcKind::Wait {
             return self.port.answer(*request).await;
         }
-        let end = self.checks.open_calls.end_of(&token);
+        let end = self.checks.open_calls.cancellation_of(&token);
         let protocol = request.headers().get(CONTENT_TYPE).cloned();
         match end.run_until_cancelled(self.port.answer(*request)).await {
             Some(response) if rpc.streams => open_calls::until(end, slot, response),
@@ -106,7 +106,7 @@ impl Access {
         if let Some(token) = tokens.cached(secret) {
             return Ok(token);
         }
-        let _place = self.lookups.try_acquire().map_err(|_| Error::Overloaded)?;
+        let _lookup_slot = self.lookups.try_acquire().map_err(|_| Error::Overloaded)?;
         if let Some(token) = sign_ins.token(secret).await? {
             return Ok(token.into());
         }

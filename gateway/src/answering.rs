@@ -30,7 +30,7 @@ pub fn gate_service(peers: &Peers) -> Handler {
             grpc.max_decoding_message_size(limits::CARRIED_BYTES).unary(answering, request).await
         }
     });
-    Handler::passing(move |request| match request.uri().path() {
+    Handler::routing(move |request| match request.uri().path() {
         ANSWER_PATH => answers.start(request),
         _ => gate.start(request),
     })

@@ -41,7 +41,7 @@ const BODY_BYTES: usize = 256 << 10;
 /// A kind of gate that an agent opens by ending its turn on a block.
 #[tonic::async_trait]
 trait BlockKind: Sync {
-    /// The tag of its block, which is also its gate's `kind`.
+    /// The tag of its block, which starts with `await-`. It is also its gate's `kind`.
     fn tag(&self) -> &'static str;
 
     /// What to do about a block with this body.

@@ -110,7 +110,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
         (session_service_server::SERVICE_NAME, &peers.session),
     ] {
         let transport = transport.clone();
-        let forward = Handler::passing(move |request| transport.start(request));
+        let forward = Handler::routing(move |request| transport.start(request));
         services.push((name, byleave_rpc::traced(forward)));
     }
     let port = serve::port(services, &health).await?;
@@ -134,7 +134,7 @@ fn front(rpcs: Handler, pages: axum::Router) -> Handler {
     let pages = Handler::of(pages.fallback(async move |request: axum::extract::Request| {
         others.answer(request.map(tonic::body::Body::new)).await
     }));
-    Handler::passing(move |request| match request.uri().path().starts_with("/byleave.") {
+    Handler::routing(move |request| match request.uri().path().starts_with("/byleave.") {
         true => rpcs.start(request),
         false => pages.start(request),
     })

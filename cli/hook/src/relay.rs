@@ -13,7 +13,7 @@ use crate::{
     notice::Notice, respond::Event, running_host::RunningHost, transcript,
 };
 
-/// How long a hook spends on sending earlier denials. The next one goes on with the rest.
+/// How long a hook spends reporting calls that earlier hooks denied without the server.
 const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Returns the server's reply to `event`, encoded for the host.
@@ -39,12 +39,13 @@ pub async fn relay(
         session_id,
         timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
         lease_seconds: LEASE_SECONDS,
+        // Whether it can leave a process that sends heartbeats while the host lives.
         can_keep: running.pid.is_some(),
         can_answer: running.interactive && !event.is_tool_call,
         ask_in_host: running.interactive && settings.ask_in_host,
         ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)
     };
-    let parent_died = liveness::exit_of(running.pid);
+    let host_died = liveness::exit_of(running.pid);
     let client = Client::for_hook(home, args.pinned.as_ref())?;
     let first = timeout_at(
         deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT),
@@ -72,7 +73,7 @@ pub async fn relay(
         waited = client.wait(&first.gate_id, args.host.name()) => return non_empty(waited?.host_reply),
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
         () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),
-        () = parent_died => ("the host has died", true),
+        () = host_died => ("the host has died", true),
         () = liveness::exit_of(running.pid) => ("the host has died", true),
     };
     if withdraw {

@@ -36,7 +36,7 @@ impl OpenCalls {
     }
 
     /// What is cancelled when `token` ends, for as long as anyone holds it.
-    pub fn end_of(&self, token: &Token) -> Arc<CancellationToken> {
+    pub fn cancellation_of(&self, token: &Token) -> Arc<CancellationToken> {
         self.lock().entry(key(token)).or_default().clone()
     }
 

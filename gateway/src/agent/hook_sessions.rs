@@ -14,7 +14,7 @@ impl Agent<'_> {
     }
 
     /// The session of a conversation that no runner drives, started or resumed if need be.
-    pub(super) async fn started_by_person(
+    pub(super) async fn session_without_runner(
         &self,
         request: &HandleHostEventRequest,
         event: &HostEvent,

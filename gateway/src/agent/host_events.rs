@@ -67,12 +67,12 @@ impl Agent<'_> {
         keep: &mut String,
     ) -> Result<Step> {
         // A runner reports its session's turns and end itself, and leaves only tool calls to hooks.
-        let driven = !request.session_id.is_empty();
+        let has_runner = !request.session_id.is_empty();
         let current = match &event.kind {
-            EventKind::ToolCall(_) if driven => self.session(&request.session_id).await?,
+            EventKind::ToolCall(_) if has_runner => self.session(&request.session_id).await?,
             EventKind::Other => return Ok(Step::Print(Reply::Nothing)),
-            _ if driven => return Ok(Step::Print(Reply::Nothing)),
-            _ => match self.started_by_person(&request, &event, keep).await? {
+            _ if has_runner => return Ok(Step::Print(Reply::Nothing)),
+            _ => match self.session_without_runner(&request, &event, keep).await? {
                 Ok(current) => current,
                 Err(need) => return Ok(Step::NeedFacts(need)),
             },
@@ -96,7 +96,7 @@ impl Agent<'_> {
         }
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
-        let uncounted = request
+        let unrecorded_usage = request
             .total_usage
             .map(|total| total.since(current.session.tokens.unwrap_or_default()));
         let (session_id, by_person) = (current.session.id.clone(), event.kind.is_by_person());
@@ -126,7 +126,7 @@ impl Agent<'_> {
                 };
                 match self.decide_tool_call(&current, decide, request.ask_in_host).await? {
                     // Our allow would switch off the prompts that the person still relies on.
-                    decided if decided.monitored && !driven => Step::Print(Reply::Nothing),
+                    decided if decided.monitored && !has_runner => Step::Print(Reply::Nothing),
                     decided => after_decision(decided),
                 }
             }
@@ -137,13 +137,13 @@ impl Agent<'_> {
                     message: request.final_message.unwrap_or(message),
                     model: event.model,
                     facts,
-                    usage: usage.or(uncounted),
+                    usage: usage.or(unrecorded_usage),
                 };
                 after_turn_end(self.end_turn(&current, request).await?)
             }
             EventKind::SessionEnd { reason, usage } => {
                 self.peers
-                    .end_session(current, RunStatus::Finished, &reason, usage.or(uncounted))
+                    .end_session(current, RunStatus::Finished, &reason, usage.or(unrecorded_usage))
                     .await?;
                 Step::Print(Reply::Nothing)
             }

@@ -41,7 +41,7 @@ fn as_shown(gate: Gate, shown_ids: &[String]) -> Gate {
 }
 
 /// The same, with its other options after them, for a turn's end that is reported again.
-pub fn shown_first(gate: Gate, shown_ids: &[String]) -> Gate {
+pub fn with_shown_options_first(gate: Gate, shown_ids: &[String]) -> Gate {
     let others = gate.options.iter().filter(|option| !shown_ids.contains(&option.id));
     let others = Vec::from_iter(others.filter(|_| gate.offers_projects).cloned());
     let mut gate = as_shown(gate, shown_ids);

@@ -12,7 +12,7 @@ use crate::{events::event, kinds, session_context::SessionContext};
 
 impl Agent<'_> {
     /// `outcome`, followed by the pending messages. A retry with the same `occasion` gets the same.
-    pub(super) async fn with_messages(
+    pub(super) async fn with_pending_messages(
         &self,
         current: &SessionContext,
         occasion: &str,

@@ -13,9 +13,10 @@ use tokio::time::Instant;
 use super::{Agent, stops};
 use crate::{accounts, events::gate_opened, session_context::SessionContext};
 
-/// A decision that took longer looks for a stop again. A quicker one saves that read: the host
+/// A decision that took longer checks again whether the session was stopped. A quicker
+/// one skips that read: the host
 /// takes about as long to act on the reply, and no stop reaches it in that time either.
-const QUICK: Duration = Duration::from_millis(20);
+const RECHECK_STOP_AFTER: Duration = Duration::from_millis(20);
 
 impl Agent<'_> {
     pub async fn decide_tool_call(
@@ -64,7 +65,7 @@ impl Agent<'_> {
             decision.set_verdict(Verdict::Allow);
             decision.reason = format!("Let through by monitor mode. {}", decision.reason);
         }
-        let was_slow = started.elapsed() > QUICK
+        let was_slow = started.elapsed() > RECHECK_STOP_AFTER
             || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);
         if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());

@@ -44,7 +44,7 @@ impl Agent<'_> {
         self.peers
             .append(run, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
             .await?;
-        Ok(StartTurnResponse { outcome: self.with_messages(current, &key, outcome).await? })
+        Ok(StartTurnResponse { outcome: self.with_pending_messages(current, &key, outcome).await? })
     }
 
     pub async fn end_turn(
@@ -58,9 +58,9 @@ impl Agent<'_> {
         if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(run, &key).await? {
             let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };
             if let Some(id) = GateId::optional(earlier.gate_id) {
-                // The first response had no document either.
+                // A retry repeats the first response, which left out the gate's document.
                 let gate = Gate { document: String::new(), ..self.peers.get_gate(&id).await? };
-                reply.gate = Some(notices::shown_first(gate, &earlier.option_ids));
+                reply.gate = Some(notices::with_shown_options_first(gate, &earlier.option_ids));
             }
             return Ok(reply);
         }
@@ -81,7 +81,7 @@ impl Agent<'_> {
             }
         }
         if reply.gate.is_none() {
-            reply.outcome = self.with_messages(current, &key, reply.outcome).await?;
+            reply.outcome = self.with_pending_messages(current, &key, reply.outcome).await?;
         }
         let gate_id = reply.gate.as_ref().map(|gate| gate.id.clone()).unwrap_or_default();
         if let Some(earlier) = current.turn_gate().filter(|earlier| earlier.as_str() != gate_id) {

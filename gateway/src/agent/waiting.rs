@@ -36,7 +36,7 @@ impl Agent<'_> {
         if gate.kind != ASK {
             let current = self.session(gate.session_id()).await?;
             let is_stopped = stops::is_stopped(&current.run, gate.session_id());
-            let outcome = self.with_messages(&current, &gate.id, Some(outcome)).await?;
+            let outcome = self.with_pending_messages(&current, &gate.id, Some(outcome)).await?;
             return Ok(outcome.map(|it| if is_stopped && continues(&it) { stopped } else { it }));
         }
         if !continues(&outcome) || !self.has_been_stopped(gate.session_id()).await? {

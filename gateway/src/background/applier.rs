@@ -27,11 +27,11 @@ use crate::{
     peers::Peers,
 };
 
-/// For each kind of gate, since each needs other services and must not wait for another's.
+/// How many gates of one kind are applied at once. By kind, so that an outage stalls no other kind.
 const AT_ONCE: usize = 16;
 /// For each kind. Further gates stay with the gate service, which sends them again.
 const MOST_PENDING: usize = 2000;
-const REWATCH: Duration = Duration::from_secs(30);
+const RESTART_WATCH_AFTER: Duration = Duration::from_secs(30);
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
@@ -64,7 +64,7 @@ async fn watch(peers: &Peers, sender: mpsc::Sender<Gate>) {
                 last_failure = failure.to_owned();
             }
         });
-        let _ = tokio::time::timeout(REWATCH, watching).await;
+        let _ = tokio::time::timeout(RESTART_WATCH_AFTER, watching).await;
     }
 }
 

@@ -81,7 +81,7 @@ impl BlockKind for BindProject {
                 gate.recommended = vec![only.to_owned()];
                 Unattended::Pick(gate.recommended.clone())
             }
-            // Nobody is bound by accident.
+            // With several candidates, an unattended run picks none.
             _ => Unattended::Pick(Vec::new()),
         };
         gate.options.push(GateOption::new(DECLINE, "None of these"));

@@ -80,7 +80,7 @@ impl Permissions {
             input_json: serde_json::to_string(entry.call.input()).map_err(Error::internal)?,
             policy_verdict: policy_verdict.into(),
             policy_versions: rules.versions.clone(),
-            monitored: rules.monitor && evaluation.only_monitored(),
+            monitored: rules.monitor && evaluation.passes_in_monitor_mode(),
             stamp: Some(stamp.clone().into()),
             place: None,
             facts: Some(entry.facts),
@@ -134,12 +134,13 @@ impl Permissions {
             needs_second_person,
         } = open;
         let (policy, call) = (evaluation.policy, &evaluation.call.tool_call);
-        let asking = evaluation.verdict.parts.iter().filter(|part| part.action == Action::Ask);
+        let asking_parts =
+            evaluation.verdict.parts.iter().filter(|part| part.action == Action::Ask);
         let mut ask = Ask {
             decision: Some(decision.clone()),
             evidence: ask::evidence(call),
             annotations: Vec::new(),
-            parts: asking.take(ASKED_PARTS).map(wire::part).collect(),
+            parts: asking_parts.take(ASKED_PARTS).map(wire::part).collect(),
             input_json: ask::input_json(call, redacted),
             facts: Some(evaluation.facts.clone()),
         };
@@ -173,8 +174,8 @@ impl Permissions {
         // The gate comes first, so that no decision ever names a gate that does not exist.
         self.gate.gate().open_gate(open).await?;
         let decision = self.decisions.record(decision).await?;
-        // A grant made since we looked could not yet see this ask.
-        if !self.grants.reaching(stamp).await?.is_empty() {
+        // A grant made since `apply_grants` missed this ask, which was not yet recorded.
+        if !self.grants.applying_to(stamp).await?.is_empty() {
             self.settle_granted(std::slice::from_ref(&decision)).await?;
         }
         Ok(decision)

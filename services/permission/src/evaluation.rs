@@ -10,7 +10,7 @@ use byleave_tool_call::{AsCallRef, CallRef, ToolCall};
 
 use crate::{call::AgentCall, grant_paths, policy_cache::Inherited, scope::Scope, wire};
 
-/// The engine needs three at most. The bound keeps a bug from looping forever.
+/// The engine needs at most three rounds of facts. The bound keeps a bug from looping forever.
 pub const MAX_FACT_ROUNDS: usize = 6;
 
 /// The verdict on a call of the form `C`. Grants apply only to a whole [`ToolCall`].
@@ -49,7 +49,7 @@ impl<'a, C: AsCallRef> Evaluation<'a, C> {
             let place = Place { run_dir, ..place.clone() };
             let analysis = analyse(policy, call.tool_call.as_call_ref(), &call.cwd, &place)?;
             match evaluate(policy, &analysis, disk, machine, &mut facts).await? {
-                Ok(verdict) => inherited_denies.extend(own_denies(project, verdict)),
+                Ok(verdict) => inherited_denies.extend(project_denies(project, verdict)),
                 Err(need) => return Ok(Err(need)),
             }
         }
@@ -98,7 +98,7 @@ impl Evaluation<'_> {
     }
 
     /// Whether monitor mode lets the call through in spite of its verdict.
-    pub fn only_monitored(&self) -> bool {
+    pub fn passes_in_monitor_mode(&self) -> bool {
         let mut blocking = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
         self.verdict.action != Action::Allow
             && blocking.all(|part| part.cause.is_overridable() || part.cause == Cause::Secret)
@@ -118,8 +118,8 @@ async fn evaluate(
             Ok(verdict) => return Ok(Ok(verdict)),
             Err(need) => wire::need(need),
         };
-        let has_answered = !facts.paths.is_empty() && need.paths.is_empty();
-        if has_answered
+        let has_path_facts = !facts.paths.is_empty() && need.paths.is_empty();
+        if has_path_facts
             && !need.searches.is_empty()
             && !facts.answers_searches
             && !disk.reads(machine)
@@ -142,7 +142,7 @@ async fn evaluate(
 }
 
 /// The parts that a project's own rules deny, or that ask because they could reach such a file.
-fn own_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item = Part> {
+fn project_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item = Part> {
     let holds = |part: &Part| {
         let is_own = part.rule.as_ref().map(|rule| {
             rule.scope().and_then(Scope::named).is_some_and(|scope| scope.project().is_some())

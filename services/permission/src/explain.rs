@@ -46,7 +46,7 @@ impl Permissions {
             Err(need) => return Ok(CheckResponse { need_facts: Some(need), ..Default::default() }),
         };
         let grants = self.apply_grants(&mut evaluation, &stamp).await?;
-        let monitored = rules.monitor && evaluation.only_monitored();
+        let monitored = rules.monitor && evaluation.passes_in_monitor_mode();
         Ok(CheckResponse { monitored, ..explanation(&evaluation, &grants) })
     }
 

@@ -51,7 +51,7 @@ impl Permissions {
         evaluation: &Evaluation<'_>,
         stamp: &Stamp,
     ) -> Result<Option<Grants>> {
-        let mut reaching = self.grants.reaching(stamp).await?;
+        let mut reaching = self.grants.applying_to(stamp).await?;
         if let Some(limits) = evaluation.policy.grant_limits() {
             let now = self.grants.db.now().await?;
             reaching.retain(|grant| is_within(grant, limits, stamp, now));

@@ -35,7 +35,7 @@ impl Handler {
     }
 
     /// Passes each request on to the call that `choose` starts, and adds no step of its own.
-    pub fn passing(choose: impl Fn(Request) -> Call + Send + Sync + 'static) -> Self {
+    pub fn routing(choose: impl Fn(Request) -> Call + Send + Sync + 'static) -> Self {
         Self(Arc::new(choose))
     }
 

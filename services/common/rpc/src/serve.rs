@@ -35,7 +35,7 @@ where
     S: Clone + Send + Sync + 'static,
 {
     // A generated server is always ready.
-    crate::traced(Handler::passing(move |request| server.clone().call(request)))
+    crate::traced(Handler::routing(move |request| server.clone().call(request)))
 }
 
 /// Serves each of `services` under its name, with health and reflection, in all three protocols.
@@ -43,14 +43,14 @@ where
 pub async fn port(services: Vec<(&'static str, Handler)>, health: &Health) -> Result<Handler> {
     let names = Vec::from_iter(services.iter().map(|(name, _)| *name));
     let standard = standard_services(&names, health).await?;
-    let grpc = Handler::passing(move |request| {
+    let grpc = Handler::routing(move |request| {
         let named = request.uri().path().split('/').nth(1);
         let service = services.iter().find(|(name, _)| Some(*name) == named);
         service.map_or(&standard, |(_, service)| service).start(request)
     });
     let web = Handler::of(tonic_web::GrpcWebLayer::new().layer(grpc.clone()));
     let json = json::transcoder(crate::methods::descriptors()?, grpc.clone());
-    Ok(Handler::passing(move |request| {
+    Ok(Handler::routing(move |request| {
         let protocol = match grpc_variant(request.headers()) {
             None => &json,
             Some(b"" | b"+proto") if request.version() == Version::HTTP_2 => &grpc,

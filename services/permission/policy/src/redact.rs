@@ -80,7 +80,7 @@ fn redact_values(key: &str, value: &Value, paths_of: Option<&Policy>) -> Value {
 fn may_be_path(policy: &Policy, key: &str, text: &str) -> bool {
     text.len() <= crate::limits::MAX_PATH_BYTES
         && !text.contains('\n')
-        && (foreign::looks(policy, key, text).is_some()
+        && (foreign::path_likeness(policy, key, text).is_some()
             || text.starts_with(['~', '$'])
             || paths::from_file_url(text).is_some()
             || built_in::names_service(text))

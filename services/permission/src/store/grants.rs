@@ -54,7 +54,7 @@ impl Grants {
     }
 
     /// The grants that apply to a call under `stamp` at this moment.
-    pub async fn reaching(&self, stamp: &Stamp) -> Result<Vec<Grant>> {
+    pub async fn applying_to(&self, stamp: &Stamp) -> Result<Vec<Grant>> {
         let columns = [stamp.owner.as_deref(), stamp.run.as_deref(), stamp.project.as_deref()];
         let [owner, run_id, bound_project_id] = columns.map(Option::unwrap_or_default);
         let (key, now) = (format!("{owner}\0{run_id}\0{bound_project_id}"), self.db.now().await?);

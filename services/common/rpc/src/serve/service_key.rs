@@ -31,7 +31,7 @@ impl ServiceKey {
 
     /// Closes `app` to everyone but other services.
     pub fn guard(self, app: Handler) -> Handler {
-        Handler::passing(move |mut request| {
+        Handler::routing(move |mut request| {
             if super::is_public(request.uri().path()) || self.admits(&mut request) {
                 return app.start(request);
             }

@@ -26,7 +26,7 @@ pub(crate) enum Looks {
 }
 
 /// How much `text`, the value of the field `key`, looks like a path.
-pub(crate) fn looks(policy: &Policy, key: &str, text: &str) -> Option<Looks> {
+pub(crate) fn path_likeness(policy: &Policy, key: &str, text: &str) -> Option<Looks> {
     if text.is_empty() || text.len() > MAX_PATH_BYTES || text.contains(['\n', '\0']) {
         return None;
     }

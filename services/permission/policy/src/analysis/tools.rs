@@ -121,7 +121,7 @@ impl Reader<'_> {
         self.foreign_input(input);
     }
 
-    /// A tool that is evaluated as another is still held by a deny or ask on its own name.
+    /// A tool that is evaluated as another is still subject to a deny or ask on its own name.
     fn restrict_by_own_name(&mut self) -> &mut Self {
         self.restrict_by_name(self.call.tool);
         self
@@ -151,13 +151,13 @@ impl Reader<'_> {
         workdir.map(drop)
     }
 
-    /// Read as bash, it meets the denies on commands and paths. That reading cannot clear it.
+    /// Analyses PowerShell as bash, so that denies apply. It always at least asks.
     fn powershell(&mut self) -> Result<(), Problem> {
         let command = required(self.call.input, field::COMMAND)?;
         self.restrict_by_name("PowerShell");
         self.concern(command, Action::Ask, Cause::Unreadable, "byleave cannot read PowerShell");
         self.shell(field::COMMAND, None)?;
-        // There the backtick escapes, and the backslash parts a path.
+        // In PowerShell a backtick escapes, and a backslash separates directories.
         let (plain, known) =
             (command.replace('`', "").replace('\\', "/"), self.analysis.findings.len());
         if plain != command {
@@ -238,7 +238,7 @@ impl Reader<'_> {
             self.recursive(root, programs::host_search(filter, obeys_ignores), Some(tool));
         }
         let Some(filter) = filter.filter(|filter| !filter.starts_with('!')) else { return Ok(()) };
-        let root = paths::join(self.cwd, &self.clean(root));
+        let root = paths::join(self.cwd, &self.expand_path(root));
         // Some hosts take a list of globs.
         let filters = braces::expand_braces(filter);
         let listed = filters
@@ -263,7 +263,7 @@ impl Reader<'_> {
     }
 
     fn recursive(&mut self, root: &str, traversal: Traversal, tool: Option<FileTool>) {
-        let root = paths::join(self.cwd, &self.clean(root));
+        let root = paths::join(self.cwd, &self.expand_path(root));
         // Hosts differ on whether `..` is collapsed before links are followed.
         let collapsed = paths::climbs(&root).then(|| paths::normalise(&root));
         for root in collapsed.into_iter().chain([root]).filter(|it| it.len() <= MAX_PATH_BYTES) {
@@ -334,7 +334,7 @@ impl Reader<'_> {
         } else if built_in::names_service(text) && !text.contains(' ') {
             return self.concern(text, Action::Deny, Cause::BuiltIn, built_in::API_REASON);
         }
-        match foreign::looks(self.policy, key, text) {
+        match foreign::path_likeness(self.policy, key, text) {
             Some(Looks::Path) => self.path(text, Access::Unknown, Certainty::Field, None),
             Some(Looks::RestrictedName) => {
                 self.path(text, Access::Unknown, Certainty::BuiltInOnly, None);
@@ -348,7 +348,7 @@ impl Reader<'_> {
     }
 
     /// A path as hosts read it.
-    fn clean(&self, path: &str) -> String {
+    fn expand_path(&self, path: &str) -> String {
         let unquoted = |quote: char| path.trim().strip_prefix(quote)?.strip_suffix(quote);
         let path = unquoted('"').or_else(|| unquoted('\'')).unwrap_or(path.trim());
         let path = path.strip_prefix('@').unwrap_or(path);
@@ -364,7 +364,7 @@ impl Reader<'_> {
     }
 
     fn path(&mut self, typed: &str, access: Access, certainty: Certainty, tool: Option<FileTool>) {
-        let path = self.clean(typed);
+        let path = self.expand_path(typed);
         if path.len() > MAX_PATH_BYTES || path.contains('\0') {
             return self.concern(
                 self.call.tool,

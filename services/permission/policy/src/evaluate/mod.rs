@@ -136,7 +136,7 @@ fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Par
     let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {
         return Vec::new();
     };
-    // A tool that only a scope knows to be a shell is held to the managed shell rules too.
+    // A tool that only another policy declares a shell is subject to the managed shell rules too.
     let aliased = (!policy.shell_tools.is_empty()).then_some(analysis);
     let readings = aliased.into_iter().chain([own]);
     let parts =
@@ -243,7 +243,7 @@ impl<'a> Evaluator<'a> {
         self.ruled("mcp", name, stricter.or(rule), &[GrantNeed::Mcp(name)]);
     }
 
-    /// Adds a part that `rule` decides, or the fallback. Grants for all `needs` override its ask.
+    /// Adds a part that `rule` decides, or the fallback. Grants for all `grant_needs` override its ask.
     fn ruled(
         &mut self,
         surface: &str,
@@ -262,7 +262,7 @@ impl<'a> Evaluator<'a> {
             let (action, cause, rule) = (Action::Allow, Cause::Grant, Some(grant.source.clone()));
             return self.push(Part { surface, value, span, action, cause, rule, reason });
         }
-        let mut reason = opening(value, action);
+        let mut reason = reason_start(value, action);
         if surface.starts_with("external_directory") {
             reason.push_str(" outside the project");
         }
@@ -284,7 +284,7 @@ impl<'a> Evaluator<'a> {
         self.push(Part { surface, value, span, action, cause, rule, reason });
     }
 
-    /// One of the grants that cover all of `needs`. For each that none covers, an offer is noted.
+    /// One of the grants that cover all of `grant_needs`. For each that none covers, an offer is noted.
     fn granted(&mut self, grant_needs: &[GrantNeed]) -> Option<&'a Rule> {
         let (grants, home, offered) = (self.grants?, self.home, self.offers.len());
         let mut found = None;
@@ -299,7 +299,7 @@ impl<'a> Evaluator<'a> {
 
     /// Adds a part that no rule of the policy decides.
     fn unruled(&mut self, surface: &str, value: &str, action: Action, cause: Cause, why: &str) {
-        let reason = format!("{}: {why}.", opening(value, action));
+        let reason = format!("{}: {why}.", reason_start(value, action));
         let (surface, value, span) = (surface.to_owned(), value.to_owned(), self.span.clone());
         self.push(Part { surface, value, span, action, cause, rule: None, reason });
     }
@@ -313,7 +313,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn opening(value: &str, action: Action) -> String {
+fn reason_start(value: &str, action: Action) -> String {
     quote(value)
         + match action {
             Action::Allow => " is allowed",

@@ -95,7 +95,7 @@ impl Evaluator<'_> {
             action: Action::Ask,
             cause: Cause::Secret,
             rule: rule.map(|rule| rule.source.clone()),
-            reason: format!("{}: {why}.", opening(value, Action::Ask)),
+            reason: format!("{}: {why}.", reason_start(value, Action::Ask)),
         });
     }
 }
