@@ -31,7 +31,7 @@ impl Handler {
     where
         F: Future<Output = Response> + Send + 'static,
     {
-        Self::passing(move |request| Box::pin(answer(request).map(Ok)))
+        Self::routing(move |request| Box::pin(answer(request).map(Ok)))
     }
 
     /// Passes each request on to the call that `choose` starts, and adds no step of its own.
