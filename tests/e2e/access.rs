@@ -2,7 +2,6 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, error};
 use byleave_proto::v1::*;
 use byleave_rpc::Transport;

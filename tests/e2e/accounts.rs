@@ -1,6 +1,5 @@
 //! Which account does the work, and what it has used.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{
     Agent, Client, Execute, HostSession, Model, RealHost, Sandbox, Server, Step, create_block,

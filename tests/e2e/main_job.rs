@@ -1,6 +1,5 @@
 //! The main job through the host-neutral RPCs, in each shape of deployment.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{
     Agent, Client, Cluster, Sandbox, Server, create_block, postgres_database, reason,

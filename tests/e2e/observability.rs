@@ -6,7 +6,6 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::Verdict;
 use byleave_tests::{
     Agent, Client, Cluster, Execute, Postgres, Proxy, ROLES, Sandbox, Server, create_block,

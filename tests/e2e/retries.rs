@@ -1,6 +1,5 @@
 //! A repeated call has one effect, and of rival answers one wins.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Agent, Sandbox, Server, create_block, reason};
 use futures::future::join_all;

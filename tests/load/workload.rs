@@ -2,7 +2,6 @@
 
 use byleave_disk as facts;
 use byleave_domain::ids;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Client, Sandbox, Server};
 

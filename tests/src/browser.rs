@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::{Execute, Process, Sandbox, eventually, tools};
-use byleave_domain::prelude::*;
 
 const QUIET: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars";

@@ -4,7 +4,6 @@ use std::{fmt::Debug, ops::Deref, path::Path};
 
 use byleave_disk as facts;
 use byleave_domain::error;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_rpc::Transport;
 use tonic::Status;

@@ -1,7 +1,6 @@
 //! From what a person types to the id that the API wants.
 
 use anyhow::{Result, bail};
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 
 use super::{Client, rpc};

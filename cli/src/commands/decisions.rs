@@ -1,7 +1,6 @@
 //! `byleave decisions`
 
 use anyhow::Result;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{ActorKind, ListDecisionsRequest, Verdict};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use prost_types::Timestamp;

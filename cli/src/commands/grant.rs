@@ -1,7 +1,6 @@
 //! `byleave grant`
 
 use anyhow::Result;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use byleave_client::{Client, names, rpc};

@@ -5,7 +5,6 @@ use std::{fs, io, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::{Router, extract::Path, routing::get};
 use byleave_domain::ids;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{CreateTokenRequest, GetServerInfoRequest, RevokeTokenRequest, Role};
 use byleave_rpc::Transport;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};

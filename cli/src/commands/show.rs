@@ -1,7 +1,6 @@
 //! `byleave show`
 
 use anyhow::Result;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{GateState, GetGateRequest};
 
 use byleave_client::{Client, rpc};

@@ -10,7 +10,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use byleave_domain::ids;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{ConfigDir, Machine};
 use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;

@@ -5,7 +5,6 @@ use byleave_db::{
     Db,
     testing::{advance_clock, member},
 };
-use byleave_domain::prelude::*;
 use byleave_domain::{Caller, time};
 use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClient, *};
 use byleave_rpc::Transport;

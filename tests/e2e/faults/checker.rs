@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Client, eventually};
 

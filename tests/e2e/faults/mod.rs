@@ -7,7 +7,6 @@ mod workload;
 
 use std::{cell::Cell, collections::BTreeSet, env};
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{ActorKind, Bind, GateState, Verdict};
 use byleave_tests::{Fleet, Postgres, Sandbox, within};
 use futures::future::join_all;

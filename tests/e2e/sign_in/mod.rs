@@ -4,7 +4,6 @@ mod providers;
 
 use std::collections::BTreeMap;
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{
     Agent, Client, Execute, HostSession, Process, Proxy, Sandbox, Server, eventually, permission,

@@ -3,7 +3,6 @@
 use std::fs;
 
 use byleave_disk as facts;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Agent, Cluster, Execute, reason};
 use serde_json::json;

@@ -2,7 +2,6 @@
 
 use std::ops::Deref;
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Agent, Client, Execute, Finished, Sandbox};
 use serde_json::Value;

@@ -1,6 +1,5 @@
 //! Real Claude Code under `byleave run`, on a team's server.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Cluster, Execute, Model, RealHost, eventually};
 

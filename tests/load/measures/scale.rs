@@ -1,6 +1,5 @@
 //! A large policy and a large store, each beside a small one.
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 
 use crate::{

@@ -5,7 +5,6 @@ mod busy_day;
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{self, Verdict};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use byleave_domain::limits::clip;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListDecisionsRequest, ReplayPolicyRequest, Replayed, Verdict};
 
 use super::{ScopeArgs, file};

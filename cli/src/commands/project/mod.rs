@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use byleave_domain::ids;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 
 use byleave_client::{Client, rpc};

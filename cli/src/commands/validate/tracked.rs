@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, env, path::Path};
 
 use anyhow::{Context, Result};
 use byleave_disk::{git, tracked};
-use byleave_domain::prelude::*;
 use byleave_policy::{Layer, Place, Policy, PolicyFile};
 use byleave_proto::v1::{ListProjectsRequest, Scope};
 use serde_json::json;

@@ -3,7 +3,6 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt, fs, path::Path};
 
 use anyhow::{Context, Result, bail};
-use byleave_domain::prelude::*;
 use byleave_proto::v1::Adapter;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{

@@ -3,7 +3,6 @@
 use axum::extract::{Path, Query};
 use maud::html;
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::{GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use super::Paging;

@@ -12,7 +12,6 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use byleave_domain::prelude::*;
 use byleave_evidence::text;
 use byleave_proto::v1::*;
 

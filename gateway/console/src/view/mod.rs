@@ -9,7 +9,6 @@ use maud::{DOCTYPE, Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prost_types::Timestamp;
 
-use byleave_domain::prelude::*;
 use byleave_evidence::text;
 use byleave_proto::v1::Decision;
 

@@ -162,8 +162,8 @@ fn its_managed_files_install_and_uninstall_too() {
 #[test]
 fn its_importer_recognises_a_projects_rule_file_and_keeps_its_deny() {
     for &host in ALL {
-        let mut samples =
-            fs::read_dir(format!("{TESTS}/rules/{}", host.name())).expect(host.name());
+        let mut samples = fs::read_dir(format!("{TESTS}/rules/{}", host.name()))
+            .unwrap_or_else(|_| panic!("{}", host.name()));
         let sample = samples.next().unwrap().unwrap();
         let dir = host.importer().locations.project_dir;
         let path = format!("/project/{dir}/{}", sample.file_name().display());

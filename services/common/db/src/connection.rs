@@ -182,10 +182,8 @@ impl Transaction {
     /// Commits, then wakes subscribers, in other processes too.
     pub async fn commit(mut self) -> Result<()> {
         if let Connection::PostgresTransaction(inner) = &mut self.connection {
-            in_time(true, async {
-                Ok(listen::announce(inner, &self.topics).await.map_err(failed)?)
-            })
-            .await?;
+            in_time(true, async { listen::announce(inner, &self.topics).await.map_err(failed) })
+                .await?;
         }
         // A handler is dropped when its client hangs up. In a task of its own, a commit cannot
         // be parted from its wake-ups.
@@ -193,7 +191,7 @@ impl Transaction {
             let committed = match self.connection {
                 Connection::SqliteTransaction(inner) => inner.commit().await.map_err(failed),
                 Connection::PostgresTransaction(inner) => {
-                    in_time(true, async { Ok(inner.commit().await.map_err(failed)?) }).await
+                    in_time(true, async { inner.commit().await.map_err(failed) }).await
                 }
                 Connection::Sqlite(_) | Connection::Postgres(_) => Ok(()),
             };

@@ -49,7 +49,7 @@ impl Db {
         // Without the original's stamp, a server notices when the copy is written over its file.
         let mut copy = SqliteConnectOptions::new().filename(to).connect().await.map_err(failed)?;
         sqlx::raw_sql("PRAGMA user_version = 0").execute(&mut copy).await.map_err(failed)?;
-        Ok(copy.close().await.map_err(failed)?)
+        copy.close().await.map_err(failed)
     }
 
     /// Copies all rows as of one moment into `target`, in one transaction. One of the two is

@@ -171,7 +171,7 @@ impl Db {
                     writer.begin_with("BEGIN IMMEDIATE").await.map_err(failed)?,
                 ),
                 Pools::Postgres(pool) => Connection::PostgresTransaction(
-                    in_time(true, async { Ok(pool.begin().await.map_err(failed)?) }).await?,
+                    in_time(true, async { pool.begin().await.map_err(failed) }).await?,
                 ),
             };
             Ok(Transaction::new(connection, self.signals.clone(), self.watch.clone()))
@@ -200,7 +200,7 @@ impl Db {
         let now = match &self.pools {
             Pools::Sqlite { .. } => time::now(),
             Pools::Postgres(pool) => {
-                in_time(true, async { Ok(postgres_clock(pool).await.map_err(failed)?) }).await?
+                in_time(true, async { postgres_clock(pool).await.map_err(failed) }).await?
             }
         };
         Ok(now + self.clock_offset.load(Ordering::Relaxed))
@@ -256,7 +256,7 @@ async fn postgres(url: &str, connections: u32) -> Result<PgPool> {
                 .map(drop)
         })
     });
-    Ok(options.connect(url).await.map_err(failed)?)
+    options.connect(url).await.map_err(failed)
 }
 
 fn postgres_clock(pool: &PgPool) -> BoxFuture<'_, sqlx::Result<Micros>> {

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use byleave_domain::prelude::*;
 use byleave_domain::{
     DecisionId, Error, GateId, GrantId, MachineId, Owner, ProjectId, Result, RunId, SessionId,
     Visibility,

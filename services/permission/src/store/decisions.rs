@@ -3,7 +3,6 @@
 use prost::Message;
 
 use byleave_db::{Db, GroupCommit, Order, Page, Param, like, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{
     Error, Owner, Result, Visibility,
     time::{self, Micros},

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use prost::Message;
 
 use byleave_db::{self as db, Cache, Db, Order, Page, sql};
-use byleave_domain::prelude::*;
 use byleave_domain::{CanAnswer, Error, Permit, Result, Stamp, Visibility, time};
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest};
 

@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Client, HostSession, within};
 use serde_json::json;

@@ -1,7 +1,6 @@
 //! One of everything that a person can own.
 
 use byleave_disk as facts;
-use byleave_domain::prelude::*;
 use byleave_proto::v1::*;
 use byleave_tests::{Agent, Client};
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! Evaluates what may show or change a secret: a file, a variable, or something that cannot be known.
 
 use super::spelling::with_slash;
-use super::{Evaluator, opening};
+use super::{Evaluator, reason_start};
 use crate::access::Access;
 use crate::file::SECRETS;
 use crate::findings::{Certainty, PathUse, Reach};
