@@ -47,12 +47,14 @@ pin() {
   ln -sfn "$prefix/bin/$1" "$cache/bin/$1"
 }
 
-# The browser is the system's own. Where it is missing, root installs Debian's.
+# from_system "PACKAGE..." PROGRAM...: the system's own. Where they are missing, root installs Debian's.
 from_system() {
-  if ! command -v chromedriver >/dev/null && ((EUID == 0)); then
-    { apt-get update -qq && apt-get install -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core; } >&2
+  local packages
+  read -ra packages <<<"$1"
+  if ! command -v "${@: -1}" >/dev/null && ((EUID == 0)); then
+    { apt-get update -qq && apt-get install -qq --no-install-recommends "${packages[@]}"; } >&2
   fi
-  for program in "$@"; do
+  for program in "${@:2}"; do
     ln -sfn "$(command -v "$program" || echo "install $program first" >&2)" "$cache/bin/$program"
   done
 }
@@ -84,7 +86,8 @@ for tool in "$@"; do
     k6) pin k6 from_conda k6 1.2.3 ;;
     cerbos) pin cerbos file_from_npm @cerbos/cerbos-linux-x64 0.55.0 cerbos-linux-x64 cerbos ;;
     openmoat) pin openmoat from_crates openmoat 0.12.1 ;;
-    chromium) from_system chromium chromedriver ;;
+    chromium) from_system "chromium chromium-driver fonts-dejavu-core" chromium chromedriver ;;
+    bwrap) from_system bubblewrap bwrap ;;
     postgres) pin initdb from_conda postgresql 18.6 ;;
     *)
       echo "$0: there is no pinned copy of $tool" >&2

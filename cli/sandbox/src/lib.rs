@@ -1,0 +1,1 @@
+//! Runs a command in a sandbox made from the policy.

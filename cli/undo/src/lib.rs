@@ -1,0 +1,1 @@
+//! Snapshots of a work tree, to show and undo what a run changed.
