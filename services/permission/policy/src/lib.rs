@@ -11,7 +11,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `paths`, `wildcard`, `braces`, `secret_text`, `access`, `facts`, `verdict`, `limits` | Text helpers and plain types |
-//! | `file`, `built_in`, `host_files` | The policy file, and the rules that need none |
+//! | `file`, `built_in`, `host_files`, `runs_outside` | The policy file, and the rules that need none |
 //! | `programs`, `findings` | What known programs do, and the result of analysis |
 //! | `rules` | Merged and indexed rules |
 //! | `policy`, `grants`, `lint` | A compiled policy, remembered approvals, and warnings |
@@ -51,6 +51,7 @@ mod policy;
 mod programs;
 mod redact;
 mod rules;
+mod runs_outside;
 mod secret_text;
 mod shell;
 pub mod syntax;
@@ -66,6 +67,7 @@ pub use host_files::{Account, Base, FileSet, Files, HostFiles};
 pub use limits::{LimitError, MAX_COMMAND_BYTES, MAX_NESTING, MAX_RULES};
 pub use lint::{Warning, lint};
 pub use policy::Policy;
+pub use runs_outside::RUNS_OUTSIDE;
 pub use verdict::{Action, Cause, Part, RuleOrigin, RuleRef, Verdict};
 
 /// The policy that applies until one is set, as a commented file.
