@@ -46,7 +46,8 @@ async fn assert_lost(sandbox: &Sandbox, how: &str) {
 }
 
 async fn assert_policy_holds(sandbox: &Sandbox) {
-    assert_eq!(verdict(sandbox, "make").await.0, "allow");
+    let (allowed, reason) = verdict(sandbox, "make").await;
+    assert_eq!(allowed, "allow", "{reason}");
     assert_eq!(verdict(sandbox, "ls").await.0, "deny");
 }
 

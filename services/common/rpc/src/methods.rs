@@ -72,7 +72,11 @@ mod tests {
     #[test]
     fn options_are_read_and_every_stream_is_marked_as_waiting() {
         let decide = find("/byleave.v1.PermissionService/Decide").unwrap();
-        assert_eq!((decide.min_role, decide.is_repeatable, decide.is_slow), (None, false, false));
+        assert_eq!(
+            (decide.min_role, decide.is_repeatable, decide.is_slow),
+            (Some(Role::Admin), false, false)
+        );
+        assert_eq!(find("/byleave.v1.GateService/OpenGate").unwrap().min_role, None);
         let replay = find("/byleave.v1.PermissionService/ReplayPolicy").unwrap();
         assert_eq!(
             (replay.kind, replay.is_repeatable, replay.is_slow),

@@ -13,7 +13,8 @@ pub(super) fn is_far_too_deep(text: &str) -> bool {
             || most_open(&without_quoted(text)) > MAX_OPEN)
 }
 
-fn most_open(text: &str) -> usize {
+/// The most brackets of one kind that are open at once.
+pub(super) fn most_open(text: &str) -> usize {
     let most = |(opener, closer)| {
         let depths = text.bytes().scan(0_usize, |open, byte| {
             *open =

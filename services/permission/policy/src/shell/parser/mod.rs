@@ -19,7 +19,7 @@ use shuck_parser::parser::Parser;
 use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
 use super::{Budget, with_stack};
 use crate::LimitError;
-use guards::{is_far_too_deep, is_plain_array, is_unparsable};
+use guards::{is_far_too_deep, is_plain_array, is_unparsable, most_open};
 use words::Context;
 
 /// shuck stops itself after using 1.5 MiB of stack.
@@ -68,7 +68,8 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
         };
         let says = |words| parsed.diagnostics.iter().any(|fault| fault.message.contains(words));
         if says("stack budget exhausted") {
-            return Err(LimitError::PARSER_STACK);
+            let is_too_deep = most_open(text) > crate::MAX_NESTING;
+            return Err(if is_too_deep { LimitError::NESTING } else { LimitError::PARSER_STACK });
         }
         if says("nesting too deep") {
             return Err(LimitError::NESTING);
