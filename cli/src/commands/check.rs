@@ -179,6 +179,11 @@ fn input_about(tool: &str, subject: &[String]) -> Result<Value> {
         "skill" => json!({"name": subject}),
         "mcp" => json!({"tool": subject}),
         "web_fetch" => json!({"url": subject}),
+        "network" => {
+            let endpoint = byleave_policy::Endpoint::of_url(&subject)
+                .with_context(|| format!("`{subject}` is not a host; write it as docs.rs:443"))?;
+            json!({"host": endpoint.host(), "port": endpoint.port()})
+        }
         _ => json!({"path": subject}),
     })
 }

@@ -41,7 +41,7 @@ pub fn evidence(call: &ToolCall) -> Vec<Evidence> {
         return vec![entry(FILE_OPERATION, Value::Object(operation).to_string())];
     }
     match (call.tool(), call.input().get(field::COMMAND)) {
-        (Some(Tool::Bash), Some(Value::String(command))) => {
+        (Some(Tool::Bash | Tool::Network), Some(Value::String(command))) => {
             let rest: Map<_, _> =
                 call.fields().filter(|(name, _)| *name != field::COMMAND).map(copy).collect();
             let rest = (!rest.is_empty()).then(|| entry(INPUT, Value::Object(rest).to_string()));
@@ -94,6 +94,7 @@ mod tests {
         for (tool, input) in [
             ("bash", json!({"command": "make --token=abc", "workdir": "a", "env": {"A": "b"}})),
             ("write", json!({"path": "a", "content": "text", "tool": "other", "mode": "0755"})),
+            ("network", json!({"host": "docs.rs", "port": 443, "command": "cargo doc"})),
             ("mcp", json!({"tool": "files:read", "arguments": {"any": ["config/prod.yaml"]}})),
         ] {
             let call: ToolCall = call::parse(tool.to_owned(), &input.to_string()).unwrap();

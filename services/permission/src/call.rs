@@ -117,7 +117,7 @@ pub fn fingerprint(call: &Call, request_id: &str) -> String {
 
 /// What a call is about, short enough for a list.
 pub fn subject(call: &RedactedCall) -> String {
-    limits::clip(call.subject().unwrap_or_default(), 1000).into_owned()
+    limits::clip(&call.subject().unwrap_or_default(), 1000).into_owned()
 }
 
 fn non_empty(text: &str) -> Option<String> {

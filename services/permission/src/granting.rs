@@ -266,6 +266,7 @@ fn not_covering(edited: &GrantPattern, offered: &[String]) -> Error {
     let hint = match edited.surface.as_str() {
         "bash" => "check its spelling, and write out any word that forces, deletes or runs code",
         "mcp" | "skill" => "check its spelling",
+        "network" => "check its spelling, and name a private host without a wildcard",
         surface if grant_paths::is_about_paths(surface) => {
             "check its spelling, and write out any hidden name"
         }

@@ -54,13 +54,13 @@ async fn claude_codes_denies_stay_on_top_across_its_files() {
     let user = write("home/.claude/settings.json", json!({"deny": ["Bash(git push:*)"]}));
     write(
         "shop/.claude/settings.json",
-        json!({"allow": ["Bash(git:*)", "WebFetch(domain:example.com)"]}),
+        json!({"allow": ["Bash(git:*)", "Agent(Explore)"]}),
     );
     write("shop/.claude/settings.local.json", json!({"ask": ["Bash(git log:*)"]}));
 
     let files = format!("import .claude/settings.json {user} .claude/settings.local.json");
     let printed = shop.policy(&files, "").await.success();
-    assert!(printed.contains("allow WebFetch(domain:example.com): left out"), "{printed}");
+    assert!(printed.contains("allow Agent(Explore): left out"), "{printed}");
     for (command, verdict) in [("git fetch", Allow), ("git log", Ask), ("git push", Deny)] {
         assert_eq!(shop.bash(command).await, verdict, "{command}");
     }

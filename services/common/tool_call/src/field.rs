@@ -2,6 +2,8 @@
 
 /// What a patch does to one of its files: `add`, `update` or `delete`.
 pub const ACTION: &str = "action";
+/// The private IP address that a connection's host resolved to.
+pub const ADDRESS: &str = "address";
 /// Another name for [`ARGUMENTS`].
 pub const ARGS: &str = "args";
 /// An MCP tool's own input.
@@ -24,6 +26,8 @@ pub const EDITS: &str = "edits";
 pub const FILES: &str = "files";
 /// The files that a search is limited to.
 pub const GLOB: &str = "glob";
+/// The name or IP address that a connection is to.
+pub const HOST: &str = "host";
 /// How many lines to read.
 pub const LIMIT: &str = "limit";
 /// A skill's name.
@@ -46,6 +50,8 @@ pub const PATH: &str = "path";
 pub const PATHS: &str = "paths";
 /// What a search looks for.
 pub const PATTERN: &str = "pattern";
+/// The port that a connection is to.
+pub const PORT: &str = "port";
 /// Present when a command is PowerShell.
 pub const POWERSHELL: &str = "powershell";
 /// Why the agent says it makes the call.
@@ -60,6 +66,8 @@ pub const TO: &str = "to";
 pub const TOOL: &str = "tool";
 /// The address to fetch.
 pub const URL: &str = "url";
+/// All the addresses to fetch, when there are several.
+pub const URLS: &str = "urls";
 /// The directory that a command runs in.
 pub const WORKDIR: &str = "workdir";
 

@@ -1,5 +1,7 @@
 //! A call as the decision log keeps it.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::{AsCallRef, CallRef, InputError, Tool, ToolCall, field};
@@ -44,13 +46,24 @@ impl RedactedCall {
     }
 
     /// The command, path or name that the call is about.
-    pub fn subject(&self) -> Option<&str> {
+    pub fn subject(&self) -> Option<Cow<'_, str>> {
+        if let Some(connection) = self.connection() {
+            return Some(connection.into());
+        }
         let names = [field::COMMAND, field::PATH, field::URL, field::TOOL, field::NAME];
         let named = names.into_iter().filter_map(|name| self.input.get(name));
         let first_file =
             self.input.get(field::FILES).and_then(|files| files.get(0)?.get(field::PATH));
         let any = self.input.as_object().into_iter().flat_map(|fields| fields.values());
-        named.chain(first_file).chain(any).find_map(Value::as_str)
+        named.chain(first_file).chain(any).find_map(Value::as_str).map(Cow::from)
+    }
+
+    /// Where a `network` call connects to, and for which command.
+    fn connection(&self) -> Option<String> {
+        let text = |name| self.input.get(name).and_then(Value::as_str);
+        let host = text(field::HOST).filter(|_| self.name == Tool::Network.name())?;
+        let place = format!("{host}:{}", self.input.get(field::PORT)?);
+        Some(text(field::COMMAND).map(|command| format!("{place} for {command}")).unwrap_or(place))
     }
 
     /// The call itself, in the one case where redaction loses nothing that a rule evaluates: a

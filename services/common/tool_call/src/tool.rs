@@ -48,6 +48,8 @@ pub enum Tool {
     WebFetch,
     /// Searches the web.
     WebSearch,
+    /// Opens a connection from the sandbox.
+    Network,
     /// Starts a subagent.
     Task,
     /// Updates the agent's to-do list.
@@ -56,7 +58,7 @@ pub enum Tool {
 
 impl Tool {
     /// Every tool.
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Bash,
         Self::Read,
         Self::Write,
@@ -72,6 +74,7 @@ impl Tool {
         Self::Mcp,
         Self::WebFetch,
         Self::WebSearch,
+        Self::Network,
         Self::Task,
         Self::Todo,
     ];
@@ -94,6 +97,7 @@ impl Tool {
             Self::Mcp => "mcp",
             Self::WebFetch => "web_fetch",
             Self::WebSearch => "web_search",
+            Self::Network => "network",
             Self::Task => "task",
             Self::Todo => "todo",
         }
@@ -111,6 +115,8 @@ impl Tool {
             Some(Self::Bash) => &[COMMAND, WORKDIR],
             Some(Self::Grep | Self::Find) => &[PATTERN, GLOB],
             Some(Self::Patch) => &[FILES],
+            Some(Self::WebFetch) => &[URLS, PATHS],
+            Some(Self::Network) => &[HOST, PORT, ADDRESS, COMMAND],
             _ => &[PATHS],
         }
     }
@@ -132,6 +138,7 @@ impl Tool {
             | Self::Mcp
             | Self::WebFetch
             | Self::WebSearch
+            | Self::Network
             | Self::Task
             | Self::Todo => return None,
         })

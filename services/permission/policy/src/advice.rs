@@ -10,7 +10,7 @@ use crate::findings::FileTool;
 use crate::findings::Subject;
 use crate::grants::{GrantPattern, Grants, commands};
 use crate::programs::forms::{Form, words::runs_by_itself};
-use crate::{Action, Analysis, Facts, Policy, PolicyFile, RuleRef, paths, wildcard};
+use crate::{Action, Analysis, Endpoint, Facts, Policy, PolicyFile, RuleRef, paths, wildcard};
 
 const FILE_TOOLS: [FileTool; 6] =
     [FileTool::Read, FileTool::Write, FileTool::Edit, FileTool::Grep, FileTool::Find, FileTool::Ls];
@@ -49,7 +49,8 @@ impl Policy {
                 "bash" => vec![rule("bash", &self.command_rule(analysis, value)?)],
                 "mcp" if self.rules.mcp.has_deny(&[value]) => return None,
                 "skill" if self.rules.skill.has_deny(&[value]) => return None,
-                surface @ ("mcp" | "skill") => vec![rule(surface, value)],
+                "network" if self.rules.network.has_deny(&Endpoint::of_url(value)?) => return None,
+                surface @ ("mcp" | "skill" | "network") => vec![rule(surface, value)],
                 tool if tool == value => vec![rule(tool, "*")],
                 _ if runs_by_itself(value) || self.denies_path(analysis, value) => return None,
                 // One part stands for both directions, so the offers name the surfaces.

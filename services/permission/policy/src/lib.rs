@@ -10,7 +10,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `paths`, `wildcard`, `braces`, `secret_text`, `access`, `facts`, `verdict`, `limits` | Text helpers and plain types |
+//! | `paths`, `endpoint`, `wildcard`, `braces`, `secret_text`, `access`, `facts`, `verdict`, `limits` | Text helpers and plain types |
 //! | `file`, `built_in`, `host_files`, `runs_outside` | The policy file, and the rules that need none |
 //! | `programs`, `findings` | What known programs do, and the result of analysis |
 //! | `rules` | Merged and indexed rules |
@@ -38,6 +38,7 @@ mod advice;
 mod analysis;
 mod braces;
 mod built_in;
+mod endpoint;
 mod evaluate;
 mod facts;
 mod file;
@@ -59,6 +60,7 @@ mod verdict;
 mod wildcard;
 
 pub use byleave_tool_call::CallRef;
+pub use endpoint::{Endpoint, LISTEN, LOCALHOST, is_private};
 pub use facts::{Facts, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal};
 pub use file::{GrantLimits, GrantReach, Layer, ParseError, PolicyFile};
 pub use findings::{Analysis, Place};

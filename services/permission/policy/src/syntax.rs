@@ -2,6 +2,7 @@
 
 pub use crate::file::{Entry, SECRETS, Surface, json};
 pub use crate::lint::is_assignment;
+pub use crate::rules::network::{HostPattern, NETWORK};
 pub use crate::rules::secrets::names_secret;
 
 /// Paths as text.

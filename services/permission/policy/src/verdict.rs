@@ -46,6 +46,8 @@ pub enum Cause {
     Unreadable,
     /// The call may show or change a secret, or what it shows has no bound. Only a person overrides it.
     Secret,
+    /// A connection to this machine or a private network, which no rule names without a wildcard.
+    PrivateAddress,
     /// An ask that `yoloMode` turned into an allow.
     Yolo,
     /// An ask that a remembered approval turned into an allow.
@@ -64,6 +66,7 @@ impl Cause {
             Self::Wrapper => "wrapper",
             Self::Unreadable => "unreadable",
             Self::Secret => "secret",
+            Self::PrivateAddress => "private_address",
             Self::Yolo => "yolo",
             Self::Grant => "grant",
             Self::Managed => "managed",
@@ -160,7 +163,7 @@ impl Verdict {
         // A built-in rule explains more than the fallback that agrees with it.
         let telling = deciding().min_by_key(|part| match part.cause {
             Cause::BuiltIn | Cause::Managed | Cause::Unreadable | Cause::Yolo | Cause::Grant => 0,
-            Cause::Secret => 1,
+            Cause::Secret | Cause::PrivateAddress => 1,
             Cause::Rule | Cause::Wrapper | Cause::Fallback => 2,
         });
         let reason = match telling {

@@ -3,6 +3,7 @@
 //! There a deny beats an ask, which beats an allow, whichever file each is in. Here the last match
 //! wins, so allows are written first and denies last.
 
+mod domains;
 mod files;
 pub(super) mod format;
 mod globs;
@@ -24,6 +25,8 @@ struct Settings {
     /// Where its `/path` patterns start.
     root: String,
     rules: Vec<(Action, String)>,
+    /// The lists under `sandbox.network`.
+    domains: Vec<(Action, String)>,
     directories: Vec<String>,
     /// Whatever would prompt is denied.
     never_asks: bool,
@@ -44,16 +47,15 @@ impl Settings {
     pub fn read(text: &str, root: &str) -> Result<Self, Error> {
         let settings = json::read(text.as_bytes(), |top| {
             let members = top.members()?;
-            let Some(lists) = members.iter().find(|field| field.key == "permissions") else {
-                return Ok(None);
-            };
+            let named = |key| members.iter().find(|field| field.key == key);
             let mut settings = Self { root: root.to_owned(), ..Self::default() };
-            lists.members()?.into_iter().try_for_each(|field| settings.read_key(field))?;
-            if members.iter().any(|field| field.key == "sandbox") {
-                let why = "only `permissions` is read; Claude Code goes on applying its sandbox";
-                settings.notes.push(Loss::LeftOut(why).note("sandbox"));
+            if let Some(lists) = named("permissions") {
+                lists.members()?.into_iter().try_for_each(|field| settings.read_key(field))?;
             }
-            Ok(Some(settings))
+            if let Some(sandbox) = named("sandbox") {
+                settings.domains = domains::read_sandbox(*sandbox, &mut settings.notes)?;
+            }
+            Ok((named("permissions").is_some() || !settings.domains.is_empty()).then_some(settings))
         })?;
         settings.ok_or(Error::Unsupported("it has no `permissions`; leave it out"))
     }
@@ -136,15 +138,25 @@ fn convert_together(files: &[&Settings], place: Place) -> Conversion {
             .map(|patterns| conversion.rules.add(OUTSIDE, &patterns, Action::Allow));
         conversion.note(format!("additionalDirectories {directory}"), opened);
     }
+    add_domains(&mut conversion, files, Action::Allow);
     for action in [Action::Ask, Action::Deny] {
         for (rule, root) in listed(action) {
             let carried = tools::restrict(&mut conversion.rules, rule, action, root);
             conversion.note(format!("{action} {rule}"), carried);
         }
     }
+    add_domains(&mut conversion, files, Action::Deny);
     if never_asks {
         conversion.defaults.deny_instead_of_asking();
         conversion.rules.deny_instead_of_asking();
     }
     conversion
+}
+
+fn add_domains(conversion: &mut Conversion, files: &[&Settings], action: Action) {
+    let all = files.iter().flat_map(|file| &file.domains);
+    for (_, domain) in all.filter(|(listed, _)| *listed == action) {
+        let carried = domains::add(&mut conversion.rules, domain, action);
+        conversion.note(format!("sandbox.network {action} {domain}"), carried);
+    }
 }

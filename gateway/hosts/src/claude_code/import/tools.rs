@@ -1,7 +1,7 @@
 //! One rule, `Tool` or `Tool(specifier)`, on the surfaces that evaluate that tool.
 
 use super::files::{EDITS, PathAllow};
-use super::globs;
+use super::{domains, globs};
 use crate::import::Loss;
 use crate::import::draft::{self, Draft, Rule, commands, patterns};
 use byleave_policy::Action;
@@ -33,6 +33,7 @@ const SHARING: &[(&str, &[&str])] = &[
     ("MultiEdit", &["edit"]),
     ("NotebookEdit", &["notebook_edit"]),
 ];
+const DOMAIN: &str = "domain:";
 /// The inputs that `Tool(name:value)` can name, for tools that also have a specifier of their own.
 const PARAMETERS: &str = "run_in_background dangerouslyDisableSandbox timeout timeout_ms \
     description persistent command file_path offset limit pages replace_all args";
@@ -87,6 +88,10 @@ pub(super) fn allow(
             (names, true) => draft.add(&["skill"], &names, Action::Allow),
             _ => return Err(Loss::LeftOut("a skill is allowed with any arguments or not at all")),
         },
+        ("WebFetch", Some(specifier)) => {
+            let domain = specifier.strip_prefix(DOMAIN).ok_or(Loss::LeftOut("it names no domain"))?;
+            return domains::add(draft, domain, Action::Allow);
+        }
         ("Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep" | "LS", Some(_)) => {
             return Err(Loss::LeftOut("Claude Code reads paths only in Read and Edit rules"));
         }
@@ -174,6 +179,9 @@ pub(super) fn restrict(
             if !is_whole {
                 return Err(Loss::whole_tool(&names.join(", ")));
             }
+        }
+        ("WebFetch", Some(specifier)) if specifier.starts_with(DOMAIN) => {
+            return domains::add(draft, specifier.trim_start_matches(DOMAIN), action);
         }
         ("Write", None) => draft.add(&["write"], &["*"], action),
         // A deny on these already holds for a command that surely writes.

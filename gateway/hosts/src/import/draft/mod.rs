@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use strictest::strictest;
 
 pub(crate) use byleave_policy::syntax::SECRETS;
-use byleave_policy::syntax::wildcard;
+use byleave_policy::syntax::{NETWORK, wildcard};
 use byleave_policy::{Action, PolicyFile, STARTER};
 
 /// The surface that holds the fallback.
@@ -87,7 +87,7 @@ pub(crate) struct Draft {
 
 /// Whether a surface of this name, which may have wildcards, would reach one of the policy's own.
 pub(crate) fn is_reserved(name: &str) -> bool {
-    let others = &[SECRETS, "path", "external_directory"];
+    let others = &[SECRETS, NETWORK, "path", "external_directory"];
     [TOOLS, PATHS, OUTSIDE, others].concat().iter().any(|own| wildcard::matches(name, own))
 }
 

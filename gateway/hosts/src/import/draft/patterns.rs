@@ -1,7 +1,6 @@
 //! How two patterns relate, and how other hosts' path patterns are anchored.
 
-use byleave_policy::syntax::paths;
-use byleave_policy::syntax::wildcard;
+use byleave_policy::syntax::{HostPattern, NETWORK, paths, wildcard};
 
 /// A final ` *` is optional, so such a pattern has two forms.
 fn forms(pattern: &str) -> impl Iterator<Item = &str> {
@@ -28,6 +27,10 @@ pub(crate) fn overlap(surface: &str, left: &str, right: &str) -> bool {
     };
     if matches!(surface, "bash" | "skill") {
         return meet(left, right);
+    }
+    if surface == NETWORK {
+        let spelt = |text| HostPattern::parse(text).map_or("*".to_owned(), |it| it.to_string());
+        return meet(&spelt(left), &spelt(right));
     }
     if surface == "mcp" {
         let spelt = |name: &str| match name.contains([':', '*']) {

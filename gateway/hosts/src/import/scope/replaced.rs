@@ -9,7 +9,7 @@ use crate::import::Note;
 use crate::import::draft::{
     Draft, OUTSIDE, PATHS, Rule, SECRETS, has_fallback, patterns, strictest,
 };
-use byleave_policy::syntax::{names_secret, wildcard};
+use byleave_policy::syntax::{NETWORK, names_secret, wildcard};
 use byleave_policy::{Action, syntax::paths};
 
 const FILE_TOOLS: &[&str] = &["read", "write", "edit", "grep", "find", "ls"];
@@ -62,6 +62,7 @@ pub(super) fn keep_protections(
         notes.push(Note::new("the replaced policy", message));
     }
     notes.extend(dropped_denies(&old, draft));
+    notes.extend(opened_network(&old, draft, destination));
     let Some(file) = destination.replaced else { return };
     let gone = file.settings().filter(|key| !settings.contains_key(*key));
     let gone: Vec<_> = gone.map(str::to_owned).collect();
@@ -118,7 +119,15 @@ pub(super) fn lost(new: &Draft, destination: Destination) -> Vec<Note> {
         );
         Note::new(SECRETS, message)
     });
-    unprotected.into_iter().chain(dropped_denies(&old, new)).collect()
+    let opened = opened_network(&old, new, destination);
+    unprotected.into_iter().chain(dropped_denies(&old, new)).chain(opened).collect()
+}
+
+fn opened_network(old: &Draft, new: &Draft, destination: Destination) -> Option<Note> {
+    let message = "its `network` rules are gone, so allowed commands may reach any host; to be \
+        asked, add \"network\": {\"*\": \"ask\"}";
+    (destination.is_default && !old.get(NETWORK).is_empty() && new.get(NETWORK).is_empty())
+        .then(|| Note::new("the replaced policy", message))
 }
 
 fn secrets(old: &Draft, destination: Destination) -> (Vec<Rule>, &'static str) {

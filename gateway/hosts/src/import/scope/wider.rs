@@ -195,7 +195,7 @@ fn respell(surface: &str, rules: &mut [Rule], inherited: &HashSet<String>) {
 
 fn other_spelling(surface: &str, rule: &Rule) -> Option<String> {
     let key = rule.pattern.as_str();
-    if surface == "bash" && !rule.is_catch_all() {
+    if matches!(surface, "bash" | "network") && !rule.is_catch_all() {
         Some(format!("{key} "))
     } else if key.contains('*') && !key.ends_with(" *") {
         Some(key.replacen('*', "**", 1))

@@ -176,14 +176,32 @@ fn claude_codes_rules_keep_their_meaning() {
 }
 
 #[test]
+fn domain_rules_become_network_rules() {
+    let file = json!({
+        "permissions": {"allow": ["WebFetch(domain:docs.rs)"], "deny": ["WebFetch(domain:a.b.dev)"]},
+        "sandbox": {"network": {"allowedDomains": ["*.b.dev"], "deniedDomains": ["c.b.dev"]}},
+    });
+    let converted = import(&[&read(PATH, &file.to_string())]);
+    let table = r#"
+        allow @web_fetch {"url": "https://docs.rs/url"}
+        ask @web_fetch {"url": "https://example.org"}
+        deny @web_fetch {"url": "https://a.b.dev"}
+        allow @network {"host": "b.b.dev", "port": 443}
+        deny @network {"host": "a.b.dev", "port": 443}
+        deny @network {"host": "c.b.dev", "port": 443}
+    "#;
+    World::new().expect(&compile(&[&converted.text]), table);
+}
+
+#[test]
 fn what_cannot_be_said_is_noted_and_errs_to_the_strict_side() {
     let fetch = r#"@web_fetch {"url": "https://example.org"}"#;
     let nested = r#"@write {"path": "src/a/b.ts", "content": ""}"#;
     let world = World::new();
     for (permissions, said, verdict, call) in [
-        (json!({"allow": ["WebFetch(domain:example.com)"]}), "left out", "ask", fetch),
+        (json!({"allow": ["WebFetch(domain:example.*)"]}), "left out", "ask", fetch),
         (
-            json!({"allow": ["WebFetch"], "deny": ["WebFetch(domain:example.org)"]}),
+            json!({"allow": ["WebFetch"], "deny": ["WebFetch(example.org)"]}),
             "widened",
             "deny",
             fetch,

@@ -1,6 +1,7 @@
 //! Turns a call into findings: the commands it would run and the paths it would touch.
 
 pub(crate) mod foreign;
+mod network;
 mod tools;
 
 use crate::{Analysis, CallRef, LimitError, Place, Policy};

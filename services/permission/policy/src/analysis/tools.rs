@@ -5,6 +5,7 @@ use serde_json::Value;
 use byleave_tool_call::{CallRef, Tool, field};
 
 use super::foreign::{self, Looks};
+use super::network;
 use crate::access::Access;
 use crate::findings::{
     Analysis, Certainty, FileTool, Location, McpTarget, PathUse, SearchUse, Subject,
@@ -73,8 +74,12 @@ impl Reader<'_> {
             self.restrict_by_own_name();
             return self.shell(&alias.command_argument, alias.workdir_argument.as_deref());
         }
-        if input.pointer("/ws/url").is_some() {
+        if let Some(url) = input.pointer("/ws/url") {
             self.restrict_by_name(Tool::WebFetch.name());
+            if self.policy.rules.network.is_written {
+                let url = url.as_str().unwrap_or_default().to_owned();
+                self.analysis.push(Subject::Fetch(vec![url]), None);
+            }
         }
         match self.call.known_tool() {
             Some(Tool::Bash) if input.get(field::POWERSHELL).is_some() => self.powershell(),
@@ -102,8 +107,15 @@ impl Reader<'_> {
             }
             Some(Tool::Mcp) => self.mcp(),
             Some(Tool::WebFetch) => {
-                self.other_tool();
+                self.analysis.push(Subject::Fetch(network::urls(input)), None);
+                self.foreign_input(input);
                 required(input, field::URL).map(drop)
+            }
+            Some(Tool::Network) => {
+                let connection =
+                    network::connection(input).map_err(|name| Problem::Field(name.to_owned()))?;
+                self.analysis.push(Subject::Connection(connection), None);
+                Ok(())
             }
             Some(Tool::WebSearch | Tool::Task | Tool::Todo) | None => {
                 self.other_tool();

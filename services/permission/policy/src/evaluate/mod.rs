@@ -1,6 +1,7 @@
 //! Matches each finding against the rules, and combines the parts into a verdict.
 
 mod needs;
+mod network;
 mod path;
 mod search;
 mod secrets;
@@ -111,7 +112,7 @@ fn suggest(
     const MAX_OFFERS: usize = 50;
     let verdict = evaluate(policy, analysis, facts, Some(grants)).ok()?;
     let is_grantable = |part: &Part| {
-        part.action == Action::Ask && matches!(part.cause, Cause::Rule | Cause::Fallback)
+        part.action == Action::Ask && matches!(part.cause, Cause::Rule | Cause::Fallback | Cause::PrivateAddress)
     };
     if !verdict.parts.iter().all(|part| part.action == Action::Allow || is_grantable(part)) {
         return None;
@@ -177,6 +178,8 @@ impl<'a> Evaluator<'a> {
                 Subject::Variable(name) => evaluator.variable(name),
                 Subject::Unbounded { value, reach, why } => evaluator.unbounded(value, *reach, why),
                 Subject::Mcp(target) => evaluator.mcp(target),
+                Subject::Connection(connection) => evaluator.connection(connection),
+                Subject::Fetch(urls) => evaluator.fetch(urls),
                 Subject::Skill(name) => {
                     evaluator.ruled(
                         "skill",

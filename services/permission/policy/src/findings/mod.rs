@@ -1,11 +1,13 @@
 //! What a call would do, as a list of findings. Analysis produces them, and evaluation reads them.
 
 mod mcp;
+mod network;
 mod search;
 
 use std::ops::Range;
 
 pub(crate) use mcp::{McpName, McpTarget};
+pub(crate) use network::Connection;
 pub(crate) use search::{SearchUse, digest};
 
 use crate::access::Access;
@@ -66,6 +68,9 @@ pub(crate) enum Subject {
     },
     Mcp(McpTarget),
     Skill(String),
+    Connection(Connection),
+    /// A call of `web_fetch`, with its URLs.
+    Fetch(Vec<String>),
     /// A tool whose rules have no value to match.
     Tool(String),
     /// Something that asks or is denied whatever the rules say.

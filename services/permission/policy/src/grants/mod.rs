@@ -11,7 +11,8 @@ mod places;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::findings::Command;
+use crate::findings::{Command, Connection};
+use crate::rules::network::{NETWORK, NetworkRules};
 use crate::rules::{Index, Rule};
 use crate::{Action, RuleOrigin, RuleRef, paths, secret_text};
 use commands::CommandGrants;
@@ -40,6 +41,7 @@ pub struct GrantPattern {
 #[derive(Debug, Default)]
 pub struct Grants {
     bash: Option<CommandGrants>,
+    pub(crate) network: Option<NetworkRules>,
     others: HashMap<String, Index<Arc<Rule>>>,
     by_pattern: HashMap<GrantPattern, Arc<Rule>>,
 }
@@ -50,6 +52,7 @@ pub(crate) enum GrantNeed<'a> {
     Path { surface: &'a str, path: &'a str, is_directory: bool, width: PatternWidth },
     Mcp(&'a str),
     Skill(&'a str),
+    Connection(&'a Connection),
     Tool(&'a str),
 }
 
@@ -78,10 +81,11 @@ impl Grants {
         };
         let by_pattern = by_surface.values().flatten().map(keyed).collect();
         let bash = by_surface.remove("bash").map(CommandGrants::compile);
+        let network = by_surface.remove(NETWORK).map(NetworkRules::compile);
         let entry = |rule: Arc<Rule>| (paths::expand_home(&rule.source.pattern, ""), rule);
         let index =
             |(surface, rules): (String, Vec<_>)| (surface, rules.into_iter().map(entry).collect());
-        Self { bash, by_pattern, others: by_surface.into_iter().map(index).collect() }
+        Self { bash, network, by_pattern, others: by_surface.into_iter().map(index).collect() }
     }
 
     pub(crate) fn covering(&self, grant_need: &GrantNeed, home: &str) -> Option<&Rule> {
@@ -106,6 +110,10 @@ impl Grants {
                 self.last("mcp", name, |pattern| names::admits_mcp(pattern, name))
             }
             GrantNeed::Skill(name) => self.last("skill", name, |_| true),
+            GrantNeed::Connection(connection) if connection.is_private() => {
+                self.network.as_ref()?.last_naming(&connection.endpoint)
+            }
+            GrantNeed::Connection(connection) => self.network.as_ref()?.last(&connection.endpoint),
             GrantNeed::Tool(name) => self.last(name, "*", |_| !names::runs_code(name)),
         }
     }

@@ -4,10 +4,11 @@ use super::without_secrets;
 use super::{
     Grant, GrantNeed, GrantPattern, Grants, PatternWidth, commands, literal, names, places,
 };
+use crate::rules::network::NETWORK;
 
 /// A tool with such a name would be granted that whole surface.
 const RESERVED: &[&str] =
-    &["path_read", "path_write", "external_directory_read", "external_directory_write"];
+    &["path_read", "path_write", "external_directory_read", "external_directory_write", NETWORK];
 
 impl GrantNeed<'_> {
     pub(crate) fn offer(&self, home: &str) -> Option<GrantPattern> {
@@ -25,6 +26,7 @@ impl GrantNeed<'_> {
             }
             Self::Mcp(name) => ("mcp", names::offer_mcp(name)),
             Self::Skill(name) => ("skill", literal(name)),
+            Self::Connection(connection) => (NETWORK, connection.endpoint.to_string()),
             Self::Tool(name) if RESERVED.contains(&name) || names::runs_code(name) => return None,
             Self::Tool(name) => (name, "*".to_owned()),
         };

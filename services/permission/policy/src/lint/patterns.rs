@@ -4,6 +4,7 @@ use super::{Written, surfaces};
 use crate::file::json::Fault;
 use crate::paths;
 use crate::rules::lookalikes;
+use crate::rules::network::{HostPattern, NETWORK};
 
 /// Programs with no `name:` subcommands, unlike `rake db:*` or `yarn test:*`.
 const NO_COLONS: &[&str] = &["git", "cargo", "docker", "kubectl", "go", "gh", "rm", "pip"];
@@ -15,6 +16,7 @@ pub(super) fn unmatchable(rule: &Written) -> Option<Fault> {
     let pattern = rule.pattern;
     let (why, hint) = any_surface(pattern).or_else(|| match rule.surface {
         "bash" => command(pattern),
+        NETWORK => host(pattern),
         _ if pattern.trim() != pattern => Some(("has a space at one end", "remove the space")),
         "mcp" => mcp(pattern),
         surface if surfaces::OF_PATHS.contains(&surface) => path(pattern),
@@ -102,6 +104,16 @@ fn path(pattern: &str) -> Option<Problem> {
         Some(("matches none of the files in that directory", "end it with /*"))
     } else {
         None
+    }
+}
+
+fn host(pattern: &str) -> Option<Problem> {
+    if HostPattern::parse(pattern).is_some() {
+        None
+    } else if pattern.contains('/') {
+        Some(("is not a host: rules see no scheme, path or mask", "write docs.rs, docs.rs:443 or 10.*"))
+    } else {
+        Some(("is not a host with an optional port", "write docs.rs, *.example.com or localhost:5432"))
     }
 }
 

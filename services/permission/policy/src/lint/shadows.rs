@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::Written;
 use crate::file::json::Fault;
 use crate::rules::index::Index;
-use crate::{paths, wildcard};
+use crate::rules::network::{HostPattern, NETWORK};
+use crate::{Action, paths, wildcard};
 
 const FAMILIES: [&str; 2] = ["path", "external_directory"];
 
@@ -44,6 +45,12 @@ impl Table<'_> {
             self.rules.get(later.find(|(_, wider)| includes(wider, &pattern))?.0)
         };
         let own = on(rule.surface, order + 1);
+        if rule.surface == NETWORK {
+            // Only an allow without a wildcard opens a private address.
+            let is_exact = |rule: &Written| HostPattern::parse(rule.pattern).is_some_and(|it| it.is_exact());
+            let both_allow = |later: &Written| rule.action.max(later.action) == Action::Allow;
+            return own.filter(|later| !(both_allow(later) && is_exact(rule) && !is_exact(later)));
+        }
         if FAMILIES.contains(&rule.surface) {
             // A direction's rules follow those for both, wherever they are written.
             let direction = |name| on(&format!("{}_{name}", rule.surface), 0);
@@ -61,6 +68,7 @@ fn is_fallback(rule: &Written) -> bool {
 fn spelt(rule: &Written) -> String {
     match rule.surface {
         "bash" => rule.pattern.split_whitespace().collect::<Vec<_>>().join(" "),
+        NETWORK => HostPattern::parse(rule.pattern).map(|it| it.to_string()).unwrap_or_default(),
         _ => paths::expand_home(rule.pattern, ""),
     }
 }

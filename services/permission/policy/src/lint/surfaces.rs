@@ -19,7 +19,7 @@ pub(super) const OF_PATHS: &[&str] = &[
     "external_directory_read",
     "external_directory_write",
 ];
-const OF_NAMES: &[&str] = &["bash", "mcp", "skill"];
+const OF_NAMES: &[&str] = &["bash", "mcp", "skill", "network"];
 const PLAIN_TOOLS: &[&str] = &["web_fetch", "web_search", "task", "todo"];
 /// Tools that another surface evaluates. Their own name can only tighten.
 const EVALUATED_AS: &[(&str, &str)] =
@@ -73,6 +73,10 @@ pub(super) fn unconsulted(file: &PolicyFile, rule: &Written) -> Option<Fault> {
         Some(other) if !whole || rule.action == Action::Allow => (
             format!("this rule has no effect, since `{surface}` is evaluated as `{other}`"),
             format!("move it to `{other}`"),
+        ),
+        None if !whole && surface == "web_fetch" => (
+            format!("`{pattern}` never matches, since `{surface}` has no value to match"),
+            "put its domain under `network`".to_owned(),
         ),
         None if !whole => (
             format!("`{pattern}` never matches, since `{surface}` has no value to match"),

@@ -4,6 +4,7 @@ mod command;
 pub(crate) mod index;
 pub(crate) mod lookalikes;
 mod merge;
+pub(crate) mod network;
 mod respelled;
 pub(crate) mod secrets;
 mod watch;
@@ -19,6 +20,7 @@ use crate::access::Access;
 use crate::file::SECRETS;
 use crate::findings::{FileTool, SearchUse};
 use crate::{Action, Layer, Part, RuleOrigin, RuleRef, paths, wildcard};
+use network::{NETWORK, NetworkRules};
 use secrets::{SecretRule, Secrets};
 
 /// Read-only tools may read these outside the project, like `piInfrastructureReadPaths`.
@@ -117,6 +119,7 @@ pub(crate) struct Rules {
     /// The `mcp` rules, then surfaces such as `mcp__server__*`, as hosts may spell their names.
     pub mcp_respelled: [respelled::Respelled; 2],
     pub skill: RuleSet,
+    pub network: NetworkRules,
     /// The rules for reading, then for writing.
     pub path: [RuleSet; 2],
     pub external_directory: [RuleSet; 2],
@@ -199,6 +202,10 @@ impl Rules {
             mcp_baseline: on("mcp").find(|rule| rule.action == Action::Allow).cloned(),
             mcp_respelled: respelled::Respelled::compile(&all),
             skill: set("skill", str::to_owned),
+            // Not `on`: a surface with wildcards was written for tools, and limits no network.
+            network: NetworkRules::compile(
+                all.iter().filter(|(name, _)| name == NETWORK).map(|(_, rule)| rule.clone()),
+            ),
             path: ["path_read", "path_write"].map(path_set),
             external_directory: ["external_directory_read", "external_directory_write"]
                 .map(path_set),

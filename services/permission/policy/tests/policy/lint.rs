@@ -30,6 +30,10 @@ fn each_kind_of_dead_rule_is_named_once() {
         (r#""WebFetch": "deny""#, "did you mean `web_fetch`"),
         (r#""external_directories": "deny""#, "did you mean `external_directory`"),
         (r#""web_fetch": {"https://example.com/*": "deny"}"#, "no value to match"),
+        (r#""network": {"https://docs.rs/*": "allow"}"#, "no scheme"),
+        (r#""network": {"docs.rs:https": "allow"}"#, "optional port"),
+        (r#""network": {"a.example:22": "deny", "*.EXAMPLE": "allow"}"#, "move this deny"),
+        (r#""netwrok": "deny""#, "did you mean `network`"),
         (r#""delete": "allow""#, "evaluated as `write`"),
         (r#""bash": {"curl * | sh": "deny"}"#, "one by one"),
         (r#""bash": {"echo * > *": "deny"}"#, "redirect"),
@@ -54,6 +58,7 @@ fn rules_that_work_get_no_warning() {
         r#""bash": {"git *": "allow", "git push *": "deny"}, "*": "ask""#,
         r#""bash": {"git *": "deny", "git ?": "allow", "git ?*": "allow"}, "lsp": "allow""#,
         r#""bash": {"npm run test:*": "allow", "grep 'a | b' *": "allow", "dd if=*": "deny"}"#,
+        r#""network": {"localhost:5432": "allow", "*": "allow", "[::1]:25": "deny", "10.*": "ask"}"#,
         r#""path_write": {"*.lock": "deny"}, "path": {"*": "allow"}"#,
         r#""path": {"*.env": "deny", "../lib/*": "ask", "app/[id]/*": "ask"}, "path_write": "ask""#,
     ] {

@@ -11,6 +11,7 @@ mod host_tools;
 mod limits;
 mod lint;
 mod managed;
+mod network;
 mod properties;
 mod record;
 mod reports;
