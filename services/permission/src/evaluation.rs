@@ -101,7 +101,10 @@ impl Evaluation<'_> {
     pub fn passes_in_monitor_mode(&self) -> bool {
         let mut blocking = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
         self.verdict.action != Action::Allow
-            && blocking.all(|part| part.cause.is_overridable() || matches!(part.cause, Cause::Secret | Cause::PrivateAddress))
+            && blocking.all(|part| {
+                part.cause.is_overridable()
+                    || matches!(part.cause, Cause::Secret | Cause::PrivateAddress)
+            })
     }
 }
 

@@ -52,10 +52,7 @@ async fn claude_codes_denies_stay_on_top_across_its_files() {
     let write =
         |path, lists: Value| shop.sandbox.write(path, json!({"permissions": lists}).to_string());
     let user = write("home/.claude/settings.json", json!({"deny": ["Bash(git push:*)"]}));
-    write(
-        "shop/.claude/settings.json",
-        json!({"allow": ["Bash(git:*)", "Agent(Explore)"]}),
-    );
+    write("shop/.claude/settings.json", json!({"allow": ["Bash(git:*)", "Agent(Explore)"]}));
     write("shop/.claude/settings.local.json", json!({"ask": ["Bash(git log:*)"]}));
 
     let files = format!("import .claude/settings.json {user} .claude/settings.local.json");

@@ -152,13 +152,14 @@ impl Answers {
         if decided.verdict() != Verdict::Ask || decided.gate_id.is_empty() {
             return Ok(answer(decided.verdict(), decided.reason));
         }
+        // A program that gives up meanwhile reports only a timeout.
+        self.tell(format!("a connection to {place} is held until a person approves it."));
         let waiting = client.wait(&decided.gate_id, "");
         if let Some(waited) = self.ended.run_until_cancelled(waiting).await {
             let waited = waited.map_err(|error| error.to_string())?;
             return Ok(answer(waited.verdict(), waited.outcome.unwrap_or_default().message));
         }
         let reason = "the command ended before anyone answered";
-        self.tell(format!("a connection to {place} needed approval, and {reason}."));
         let request = WithdrawRequest { gate_id: decided.gate_id, reason: reason.into() };
         let _ = client.call(rpc!(gateway.withdraw), request).await;
         Ok(Err(format!("{reason}.")))

@@ -30,7 +30,8 @@ use super::{
 };
 
 /// The proxy, as the sandbox sees it. The port is below those that the kernel hands out.
-pub(super) const PROXY_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 31280);
+pub(super) const PROXY_ADDRESS: SocketAddr =
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 31280);
 
 /// Each takes two of the 1,024 descriptors that a process usually has. More wait their turn.
 const MAX_CONNECTIONS: u32 = 256;
@@ -166,7 +167,8 @@ impl Connector {
     }
 
     async fn remote(&self, endpoint: &Endpoint, purpose: Use) -> Result<Link, Failure> {
-        let unreachable = |why: &dyn Display| Failure::Unreachable(endpoint.clone(), why.to_string());
+        let unreachable =
+            |why: &dyn Display| Failure::Unreachable(endpoint.clone(), why.to_string());
         if endpoint.host() == LISTEN {
             return Err(unreachable(&"that name stands for the sandbox's own ports"));
         }
@@ -195,7 +197,8 @@ impl Connector {
         };
         let link = match proxy.filter(|_| !chosen.iter().any(IpAddr::is_loopback)) {
             Some(proxy) => {
-                let connecting = timeout(CONNECT_TIMEOUT, upstream::connect(&proxy, endpoint, purpose));
+                let connecting =
+                    timeout(CONNECT_TIMEOUT, upstream::connect(&proxy, endpoint, purpose));
                 let stream = connecting.await.unwrap_or_else(|late| Err(late.into()));
                 stream.map(without_delay).map(|stream| match purpose {
                     Use::Tunnel => Link::Remote(stream),
@@ -223,10 +226,11 @@ impl Connector {
     ) -> Result<(), Failure> {
         let refused = |why| Failure::Refused(endpoint.clone(), why);
         let client = &self.answers.setup.client;
-        let check_server = async || match addresses::is_own_server(client, endpoint, addresses).await {
-            true => Err(refused("it is byleave's own server, which no rule opens.".to_owned())),
-            false => Ok(()),
-        };
+        let check_server =
+            async || match addresses::is_own_server(client, endpoint, addresses).await {
+                true => Err(refused("it is byleave's own server, which no rule opens.".to_owned())),
+                false => Ok(()),
+            };
         check_server().await?;
         self.answers.decide(endpoint, private).await.map_err(refused)?;
         // The server may have moved there while a card was open.

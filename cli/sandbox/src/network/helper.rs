@@ -52,7 +52,8 @@ fn serve_request(channel: &OwnedFd) -> io::Result<u8> {
     let mut request = [0; 2];
     let (length, _) = retry_on_intr(|| net::recv(channel, &mut request, RecvFlags::empty()))?;
     let [kind, serial] = request;
-    let socket_of = |family| net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
+    let socket_of =
+        |family| net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
     let mut reply = vec![serial];
     let socket = match kind {
         _ if length == 0 => return Err(closed()),

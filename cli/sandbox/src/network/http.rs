@@ -38,7 +38,8 @@ struct Session {
 
 /// Serves the proxy for ever.
 pub(super) async fn serve(listener: TcpListener, connector: &Rc<Connector>) {
-    let serve = |stream, _permit| Rc::new(Session { connector: connector.clone(), _permit }).serve(stream);
+    let serve =
+        |stream, _permit| Rc::new(Session { connector: connector.clone(), _permit }).serve(stream);
     accept::each(async || listener.accept().await, &connector.connections, serve).await;
 }
 
@@ -59,10 +60,12 @@ impl Session {
         };
         let replied = match (self.connector.connect(&endpoint, purpose).await, purpose) {
             (Ok(link), Use::Tunnel) => Ok(self.tunnel(request, link)),
-            (Ok(link), Use::Request) => self.forward(request, link).await.map_err(|error| match error {
-                _ if endpoint.is_loopback() => Failure::NothingListens,
-                error => Failure::Unreachable(endpoint, error.to_string()),
-            }),
+            (Ok(link), Use::Request) => {
+                self.forward(request, link).await.map_err(|error| match error {
+                    _ if endpoint.is_loopback() => Failure::NothingListens,
+                    error => Failure::Unreachable(endpoint, error.to_string()),
+                })
+            }
             (Err(failure), _) => Err(failure),
         };
         replied.or_else(|failure| match failure {
@@ -75,7 +78,8 @@ impl Session {
     fn tunnel(self: Rc<Self>, request: Request<Incoming>, link: Link) -> Reply {
         spawn_local(async move {
             if let Ok(client) = upgrade::on(request).await {
-                let _ = copy_bidirectional(&mut TokioIo::new(client), &mut link.into_stream()).await;
+                let _ =
+                    copy_bidirectional(&mut TokioIo::new(client), &mut link.into_stream()).await;
             }
             drop(self);
         });
@@ -83,7 +87,11 @@ impl Session {
     }
 
     /// Each request gets a connection of its own, since the next may be for another host.
-    async fn forward(self: Rc<Self>, mut request: Request<Incoming>, link: Link) -> hyper::Result<Reply> {
+    async fn forward(
+        self: Rc<Self>,
+        mut request: Request<Incoming>,
+        link: Link,
+    ) -> hyper::Result<Reply> {
         address(&mut request, &link);
         let client = upgrade::on(&mut request);
         let mut builder = client::conn::http1::Builder::new();
@@ -95,7 +103,9 @@ impl Session {
             let server = upgrade::on(&mut response);
             spawn_local(async move {
                 if let Ok((client, server)) = tokio::try_join!(client, server) {
-                    let _ = copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await;
+                    let _ =
+                        copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server))
+                            .await;
                 }
                 drop(self);
             });

@@ -69,7 +69,10 @@ impl Network {
         let serving = async {
             // The helper then finds its channel closed, and no command starts.
             if let Err(error) = serving.await
-                && !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+                && !matches!(
+                    error.kind(),
+                    io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+                )
             {
                 answers.tell(format!("the sandbox's network did not start: {error}"));
             }
@@ -102,7 +105,8 @@ fn is_cut_off() -> bool {
 /// The variables to set in the sandbox, over the person's own.
 pub fn variables() -> Vec<(&'static str, String)> {
     let proxy = format!("http://{PROXY_ADDRESS}");
-    let names = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
+    let names =
+        ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
     let mut variables = Vec::from(names.map(|name| (name, proxy.clone())));
     // Loopback goes through the proxy too, so that a port outside can be asked for.
     variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, String::new())));

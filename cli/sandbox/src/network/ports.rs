@@ -111,7 +111,8 @@ impl Ports {
                     self.published.extend(self.relay(both.collect(), port, Server::Inside));
                 }
                 Err(error) => {
-                    let notice = format!("port {port} cannot be opened outside the sandbox: {error}");
+                    let notice =
+                        format!("port {port} cannot be opened outside the sandbox: {error}");
                     self.connector.answers.tell(notice);
                 }
             }
@@ -132,7 +133,12 @@ impl Ports {
         allowed
     }
 
-    fn relay(&self, listeners: Vec<TcpListener>, port: u16, server: Server) -> Option<(u16, JoinSet<()>)> {
+    fn relay(
+        &self,
+        listeners: Vec<TcpListener>,
+        port: u16,
+        server: Server,
+    ) -> Option<(u16, JoinSet<()>)> {
         let mut tasks = JoinSet::new();
         for listener in listeners {
             let connector = self.connector.clone();
@@ -141,10 +147,16 @@ impl Ports {
                     let connector = connector.clone();
                     async move {
                         let mut stream = match server {
-                            Server::Inside => Either::Left(connector.inside(&LOOPBACK, port).await?),
+                            Server::Inside => {
+                                Either::Left(connector.inside(&LOOPBACK, port).await?)
+                            }
                             Server::Elsewhere => {
                                 let endpoint = Endpoint::new(LOCALHOST, port)?;
-                                connector.connect(&endpoint, Use::Tunnel).await.map(Link::into_stream).ok()?
+                                connector
+                                    .connect(&endpoint, Use::Tunnel)
+                                    .await
+                                    .map(Link::into_stream)
+                                    .ok()?
                             }
                         };
                         let _ = copy_bidirectional(&mut without_delay(client), &mut stream).await;
@@ -181,7 +193,9 @@ async fn serve_siblings(connector: &Rc<Connector>) {
 
 async fn serve_sibling(connector: &Connector, mut peer: UnixStream) -> Option<()> {
     match peer.read_u16().await.ok()? {
-        siblings::LIST => peer.write_all(&listening::encode(&connector.own_ports().await)).await.ok(),
+        siblings::LIST => {
+            peer.write_all(&listening::encode(&connector.own_ports().await)).await.ok()
+        }
         port => {
             let mut server = connector.inside(&LOOPBACK, port).await?;
             peer.write_u8(0).await.ok()?;

@@ -83,7 +83,10 @@ impl Siblings {
     fn others(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(short_path(&self.directory)).into_iter().flatten().flatten();
         let is_other = |name: &str| name.starts_with(&self.run) && name != self.name;
-        entries.filter(|it| is_other(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
+        entries
+            .filter(|it| is_other(&it.file_name().to_string_lossy()))
+            .map(|it| it.path())
+            .collect()
     }
 }
 
@@ -105,10 +108,12 @@ async fn send(socket: &Path, port: u16) -> io::Result<UnixStream> {
 
 fn remove_stale(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
+        let age =
+            entry.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
         // A live stream socket refuses a datagram with another error, and never makes us wait.
         let is_dead = || {
-            let tried = std::os::unix::net::UnixDatagram::unbound().and_then(|it| it.connect(entry.path()));
+            let tried =
+                std::os::unix::net::UnixDatagram::unbound().and_then(|it| it.connect(entry.path()));
             tried.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
         };
         if age.is_some_and(|age| age > STALE_AFTER) && is_dead() {

@@ -32,8 +32,11 @@ impl Endpoint {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
         let is_label = |label: &str| !label.is_empty() && label.bytes().all(is_plain);
         let host = if name.ends_with(".localhost") { LOCALHOST } else { name };
-        (name.len() <= MAX_NAME_BYTES && name.split('.').all(is_label))
-            .then(|| Self { host: host.to_owned(), address: None, port })
+        (name.len() <= MAX_NAME_BYTES && name.split('.').all(is_label)).then(|| Self {
+            host: host.to_owned(),
+            address: None,
+            port,
+        })
     }
 
     /// A port of an IP address.

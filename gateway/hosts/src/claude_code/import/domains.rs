@@ -43,7 +43,10 @@ pub(super) fn add(draft: &mut Draft, domain: &str, action: Action) -> Result<(),
         (None, Action::Allow) => return Err(Loss::LeftOut("it is not a domain")),
         (None, _) => {
             draft.add(&["web_fetch"], &["*"], action);
-            return Err(Loss::Widened { to: "all of `web_fetch`".into(), why: "it is not a domain" });
+            return Err(Loss::Widened {
+                to: "all of `web_fetch`".into(),
+                why: "it is not a domain",
+            });
         }
         (Some(_), _) => draft.add(&[NETWORK], &[domain], action),
     }

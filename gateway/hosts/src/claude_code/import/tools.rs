@@ -89,7 +89,8 @@ pub(super) fn allow(
             _ => return Err(Loss::LeftOut("a skill is allowed with any arguments or not at all")),
         },
         ("WebFetch", Some(specifier)) => {
-            let domain = specifier.strip_prefix(DOMAIN).ok_or(Loss::LeftOut("it names no domain"))?;
+            let domain =
+                specifier.strip_prefix(DOMAIN).ok_or(Loss::LeftOut("it names no domain"))?;
             return domains::add(draft, domain, Action::Allow);
         }
         ("Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep" | "LS", Some(_)) => {

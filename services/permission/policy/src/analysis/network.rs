@@ -9,9 +9,8 @@ use crate::findings::Connection;
 
 /// The input of the `network` tool, or the name of the field that cannot be read.
 pub(super) fn connection(input: &Value) -> Result<Connection, &str> {
-    let is_known = |name: &str| {
-        matches!(name, field::HOST | field::PORT | field::ADDRESS | field::COMMAND)
-    };
+    let is_known =
+        |name: &str| matches!(name, field::HOST | field::PORT | field::ADDRESS | field::COMMAND);
     // A host's own tool of this name must not pass for a connection.
     let mut names = input.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
     if let Some(other) = names.find(|name| !is_known(name)) {

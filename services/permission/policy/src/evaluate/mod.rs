@@ -112,7 +112,8 @@ fn suggest(
     const MAX_OFFERS: usize = 50;
     let verdict = evaluate(policy, analysis, facts, Some(grants)).ok()?;
     let is_grantable = |part: &Part| {
-        part.action == Action::Ask && matches!(part.cause, Cause::Rule | Cause::Fallback | Cause::PrivateAddress)
+        part.action == Action::Ask
+            && matches!(part.cause, Cause::Rule | Cause::Fallback | Cause::PrivateAddress)
     };
     if !verdict.parts.iter().all(|part| part.action == Action::Allow || is_grantable(part)) {
         return None;

@@ -118,7 +118,8 @@ impl<'a> Evaluator<'a> {
                 (Action::Ask, Cause::PrivateAddress, asking, said)
             }
         };
-        let (reason, rule) = (format!("{} {said}.", quote(&value)), rule.map(|it| it.source.clone()));
+        let (reason, rule) =
+            (format!("{} {said}.", quote(&value)), rule.map(|it| it.source.clone()));
         let surface = NETWORK.to_owned();
         self.push(Part { surface, value, span: None, action, cause, rule, reason });
     }

@@ -111,9 +111,15 @@ fn host(pattern: &str) -> Option<Problem> {
     if HostPattern::parse(pattern).is_some() {
         None
     } else if pattern.contains('/') {
-        Some(("is not a host: rules see no scheme, path or mask", "write docs.rs, docs.rs:443 or 10.*"))
+        Some((
+            "is not a host: rules see no scheme, path or mask",
+            "write docs.rs, docs.rs:443 or 10.*",
+        ))
     } else {
-        Some(("is not a host with an optional port", "write docs.rs, *.example.com or localhost:5432"))
+        Some((
+            "is not a host with an optional port",
+            "write docs.rs, *.example.com or localhost:5432",
+        ))
     }
 }
 

@@ -47,7 +47,8 @@ impl Table<'_> {
         let own = on(rule.surface, order + 1);
         if rule.surface == NETWORK {
             // Only an allow without a wildcard opens a private address.
-            let is_exact = |rule: &Written| HostPattern::parse(rule.pattern).is_some_and(|it| it.is_exact());
+            let is_exact =
+                |rule: &Written| HostPattern::parse(rule.pattern).is_some_and(|it| it.is_exact());
             let both_allow = |later: &Written| rule.action.max(later.action) == Action::Allow;
             return own.filter(|later| !(both_allow(later) && is_exact(rule) && !is_exact(later)));
         }

@@ -125,7 +125,8 @@ fn without_rules_the_network_is_open_and_a_managed_policy_can_still_close_it() {
     expect(&open, &[], "allow example.com\nallow localhost:80");
 
     let text = br#"{"permission": {"network": {"*": "allow", "*.org": "deny", "*.net": "ask"}}}"#;
-    let managed = Layer { scope: "managed".into(), version: 1, file: PolicyFile::parse(text).unwrap() };
+    let managed =
+        Layer { scope: "managed".into(), version: 1, file: PolicyFile::parse(text).unwrap() };
     let limited = open.with_managed(&managed);
     assert!(limited.limits_network());
     let table = "allow a.com\nallow localhost:80\ndeny a.org\nask a.net\nask b.net 10.0.0.1";
@@ -135,7 +136,8 @@ fn without_rules_the_network_is_open_and_a_managed_policy_can_still_close_it() {
 #[test]
 fn it_decides_the_urls_of_web_fetch() {
     let world = World::new();
-    let urls = ["https://docs.rs/url", "https://example.com", "http://localhost:3000", "https://a b"];
+    let urls =
+        ["https://docs.rs/url", "https://example.com", "http://localhost:3000", "https://a b"];
     let only_docs = json!({"*": "deny", "docs.rs": "allow"});
     for (permission, expected) in [
         (json!({}), "ask ask ask ask"),
@@ -162,11 +164,16 @@ fn it_decides_the_urls_of_web_fetch() {
 #[test]
 fn an_ask_offers_and_advises_its_own_host_and_port() {
     let policy = policy(json!({"network": {"*": "ask", "a.org": "deny", "*.org": "ask"}}));
-    let exactly = |pattern: &str| vec![GrantPattern { surface: "network".into(), pattern: pattern.into() }];
+    let exactly =
+        |pattern: &str| vec![GrantPattern { surface: "network".into(), pattern: pattern.into() }];
     let (facts, files) = (Facts::default(), HashMap::new());
     for (tool, input, pattern) in [
         ("web_fetch", json!({"url": "https://Docs.rs/url"}), "docs.rs:443"),
-        ("network", json!({"host": "db.corp", "port": 5432, "address": "10.0.0.5"}), "db.corp:5432"),
+        (
+            "network",
+            json!({"host": "db.corp", "port": 5432, "address": "10.0.0.5"}),
+            "db.corp:5432",
+        ),
         ("network", json!({"host": "127.0.0.1", "port": 80}), "localhost:80"),
     ] {
         let analysis = analyse(&policy, tool, input);
