@@ -25,6 +25,7 @@ mod crashes;
 mod dashboard;
 mod data;
 mod deploy;
+mod enforcement;
 mod explaining;
 mod fair_share;
 mod faults;

@@ -10,6 +10,7 @@ use byleave_tests::{
     Agent, Client, Execute, Sandbox, Server, block, create_block, postgres_database, tools, web,
 };
 use serde_json::{Value, json};
+use sqlx::{Connection, Executor, SqliteConnection};
 
 const TOKEN: &str = "the-admin-token-of-the-released-fixtures";
 
@@ -28,6 +29,26 @@ async fn every_released_database_restores_to_postgres() {
         let mut restore = home.byleave(&["restore", "--database", &database]);
         restore.arg(release.join("byleave.db")).run().await.success();
         check(&release, home.byleave(&["serve", "--database", &database])).await;
+    }
+}
+
+#[tokio::test]
+async fn a_database_from_before_the_sandbox_stays_careful_in_place_and_when_restored() {
+    let (kept, restored) = (home(), home());
+    let file = kept.path("state/byleave.db");
+    fs::copy(tools::repository("tests/released/0.1.0/byleave.db"), &file).unwrap();
+    // As it was before anyone set a policy.
+    let mut database = SqliteConnection::connect(&format!("sqlite://{file}")).await.unwrap();
+    let unset = "DELETE FROM permission_policies; UPDATE permission_revision SET revision = 0";
+    database.execute(unset).await.unwrap();
+    database.close().await.unwrap();
+    restored.byleave(&["restore", &file]).run().await.success();
+
+    for home in [&kept, &restored] {
+        let server = Server::start(home.byleave(&["serve"])).await;
+        let mut permission = Client::new(&server.url, TOKEN).permission();
+        let policy = permission.get_policy(GetPolicyRequest::default()).await.unwrap();
+        assert_eq!(policy.into_inner().policy.unwrap().text, byleave_policy::CAREFUL);
     }
 }
 

@@ -108,7 +108,7 @@ impl Workload {
             place: Some(Place {
                 machine: run.machine.clone(),
                 run_dir: run.dir.clone(),
-                inherited: Vec::new(),
+                ..Default::default()
             }),
             ask_in_host: true,
             ..Default::default()

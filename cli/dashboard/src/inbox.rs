@@ -280,7 +280,7 @@ fn pattern_prompt(patterns: &[GrantPattern], index: usize) -> Option<Next> {
     Some(Next::Prompt { label, text: pattern.clone() })
 }
 
-/// The evidence follows the title and the stamp, so that a small terminal shows it at once.
+/// The evidence follows the title, the stamp and where a command runs, so that a small terminal shows it at once.
 fn lines(gate: &Gate) -> Vec<Line<'static>> {
     let mut question = gate.clone();
     if let Some(ask) = &mut question.ask {
@@ -289,7 +289,8 @@ fn lines(gate: &Gate) -> Vec<Line<'static>> {
     }
     let mut lines: Vec<_> =
         gate::full(&question).lines().map(|line| Line::from(line.to_owned())).collect();
-    let details = lines.split_off(lines.len().min(2));
+    let side = gate.ask.as_ref().and_then(|ask| ask.decision.as_ref()?.sandbox_side());
+    let details = lines.split_off(lines.len().min(2 + usize::from(side.is_some())));
     for section in gate.ask.iter().flat_map(byleave_evidence::sections) {
         lines.push(text::line(&format!("  {}:", section.label)).into());
         lines.extend(section.lines.iter().map(|line| {

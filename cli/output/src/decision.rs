@@ -14,7 +14,11 @@ pub fn list(decisions: &[Decision]) -> String {
         [
             time(decision.created_at),
             decision.stamp.as_ref().map(|stamp| stamp.run_id.clone()).unwrap_or_default(),
-            if decision.monitored { format!("{verdict} (monitor)") } else { verdict.to_string() },
+            match (decision.monitored, decision.confined) {
+                (true, _) => format!("{verdict} (monitor)"),
+                (_, true) => format!("{verdict} (sandbox)"),
+                _ => verdict.to_string(),
+            },
             decision.decided_by.as_ref().map(ToString::to_string).unwrap_or_default(),
             clip(&deciding_rule(decision).map(rule).unwrap_or_default(), 50).into_owned(),
             decision.tool.clone(),
@@ -50,9 +54,10 @@ pub fn export(decisions: &[Decision], with_header: bool) -> Result<String> {
             rule.surface,
             rule.pattern,
             decision.reason.clone(),
+            decision.confined.to_string(),
         ]
     });
-    let header = "id time run project owner adapter tool subject verdict monitored source by scope version surface pattern reason";
+    let header = "id time run project owner adapter tool subject verdict monitored source by scope version surface pattern reason confined";
     let mut names = header.split(' ');
     let header = std::array::from_fn(|_| names.next().unwrap_or_default().to_owned());
     csv::rows(with_header.then_some(header).into_iter().chain(rows))
@@ -63,6 +68,9 @@ pub fn explanation(checked: &CheckResponse) -> String {
     let mut lines = vec![line(&format!("{}: {}", checked.verdict(), checked.reason))];
     if checked.monitored {
         lines.push("Monitor mode would record this and let the call through.".into());
+    }
+    if checked.confined {
+        lines.push("It would run in the sandbox.".into());
     }
     for part in &checked.parts {
         lines.push(line(&format!("  {:<5}  {}  {}", part.verdict(), part.surface, part.value)));

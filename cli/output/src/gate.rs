@@ -21,6 +21,8 @@ pub fn full(gate: &Gate) -> String {
         format!("? {}", line(&gate.title)),
         format!("  {}", line(&origin.map(String::as_str).join("  "))),
     ];
+    let decision = gate.ask.as_ref().and_then(|ask| ask.decision.as_ref());
+    lines.extend(decision.and_then(|decision| field("runs", decision.sandbox_side()?)));
     lines.extend(field("project", &stamp.bound_project_id));
     lines.extend(field("subagent", &lineage(&gate.lineage)));
     lines.extend(field("directory", &gate.path));

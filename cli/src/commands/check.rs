@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use byleave_disk::git;
+use byleave_domain::prelude::*;
 use byleave_policy::{Layer, Policy, PolicyFile};
 use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Stamp, Verdict};
 use serde::Deserialize;
@@ -91,6 +92,7 @@ pub async fn run(args: Args) -> Result<()> {
     if args.format.json {
         return json::print([
             ("decision", checked.verdict().to_string().into()),
+            ("confined", checked.confined.into()),
             ("check", json::one(&checked)?),
         ]);
     }
@@ -138,6 +140,7 @@ async fn batch(judge: &Judge, args: &Args) -> Result<()> {
         json::print_line([
             ("id", id.unwrap_or_default()),
             ("decision", checked.verdict().to_string().into()),
+            ("confined", checked.confined.into()),
             ("reason", checked.reason.into()),
             ("parts", json::list(&checked.parts)?),
             ("error", error.into()),
@@ -212,6 +215,7 @@ async fn server(args: &Args) -> Result<Judge> {
     if let Some(run_id) = args.run.clone() {
         let run = client.run(&run_id).await?;
         stamp.stage = run.sessions.last().map_or(stamp.stage, |session| session.stage.clone());
+        place.scratch = run.is_in_scratch();
         (stamp.run_id, stamp.owner, stamp.bound_project_id) =
             (run.id, run.owner, run.bound_project_id);
         (place.run_dir, place.inherited) = (run.dir, run.inherited);

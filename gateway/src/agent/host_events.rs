@@ -48,7 +48,7 @@ impl Agent<'_> {
         request.host = host.name().to_owned();
         request.ask_in_host &= host.about().has_dialog && request.session_id.is_empty();
         let mut response = HandleHostEventResponse::default();
-        match self.step(request, event, &mut response.keep_session_id).await? {
+        match self.step(request, event, &mut response).await? {
             Step::Print(reply) => response.host_reply = host.encode(&reply),
             Step::Wait(gate_id, reply) => {
                 (response.gate_id, response.host_reply) = (gate_id, host.encode(&reply));
@@ -59,13 +59,14 @@ impl Agent<'_> {
         Ok(response)
     }
 
-    /// `keep` gets the id of a session that now needs heartbeats.
+    /// `response` gets what the hook needs besides the step: a session to keep, and how to run a call.
     async fn step(
         &self,
         request: HandleHostEventRequest,
         event: HostEvent,
-        keep: &mut String,
+        response: &mut HandleHostEventResponse,
     ) -> Result<Step> {
+        let keep = &mut response.keep_session_id;
         // A runner reports its session's turns and end itself, and leaves only tool calls to hooks.
         let has_runner = !request.session_id.is_empty();
         let current = match &event.kind {
@@ -86,6 +87,7 @@ impl Agent<'_> {
                 _ => Error::SessionEnded(current.session.id.clone()).to_string(),
             };
             let denied = self.deny(&current, request.request_id, Some(call), reason);
+            response.set_verdict(Verdict::Deny);
             return denied.await.map(after_decision);
         }
         if let EventKind::Prompt { text } = &event.kind
@@ -123,11 +125,17 @@ impl Agent<'_> {
                     timeout_seconds,
                     lease_seconds,
                     facts,
+                    safeguards: request.safeguards,
                 };
-                match self.decide_tool_call(&current, decide, request.ask_in_host).await? {
-                    // Our allow would switch off the prompts that the person still relies on.
-                    decided if decided.monitored && !has_runner => Step::Print(Reply::Nothing),
-                    decided => after_decision(decided),
+                let mut decided =
+                    self.decide_tool_call(&current, decide, request.ask_in_host).await?;
+                (response.verdict, response.enforcement) =
+                    (decided.verdict, decided.enforcement.take());
+                // Our allow would switch off the prompts that the person still relies on.
+                if decided.monitored && !has_runner {
+                    Step::Print(Reply::Nothing)
+                } else {
+                    after_decision(decided)
                 }
             }
             EventKind::TurnEnd { message, usage } => {

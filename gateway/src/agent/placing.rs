@@ -81,6 +81,7 @@ impl Agent<'_> {
         Ok(Ok(RunStart {
             owner: self.caller.owner.clone(),
             topic: project.is_none(),
+            scratch: project.is_none() && request.topic && request.rehomes,
             bound_project_id: project.map(|project| project.id).unwrap_or_default(),
             machine: Some(machine),
             dir,

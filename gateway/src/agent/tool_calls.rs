@@ -46,6 +46,8 @@ impl Agent<'_> {
                 machine: run.machine.clone(),
                 run_dir: run.dir.clone(),
                 inherited: run.inherited.clone(),
+                safeguards: request.safeguards,
+                scratch: run.is_in_scratch(),
             }),
             facts: request.facts,
             attendance: session.attendance,
@@ -82,6 +84,7 @@ impl Agent<'_> {
             (decision.reason, decision.monitored) = (stops::STOPPED.to_owned(), false);
         }
         Ok(DecideToolCallResponse {
+            enforcement: reply.enforcement.filter(|_| decision.verdict() != Verdict::Deny),
             verdict: decision.verdict,
             reason: decision.reason,
             gate_id: decision.gate_id,

@@ -6,7 +6,7 @@ use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, Stamp, ids, time};
 use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
-    Actor, ActorKind, Ask, Decision, Gate, NeedFacts, OpenGateRequest, Verdict,
+    Actor, ActorKind, Ask, Decision, Enforcement, Gate, NeedFacts, OpenGateRequest, Verdict,
 };
 use byleave_tool_call::{AsCallRef, RedactedCall};
 
@@ -25,6 +25,9 @@ use crate::{
 const RECORDED_PARTS: usize = 200;
 const ASKED_PARTS: usize = 5000;
 
+/// A committed decision, and how its call is to run.
+pub type Decided = (Decision, Enforcement);
+
 /// A call that rules and grants leave open.
 struct Unsettled<'a> {
     evaluation: &'a Evaluation<'a>,
@@ -38,7 +41,7 @@ struct Unsettled<'a> {
 
 impl Permissions {
     /// The committed decision, or the facts that the caller must send first.
-    pub async fn decide_call(&self, request: ToDecide) -> Result<Result<Decision, NeedFacts>> {
+    pub async fn decide_call(&self, request: ToDecide) -> Result<Result<Decided, NeedFacts>> {
         let ToDecide { id, fingerprint, call, purpose, stamp, mut place, facts, mut asking } =
             request;
         place.machine = Some(self.disk.machine(place.machine)?);
@@ -55,6 +58,7 @@ impl Permissions {
 
         let redacted = rules.policy.without_contents(call.tool_call.as_call_ref());
         let entry = LogEntry::new(&evaluation, &redacted, &grants);
+        let monitored = rules.monitor && evaluation.passes_in_monitor_mode();
         let mut decision = Decision {
             created_at: Some(time::timestamp(time::now())),
             tool: call.tool_call.name().to_owned(),
@@ -80,9 +84,10 @@ impl Permissions {
             input_json: serde_json::to_string(entry.call.input()).map_err(Error::internal)?,
             policy_verdict: policy_verdict.into(),
             policy_versions: rules.versions.clone(),
-            monitored: rules.monitor && evaluation.passes_in_monitor_mode(),
+            monitored,
+            confined: evaluation.verdict.enforcement.confined && !monitored,
             stamp: Some(stamp.clone().into()),
-            place: None,
+            place: Some(place.clone()),
             facts: Some(entry.facts),
             id,
         };
@@ -94,29 +99,36 @@ impl Permissions {
                 asking.route = AskRoute::Inbox;
             }
         }
+        // A host's own dialog shows nothing but the reason.
+        if decision.verdict() == Verdict::Ask
+            && asking.route == AskRoute::HostDialog
+            && place.safeguards.is_some_and(|it| it.sandbox)
+            && let Some(side) = decision.sandbox_side().filter(|_| !monitored)
+        {
+            decision.reason = format!("{} It would run {side}.", decision.reason);
+        }
         let is_settled = decision.verdict() != Verdict::Ask
             || decision.monitored
             || (rules.policy.authorizer_chain().is_empty()
                 && settle_without_a_gate(&mut decision, asking.route));
-        if is_settled {
-            return self
-                .decisions
-                .record(Decision { place: Some(place), ..decision })
-                .await
-                .map(Ok);
-        }
-        decision.place = Some(place.clone());
-        let unsettled = Unsettled {
-            evaluation: &evaluation,
-            redacted: &redacted,
-            stamp: &stamp,
-            options: asking,
-            grants: &grants,
-            purpose,
-            needs_second_person,
+        let decision = if is_settled {
+            self.decisions.record(decision).await?
+        } else {
+            let unsettled = Unsettled {
+                evaluation: &evaluation,
+                redacted: &redacted,
+                stamp: &stamp,
+                options: asking,
+                grants: &grants,
+                purpose,
+                needs_second_person,
+            };
+            // Boxed, so that the future stays small for the many calls that are settled.
+            Box::pin(self.ask(decision, unsettled)).await?
         };
-        // Boxed, so that the future stays small for the many calls that end above.
-        Box::pin(self.ask(decision, unsettled)).await.map(Ok)
+        let enforcement =
+            self.enforcement(&decision, &evaluation, &stamp, (&rules, &inherited)).await?;
+        Ok(Ok((decision, enforcement)))
     }
 
     /// Sends a call to the authorizers, and then to a person.

@@ -3,7 +3,7 @@
 use byleave_disk::Disk;
 use byleave_domain::{Error, Result};
 use byleave_policy::{
-    Action, Analysis, Cause, GrantLimits, GrantReach, Grants, Part, Policy, Verdict,
+    Action, Analysis, Cause, GrantLimits, GrantReach, Grants, Part, Policy, Safeguards, Verdict,
 };
 use byleave_proto::v1::{Facts, GrantPattern, NeedFacts, Place, Search, SearchFact};
 use byleave_tool_call::{AsCallRef, CallRef, ToolCall};
@@ -28,7 +28,32 @@ pub struct Evaluation<'a, C = ToolCall> {
     /// The verdict so far.
     pub verdict: Verdict,
     /// The parts that other projects' policies deny.
-    inherited_denies: Vec<Part>,
+    inherited_denies: InheritedDenies,
+}
+
+/// The sandbox hides what those policies deny, so less of a confined call has to ask.
+#[derive(Default)]
+struct InheritedDenies {
+    unconfined: Vec<Part>,
+    confined: Vec<Part>,
+}
+
+impl InheritedDenies {
+    fn under(&self, verdict: &Verdict) -> &[Part] {
+        if verdict.enforcement.confined { &self.confined } else { &self.unconfined }
+    }
+
+    fn added_to(&self, mut verdict: Verdict) -> Verdict {
+        let more = self.under(&verdict);
+        if more.is_empty() {
+            return verdict;
+        }
+        verdict.parts.extend_from_slice(more);
+        match Verdict::from_parts(verdict.parts) {
+            denied if denied.action == Action::Deny => denied,
+            asking => Verdict { enforcement: verdict.enforcement, ..asking },
+        }
+    }
 }
 
 impl<'a, C: AsCallRef> Evaluation<'a, C> {
@@ -43,19 +68,26 @@ impl<'a, C: AsCallRef> Evaluation<'a, C> {
     ) -> Result<Result<Self, NeedFacts>> {
         let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
         let mut facts = disk.trusted(machine, sent);
-        let mut inherited_denies = Vec::new();
+        let mut inherited_denies = InheritedDenies::default();
+        let has_sandbox = place.safeguards.is_some_and(|it| it.sandbox);
         for project in inherited {
             let (policy, run_dir) = (&project.rules.policy, project.root.dir.clone());
-            let place = Place { run_dir, ..place.clone() };
+            let place = Place { run_dir, safeguards: None, ..place.clone() };
             let analysis = analyse(policy, call.tool_call.as_call_ref(), &call.cwd, &place)?;
             match evaluate(policy, &analysis, disk, machine, &mut facts).await? {
-                Ok(verdict) => inherited_denies.extend(project_denies(project, verdict)),
+                Ok(verdict) => {
+                    inherited_denies.unconfined.extend(project_denies(project, verdict.parts))
+                }
                 Err(need) => return Ok(Err(need)),
+            }
+            if has_sandbox {
+                let parts = policy.parts_if_confined(&analysis, &wire::facts(&facts));
+                inherited_denies.confined.extend(project_denies(project, parts));
             }
         }
         let analysis = analyse(policy, call.tool_call.as_call_ref(), &call.cwd, place)?;
         Ok(evaluate(policy, &analysis, disk, machine, &mut facts).await?.map(|verdict| {
-            let verdict = with_parts(verdict, &inherited_denies);
+            let verdict = inherited_denies.added_to(verdict);
             Self { policy, call, place, analysis, facts, verdict, inherited_denies }
         }))
     }
@@ -63,7 +95,7 @@ impl<'a, C: AsCallRef> Evaluation<'a, C> {
     /// What remembering an approval would cover, beyond `grants`.
     pub fn grant_patterns(&self, grants: &Grants) -> Vec<GrantPattern> {
         let forbids_grants = |limits: GrantLimits| limits.reach == GrantReach::None;
-        if !self.inherited_denies.is_empty()
+        if !self.inherited_denies.under(&self.verdict).is_empty()
             || self.policy.grant_limits().is_some_and(forbids_grants)
         {
             return Vec::new();
@@ -82,7 +114,7 @@ impl Evaluation<'_> {
         if let Ok(verdict) =
             self.policy.evaluate_with(&self.analysis, &wire::facts(&self.facts), grants)
         {
-            self.verdict = with_parts(verdict, &self.inherited_denies);
+            self.verdict = self.inherited_denies.added_to(verdict);
         }
     }
 
@@ -97,14 +129,15 @@ impl Evaluation<'_> {
         granted.rule.as_ref()?.grant_id().filter(|_| self.verdict.action == Action::Allow)
     }
 
-    /// Whether monitor mode lets the call through in spite of its verdict.
+    /// Whether monitor mode lets the call through, with no sandbox, in spite of its verdict.
     pub fn passes_in_monitor_mode(&self) -> bool {
         let mut blocking = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
         self.verdict.action != Action::Allow
             && blocking.all(|part| {
                 part.cause.is_overridable()
-                    || matches!(part.cause, Cause::Secret | Cause::PrivateAddress)
+                    || matches!(part.cause, Cause::Secret | Cause::PrivateAddress | Cause::Sandbox)
             })
+            && !self.policy.insists_on_sandbox(&self.analysis, &wire::facts(&self.facts))
     }
 }
 
@@ -145,7 +178,7 @@ async fn evaluate(
 }
 
 /// The parts that a project's own rules deny, or that ask because they could reach such a file.
-fn project_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item = Part> {
+fn project_denies(project: &Inherited, parts: Vec<Part>) -> impl Iterator<Item = Part> {
     let holds = |part: &Part| {
         let is_own = part.rule.as_ref().map(|rule| {
             rule.scope().and_then(Scope::named).is_some_and(|scope| scope.project().is_some())
@@ -161,21 +194,14 @@ fn project_denies(project: &Inherited, verdict: Verdict) -> impl Iterator<Item =
     let id = &project.root.project_id;
     let attributed =
         move |part: Part| Part { reason: format!("Project {id}: {}", part.reason), ..part };
-    verdict.parts.into_iter().filter(holds).map(attributed)
-}
-
-fn with_parts(mut verdict: Verdict, more: &[Part]) -> Verdict {
-    if more.is_empty() {
-        return verdict;
-    }
-    verdict.parts.extend_from_slice(more);
-    Verdict::from_parts(verdict.parts)
+    parts.into_iter().filter(holds).map(attributed)
 }
 
 /// What `call` would do in the directory `cwd`.
 pub fn analyse(policy: &Policy, call: CallRef, cwd: &str, place: &Place) -> Result<Analysis> {
     let machine = place.machine.as_ref();
     let accounts = Vec::from_iter(machine.iter().flat_map(|it| &it.accounts).map(wire::account));
+    let safeguards = place.safeguards.unwrap_or_default();
     let place = byleave_policy::Place {
         cwd,
         run_dir: &place.run_dir,
@@ -183,6 +209,8 @@ pub fn analyse(policy: &Policy, call: CallRef, cwd: &str, place: &Place) -> Resu
         state_dir: machine.map_or("", |machine| &machine.state_dir),
         hosts: byleave_hosts::guarded_files(),
         accounts: &accounts,
+        safeguards: Safeguards { sandbox: safeguards.sandbox, snapshots: safeguards.snapshots },
+        is_scratch: place.scratch,
     };
     let analysis = policy.analyse(call, place);
     analysis.map_err(|over| Error::Limit { name: over.name, limit: over.limit })

@@ -4,7 +4,7 @@ use byleave_db::page_size;
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, Visibility, time};
-use byleave_policy::{Action, Grants, Policy};
+use byleave_policy::{Action, Condition, Grants, Policy};
 use byleave_proto::v1::*;
 
 use crate::{
@@ -47,7 +47,8 @@ impl Permissions {
         };
         let grants = self.apply_grants(&mut evaluation, &stamp).await?;
         let monitored = rules.monitor && evaluation.passes_in_monitor_mode();
-        Ok(CheckResponse { monitored, ..explanation(&evaluation, &grants) })
+        let explained = explanation(&evaluation, &grants);
+        Ok(CheckResponse { monitored, confined: explained.confined && !monitored, ..explained })
     }
 
     /// The past decisions whose verdict would change if `scope` had the policy `text`.
@@ -69,21 +70,19 @@ impl Permissions {
             if Scope::of_call(stamp.project.as_ref(), &stamp.stage, agent).contains(&scope) {
                 reply.examined += 1;
                 tokio::task::yield_now().await;
-                let (verdict, reason) = self.replay_one(&candidate, &decision).await?;
-                if verdict != decision.policy_verdict() {
-                    let decision = Some(decision.summary());
-                    reply.changes.push(Replayed { decision, verdict: verdict.into(), reason });
+                let replayed = self.replay_one(&candidate, &decision).await?;
+                let verdict = replayed.verdict();
+                if verdict != decision.policy_verdict()
+                    || (verdict == Verdict::Allow && replayed.confined != decision.confined)
+                {
+                    reply.changes.push(Replayed { decision: Some(decision.summary()), ..replayed });
                 }
             }
         }
         Ok(reply)
     }
 
-    async fn replay_one(
-        &self,
-        candidate: &Snapshot,
-        decision: &Decision,
-    ) -> Result<(Verdict, String)> {
+    async fn replay_one(&self, candidate: &Snapshot, decision: &Decision) -> Result<Replayed> {
         let call = LoggedCall::try_from(decision)?;
         let (stamp, agent) = (wire::stamp(decision), call.agent.as_deref());
         let rules = candidate.rules(&stamp, agent);
@@ -94,12 +93,16 @@ impl Permissions {
         let inherited = candidate.inherited(&stamp, agent, &place);
         let evaluated =
             Evaluation::of(&rules.policy, &inherited, &call, &place, &Disk::Remote, Some(facts));
+        let unknown = |reason| Replayed { reason, ..Replayed::default() };
         Ok(match evaluated.await {
-            Ok(Ok(Evaluation { verdict, .. })) => (wire::verdict(verdict.action), verdict.reason),
-            Ok(Err(_)) => {
-                (Verdict::Unspecified, "That takes facts which were not recorded.".to_owned())
-            }
-            Err(error) => (Verdict::Unspecified, error.to_string()),
+            Ok(Ok(Evaluation { verdict, .. })) => Replayed {
+                decision: None,
+                verdict: wire::verdict(verdict.action).into(),
+                reason: verdict.reason,
+                confined: verdict.enforcement.confined,
+            },
+            Ok(Err(_)) => unknown("That takes facts which were not recorded.".to_owned()),
+            Err(error) => unknown(error.to_string()),
         })
     }
 
@@ -118,9 +121,10 @@ impl Permissions {
         };
         let (file, counts) =
             (wire::policy_file(&policy.text)?, self.hits.counts(&policy.scope).await?);
-        let page = file.rules().skip(start).take(page_size(request.page_size) as usize);
+        let page = file.rules().zip(file.conditions()).skip(start);
         let rules: Vec<_> = page
-            .map(|(surface, pattern, action)| {
+            .take(page_size(request.page_size) as usize)
+            .map(|((surface, pattern, action), condition)| {
                 let count = counts.of(&policy.scope, surface, pattern);
                 let (surface, pattern) = (surface.to_owned(), pattern.to_owned());
                 RuleUse {
@@ -131,6 +135,7 @@ impl Permissions {
                         version: policy.version,
                     }),
                     action: wire::verdict(action).into(),
+                    conditional_action: condition.map_or("", Condition::as_str).to_owned(),
                     hits: count.hits.unsigned_abs(),
                     last_hit_at: (count.hits > 0).then(|| time::timestamp(count.last_hit_at)),
                 }
@@ -158,6 +163,7 @@ fn explanation(evaluation: &Evaluation, grants: &Grants) -> CheckResponse {
     CheckResponse {
         verdict: wire::verdict(verdict.action).into(),
         reason: verdict.reason.clone(),
+        confined: verdict.enforcement.confined,
         parts: wire::parts(verdict).into_iter().take(EXPLAINED_PARTS).map(explained).collect(),
         grant_patterns: if verdict.action == Action::Ask {
             evaluation.grant_patterns(grants)

@@ -11,7 +11,7 @@ use tonic::Code;
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
 use byleave_domain::{CanSee, Error, Permit, Result, Stamp, ids, limits, time};
-use byleave_policy::{Action, Cause, GrantLimits, GrantReach, Grants};
+use byleave_policy::{Action, Cause, GrantLimits, GrantReach, Grants, OUTSIDE_SANDBOX};
 use byleave_proto::v1::{
     Actor, ActorKind, Answer, Decision, Facts, Gate, GateState, GetGateRequest, Grant,
     GrantPattern, GrantScope, Place, Remember, SettleGateRequest,
@@ -51,6 +51,16 @@ impl Permissions {
         evaluation: &Evaluation<'_>,
         stamp: &Stamp,
     ) -> Result<Option<Grants>> {
+        let anchored = self.anchored_grants(evaluation, stamp).await?;
+        Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
+    }
+
+    /// The same as a list, with absolute paths.
+    pub async fn anchored_grants(
+        &self,
+        evaluation: &Evaluation<'_>,
+        stamp: &Stamp,
+    ) -> Result<Vec<byleave_policy::Grant>> {
         let mut reaching = self.grants.applying_to(stamp).await?;
         if let Some(limits) = evaluation.policy.grant_limits() {
             let now = self.grants.db.now().await?;
@@ -59,8 +69,7 @@ impl Permissions {
         let anchored = reaching
             .into_iter()
             .filter_map(|grant| grant_paths::absolute(grant, stamp, &evaluation.place.run_dir));
-        let anchored = Vec::from_iter(anchored);
-        Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
+        Ok(anchored.collect())
     }
 
     /// Stores the grants of an approved ask, and settles the open asks that they cover.
@@ -108,6 +117,10 @@ impl Permissions {
                 }
             };
             grants.iter().for_each(|grants| evaluation.apply(grants));
+            // Its hook was told to run it outside, and the grants cover it only inside.
+            if evaluation.verdict.enforcement.confined && !ask.confined {
+                continue;
+            }
             if let Some(id) = evaluation.deciding_grant() {
                 let by = Some(Actor { kind: ActorKind::Grant.into(), name: id.to_owned() });
                 let answer =
@@ -264,7 +277,9 @@ fn grant_of(wanted: &GrantPattern, stamp: &Stamp, run_dir: &str) -> Grant {
 
 fn not_covering(edited: &GrantPattern, offered: &[String]) -> Error {
     let hint = match edited.surface.as_str() {
-        "bash" => "check its spelling, and write out any word that forces, deletes or runs code",
+        "bash" | OUTSIDE_SANDBOX => {
+            "check its spelling, and write out any word that forces, deletes or runs code"
+        }
         "mcp" | "skill" => "check its spelling",
         "network" => "check its spelling, and name a private host without a wildcard",
         surface if grant_paths::is_about_paths(surface) => {

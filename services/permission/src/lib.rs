@@ -1,13 +1,15 @@
 //! The permission service: policies, grants and decisions.
 //!
 //! `decide` takes a call through `request` (parsing), `evaluation` (rules and grants), `chain`
-//! (authorizers) and `ask` (a person). `log_entry` redacts the result, and `store` commits it.
+//! (authorizers) and `ask` (a person). `log_entry` redacts the result, `store` commits it, and
+//! `enforcement` says how the call is to run.
 
 mod ask;
 mod call;
 mod chain;
 mod decide;
 mod denial;
+mod enforcement;
 mod evaluation;
 mod explain;
 mod grant_paths;
@@ -59,10 +61,19 @@ pub async fn start(
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
+    let is_new = db.migrations("permission").await?.is_none();
     db.migrate(
         "permission",
-        byleave_db::migrations!["0001_policies_and_decisions", "0002_additive_pruned_mark"],
+        byleave_db::migrations![
+            "0001_policies_and_decisions",
+            "0002_additive_pruned_mark",
+            "0003_additive_starter"
+        ],
     )
     .await?;
-    store::Policies(db.clone()).require_all_kept().await
+    let policies = store::Policies(db.clone());
+    if is_new {
+        policies.begin_with_starter().await?;
+    }
+    policies.require_all_kept().await
 }

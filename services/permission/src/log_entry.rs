@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use byleave_policy::{Grants, Verdict};
-use byleave_proto::v1::{Facts, GlobFact, NeedFacts, PathFact, PathKind, Search, SearchFact};
+use byleave_proto::v1::{
+    Facts, GitFact, GlobFact, NeedFacts, PathFact, PathKind, Search, SearchFact,
+};
 use byleave_tool_call::{AsCallRef, RedactedCall};
 
 use crate::{
@@ -81,6 +83,10 @@ fn copy_facts(real: &Facts, need: NeedFacts, into: &mut Facts) {
         let fact = known.unwrap_or(SearchFact { id, ..SearchFact::default() });
         wanted.extend(fact.matches.iter().cloned());
         into.searches.push(fact);
+    }
+    for path in need.git {
+        let known = real.git.iter().find(|fact| fact.path == path).cloned();
+        into.git.push(known.unwrap_or(GitFact { path, ..GitFact::default() }));
     }
     into.tracked.clone_from(&real.tracked);
     into.paths.extend(wanted.into_iter().map(|path| match paths.get(&path) {

@@ -25,6 +25,10 @@ pub struct Rules {
     has_project_scope: bool,
     /// Whether a project's own policy denies what no rule names.
     pub project_denies_by_default: bool,
+    /// The files of the merged scopes as a sandbox gets them, weakest first.
+    pub texts: Vec<Arc<str>>,
+    /// The same for the managed policy.
+    pub managed_text: Option<Arc<str>>,
 }
 
 /// The policy of a project that a run is not bound to, of which only the denies hold.
@@ -45,6 +49,7 @@ pub struct Snapshot {
 #[derive(Clone)]
 struct Scoped {
     layer: Arc<Layer>,
+    text: Arc<str>,
     monitor: bool,
 }
 
@@ -88,7 +93,8 @@ impl Cache {
                 Error::Internal(format!("a stored policy has the unknown scope {scope:?}"))
             })?;
             let layer = Arc::new(Layer { scope, version, file: wire::policy_file(&text)? });
-            layers.insert(key, Scoped { layer, monitor });
+            let text = byleave_policy::without_named_commands(&text).into();
+            layers.insert(key, Scoped { layer, text, monitor });
         }
         let snapshot = Arc::new(Snapshot { layers, compiled: RwLock::default() });
         *latest = Some((revision, snapshot.clone()));
@@ -102,7 +108,7 @@ impl Snapshot {
         let version = self.layers.get(scope).map_or(1, |scoped| scoped.layer.version + 1);
         let layer = Arc::new(Layer { scope: scope.to_string(), version, file });
         let mut layers = self.layers.clone();
-        layers.insert(scope.clone(), Scoped { layer, monitor: false });
+        layers.insert(scope.clone(), Scoped { layer, text: Arc::default(), monitor: false });
         Self { layers, compiled: RwLock::default() }
     }
 
@@ -145,7 +151,10 @@ impl Snapshot {
             applying(|scope| *scope != Scope::Managed).map(|scoped| Layer::clone(&scoped.layer));
         let policy = byleave_policy::Policy::compile(&Vec::from_iter(merged));
         let of_project = || applying(|scope| scope.project().is_some());
+        let text = |scoped: &Scoped| scoped.text.clone();
         Rules {
+            texts: applying(|scope| *scope != Scope::Managed).map(text).collect(),
+            managed_text: applying(|scope| *scope == Scope::Managed).map(text).next(),
             policy: applying(|scope| *scope == Scope::Managed)
                 .fold(policy, |policy, managed| policy.with_managed(&managed.layer)),
             monitor: applying(|_| true).any(|scoped| scoped.monitor),

@@ -132,11 +132,11 @@ impl PermissionService for Permissions {
         // Parsing a large input is part of the cost.
         let decide = async { self.decide_call(request.try_into()?).await };
         Ok(Response::new(match self.workload.run(&caller.owner, cost, decide).await? {
-            Ok(decision) => {
+            Ok((decision, enforcement)) => {
                 let decision = Some(Decision { place: None, ..decision.summary() });
-                DecideResponse { decision, need_facts: None }
+                DecideResponse { decision, need_facts: None, enforcement: Some(enforcement) }
             }
-            Err(need) => DecideResponse { decision: None, need_facts: Some(need) },
+            Err(need) => DecideResponse { need_facts: Some(need), ..Default::default() },
         }))
     }
 

@@ -32,7 +32,11 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
     };
     let search =
         |fact: &v1::SearchFact| (fact.id.clone(), (!fact.incomplete).then(|| fact.matches.clone()));
+    let git = |v1::GitFact { path, git_dir, has_submodules }| {
+        (path, policy::GitFact { git_dir, has_submodules })
+    };
     policy::Facts {
+        git: facts.git.iter().cloned().map(git).collect(),
         searches: facts.searches.iter().map(search).collect(),
         tracked: facts.tracked.iter().cloned().collect(),
         paths: facts.paths.iter().map(path).collect(),
@@ -42,9 +46,9 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
 
 /// What the engine needs looked up, for a client.
 pub fn need(need: policy::NeedFacts) -> v1::NeedFacts {
-    let policy::NeedFacts { paths, globs, searches, watched, check_tracked } = need;
+    let policy::NeedFacts { paths, globs, searches, watched, check_tracked, git } = need;
     let searches = searches.into_iter().map(search).collect();
-    v1::NeedFacts { paths, globs, searches, watched, check_tracked, ..Default::default() }
+    v1::NeedFacts { paths, globs, searches, watched, check_tracked, git, ..Default::default() }
 }
 
 fn search(policy::Search { id, roots, cwd, traversal }: policy::Search) -> v1::Search {

@@ -44,7 +44,7 @@ fn call(tool: &str, input: &str) -> DecideRequest {
     let machine = Some(Machine { id: "there".into(), ..Default::default() });
     DecideRequest {
         call: Some(Call { tool, input_json, cwd, ..Default::default() }),
-        place: Some(Place { machine, run_dir: "/srv/app".into(), inherited: Vec::new() }),
+        place: Some(Place { machine, run_dir: "/srv/app".into(), ..Default::default() }),
         ..Default::default()
     }
 }

@@ -97,7 +97,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
     match body {
         Body::RunStart(start) => {
             run.owner.clone_from(&start.owner);
-            run.topic = start.topic;
+            (run.topic, run.scratch) = (start.topic, start.scratch);
             run.bound_project_id.clone_from(&start.bound_project_id);
             run.machine.clone_from(&start.machine);
             run.dir.clone_from(&start.dir);

@@ -47,8 +47,14 @@ pub fn run(effort: Effort, report: &mut Report) {
         };
         let policy = Policy::compile(&Vec::from_iter(files.map(layer)));
         let hosts = byleave_hosts::guarded_files();
-        let place =
-            Place { cwd, run_dir: cwd, home: &home, state_dir: &state_dir, hosts, accounts: &[] };
+        let place = Place {
+            cwd,
+            run_dir: cwd,
+            home: &home,
+            state_dir: &state_dir,
+            hosts,
+            ..Place::default()
+        };
         let analyse = || policy.analyse(CallRef { tool, input: &case["input"] }, place).unwrap();
         let facts =
             policy.evaluate(&analyse(), &Facts::default()).err().map(gather).unwrap_or_default();

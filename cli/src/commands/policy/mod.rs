@@ -13,6 +13,7 @@ use anyhow::Result;
 
 use super::file;
 use byleave_output::{self as output, Format};
+use byleave_policy::{CAREFUL, STARTER};
 use scope::ScopeArgs;
 
 /// Set, inspect and try out the rules for tool calls
@@ -36,6 +37,13 @@ enum Action {
         file: PathBuf,
         #[command(flatten)]
         scope: ScopeArgs,
+    },
+    /// Replace the default policy by a built-in one; the old one stays in the history
+    #[command(after_help = "Example:\n  byleave policy reset --to careful")]
+    Reset {
+        /// Which one
+        #[arg(long, default_value = "starter")]
+        to: BuiltIn,
     },
     /// Print a scope's policy, as it was set
     #[command(after_help = "Example:\n  byleave policy show --version 3 | byleave policy set -")]
@@ -80,6 +88,14 @@ enum Action {
     Import(import::Args),
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum BuiltIn {
+    /// Agents edit and run commands unasked, in the sandbox
+    Starter,
+    /// Agents read freely, and ask about every change
+    Careful,
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Switch {
     On,
@@ -89,6 +105,8 @@ enum Switch {
 pub async fn run(Args { action, format }: Args) -> Result<()> {
     match action {
         Action::Set { file, scope } => stored::set(&file, &scope, format).await,
+        Action::Reset { to: BuiltIn::Starter } => stored::reset(STARTER, format).await,
+        Action::Reset { to: BuiltIn::Careful } => stored::reset(CAREFUL, format).await,
         Action::Show { version, scope } => stored::show(version, &scope, format).await,
         Action::History { in_force, scope } => stored::history(in_force, &scope, format).await,
         Action::Rules { unused, scope } => stored::rules(unused, &scope, format).await,

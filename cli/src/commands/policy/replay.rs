@@ -64,10 +64,16 @@ pub async fn run(args: Args, format: Format) -> Result<()> {
 fn row(change: Replayed) -> [String; 6] {
     let verdict = match change.verdict() {
         Verdict::Unspecified => "unknown".to_owned(),
-        verdict => verdict.to_string(),
+        verdict => placed(verdict, change.confined),
     };
     let decision = change.decision.unwrap_or_default();
-    let (was, subject) =
-        (decision.policy_verdict().to_string(), clip(&decision.subject, 60).into_owned());
+    let (was, subject) = (
+        placed(decision.policy_verdict(), decision.confined),
+        clip(&decision.subject, 60).into_owned(),
+    );
     [time(decision.created_at), was, verdict, decision.tool, subject, change.reason]
+}
+
+fn placed(verdict: Verdict, confined: bool) -> String {
+    if confined { format!("{verdict} (sandbox)") } else { verdict.to_string() }
 }

@@ -1,4 +1,4 @@
-//! The policies that the server keeps: `set`, `show`, `history`, `rules` and `monitor`.
+//! The policies that the server keeps: `set`, `reset`, `show`, `history`, `rules` and `monitor`.
 
 use std::{
     io::{self, IsTerminal},
@@ -25,6 +25,14 @@ pub async fn set(path: &Path, scope: &ScopeArgs, format: Format) -> Result<()> {
         return json::print([("policy", json::one(&policy)?), ("warnings", lint::json(&warnings))]);
     }
     output::write(&lint::lines(path, &warnings))?;
+    output::print(&in_force(&policy))
+}
+
+pub async fn reset(text: &str, format: Format) -> Result<()> {
+    let policy = store(&Client::admin()?, None, text.to_owned(), None).await?;
+    if format.json {
+        return json::print([("policy", json::one(&policy)?)]);
+    }
     output::print(&in_force(&policy))
 }
 
@@ -106,7 +114,11 @@ pub async fn rules(unused: bool, scope: &ScopeArgs, format: Format) -> Result<()
         return json::print([("rules", json::list(&rules)?)]);
     }
     let rows = rules.into_iter().map(|used| {
-        let (action, rule) = (used.action().to_string(), used.rule.unwrap_or_default());
+        let action = match used.conditional_action.as_str() {
+            "" => used.action().to_string(),
+            conditional => conditional.to_owned(),
+        };
+        let rule = used.rule.unwrap_or_default();
         [used.hits.to_string(), time(used.last_hit_at), action, rule.surface, rule.pattern]
     });
     output::print(&table(["HITS", "LAST", "ACTION", "SURFACE", "PATTERN"], rows, "No rules."))

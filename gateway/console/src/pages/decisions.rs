@@ -42,7 +42,7 @@ pub async fn list(user: SignedInUser, Query(search): Query<Search>) -> Reply {
         let stamp = decision.stamp.clone().unwrap_or_default();
         [
             html! { code.name { (Text(decision.headline())) } small { (view::reason(&decision.reason, view::run_dir(decision))) } },
-            html! { (badge(&decision.verdict())) @if decision.monitored { small { "only monitored" } } },
+            html! { (badge(&decision.verdict())) @if decision.monitored { small { "only monitored" } } @if decision.confined { small { "in the sandbox" } } },
             html! { @match &decision.decided_by {
                 Some(by) => (Text(by.to_string())),
                 None => a href=(link("gates", &decision.gate_id)) { "waiting" },

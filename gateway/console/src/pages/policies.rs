@@ -74,7 +74,7 @@ pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
         time(each.created_at),
     ]);
     let none = view::empty(
-        "The starter policy is in force",
+        "A built-in policy is in force",
         html! { "Set your own with " code { "byleave policy set FILE" } "." },
     );
     Ok(view::page(
@@ -98,7 +98,7 @@ pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
                     (view::more(&[], &history.next_page_token))
                 }
                 section {
-                    h2 { (Text(&policy.scope)) @if policy.version == 0 { ", the starter" } @else { ", version " (policy.version) } }
+                    h2 { (Text(&policy.scope)) @if policy.version == 0 { ", built in" } @else { ", version " (policy.version) } }
                     pre.document.tall tabindex="0" { (Text(policy.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))) }
                 }
             }

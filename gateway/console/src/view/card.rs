@@ -35,7 +35,7 @@ pub fn card(gate: &Gate, page: usize) -> Markup {
                 (fact("File", &gate.file))
                 @if gate.expires_at.is_some() { div { dt { "Expires" } dd { (time(gate.expires_at)) } } }
             }
-            @if let Some(ask) = &gate.ask { (grounds(ask)) (evidence(ask, page)) }
+            @if let Some(ask) = &gate.ask { (sandbox_side(ask)) (grounds(ask)) (evidence(ask, page)) }
             @if gate.evidence_pruned { p.muted { "Its evidence is no longer kept." } }
             @if markdown::is_web_address(&gate.url) {
                 p { a href=(gate.url) target="_blank" rel="noopener" { (Text(&gate.url)) } }
@@ -61,6 +61,16 @@ fn elsewhere(decision: &Decision) -> &str {
 
 fn fact(name: &str, value: &str) -> Markup {
     html! { @if !value.is_empty() { div { dt { (name) } dd { (text::line(value)) } } } }
+}
+
+fn sandbox_side(ask: &Ask) -> Markup {
+    html! {
+        @if let Some(decision) = &ask.decision {
+            @if let Some(side) = decision.sandbox_side() {
+                p.side { span.badge.allow[decision.confined].deny[!decision.confined] { "Runs " (side) } }
+            }
+        }
+    }
 }
 
 fn grounds(ask: &Ask) -> Markup {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use byleave_hosts::{ALL, EventKind, HookCommand, Reply, SettingsFile, by_name};
-use byleave_policy::{PolicyFile, STARTER};
+use byleave_policy::{CAREFUL, PolicyFile, STARTER};
 use serde_json::{Value, json};
 
 use crate::dialects::{PAYLOADS, decode, encode, payload};
@@ -119,9 +119,10 @@ fn the_starter_policy_denies_its_sign_ins_and_opens_exactly_its_output_directori
         }
     }
     world.expect(&compile(&[STARTER]), &table);
+    world.expect(&compile(&[CAREFUL]), &table);
 
-    let starter = PolicyFile::parse(STARTER.as_bytes()).unwrap();
-    let opened = starter.rules().filter(|(surface, ..)| *surface == "external_directory_read");
+    let careful = PolicyFile::parse(CAREFUL.as_bytes()).unwrap();
+    let opened = careful.rules().filter(|(surface, ..)| *surface == "external_directory_read");
     assert_eq!(opened.map(|(_, pattern, _)| pattern.to_owned()).collect::<BTreeSet<_>>(), patterns);
 }
 

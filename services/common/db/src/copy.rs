@@ -20,7 +20,7 @@ const MIGRATIONS: &str =
 
 /// These have one row from the start, which a copy replaces.
 fn is_counter(table: &str) -> bool {
-    ["_revision", "_folded", "_pruned"].iter().any(|ending| table.ends_with(ending))
+    ["_revision", "_folded", "_pruned", "_starter"].iter().any(|ending| table.ends_with(ending))
 }
 
 /// The next rows of a stream of either database, as parameters.

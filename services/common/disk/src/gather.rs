@@ -25,6 +25,7 @@ pub fn gather(need: &NeedFacts, facts: &mut Facts) {
     facts
         .repositories
         .extend(need.repositories.iter().filter_map(|dir| super::git::repository(dir)));
+    facts.git.extend(need.git.iter().map(|dir| super::git::reach(dir)));
     facts.files.extend(need.files.iter().filter_map(|path| file_fact(path)));
     for pattern in &need.globs {
         let matches = expand(pattern);

@@ -1,6 +1,7 @@
 //! The git repository that a directory is in.
 
 mod config;
+mod reach;
 mod work_tree;
 
 use std::{
@@ -10,6 +11,7 @@ use std::{
 
 use byleave_proto::v1::RepositoryFact;
 
+pub(super) use reach::reach;
 use work_tree::WorkTree;
 
 /// git, for the repository at `dir` and no other, and running none of that repository's programs.

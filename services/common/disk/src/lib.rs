@@ -7,7 +7,9 @@ mod patterns;
 mod search;
 pub mod tracked;
 
-use byleave_proto::v1::{Facts, GlobFact, Machine, NeedFacts, PathFact, PathKind, SearchFact};
+use byleave_proto::v1::{
+    Facts, GitFact, GlobFact, Machine, NeedFacts, PathFact, PathKind, SearchFact,
+};
 
 use byleave_domain::{Error, Result};
 
@@ -94,6 +96,9 @@ pub fn assume_missing(need: &NeedFacts, facts: &mut Facts) {
             .iter()
             .map(|pattern| GlobFact { pattern: pattern.clone(), ..GlobFact::default() }),
     );
+    facts
+        .git
+        .extend(need.git.iter().map(|dir| GitFact { path: dir.clone(), ..GitFact::default() }));
     let searches = need.searches.iter();
     facts
         .searches

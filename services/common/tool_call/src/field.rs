@@ -18,6 +18,8 @@ pub const COMMAND: &str = "command";
 pub const CONTENT: &str = "content";
 /// The agent's own summary of a command or a task.
 pub const DESCRIPTION: &str = "description";
+/// Set when the agent asks for a command to run outside the sandbox.
+pub const DISABLE_SANDBOX: &str = "dangerouslyDisableSandbox";
 /// Whether a cell is replaced, inserted or deleted.
 pub const EDIT_MODE: &str = "editMode";
 /// Several replacements, each with [`OLD_TEXT`] and [`NEW_TEXT`].

@@ -8,9 +8,11 @@ use std::collections::HashMap;
 
 use crate::findings::FileTool;
 use crate::findings::Subject;
-use crate::grants::{GrantPattern, Grants, commands};
+use crate::grants::{GrantPattern, Grants, OUTSIDE_SANDBOX, commands};
 use crate::programs::forms::{Form, words::runs_by_itself};
-use crate::{Action, Analysis, Endpoint, Facts, Policy, PolicyFile, RuleRef, paths, wildcard};
+use crate::{
+    Action, Analysis, Cause, Endpoint, Facts, Policy, PolicyFile, RuleRef, paths, wildcard,
+};
 
 const FILE_TOOLS: [FileTool; 6] =
     [FileTool::Read, FileTool::Write, FileTool::Edit, FileTool::Grep, FileTool::Find, FileTool::Ls];
@@ -36,7 +38,12 @@ impl Policy {
         let verdict = self.evaluate(analysis, facts).ok()?;
         let offers = self.suggest(analysis, facts, &Grants::default());
         let mut rules = Vec::new();
-        for part in verdict.parts.iter().filter(|part| part.action == Action::Ask) {
+        // No advice lets a command out of the sandbox. With the rest, it would run inside.
+        if offers.iter().any(|offer| offer.surface == OUTSIDE_SANDBOX) {
+            return None;
+        }
+        let asking = verdict.parts.iter().filter(|part| part.action == Action::Ask);
+        for part in asking.filter(|part| part.cause != Cause::Sandbox) {
             let rule = |surface: &str, pattern: &str| GrantPattern {
                 surface: surface.to_owned(),
                 pattern: pattern.to_owned(),

@@ -22,6 +22,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("backup", &[]),
     ("bind", &[]),
     ("clean", &[]),
+    ("confine", &[]),
     ("console", &[]),
     ("grant", &[]),
     ("hold", &[]),
@@ -29,7 +30,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("install", &[]),
     ("keep", &[]),
     ("login", &[]),
-    ("policy", &["set", "import", "monitor"]),
+    ("policy", &["set", "import", "monitor", "reset"]),
     ("project", &["add", "move", "attach", "remove", "import", "remotes", "account", "release"]),
     ("prune", &[]),
     ("logout", &[]),
@@ -41,6 +42,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("stop", &[]),
     ("token", &[]),
     ("top", &[]),
+    ("undo", &[]),
     ("uninstall", &[]),
 ];
 

@@ -13,6 +13,17 @@ pub struct Facts {
     pub searches: BTreeMap<String, Option<Vec<String>>>,
     /// The resolved paths that match [`NeedFacts::check_tracked`] and that git tracks.
     pub tracked: BTreeSet<String>,
+    /// What git finds in each directory of [`NeedFacts::git`].
+    pub git: BTreeMap<String, GitFact>,
+}
+
+/// Whose settings git would obey in a directory.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct GitFact {
+    /// The repository that it finds, or empty.
+    pub git_dir: String,
+    /// Whether a submodule, with settings of its own, is checked out in it.
+    pub has_submodules: bool,
 }
 
 /// Where a path leads.
@@ -52,6 +63,8 @@ pub struct NeedFacts {
     pub watched: Vec<String>,
     /// Patterns of the same kind, for the files of which it matters whether git tracks them.
     pub check_tracked: Vec<String>,
+    /// Absolute directories in which git may run outside the sandbox.
+    pub git: Vec<String>,
 }
 
 /// One recursive read.

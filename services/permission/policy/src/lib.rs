@@ -61,19 +61,24 @@ mod wildcard;
 
 pub use byleave_tool_call::CallRef;
 pub use endpoint::{Endpoint, LISTEN, LOCALHOST, is_private};
-pub use facts::{Facts, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal};
-pub use file::{GrantLimits, GrantReach, Layer, ParseError, PolicyFile};
-pub use findings::{Analysis, Place};
-pub use grants::{Grant, GrantPattern, Grants, without_secrets};
+pub use facts::{
+    Facts, GitFact, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal,
+};
+pub use file::{GrantLimits, GrantReach, Layer, ParseError, PolicyFile, without_named_commands};
+pub use findings::{Analysis, Place, Safeguards};
+pub use grants::{Grant, GrantPattern, Grants, OUTSIDE_SANDBOX, without_secrets};
 pub use host_files::{Account, Base, FileSet, Files, HostFiles};
 pub use limits::{LimitError, MAX_COMMAND_BYTES, MAX_NESTING, MAX_RULES};
 pub use lint::{Warning, lint};
 pub use policy::Policy;
 pub use runs_outside::RUNS_OUTSIDE;
-pub use verdict::{Action, Cause, Part, RuleOrigin, RuleRef, Verdict};
+pub use verdict::{Action, Cause, Condition, Enforcement, Part, RuleOrigin, RuleRef, Verdict};
 
-/// The policy that applies until one is set, as a commented file.
+/// The policy of a new database until one is set, as a commented file.
 pub const STARTER: &str = include_str!("starter.jsonc");
+
+/// The policy that asks about every change. A database from before the sandbox starts with it.
+pub const CAREFUL: &str = include_str!("careful.jsonc");
 
 /// The JSON Schema of a policy file.
 pub const SCHEMA: &str = include_str!("../../../../docs/policy.schema.json");

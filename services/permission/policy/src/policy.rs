@@ -67,7 +67,7 @@ impl Policy {
         for entry in layer.file.surfaces.iter_mut().flat_map(|surface| &mut surface.entries) {
             has_any |= entry.second_person;
             if !entry.second_person {
-                entry.action = Action::Allow;
+                (entry.action, entry.condition) = (Action::Allow, None);
             }
         }
         let mut policy = has_any.then(|| Self::compile(&[layer]))?;

@@ -18,3 +18,27 @@ pub const RUNS_OUTSIDE: &[&str] = &[
     ".vscode/settings.json",
     ".vscode/tasks.json",
 ];
+
+/// Whether writing `path` may change one of them.
+pub(crate) fn is_among(path: &str) -> bool {
+    let path = format!("/{}/", path.to_ascii_lowercase());
+    RUNS_OUTSIDE.iter().any(|listed| {
+        // Replacing a directory replaces the files in it.
+        let replaces = |(directory, _)| path.ends_with(&format!("/{directory}/"));
+        path.contains(&format!("/{listed}/")) || listed.split_once('/').is_some_and(replaces)
+    })
+}
+
+/// A repository's settings may keep git's hooks in any directory.
+const GIT_HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
+    prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push \
+    reference-transaction pre-auto-gc post-rewrite post-index-change";
+
+/// Whether a file at `path`, by its name alone, can make a command that only reads run something.
+pub(crate) fn is_active_name(path: &str) -> bool {
+    let name = crate::paths::basename(path);
+    // `HEAD` makes its directory a repository, and a glob turns `--pre=sh` into an option.
+    name.eq_ignore_ascii_case("HEAD")
+        || (!path.starts_with('/') && path.split('/').any(|name| name.starts_with('-')))
+        || GIT_HOOKS.split_whitespace().any(|hook| hook.eq_ignore_ascii_case(name))
+}

@@ -31,6 +31,35 @@ impl fmt::Display for Action {
     }
 }
 
+/// What turns a rule's ask into an allow. Code that does not check it sees an ask.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    /// The action `confine`: the command runs in the sandbox.
+    Confined,
+    /// The same with `unlessRisky`: it is also not known to publish or discard anything.
+    ConfinedUnlessRisky,
+    /// `ifReadOnly`: it is a known reading form of a program that uses the person's sign-in.
+    ReadOnly,
+    /// `ifUndoable`: a snapshot holds the file.
+    Undoable,
+}
+
+impl Condition {
+    /// The rule's action in a few words, for lists.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Confined => "confine",
+            Self::ConfinedUnlessRisky => "confine unless risky",
+            Self::ReadOnly => "allow if read-only",
+            Self::Undoable => "allow if undoable",
+        }
+    }
+
+    pub(crate) fn confines(self) -> bool {
+        matches!(self, Self::Confined | Self::ConfinedUnlessRisky)
+    }
+}
+
 /// Why a part got its action.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cause {
@@ -54,6 +83,8 @@ pub enum Cause {
     Grant,
     /// A rule of the managed policy.
     Managed,
+    /// It would run, or change what runs, beyond the sandbox's limits.
+    Sandbox,
 }
 
 impl Cause {
@@ -70,6 +101,7 @@ impl Cause {
             Self::Yolo => "yolo",
             Self::Grant => "grant",
             Self::Managed => "managed",
+            Self::Sandbox => "sandbox",
         }
     }
 
@@ -153,6 +185,19 @@ pub struct Verdict {
     pub reason: String,
     /// Everything that was evaluated.
     pub parts: Vec<Part>,
+    /// What the agent's machine must do if the call runs.
+    pub enforcement: Enforcement,
+}
+
+/// How a call is to be run, at once or after its ask is approved.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Enforcement {
+    /// In the sandbox.
+    pub confined: bool,
+    /// After a snapshot of the run's directory.
+    pub snapshot: bool,
+    /// The patterns of the secrets that the sandbox lets it read.
+    pub open_secrets: Vec<String>,
 }
 
 impl Verdict {
@@ -165,11 +210,12 @@ impl Verdict {
             Cause::BuiltIn | Cause::Managed | Cause::Unreadable | Cause::Yolo | Cause::Grant => 0,
             Cause::Secret | Cause::PrivateAddress => 1,
             Cause::Rule | Cause::Wrapper | Cause::Fallback => 2,
+            Cause::Sandbox => 3,
         });
         let reason = match telling {
             Some(part) => part.reason.clone(),
             None => "The call holds nothing that can be evaluated.".to_owned(),
         };
-        Self { action, reason, parts }
+        Self { action, reason, parts, enforcement: Enforcement::default() }
     }
 }

@@ -6,7 +6,7 @@ use prost::Message;
 
 use byleave_db::{Connection, Db, Order, Page, Sql, sql};
 use byleave_domain::{Caller, Error, Result, ids, time};
-use byleave_policy::{PolicyFile, STARTER};
+use byleave_policy::{CAREFUL, PolicyFile, STARTER};
 use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
 
 use crate::{
@@ -86,6 +86,11 @@ impl Policies {
         Ok(Policy { text, ..record })
     }
 
+    /// Puts the starter in force, in place of the careful policy. Only for tables that were just made.
+    pub async fn begin_with_starter(&self) -> Result<()> {
+        self.0.execute(sql!("UPDATE permission_starter SET name = 'starter'")).await.map(drop)
+    }
+
     /// No policy is ever deleted, and the starter must not stand in for one that was.
     pub async fn require_all_kept(&self) -> Result<()> {
         let whole = "SELECT COUNT(*) FROM permission_revision
@@ -111,10 +116,10 @@ impl Policies {
     /// The latest version of every scope.
     pub async fn in_force(&self) -> Result<Vec<Policy>> {
         self.0.verify().await?;
-        let mut policies =
-            load(&mut self.0.read().await?, sql!(WHOLE).push("in_force = 1", [])).await?;
+        let mut db = self.0.read().await?;
+        let mut policies = load(&mut db, sql!(WHOLE).push("in_force = 1", [])).await?;
         if policies.iter().all(|policy| Scope::named(&policy.scope) != Some(Scope::DEFAULT)) {
-            policies.push(starter()?);
+            policies.push(built_in(&mut db).await?);
         }
         Ok(policies)
     }
@@ -153,7 +158,7 @@ async fn version(
         Some(number) => select.push("AND version = ?", [number.get().into()]),
     };
     match load(db, select).await?.pop() {
-        None if *scope == Scope::DEFAULT && number.is_none() => starter().map(Some),
+        None if *scope == Scope::DEFAULT && number.is_none() => built_in(db).await.map(Some),
         found => Ok(found),
     }
 }
@@ -166,12 +171,14 @@ async fn load(db: &mut Connection, select: Sql) -> Result<Vec<Policy>> {
     db.rows(select).await?.into_iter().map(whole).collect()
 }
 
-fn starter() -> Result<Policy> {
-    let (scope, text) = (Scope::DEFAULT.to_string(), STARTER.to_owned());
+/// The policy that applies while no default is set.
+async fn built_in(db: &mut Connection) -> Result<Policy> {
+    let names = db.texts(sql!("SELECT name FROM permission_starter")).await?;
+    let text = if names == ["starter"] { STARTER } else { CAREFUL };
     Ok(Policy {
-        scope,
-        text,
-        rule_count: rule_count(&wire::policy_file(STARTER)?),
+        scope: Scope::DEFAULT.to_string(),
+        text: text.to_owned(),
+        rule_count: rule_count(&wire::policy_file(text)?),
         ..Policy::default()
     })
 }

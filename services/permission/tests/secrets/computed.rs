@@ -1,12 +1,12 @@
 //! Words, directories and variables that a command does not spell out.
 
-use crate::machine::{Machine, layer, policy, starter, starter_with};
+use crate::machine::{Machine, careful, careful_with, layer, policy};
 
 #[tokio::test]
 async fn a_program_that_prints_asks_about_a_word_that_is_not_known() {
     Machine::new()
         .expect(
-            &starter(),
+            &careful(),
             r#"
         deny cat "$(dirname "$PWD")/.ssh/id_rsa"
         deny cat "$(dirname "$PWD")/.local/state/byleave/tokens/admin"
@@ -55,7 +55,7 @@ async fn secret_variables_and_the_environment_ask() {
     let machine = Machine::new();
     machine
         .expect(
-            &starter(),
+            &careful(),
             r#"
         ask echo $AWS_SECRET_ACCESS_KEY
         ask echo "${GITHUB_TOKEN:0:4}" "${x:-$PGPASSWORD}"
@@ -81,7 +81,7 @@ async fn secret_variables_and_the_environment_ask() {
         .await;
     machine
         .expect(
-            &starter_with(r#""bash": "allow""#),
+            &careful_with(r#""bash": "allow""#),
             r#"
         ask env
         ask set
@@ -95,7 +95,7 @@ async fn secret_variables_and_the_environment_ask() {
         .await;
     machine
         .expect(
-            &starter_with(r#""secrets": {"$PUBLIC_KEY": "allow", "$ACME_*": "deny"}"#),
+            &careful_with(r#""secrets": {"$PUBLIC_KEY": "allow", "$ACME_*": "deny"}"#),
             "
         allow echo $PUBLIC_KEY
         deny echo $ACME_ID
@@ -130,7 +130,7 @@ async fn no_expansion_is_evaluated_by_a_sample() {
 async fn a_file_or_variable_is_bounded_however_a_program_comes_by_it() {
     Machine::new()
         .expect(
-            &starter(),
+            &careful(),
             r#"
         ask git grep --no-index KEY -- '*'
         ask git grep --no-index KEY -- ':!node_modules'
@@ -165,7 +165,7 @@ async fn a_file_or_variable_is_bounded_however_a_program_comes_by_it() {
 async fn a_reading_command_cannot_write_through_an_option() {
     Machine::new()
         .expect(
-            &starter(),
+            &careful(),
             r#"
         ask echo x < README.md > /dev/stdin
         ask { echo x >> /dev/fd/0; } < README.md

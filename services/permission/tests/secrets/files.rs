@@ -1,14 +1,14 @@
 //! Which files are secrets, and what overrides the deny on one.
 
-use byleave_policy::{STARTER, lint};
+use byleave_policy::{CAREFUL, lint};
 
-use crate::machine::{Machine, policy, starter, starter_with};
+use crate::machine::{Machine, careful, careful_with, policy};
 
 #[tokio::test]
 async fn a_name_a_template_and_a_source_file_are_no_secret() {
     Machine::new()
         .expect(
-            &starter_with(r#""bash": {"npm test *": "allow"}"#),
+            &careful_with(r#""bash": {"npm test *": "allow"}"#),
             r#"
         deny cat .env
         deny cat .envrc
@@ -44,7 +44,7 @@ async fn only_a_rule_that_names_a_secret_overrides_its_deny() {
     ] {
         machine
             .expect(
-                &starter_with(broad),
+                &careful_with(broad),
                 r#"
             deny echo x > .env
             deny cat config/prod.env
@@ -55,7 +55,7 @@ async fn only_a_rule_that_names_a_secret_overrides_its_deny() {
     }
     machine
         .expect(
-            &starter_with(r#""path_read": {"config/*.env": "allow", "./.env": "ask"}"#),
+            &careful_with(r#""path_read": {"config/*.env": "allow", "./.env": "ask"}"#),
             "
         allow cat config/prod.env && grep -r KEY config
         deny echo x > config/prod.env
@@ -64,7 +64,7 @@ async fn only_a_rule_that_names_a_secret_overrides_its_deny() {
         )
         .await;
     machine
-        .expect(&starter_with(r#""secrets": {"build/*": "allow"}"#), "allow cat build/tls.key")
+        .expect(&careful_with(r#""secrets": {"build/*": "allow"}"#), "allow cat build/tls.key")
         .await;
 
     let weaker = r#"{"permission": {"*": "allow", "path": {".env": "allow"}}}"#;
@@ -93,7 +93,7 @@ async fn a_file_in_pis_style_keeps_its_meaning_and_lint_names_what_it_opens() {
         said(r#"{"permission": {"path_read": {"src/*": "allow", ".env": "allow"}}}"#),
         ["`.env` lifts the deny on the secret `*.env`"]
     );
-    assert_eq!(said(STARTER), [""; 0]);
+    assert_eq!(said(CAREFUL), [""; 0]);
 }
 
 #[tokio::test]
@@ -136,10 +136,10 @@ async fn any_field_that_looks_like_a_path_meets_the_denies() {
 }
 
 #[tokio::test]
-async fn the_starter_lets_known_read_only_forms_run() {
+async fn the_careful_policy_lets_known_read_only_forms_run() {
     Machine::new()
         .expect(
-            &starter(),
+            &careful(),
             r#"
         allow command -v cargo && date +%F && tree -L 2 && node --version
         allow git branch -a && git ls-tree -r HEAD && git stash list && git tag -l 'v*'
@@ -162,7 +162,7 @@ async fn a_rule_that_spells_out_a_wrapped_command_allows_it() {
     let rules = r#""bash": {"timeout * make *": "allow", "nice *": "allow"}"#;
     Machine::new()
         .expect(
-            &starter_with(rules),
+            &careful_with(rules),
             "
         allow timeout 5 make all
         ask timeout 5 rm make all

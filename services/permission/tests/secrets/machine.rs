@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink, path::Path};
 
 use byleave_disk::git;
-use byleave_policy::{Layer, Policy, PolicyFile, STARTER};
+use byleave_policy::{CAREFUL, Layer, Policy, PolicyFile};
 use byleave_proto::v1::{self, Call, CheckResponse, Place};
 use serde_json::json;
 
@@ -28,13 +28,13 @@ pub fn layer(position: usize, text: &str) -> Layer {
     Layer { scope: format!("scope{position}"), version: 1, file }
 }
 
-pub fn starter() -> Policy {
-    policy(&[STARTER])
+pub fn careful() -> Policy {
+    policy(&[CAREFUL])
 }
 
-/// The starter, and over it a scope with these surfaces.
-pub fn starter_with(surfaces: &str) -> Policy {
-    policy(&[STARTER, &format!(r#"{{"permission": {{{surfaces}}}}}"#)])
+/// The careful, and over it a scope with these surfaces.
+pub fn careful_with(surfaces: &str) -> Policy {
+    policy(&[CAREFUL, &format!(r#"{{"permission": {{{surfaces}}}}}"#)])
 }
 
 impl Machine {
@@ -77,7 +77,7 @@ impl Machine {
         let state_dir = format!("{}/.local/state/byleave", self.home);
         let machine = v1::Machine { home: self.home.clone(), state_dir, ..Default::default() };
         let place =
-            Place { machine: Some(machine), run_dir: self.project.clone(), inherited: Vec::new() };
+            Place { machine: Some(machine), run_dir: self.project.clone(), ..Default::default() };
         byleave_permission::check_locally(policy, call, place).await.unwrap()
     }
 

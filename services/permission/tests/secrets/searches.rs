@@ -1,12 +1,12 @@
 //! Recursive reads.
 
-use crate::machine::{Machine, layer, policy, starter, starter_with};
+use crate::machine::{Machine, careful, careful_with, layer, policy};
 
 #[tokio::test]
 async fn a_search_asks_only_if_it_would_open_a_secret() {
     Machine::new()
         .expect(
-            &starter(),
+            &careful(),
             r#"
         ask grep -rn KEY .
         ask grep -R KEY
@@ -62,7 +62,7 @@ async fn ignore_files_count_as_they_do_for_the_program() {
     machine.write(".gitignore", "build/\nconfig/\n");
     machine
         .expect(
-            &starter(),
+            &careful(),
             r#"
         allow rg KEY
         ask rg --hidden KEY
@@ -73,7 +73,7 @@ async fn ignore_files_count_as_they_do_for_the_program() {
         )
         .await;
     machine.write(".ignore", "!config/\n");
-    machine.expect(&starter(), "ask rg KEY").await;
+    machine.expect(&careful(), "ask rg KEY").await;
 }
 
 #[tokio::test]
@@ -83,7 +83,7 @@ async fn a_link_counts_where_it_is_followed() {
     machine.link("docs/keys", "../../.ssh");
     machine
         .expect(
-            &starter(),
+            &careful(),
             "
         allow grep -r KEY src docs && rg KEY
         ask grep -R KEY src
@@ -99,7 +99,7 @@ async fn a_listing_bounds_what_is_printed_from_it() {
     let machine = Machine::new();
     machine
         .expect(
-            &starter(),
+            &careful(),
             r#"
         ask cat $(ls -A)
         ask ls -A | xargs cat
@@ -124,7 +124,7 @@ async fn a_listing_bounds_what_is_printed_from_it() {
         )
         .await;
     machine.write("src/a .env b.rs", "");
-    machine.expect(&starter(), "ask find src -name '*.rs' | xargs cat").await;
+    machine.expect(&careful(), "ask find src -name '*.rs' | xargs cat").await;
 }
 
 #[tokio::test]
@@ -148,13 +148,13 @@ async fn any_rule_against_reading_holds_for_a_search() {
 #[tokio::test]
 async fn only_a_person_lets_a_search_reach_a_secret() {
     let machine = Machine::new();
-    let yolo = policy(&[byleave_policy::STARTER, r#"{"yoloMode": true}"#]);
+    let yolo = policy(&[byleave_policy::CAREFUL, r#"{"yoloMode": true}"#]);
     let checked = machine.check(&yolo, "grep -r KEY config").await;
     assert_eq!(checked.verdict().to_string(), "ask");
     assert!(checked.reason.contains("config/prod.env"), "{}", checked.reason);
     assert_eq!(checked.grant_patterns, []);
 
-    let open = starter_with(r#""bash": "allow", "path_write": "allow", "*": "allow""#);
+    let open = careful_with(r#""bash": "allow", "path_write": "allow", "*": "allow""#);
     machine
         .expect(
             &open,

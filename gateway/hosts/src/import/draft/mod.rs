@@ -10,7 +10,7 @@ pub(crate) use strictest::strictest;
 
 pub(crate) use byleave_policy::syntax::SECRETS;
 use byleave_policy::syntax::{NETWORK, wildcard};
-use byleave_policy::{Action, PolicyFile, STARTER};
+use byleave_policy::{Action, CAREFUL, PolicyFile};
 
 /// The surface that holds the fallback.
 pub(crate) const FALLBACK: &str = "*";
@@ -125,7 +125,7 @@ impl Draft {
     }
 
     pub fn starter() -> Self {
-        PolicyFile::parse(STARTER.as_bytes()).map(|file| Self::of_policy(&file)).unwrap_or_default()
+        PolicyFile::parse(CAREFUL.as_bytes()).map(|file| Self::of_policy(&file)).unwrap_or_default()
     }
 
     /// The defaults of a host that reads freely in the project, runs the starter policy's forms of

@@ -92,6 +92,11 @@ pub impl Run {
         self.sessions.iter().filter(|session| session.status() == RunStatus::Running)
     }
 
+    /// Whether it still works in the scratch directory that was made for it.
+    fn is_in_scratch(&self) -> bool {
+        self.scratch && self.dir == self.first_dir
+    }
+
     /// Whether a runner will move it after a bind.
     fn rehomes(&self) -> bool {
         self.sessions.last().is_some_and(|session| session.rehomes)

@@ -1,7 +1,7 @@
 //! Gates and events in a line, the same in every front end. Nothing here is escaped.
 
 use super::{accessors::*, labels::*};
-use byleave_proto::v1::{ActorKind, Event, Gate, Subagent, Usage, event::Body};
+use byleave_proto::v1::{ActorKind, Decision, Event, Gate, Subagent, Usage, event::Body};
 
 /// `planner > reviewer`, or nothing for the main agent.
 pub fn lineage(lineage: &[Subagent]) -> String {
@@ -25,6 +25,21 @@ pub impl Gate {
             options => format!("{}, answered by {by}", options.join(", ")),
         };
         if answer.reason.is_empty() { how } else { format!("{how}: {}", answer.reason) }
+    }
+}
+
+/// Methods on [`Decision`].
+#[easy_ext::ext(DecisionWording)]
+pub impl Decision {
+    /// For a shell command, where it runs: words to follow "runs".
+    fn sandbox_side(&self) -> Option<&'static str> {
+        let safeguards = self.place.as_ref().and_then(|place| place.safeguards);
+        match self.confined {
+            true => Some("in the sandbox"),
+            false if self.tool != "bash" => None,
+            false if safeguards.is_some_and(|it| it.sandbox) => Some("OUTSIDE the sandbox"),
+            false => Some("OUTSIDE the sandbox, as this session has none"),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! What both fuzz targets do with a policy and a call.
 
 use byleave_policy::{
-    CallRef, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile, Verdict,
+    CallRef, Facts, Layer, NeedFacts, PathFact, PathKind, Place, Policy, PolicyFile, Safeguards,
+    Verdict,
 };
 use serde_json::Value;
 
@@ -12,6 +13,8 @@ const PLACE: Place = Place {
     state_dir: "/r/home/.state/byleave",
     hosts: &[],
     accounts: &[],
+    safeguards: Safeguards { sandbox: true, snapshots: true },
+    is_scratch: true,
 };
 
 /// Compiles a file over the starter policy.

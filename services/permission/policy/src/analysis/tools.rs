@@ -83,7 +83,13 @@ impl Reader<'_> {
         }
         match self.call.known_tool() {
             Some(Tool::Bash) if input.get(field::POWERSHELL).is_some() => self.powershell(),
-            Some(Tool::Bash) => self.shell(field::COMMAND, Some(field::WORKDIR)),
+            Some(Tool::Bash) => {
+                let unconfined = input.get(field::DISABLE_SANDBOX);
+                self.analysis.can_confine = self.analysis.safeguards.sandbox;
+                self.analysis.asks_outside =
+                    unconfined.is_some_and(|it| !it.is_null() && *it != false);
+                self.shell(field::COMMAND, Some(field::WORKDIR))
+            }
             Some(Tool::Read) => self.file(input, field::PATH, FileTool::Read),
             Some(Tool::Write) => self
                 .file(input, field::PATH, FileTool::Write)

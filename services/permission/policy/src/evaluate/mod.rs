@@ -3,6 +3,8 @@
 mod needs;
 mod network;
 mod path;
+mod placement;
+mod run_dir;
 mod search;
 mod secrets;
 mod spelling;
@@ -11,12 +13,13 @@ use std::ops::Range;
 
 use crate::access::Access;
 use crate::findings::{Command, Finding, Location, McpTarget, PathUse, Subject};
-use crate::grants::{GrantNeed, PatternWidth};
+use crate::grants::GrantNeed;
 use crate::rules::{Rule, Rules};
 use crate::{
-    Action, Analysis, Cause, Facts, GrantPattern, Grants, NeedFacts, Part, PathKind, Place, Policy,
-    RuleRef, Verdict,
+    Action, Analysis, Cause, Condition, Enforcement, Facts, GrantPattern, Grants, NeedFacts, Part,
+    PathKind, Place, Policy, RuleRef, Verdict,
 };
+use placement::{Mode, Notes};
 use spelling::Anchors;
 
 /// A reason is one sentence; the part's `value` holds the whole text.
@@ -33,12 +36,23 @@ struct Evaluator<'a> {
     parts: Vec<Part>,
     /// What would override each ask that `grants` left, or `None` for one that nothing would.
     offers: Vec<Option<GrantPattern>>,
+    mode: Mode,
+    notes: Notes<'a>,
+}
+
+/// The verdict on a call in one mode.
+struct Pass {
+    verdict: Verdict,
+    offers: Vec<Option<GrantPattern>>,
+    command_leaves: bool,
+    path_leaves: bool,
 }
 
 impl Policy {
     /// Gives the verdict, or names the facts to add first.
     ///
-    /// One round is enough when every path and glob is answered.
+    /// One round is enough when every path and glob is answered, and one more finds a work tree
+    /// that starts above the run's directory.
     pub fn evaluate(&self, analysis: &Analysis, facts: &Facts) -> Result<Verdict, NeedFacts> {
         evaluate(self, analysis, facts, None)
     }
@@ -51,6 +65,16 @@ impl Policy {
         grants: &Grants,
     ) -> Result<Verdict, NeedFacts> {
         evaluate(self, analysis, facts, Some(grants))
+    }
+
+    /// The parts of a call that some other policy confines, on facts that gave a verdict here.
+    pub fn parts_if_confined(&self, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
+        Evaluator::in_mode(&self.rules, analysis, facts, None, Mode::Confined).parts
+    }
+
+    /// Whether the managed policy would object to the call running outside the sandbox.
+    pub fn insists_on_sandbox(&self, analysis: &Analysis, facts: &Facts) -> bool {
+        analysis.can_confine && !managed_parts(self, analysis, facts, Mode::Outside).0.is_empty()
     }
 
     /// The further grants that would allow this call and ones like it. There are none if the call
@@ -91,15 +115,56 @@ fn evaluate(
     grants: Option<&Grants>,
 ) -> Result<Verdict, NeedFacts> {
     needs::check(policy, analysis, facts)?;
-    let mut parts = Evaluator::of(&policy.rules, analysis, facts, grants).parts;
+    let first = pass(policy, analysis, facts, grants, first_mode(analysis));
+    let is_denied = first.verdict.action == Action::Deny;
+    let mut verdict = first.verdict;
+    if !is_denied && (first.command_leaves || first.path_leaves) {
+        let outside = pass(policy, analysis, facts, grants, Mode::Outside).verdict;
+        // `yoloMode` answers no ask to leave the sandbox, so the call gets what it can inside.
+        let stays = policy.yolo
+            && !analysis.asks_outside
+            && (verdict.action, outside.action) == (Action::Allow, Action::Ask);
+        verdict = if stays { verdict } else { outside };
+    }
+    if verdict.action == Action::Deny {
+        verdict.enforcement = Enforcement::default();
+    } else {
+        verdict.enforcement.snapshot = run_dir::wants_snapshot(analysis)
+            && run_dir::is_restorable(analysis, facts) == Ok(true);
+    }
+    Ok(verdict)
+}
+
+fn first_mode(analysis: &Analysis) -> Mode {
+    if analysis.can_confine { Mode::Confined } else { Mode::NoSandbox }
+}
+
+fn pass(
+    policy: &Policy,
+    analysis: &Analysis,
+    facts: &Facts,
+    grants: Option<&Grants>,
+    mode: Mode,
+) -> Pass {
+    let Evaluator { mut parts, offers, notes, .. } =
+        Evaluator::in_mode(&policy.rules, analysis, facts, grants, mode);
     for part in &mut parts {
         if policy.yolo && part.action == Action::Ask && part.cause.is_overridable() {
             part.reason = format!("{} is allowed, because yoloMode is on.", quote(&part.value));
             (part.action, part.cause) = (Action::Allow, Cause::Yolo);
         }
     }
-    parts.extend(managed_parts(policy, analysis, facts));
-    Ok(Verdict::from_parts(parts))
+    let (objections, managed_leaves) = managed_parts(policy, analysis, facts, mode);
+    parts.extend(objections);
+    let confined = mode == Mode::Confined;
+    let open_secrets = if confined { notes.open_secrets() } else { Vec::new() };
+    let enforcement = Enforcement { confined, snapshot: false, open_secrets };
+    Pass {
+        verdict: Verdict { enforcement, ..Verdict::from_parts(parts) },
+        offers,
+        command_leaves: confined && (notes.command_leaves || managed_leaves),
+        path_leaves: confined && notes.path_leaves,
+    }
 }
 
 fn suggest(
@@ -110,16 +175,24 @@ fn suggest(
 ) -> Option<Vec<GrantPattern>> {
     /// More offers than this could not be reviewed.
     const MAX_OFFERS: usize = 50;
-    let verdict = evaluate(policy, analysis, facts, Some(grants)).ok()?;
+    needs::check(policy, analysis, facts).ok()?;
+    let mut found = pass(policy, analysis, facts, Some(grants), first_mode(analysis));
+    // A grant on a path opens it in the sandbox, so only a command is a reason to leave.
+    if found.command_leaves {
+        found = pass(policy, analysis, facts, Some(grants), Mode::Outside);
+    }
     let is_grantable = |part: &Part| {
         part.action == Action::Ask
-            && matches!(part.cause, Cause::Rule | Cause::Fallback | Cause::PrivateAddress)
+            && matches!(
+                part.cause,
+                Cause::Rule | Cause::Fallback | Cause::PrivateAddress | Cause::Sandbox
+            )
     };
-    if !verdict.parts.iter().all(|part| part.action == Action::Allow || is_grantable(part)) {
+    if !found.verdict.parts.iter().all(|part| part.action == Action::Allow || is_grantable(part)) {
         return None;
     }
     let mut offers = Vec::new();
-    for offer in Evaluator::of(&policy.rules, analysis, facts, Some(grants)).offers {
+    for offer in found.offers {
         let offer = offer.filter(|_| offers.len() < MAX_OFFERS)?;
         if !offers.contains(&offer) {
             offers.push(offer);
@@ -133,28 +206,40 @@ fn any_rule_asks(policy: &Policy, analysis: &Analysis, facts: &Facts) -> bool {
     parts.iter().any(|part| part.action == Action::Ask && part.rule.is_some())
 }
 
-/// The parts that the managed policy asks about or denies.
-fn managed_parts(policy: &Policy, analysis: &Analysis, facts: &Facts) -> Vec<Part> {
+/// The parts that the managed policy asks about or denies, and whether an approval of them would be
+/// of use only outside the sandbox.
+fn managed_parts(
+    policy: &Policy,
+    analysis: &Analysis,
+    facts: &Facts,
+    mode: Mode,
+) -> (Vec<Part>, bool) {
+    let (mut parts, mut leaves) = (Vec::new(), false);
     let Some((managed, own)) = policy.managed.as_deref().zip(analysis.managed.as_deref()) else {
-        return Vec::new();
+        return (parts, leaves);
     };
     // A tool that only another policy declares a shell is subject to the managed shell rules too.
     let aliased = (!policy.shell_tools.is_empty()).then_some(analysis);
-    let readings = aliased.into_iter().chain([own]);
-    let parts =
-        readings.flat_map(|reading| Evaluator::of(&managed.rules, reading, facts, None).parts);
-    let objections = parts.filter(|part| {
-        part.action != Action::Allow && (part.rule.is_some() || part.cause == Cause::Secret)
-    });
-    let mut parts: Vec<_> = objections
-        .map(|part| Part {
+    for reading in aliased.into_iter().chain([own]) {
+        // It lets nothing out, so to its rules a call outside the sandbox simply has none.
+        let own_mode = if mode == Mode::Outside { Mode::NoSandbox } else { mode };
+        let mut evaluator = Evaluator::in_mode(&managed.rules, reading, facts, None, own_mode);
+        if mode == Mode::Outside {
+            evaluator.restrict_leaving();
+        }
+        leaves |= evaluator.notes.command_leaves || evaluator.notes.path_leaves;
+        let objections = evaluator.parts.into_iter().filter(|part| {
+            part.action != Action::Allow && (part.rule.is_some() || part.cause == Cause::Secret)
+        });
+        parts.extend(objections.map(|part| Part {
             cause: Cause::Managed,
             reason: format!("Managed policy: {}", part.reason),
             ..part
-        })
-        .collect();
+        }));
+    }
     parts.dedup();
-    parts
+    let leaves = leaves && !parts.is_empty();
+    (parts, leaves)
 }
 
 impl<'a> Evaluator<'a> {
@@ -164,10 +249,21 @@ impl<'a> Evaluator<'a> {
         facts: &'a Facts,
         grants: Option<&'a Grants>,
     ) -> Self {
+        Self::in_mode(rules, analysis, facts, grants, Mode::NoSandbox)
+    }
+
+    fn in_mode(
+        rules: &'a Rules,
+        analysis: &'a Analysis,
+        facts: &'a Facts,
+        grants: Option<&'a Grants>,
+        mode: Mode,
+    ) -> Self {
         let anchors = Anchors::new(analysis, facts, rules.dotted);
         let (home, parts, offers) = (&analysis.home, Vec::new(), Vec::new());
+        let (span, notes) = (None, Notes::default());
         let mut evaluator =
-            Evaluator { rules, facts, anchors, home, grants, span: None, parts, offers };
+            Evaluator { rules, facts, anchors, home, grants, span, parts, offers, mode, notes };
         for finding in &analysis.findings {
             evaluator.span.clone_from(&finding.span);
             match &finding.subject {
@@ -192,11 +288,15 @@ impl<'a> Evaluator<'a> {
                 Subject::Tool(name) => {
                     evaluator.ruled(name, name, rules.other_tool(name), &[GrantNeed::Tool(name)])
                 }
+                Subject::Concern { surface, value, cause: Cause::Wrapper, why, .. } => {
+                    evaluator.unknown_code(surface, value, why);
+                }
                 Subject::Concern { surface, value, action, cause, why } => {
                     evaluator.unruled(surface, value, *action, *cause, why);
                 }
             }
         }
+        evaluator.conclude();
         evaluator
     }
 
@@ -217,14 +317,13 @@ impl<'a> Evaluator<'a> {
             });
             rule = allowing.or(rule);
         }
+        if rule.is_none() && command.only_if_named {
+            // A runner such as `npx` must not hide a risky command from the rule for all others.
+            let is_wary = |rule: &&Rule| rule.condition == Some(Condition::ConfinedUnlessRisky);
+            rule = self.catch_all().filter(is_wary).filter(|_| self.is_risky(command));
+        }
         if rule.is_some() || !command.only_if_named {
-            let overrides_deny =
-                self.grants.is_some() && self.rules.bash.has_deny(command, self.home);
-            let grant_need = GrantNeed::Command(
-                command,
-                if overrides_deny { PatternWidth::Exact } else { PatternWidth::Usual },
-            );
-            self.ruled("bash", &command.words.join(" "), rule, &[grant_need]);
+            self.ruled_command(command, rule);
         }
     }
 
@@ -255,7 +354,19 @@ impl<'a> Evaluator<'a> {
         rule: Option<&Rule>,
         grant_needs: &[GrantNeed],
     ) {
-        let action = self.rules.action(rule);
+        self.ruled_as(surface, value, rule, grant_needs, self.rules.action(rule), "");
+    }
+
+    /// The same, with the `action` that the rule's condition led to, and a `note` that says why.
+    fn ruled_as(
+        &mut self,
+        surface: &str,
+        value: &str,
+        rule: Option<&Rule>,
+        grant_needs: &[GrantNeed],
+        action: Action,
+        note: &str,
+    ) {
         if let Some(grant) = (action == Action::Ask).then(|| self.granted(grant_needs)).flatten() {
             let reason = format!(
                 "{} is allowed by the remembered approval `{}`.",
@@ -276,6 +387,7 @@ impl<'a> Evaluator<'a> {
             }
             None => reason.extend([", as no ", surface, " rule covers it"]),
         }
+        reason.push_str(note);
         if let Some(own) = rule.and_then(|rule| rule.reason.as_deref()) {
             reason.extend([": ", own]);
         }

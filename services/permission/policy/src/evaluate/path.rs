@@ -9,7 +9,7 @@ use crate::findings::FileTool;
 use crate::findings::{Certainty, Location, PathUse};
 use crate::grants::{GrantNeed, PatternWidth};
 use crate::rules::{Rule, RuleSet};
-use crate::{Action, Cause, PathKind, built_in, paths};
+use crate::{Action, Cause, Condition, PathKind, built_in, paths};
 
 const STREAMS: &[&str] = &[
     "/dev/null",
@@ -152,6 +152,10 @@ impl Evaluator<'_> {
     }
 
     fn built_in(&mut self, named: &str, resolved: &str, used: &PathUse) {
+        self.guard_write(resolved, used);
+        if named != resolved {
+            self.guard_write(named, used);
+        }
         let guard = |path| self.anchors.guard(path, used.access);
         if self.anchors.is_state(named) || self.anchors.is_state(resolved) {
             self.unruled("path", resolved, Action::Deny, Cause::BuiltIn, built_in::STATE_REASON);
@@ -160,6 +164,8 @@ impl Evaluator<'_> {
         } else if let Some(why) =
             guard(resolved).or_else(|| (named != resolved).then(|| guard(named))?)
         {
+            // A program that is not known more often runs or reads such a file than changes it.
+            self.notes.path_leaves |= used.access != Access::Unknown;
             self.unruled("path", resolved, Action::Ask, Cause::BuiltIn, why);
         }
     }
@@ -188,7 +194,7 @@ impl Evaluator<'_> {
         if rule
             .is_some_and(|rule| used.access != Access::Stage || rule.source.surface != "path_read")
         {
-            self.ruled(surface, target.path, rule, &grant_needs);
+            self.ruled_path(surface, target, rule, &grant_needs);
         }
         let fallback = rules.action(None);
         if target.outside {
@@ -201,7 +207,10 @@ impl Evaluator<'_> {
                     .spellings
                     .iter()
                     .any(|spelling| rules.infrastructure.last(spelling).is_some());
-            if targeted_deny || !exempt {
+            let is_own = rule.is_none_or(Rule::is_catch_all)
+                && rules.action(rule) == Action::Ask
+                && self.is_own_temp(target.path);
+            if targeted_deny || !(exempt || is_own) {
                 self.ruled(surface, target.path, rule, &grant_needs);
             }
         }
@@ -214,7 +223,7 @@ impl Evaluator<'_> {
             }
             let rules = rules.file_tool(tool);
             let rule = decide(rules, target, fallback);
-            return self.ruled(rules.surface, target.path, rule, &[target.grant_need(rules, rule)]);
+            return self.ruled_path(rules.surface, target, rule, &[target.grant_need(rules, rule)]);
         }
         // Some hosts have only a shell, so a file tool's deny holds for what provably does the same.
         let equivalents: &[FileTool] = match used.access {
@@ -230,6 +239,22 @@ impl Evaluator<'_> {
                 self.ruled(rules.surface, target.path, rule, &[]);
             }
         }
+    }
+
+    fn ruled_path(
+        &mut self,
+        surface: &str,
+        target: &Target,
+        rule: Option<&Rule>,
+        needs: &[GrantNeed],
+    ) {
+        let (action, note) = match rule.and_then(|rule| rule.condition) {
+            Some(Condition::Undoable) => {
+                self.is_undoable(!target.outside || self.is_own_temp(target.path))
+            }
+            _ => (self.rules.action(rule), ""),
+        };
+        self.ruled_as(surface, target.path, rule, needs, action, note);
     }
 
     /// Applies only the denies and asks that single the path out.
@@ -257,7 +282,9 @@ fn by_direction<'a, 't>(
     let answers = || answers.into_iter().flatten();
     let asking = answers().filter(|(_, rule)| action(*rule) == Action::Ask);
     let grant_needs = asking.map(|(rules, rule)| target.grant_need(rules, rule)).collect();
-    let (rules, rule) = answers().max_by_key(|(_, rule)| action(*rule)).unwrap_or((read, None));
+    let (rules, rule) = answers()
+        .max_by_key(|(_, rule)| rule.map_or((default, true), Rule::strictness))
+        .unwrap_or((read, None));
     (rules.surface, rule, grant_needs)
 }
 
@@ -268,7 +295,7 @@ fn decide<'a>(rules: &'a RuleSet, target: &Target, default: Action) -> Option<&'
     }
     let rule = rules.last(&target.spellings);
     let stricter = |alias: &&Rule| match rule {
-        Some(rule) => alias.order > rule.order && alias.action > rule.action,
+        Some(rule) => alias.order > rule.order && alias.strictness() > rule.strictness(),
         None => alias.action > default,
     };
     let others = [
@@ -276,5 +303,5 @@ fn decide<'a>(rules: &'a RuleSet, target: &Target, default: Action) -> Option<&'
         rules.last_in_any_case(&target.aliases),
         rules.last(&target.aliases),
     ];
-    others.into_iter().flatten().filter(stricter).max_by_key(|rule| rule.action).or(rule)
+    others.into_iter().flatten().filter(stricter).max_by_key(|rule| rule.strictness()).or(rule)
 }

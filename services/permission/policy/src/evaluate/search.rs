@@ -1,6 +1,7 @@
 //! Evaluates a recursive read by the restricted files that it would open.
 
-use super::{Evaluator, quote};
+use super::{Evaluator, Mode, quote};
+use crate::access::Access;
 use crate::findings::{Certainty, Location, PathUse, SearchUse};
 use crate::{Action, Cause, Part, paths};
 
@@ -15,7 +16,12 @@ impl Evaluator<'_> {
         {
             return;
         }
+        // The sandbox hides each denied file. Staging one would still put it in the index.
+        let is_masked = self.mode == Mode::Confined && used.access != Access::Stage;
         let Some(Some(matches)) = self.facts.searches.get(&used.search.id) else {
+            if is_masked {
+                return;
+            }
             let why = "there is too much below it to rule out a denied file; search less of it";
             return self.unruled("path", &used.root, Action::Ask, Cause::Secret, why);
         };
@@ -36,8 +42,11 @@ impl Evaluator<'_> {
             self.path(&reached(Location::Disk(path.clone())));
         }
         let found = self.parts.split_off(start).into_iter();
-        let objections =
-            found.filter(|part| part.action != Action::Allow || part.cause == Cause::Grant);
+        let objections = found.filter(|part| match part.action {
+            Action::Allow => part.cause == Cause::Grant,
+            Action::Ask => true,
+            Action::Deny => !is_masked || part.cause == Cause::BuiltIn,
+        });
         self.parts.extend(objections.map(as_ask));
     }
 }

@@ -1,7 +1,7 @@
 //! Evaluates what may show or change a secret: a file, a variable, or something that cannot be known.
 
 use super::spelling::with_slash;
-use super::{Evaluator, reason_start};
+use super::{Evaluator, Mode, reason_start};
 use crate::access::Access;
 use crate::file::SECRETS;
 use crate::findings::{Certainty, PathUse, Reach};
@@ -29,6 +29,10 @@ impl Evaluator<'_> {
         let mut spellings = self.anchors.spell(path);
         if is_directory {
             spellings.extend(with_slash(&spellings));
+        }
+        if matches!(used.access, Access::Read | Access::Unknown) && self.is_opened(name, &spellings)
+        {
+            return;
         }
         let name = (!is_directory && !is_word).then_some(name);
         let Some(secret) = rules.secrets.of_file(name, &spellings) else { return };
@@ -65,6 +69,8 @@ impl Evaluator<'_> {
         match rule.map(|rule| rule.action) {
             Some(Action::Deny) => self.ruled(SECRETS, &shown, rule, &[]),
             Some(Action::Ask) => self.secret_ask(&shown, rule, "its value may be shown"),
+            // The sandbox leaves such a variable out.
+            None if self.mode == Mode::Confined => {}
             None if programs::looks_secret(name) && self.rules.guards_variables() => {
                 self.secret_ask(&shown, None, "it looks like a secret, and may be shown");
             }
@@ -82,7 +88,13 @@ impl Evaluator<'_> {
                 secrets.restricts_variables || (self.rules.guards_variables() && !all_open)
             }
         };
-        if matters {
+        let asks = match self.mode {
+            Mode::NoSandbox => matters,
+            Mode::Confined => false,
+            // A script in a file may do more than show files.
+            Mode::Outside => true,
+        };
+        if asks {
             self.secret_ask(value, None, why);
         }
     }

@@ -52,6 +52,11 @@ impl<'a> Anchors<'a> {
             && !(holds(run_dir, home) && holds(home, resolved))
     }
 
+    /// `path` from the run's directory on, or all of it if it is elsewhere.
+    pub fn within_run<'p>(&self, path: &'p str) -> &'p str {
+        paths::below(self.run_dir.resolved, path).unwrap_or(path)
+    }
+
     pub fn home(&self) -> &'a str {
         self.home.resolved
     }

@@ -1,5 +1,6 @@
 //! The policy file: JSON with comments, in pi-permission-system's format.
 
+mod abridge;
 pub mod json;
 mod permission;
 mod settings;
@@ -7,7 +8,9 @@ mod settings;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::Action;
+use crate::{Action, Condition};
+
+pub use abridge::without_named_commands;
 
 /// The name of the surface that lists secret files and variables.
 pub const SECRETS: &str = "secrets";
@@ -73,6 +76,12 @@ impl PolicyFile {
             rules.extend(entries.iter().map(|entry| (&**name, &*entry.pattern, entry.action)));
         }
         rules.into_iter()
+    }
+
+    /// Each rule's condition, if it has one, in the same order.
+    pub fn conditions(&self) -> impl Iterator<Item = Option<Condition>> + Send {
+        let entries = self.surfaces.iter().flat_map(|surface| &surface.entries);
+        Vec::from_iter(entries.map(|entry| entry.condition)).into_iter()
     }
 
     /// What it says of a call that no rule names, if anything.
@@ -145,6 +154,12 @@ pub struct Entry {
     pub unless_tracked: bool,
     /// Of a managed ask: the run's owner cannot allow it.
     pub second_person: bool,
+    /// What turns its ask into an allow.
+    pub condition: Option<Condition>,
+    /// `"sandbox": false`: the command that it allows runs outside the sandbox.
+    pub outside: bool,
+    /// `readSecrets`: patterns of the secrets that its command may read.
+    pub reads_secrets: Vec<String>,
 }
 
 /// A tool that is evaluated as `bash`.

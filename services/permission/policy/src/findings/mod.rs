@@ -28,6 +28,19 @@ pub struct Place<'a> {
     pub hosts: &'static [HostFiles],
     /// Their further config directories on that machine.
     pub accounts: &'a [Account],
+    /// What that machine promises to do for the call.
+    pub safeguards: Safeguards,
+    /// Whether `run_dir` was made for the run, and so holds nothing else.
+    pub is_scratch: bool,
+}
+
+/// The protections that the agent's machine can give a call.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Safeguards {
+    /// It can run a shell command in the sandbox.
+    pub sandbox: bool,
+    /// It can snapshot the run's directory first.
+    pub snapshots: bool,
 }
 
 /// What a call would do. It holds no verdict, so it can be evaluated again as facts arrive.
@@ -41,6 +54,16 @@ pub struct Analysis {
     pub(crate) findings: Vec<Finding>,
     /// A redirect opens a file, which a path such as `/dev/stdin` may then open again.
     pub(crate) redirects_input: bool,
+    pub(crate) safeguards: Safeguards,
+    pub(crate) is_scratch: bool,
+    /// The call runs shell commands, by whichever tool.
+    pub(crate) is_shell: bool,
+    /// It is one that the sandbox can hold, and there is a sandbox.
+    pub(crate) can_confine: bool,
+    /// The agent asks for it to run outside the sandbox.
+    pub(crate) asks_outside: bool,
+    /// It sets a variable, which may point a program at other settings or another server.
+    pub(crate) sets_variables: bool,
     /// The same call as the managed policy reads it, untouched by any scope's settings.
     pub(crate) managed: Option<Box<Analysis>>,
 }
@@ -96,6 +119,10 @@ pub(crate) struct Command {
     pub before_braces: Option<Vec<String>>,
     /// A transparent wrapper, which catch-all rules and the fallback ignore.
     pub only_if_named: bool,
+    /// No word is computed, or is a glob that may become an option.
+    pub is_spelt_out: bool,
+    /// For git, the directory that it works in, if that is certain.
+    pub git_directory: Option<String>,
 }
 
 /// The tools whose rules match a path.
@@ -221,6 +248,12 @@ impl Analysis {
             accounts: place.accounts.to_vec(),
             findings: Vec::new(),
             redirects_input: false,
+            safeguards: place.safeguards,
+            is_scratch: place.is_scratch,
+            is_shell: false,
+            can_confine: false,
+            asks_outside: false,
+            sets_variables: false,
             managed: None,
         }
     }

@@ -17,6 +17,9 @@ use crate::rules::{Index, Rule};
 use crate::{Action, RuleOrigin, RuleRef, paths, secret_text};
 use commands::CommandGrants;
 
+/// The surface of a grant that says `"sandbox": false`: its commands may run outside the sandbox.
+pub const OUTSIDE_SANDBOX: &str = "bash_outside_sandbox";
+
 /// A remembered approval.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grant {
@@ -42,6 +45,7 @@ pub struct GrantPattern {
 pub struct Grants {
     bash: Option<CommandGrants>,
     pub(crate) network: Option<NetworkRules>,
+    outside: Option<CommandGrants>,
     others: HashMap<String, Index<Arc<Rule>>>,
     by_pattern: HashMap<GrantPattern, Arc<Rule>>,
 }
@@ -49,6 +53,7 @@ pub struct Grants {
 /// What a grant must cover to override one ask.
 pub(crate) enum GrantNeed<'a> {
     Command(&'a Command, PatternWidth),
+    Outside(&'a Command, PatternWidth),
     Path { surface: &'a str, path: &'a str, is_directory: bool, width: PatternWidth },
     Mcp(&'a str),
     Skill(&'a str),
@@ -73,7 +78,7 @@ impl Grants {
         for (order, Grant { id, surface, pattern }) in grants.iter().cloned().enumerate() {
             let rules = by_surface.entry(surface.clone()).or_default();
             let source = RuleRef { surface, pattern, origin: RuleOrigin::Grant { id } };
-            rules.push(Arc::new(Rule { order, action: Action::Allow, reason: None, source }));
+            rules.push(Arc::new(Rule::plain(order, Action::Allow, source)));
         }
         let keyed = |rule: &Arc<Rule>| {
             let RuleRef { surface, pattern, .. } = rule.source.clone();
@@ -81,20 +86,29 @@ impl Grants {
         };
         let by_pattern = by_surface.values().flatten().map(keyed).collect();
         let bash = by_surface.remove("bash").map(CommandGrants::compile);
+        let outside = by_surface.remove(OUTSIDE_SANDBOX).map(CommandGrants::compile);
         let network = by_surface.remove(NETWORK).map(NetworkRules::compile);
         let entry = |rule: Arc<Rule>| (paths::expand_home(&rule.source.pattern, ""), rule);
         let index =
             |(surface, rules): (String, Vec<_>)| (surface, rules.into_iter().map(entry).collect());
-        Self { bash, network, by_pattern, others: by_surface.into_iter().map(index).collect() }
+        Self {
+            bash,
+            outside,
+            network,
+            by_pattern,
+            others: by_surface.into_iter().map(index).collect(),
+        }
     }
 
     pub(crate) fn covering(&self, grant_need: &GrantNeed, home: &str) -> Option<&Rule> {
         match *grant_need {
             GrantNeed::Command(_, PatternWidth::Exact)
+            | GrantNeed::Outside(_, PatternWidth::Exact)
             | GrantNeed::Path { width: PatternWidth::Exact, .. } => {
                 self.by_pattern.get(&grant_need.offer(home)?).map(Arc::as_ref)
             }
             GrantNeed::Command(command, _) => self.bash.as_ref()?.covering(command, home),
+            GrantNeed::Outside(command, _) => self.outside.as_ref()?.covering(command, home),
             GrantNeed::Path { surface, path, is_directory, .. } => {
                 let spellings = [Some(path.to_owned()), paths::abbreviate_home(path, home)];
                 spellings.into_iter().flatten().find_map(|path| {
@@ -129,7 +143,8 @@ impl Grants {
 pub fn without_secrets(surface: &str, pattern: &str) -> String {
     let mut pattern = pattern.trim();
     // Rules never see the assignments before a command, and their values are often secret.
-    while let Some((first, rest)) = pattern.split_once(' ').filter(|_| surface == "bash")
+    let is_command = matches!(surface, "bash" | OUTSIDE_SANDBOX);
+    while let Some((first, rest)) = pattern.split_once(' ').filter(|_| is_command)
         && first.split_once('=').is_some_and(|(name, _)| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric())

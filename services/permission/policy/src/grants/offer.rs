@@ -1,9 +1,9 @@
 //! The pattern to offer for an ask: wide enough to be of use again, and no wider.
 
-use super::without_secrets;
 use super::{
     Grant, GrantNeed, GrantPattern, Grants, PatternWidth, commands, literal, names, places,
 };
+use super::{OUTSIDE_SANDBOX, without_secrets};
 use crate::rules::network::NETWORK;
 
 /// A tool with such a name would be granted that whole surface.
@@ -20,6 +20,9 @@ impl GrantNeed<'_> {
                 let grants = Grants::compile(std::slice::from_ref(&grant));
                 grants.covering(&Self::Command(command, PatternWidth::Usual), home)?;
                 ("bash", grant.pattern)
+            }
+            Self::Outside(command, width) => {
+                (OUTSIDE_SANDBOX, Self::Command(command, width).offer(home)?.pattern)
             }
             Self::Path { surface, path, is_directory, width } => {
                 (surface, places::offer(surface, path, is_directory, width, home)?)

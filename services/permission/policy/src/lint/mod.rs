@@ -1,6 +1,7 @@
 //! Finds the rules of a valid policy file that do not do what they seem to.
 
 mod patterns;
+mod sandbox;
 mod secrets;
 mod shadows;
 mod surfaces;
@@ -10,7 +11,7 @@ use std::collections::HashMap;
 use jsonc_parser::ast::Value;
 
 use crate::file::json::{self, Fault, Field};
-use crate::{Action, ParseError, PolicyFile};
+use crate::{Action, Condition, ParseError, PolicyFile};
 
 pub use patterns::is_assignment;
 
@@ -22,6 +23,7 @@ struct Written<'a> {
     surface: &'a str,
     pattern: &'a str,
     action: Action,
+    condition: Option<Condition>,
     offset: usize,
 }
 
@@ -53,9 +55,11 @@ fn check_rules(file: &PolicyFile, permission: Field, faults: &mut Vec<Fault>) ->
                 surface: &surface.name,
                 pattern: &entry.pattern,
                 action: entry.action,
+                condition: entry.condition,
                 offset: key.key_offset,
             };
             faults.extend(patterns::lookalike(&rule));
+            faults.extend(sandbox::too_wide(&rule, entry));
             match surfaces::unconsulted(file, &rule).or_else(|| patterns::unmatchable(&rule)) {
                 Some(fault) => faults.push(fault),
                 None => live.push(rule),

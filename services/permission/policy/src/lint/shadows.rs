@@ -87,8 +87,11 @@ fn fault(rule: &Written, later: &Written) -> Fault {
         "the {} rule `{}` is overridden by the later {} rule `{}`, which matches all that it does",
         rule.surface, rule.pattern, later.surface, later.pattern
     );
-    let hint = match rule.action == later.action {
+    let hint = match (rule.action, rule.condition) == (later.action, later.condition) {
         true => "remove it, since both say the same".to_owned(),
+        false if rule.condition.is_some() => {
+            "the last match wins, so move this rule after it".to_owned()
+        }
         false => format!("the last match wins, so move this {} after it", rule.action),
     };
     Fault::new(rule.offset, message, hint)

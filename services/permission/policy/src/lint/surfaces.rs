@@ -20,7 +20,7 @@ pub(super) const OF_PATHS: &[&str] = &[
     "external_directory_write",
 ];
 const OF_NAMES: &[&str] = &["bash", "mcp", "skill", "network"];
-const PLAIN_TOOLS: &[&str] = &["web_fetch", "web_search", "task", "todo"];
+const PLAIN_TOOLS: &[&str] = &["web_fetch", "web_search", "task", "todo", "leave_sandbox"];
 /// Tools that another surface evaluates. Their own name can only tighten.
 const EVALUATED_AS: &[(&str, &str)] =
     &[("delete", "write"), ("rename", "write"), ("notebook_edit", "edit"), ("patch", "edit")];

@@ -2,6 +2,13 @@
 
 use crate::wildcard;
 
+/// An agent sets it to 1 to ask for a command to run outside the sandbox.
+pub(crate) const OUTSIDE_VARIABLE: &str = "BYLEAVE_OUTSIDE_SANDBOX";
+
+/// These change only how a program prints. A pager that runs something else is caught below.
+const STYLES: &str = "NO_COLOR CLICOLOR LANG LC_ALL TZ PAGER GH_PAGER GIT_PAGER AWS_PAGER \
+    GH_PROMPT_DISABLED GIT_TERMINAL_PROMPT";
+
 /// Any value changes which code is found or loaded.
 const LOADERS: &str = "PATH HOME CDPATH GLOBIGNORE BASH_ENV BASHOPTS SHELLOPTS PS4 ZDOTDIR XDG_CONFIG_HOME \
     BASH_FUNC_* BASH_CMDS BASH_ALIASES LD_* DYLD_* GCONV_PATH GIT_EXEC_PATH GIT_CONFIG* GIT_DIR GIT_TEMPLATE_DIR \
@@ -63,6 +70,10 @@ pub(crate) fn changes_what_runs(name: &str, value: &str) -> bool {
     listed(LOADERS)
         || (listed(PROGRAMS) && !is_harmless_program(value))
         || OPTION_LISTS.iter().any(|(variable, options)| *variable == name && loads(options))
+}
+
+pub(crate) fn only_styles_output(name: &str) -> bool {
+    STYLES.split_whitespace().any(|listed| listed == name)
 }
 
 pub(super) fn is_harmless_program(value: &str) -> bool {

@@ -69,10 +69,14 @@ impl CommandRules {
         spellings
             .extend(command.before_braces.as_ref().map(|typed| spell_all(typed, home).join(" ")));
         let counts = |rule: &&CommandRule| !(command.only_if_named && rule.rule.is_catch_all());
-        let action = |rule: Option<&CommandRule>| rule.map_or(default, |rule| rule.rule.action);
+        let strictness = |rule: Option<&CommandRule>| {
+            rule.map_or((default, true), |rule| rule.rule.strictness())
+        };
+        let is_broad =
+            |rule: &CommandRule| rule.rule.is_catch_all() || rule.rule.condition.is_some();
 
         let mut exact = self.last(&spellings).filter(counts);
-        if action(exact) == Action::Ask && exact.is_none_or(|rule| rule.rule.is_catch_all()) {
+        if strictness(exact).0 == Action::Ask && exact.is_none_or(is_broad) {
             let plain = programs::without_harmless_options(&words);
             exact = plain.and_then(|plain| self.last(&[plain])).filter(counts).or(exact);
         }
@@ -83,8 +87,8 @@ impl CommandRules {
                 later.rule.order > rule.rule.order && self.is_exception(later, rule, &spellings)
             };
             // Of two rules that agree, the one that names the command explains more.
-            let stricter = rule.rule.action > action(strictest)
-                || (rule.rule.action == action(strictest)
+            let stricter = rule.rule.strictness() > strictness(strictest)
+                || (rule.rule.strictness() == strictness(strictest)
                     && rule.rule.action != Action::Allow
                     && strictest.is_none_or(|held| held.rule.is_catch_all()));
             if stricter && !exact.into_iter().chain(respelt).any(excepted) {

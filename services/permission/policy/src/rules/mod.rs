@@ -19,7 +19,7 @@ pub(crate) use watch::Watch;
 use crate::access::Access;
 use crate::file::SECRETS;
 use crate::findings::{FileTool, SearchUse};
-use crate::{Action, Layer, Part, RuleOrigin, RuleRef, paths, wildcard};
+use crate::{Action, Condition, Layer, Part, RuleOrigin, RuleRef, paths, wildcard};
 use network::{NETWORK, NetworkRules};
 use secrets::{SecretRule, Secrets};
 
@@ -33,9 +33,27 @@ pub(crate) struct Rule {
     pub action: Action,
     pub reason: Option<String>,
     pub source: RuleRef,
+    /// What turns its ask into an allow.
+    pub condition: Option<Condition>,
+    /// Whether the command that it allows runs outside the sandbox.
+    pub outside: bool,
+    pub reads_secrets: Vec<String>,
 }
 
+/// Orders rules as their actions do, with an ask that has a condition below one that has none.
+pub(crate) type Strictness = (Action, bool);
+
 impl Rule {
+    /// A rule with no options.
+    pub fn plain(order: usize, action: Action, source: RuleRef) -> Self {
+        let (reason, condition, reads_secrets) = (None, None, Vec::new());
+        Self { order, action, reason, source, condition, outside: false, reads_secrets }
+    }
+
+    pub fn strictness(&self) -> Strictness {
+        (self.action, self.condition.is_none())
+    }
+
     pub fn is_catch_all(&self) -> bool {
         wildcard::is_catch_all(&self.source.pattern)
     }
@@ -135,6 +153,8 @@ pub(crate) struct Rules {
     pub infrastructure: Index<()>,
     /// Whether a path pattern starts with `./` or `../`, without which no path is spelled so.
     pub dotted: bool,
+    /// Whether any rule says `"sandbox": false`.
+    pub lets_out: bool,
     file_tools: [RuleSet; 6],
     /// By surface name, since other tools have no value to match.
     other_tools: Index<Arc<Rule>>,
@@ -158,9 +178,13 @@ impl Rules {
                         version: layer.version,
                     },
                 };
-                let reason = entry.reason.clone();
-                let rule =
-                    Arc::new(Rule { order: all.len(), action: entry.action, reason, source });
+                let rule = Arc::new(Rule {
+                    reason: entry.reason.clone(),
+                    condition: entry.condition,
+                    outside: entry.outside,
+                    reads_secrets: entry.reads_secrets.clone(),
+                    ..Rule::plain(all.len(), entry.action, source)
+                });
                 if surface.name == SECRETS {
                     let unless_tracked = entry.unless_tracked;
                     secrets.push(SecretRule { rule: rule.clone(), unless_tracked });
@@ -194,6 +218,12 @@ impl Rules {
         let path_set = |surface| set(surface, path_pattern);
         let covers_tool =
             |(_, rule): &&(String, Arc<Rule>)| wildcard::matches(&rule.source.pattern, "*");
+        // Not `on`: a surface with wildcards was written for tools, and limits no network.
+        let network = all.iter().filter(|(name, _)| name == NETWORK).map(|(_, rule)| rule.clone());
+        let mut network = NetworkRules::compile(network);
+        // An open network is for commands that someone allowed, and `confine` lets any run.
+        let confines = |rule: &Arc<Rule>| rule.condition.is_some_and(Condition::confines);
+        network.is_written |= on("bash").any(confines) || fallback.iter().any(confines);
         Self {
             fallback,
             unruled: Action::Ask,
@@ -202,10 +232,7 @@ impl Rules {
             mcp_baseline: on("mcp").find(|rule| rule.action == Action::Allow).cloned(),
             mcp_respelled: respelled::Respelled::compile(&all),
             skill: set("skill", str::to_owned),
-            // Not `on`: a surface with wildcards was written for tools, and limits no network.
-            network: NetworkRules::compile(
-                all.iter().filter(|(name, _)| name == NETWORK).map(|(_, rule)| rule.clone()),
-            ),
+            network,
             path: ["path_read", "path_write"].map(path_set),
             external_directory: ["external_directory_read", "external_directory_write"]
                 .map(path_set),
@@ -223,6 +250,7 @@ impl Rules {
                 surface != "bash"
                     && ["./", "../"].iter().any(|dots| rule.source.pattern.starts_with(dots))
             }),
+            lets_out: on("bash").any(|rule| rule.outside),
             file_tools: ["read", "write", "edit", "grep", "find", "ls"].map(path_set),
             other_tools: all.iter().filter(covers_tool).cloned().collect(),
             scopes: layers.iter().map(|layer| layer.scope.clone()).collect(),

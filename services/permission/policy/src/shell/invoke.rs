@@ -5,7 +5,7 @@ use super::syntax::Span;
 use super::value::{Argument, Stdin, Unknown};
 use super::walk::{Walked, Walker};
 use crate::access::Access;
-use crate::findings::Certainty;
+use crate::findings::{Certainty, Subject};
 use crate::programs::{self, Inner, Trust, Unwrapped};
 use crate::{built_in, paths};
 
@@ -49,6 +49,7 @@ impl Walker<'_> {
         }
         let Some(unwrapped) = programs::unwrap_command(&words) else {
             self.command(&words, before_braces, only_if_named, span.clone());
+            self.describe_command(arguments, at);
             self.operands(arguments, &words, &span, only_if_named, at)?;
             return Ok(self.builtin(arguments, &span, at));
         };
@@ -67,6 +68,22 @@ impl Walker<'_> {
         self.variables.assigned = assigned;
         self.printed = Unknown::Anything;
         flow
+    }
+
+    /// Adds what is certain about the command that was just noted.
+    fn describe_command(&mut self, arguments: &[Argument], at: &Directories) {
+        let last = self.analysis.findings.last_mut().map(|finding| &mut finding.subject);
+        let Some(Subject::Command(command)) = last else { return };
+        command.is_spelt_out = arguments.iter().all(|word| {
+            word.unknown_at.is_none()
+                && !(word.glob.is_some() && word.text.starts_with(['*', '?', '[', '-']))
+        });
+        if let Some((directory, _)) = programs::git_subcommand(&command.words)
+            && at.current() != "."
+            && !directory.contains(['$', '*', '?', '['])
+        {
+            command.git_directory = Some(paths::join(at.current(), directory));
+        }
     }
 
     fn wrapped(

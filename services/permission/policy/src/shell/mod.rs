@@ -54,6 +54,7 @@ pub(crate) fn analyse(
     if command.len() > MAX_COMMAND_BYTES {
         return Err(LimitError::COMMAND);
     }
+    analysis.is_shell = true;
     let budget = Budget(Cell::new(Budget::FULL));
     let mut walker = Walker::new(policy, command, &directory, &budget, analysis);
     let whole = 0..command.len();

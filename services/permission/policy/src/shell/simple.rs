@@ -101,6 +101,11 @@ impl Walker<'_> {
         if programs::changes_what_runs(name, &value.text) {
             self.unknowable(span.clone(), &format!("setting {name} changes what commands run"));
         }
+        if name == programs::OUTSIDE_VARIABLE {
+            self.analysis.asks_outside |= value.text == "1";
+        } else {
+            self.analysis.sets_variables |= !programs::only_styles_output(name);
+        }
         self.check_subscript(&value);
         // With `IFS` changed, an unquoted value splits in ways that are not followed.
         self.variables.untracked |= name == "IFS";

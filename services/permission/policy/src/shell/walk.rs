@@ -290,8 +290,14 @@ impl<'a> Walker<'a> {
         span: Span,
     ) {
         let words = words.iter().map(|word| word.as_ref().to_owned()).collect();
-        self.analysis
-            .push(Subject::Command(Command { words, before_braces, only_if_named }), Some(span));
+        let command = Command {
+            words,
+            before_braces,
+            only_if_named,
+            is_spelt_out: false,
+            git_directory: None,
+        };
+        self.analysis.push(Subject::Command(command), Some(span));
         if let Some(finding) = self.analysis.findings.last_mut() {
             finding.wrapper = self.wrapper;
         }

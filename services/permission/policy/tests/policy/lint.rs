@@ -1,6 +1,6 @@
 //! Warnings about rules that do nothing.
 
-use byleave_policy::{MAX_RULES, STARTER, lint};
+use byleave_policy::{CAREFUL, MAX_RULES, STARTER, lint};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Map, json};
 
@@ -54,6 +54,7 @@ fn each_kind_of_dead_rule_is_named_once() {
 #[test]
 fn rules_that_work_get_no_warning() {
     assert_eq!(lint(STARTER.as_bytes()).unwrap(), []);
+    assert_eq!(lint(CAREFUL.as_bytes()).unwrap(), []);
     for permission in [
         r#""bash": {"git *": "allow", "git push *": "deny"}, "*": "ask""#,
         r#""bash": {"git *": "deny", "git ?": "allow", "git ?*": "allow"}, "lsp": "allow""#,

@@ -12,6 +12,7 @@ mod limits;
 mod lint;
 mod managed;
 mod network;
+mod placement;
 mod properties;
 mod record;
 mod reports;

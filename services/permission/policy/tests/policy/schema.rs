@@ -38,8 +38,10 @@ fn schema_and_parser_agree_on_every_case_file() {
 fn schema_and_parser_agree_when_any_one_value_or_key_changes() {
     let valid = validator();
     let mut whole = value(EVERY_KEY).unwrap();
-    whole["permission"] =
-        json!({"*": "ask", "bash": {"a": "ask", "b": {"action": "deny", "reason": "r"}}});
+    whole["permission"] = json!({"*": "ask", "edit": {"a": {"action": "allow", "ifUndoable": true}},
+        "bash": {"a": "confine", "b": {"action": "deny", "reason": "r"},
+            "c": {"action": "allow", "sandbox": false, "ifReadOnly": true, "readSecrets": ["a"]},
+            "d": {"action": "confine", "unlessRisky": true}}});
     whole["shellTools"]["run"]["workdirArgument"] = json!("d");
     whole["grantLimits"] = json!({"scope": "run", "maxSeconds": 60, "customPatterns": false});
     whole["commandEffects"]["x"]["unlessOption"] = json!(["-o"]);
@@ -54,7 +56,7 @@ fn schema_and_parser_agree_when_any_one_value_or_key_changes() {
 }
 
 fn changes(value: &Value) -> Vec<Value> {
-    let others = json!([null, true, 0, -1, 1, 1.5, 5.0, "", "é", "allow", "deny", "read", "bell",
+    let others = json!([null, true, 0, -1, 1, 1.5, 5.0, "", "é", "allow", "deny", "confine", "read", "bell",
         "é".repeat(500), "é".repeat(501), [], [""], ["write"], [1], {}, {"action": "allow"}]);
     let mut changed = others.as_array().unwrap().clone();
     if let Value::Array(items) = value {

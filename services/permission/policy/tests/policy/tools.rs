@@ -1,14 +1,14 @@
-//! The tool vocabulary, places, and the starter policy.
+//! The tool vocabulary, places, and the careful policy.
 
-use byleave_policy::{Action, CallRef, Facts, Place, STARTER};
+use byleave_policy::{Action, CAREFUL, CallRef, Facts, Place};
 use serde_json::json;
 
 use crate::world::{ALLOW_ALL, World, answer, compile, decide};
 
 #[test]
-fn the_starter_allows_reading_denies_secrets_and_asks_for_the_rest() {
+fn the_careful_policy_allows_reading_denies_secrets_and_asks_for_the_rest() {
     World::new().expect(
-        &compile(&[STARTER]),
+        &compile(&[CAREFUL]),
         r#"
         allow @read {"path": "src/lib.rs"}
         allow @todo {}

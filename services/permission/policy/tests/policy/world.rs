@@ -70,7 +70,7 @@ impl World {
             home: &self.home,
             state_dir: &self.state_dir,
             hosts: byleave_hosts::guarded_files(),
-            accounts: &[],
+            ..Place::default()
         }
     }
 
@@ -138,6 +138,14 @@ pub fn answer(need: NeedFacts) -> Facts {
         }
         paths.extend(matches.clone());
         facts.searches.insert(search.id, Some(matches));
+    }
+    for directory in need.git {
+        let top = Path::new(&directory).ancestors().find(|top| top.join(".git").exists());
+        let fact = |top: &Path| GitFact {
+            git_dir: top.join(".git").to_str().unwrap().to_owned(),
+            has_submodules: top.join(".gitmodules").exists(),
+        };
+        facts.git.insert(directory.clone(), top.map(fact).unwrap_or_default());
     }
     for path in paths {
         let mut resolved = PathBuf::new();

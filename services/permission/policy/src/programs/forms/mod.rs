@@ -111,7 +111,8 @@ static ROWS: LazyLock<HashMap<String, &'static Row>> = LazyLock::new(|| {
     table::ROWS.iter().flat_map(named).collect()
 });
 
-fn spellings(names: &str) -> impl Iterator<Item = String> {
+/// Each command of a list in which commas separate commands, and `|` the choices for one word.
+pub(super) fn spellings(names: &str) -> impl Iterator<Item = String> {
     names.split(',').flat_map(|command| {
         command.split_whitespace().fold(vec![String::new()], |starts, choices| {
             let longer = |start: &String| {

@@ -47,7 +47,7 @@ pub(super) const READING_NOUNS: &str =
 const SECRET_NOUNS: &str = "secret secrets credential credentials token tokens password keys";
 
 /// Scripts that by custom build or check a project, and do no more with other arguments.
-pub(super) const CHECKING_TASKS: &str = "test tests lint check typecheck build fmt format bench";
+pub(crate) const CHECKING_TASKS: &str = "test tests lint check typecheck build fmt format bench";
 
 /// What other programs run without being asked to: git's own files and hooks, CI, editors' tasks,
 /// shells' startup files. These are wildcard patterns for one name in a path, in lower case.
@@ -70,7 +70,7 @@ const SELF_RUNNING_BELOW: &[(&str, &str)] = &[
     ("site-packages", "*.pth"),
 ];
 
-pub(super) fn listed(list: &str, word: &str) -> bool {
+pub(crate) fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|item| item == word)
 }
 
