@@ -78,6 +78,7 @@ for tool in "$@"; do
     oidc-provider) pin oidc-provider file_from_npm oidc-provider 9.16.1 lib/index.js oidc-provider ;;
     openssl) pin openssl from_conda openssl 3.6.0 ;;
     python) pin python from_pypi grpcio-tools 1.86.0 ruff==0.17.8 mypy==2.5.0 types-grpcio==1.85.0.20261028 types-protobuf==7.37.0.20261218 ;;
+    pytest) pin pytest from_conda pytest 8.4.2 ;;
     helm) pin helm from_conda kubernetes-helm 4.2.0 ;;
     kubectl) pin kubectl from_conda kubernetes-client 1.34.3 ;;
     kube-apiserver) pin kube-apiserver from_conda kubernetes-server 1.34.3 ;;

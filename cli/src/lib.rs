@@ -17,17 +17,19 @@ struct Cli {
     command: commands::Command,
 }
 
-/// A hook runs before every tool call, so it does not wait for the other commands to be described.
+/// These run for every tool call, so they do not wait for the other commands to be described.
 #[derive(Parser)]
 #[command(name = "byleave")]
-enum OnlyHook {
+enum PerCall {
     Hook(byleave_hook::Args),
+    Confine(byleave_sandbox::Args),
 }
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
-    let result = match OnlyHook::try_parse() {
-        Ok(OnlyHook::Hook(args)) => byleave_hook::run(&args),
+    let result = match PerCall::try_parse() {
+        Ok(PerCall::Hook(args)) => byleave_hook::run(&args),
+        Ok(PerCall::Confine(args)) => byleave_sandbox::confine(&args),
         Err(_) => run_any_command(),
     };
     match result {

@@ -6,9 +6,18 @@ use tokio::process::Command;
 #[tokio::test]
 #[ignore = "needs Cerbos and PostgreSQL: run tests/full.sh"]
 async fn every_measure_gets_only_right_answers() {
-    for measure in
-        ["decisions", "hook", "engine", "scale", "waiters", "sizes", "team", "tenants", "soak"]
-    {
+    for measure in [
+        "decisions",
+        "hook",
+        "confine",
+        "engine",
+        "scale",
+        "waiters",
+        "sizes",
+        "team",
+        "tenants",
+        "soak",
+    ] {
         let mut load = Command::new(env!("CARGO_BIN_EXE_byleave-load"));
         let printed = load.args(["--smoke", measure]).run().await.success();
         let report: serde_json::Value =

@@ -18,6 +18,7 @@ mod browser;
 mod claude_code;
 mod clients;
 mod commands;
+mod confine;
 mod console;
 mod context;
 mod control;

@@ -45,6 +45,8 @@ enum Measure {
     Decisions,
     /// The whole hook process beside OpenMoat's
     Hook,
+    /// What the sandbox adds to a command
+    Confine,
     /// Analysis and verdict alone
     Engine,
     /// 10,000 rules, and a million stored decisions
@@ -99,6 +101,7 @@ async fn main() {
         match measure {
             Measure::Decisions => measures::decisions::run(effort, report).await,
             Measure::Hook => measures::hook::run(effort, report).await,
+            Measure::Confine => measures::confine::run(effort, report).await,
             Measure::Engine => measures::engine::run(effort, report),
             Measure::Scale => measures::scale::run(effort, report).await,
             Measure::Waiters => measures::waiters::run(effort, report).await,

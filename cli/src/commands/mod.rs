@@ -86,6 +86,8 @@ pub enum Command {
     Hook(hook::Args),
     Completions(completions::Args),
     #[command(hide = true)]
+    Confine(byleave_sandbox::Args),
+    #[command(hide = true)]
     Detach,
     #[command(hide = true)]
     Keep(lease_keeper::Args),
@@ -129,6 +131,7 @@ impl Command {
             Self::Restore(args) => on_this_thread(backup::restore(args)),
             Self::Prune(args) => on_this_thread(prune::run(args)),
             Self::Hook(args) => hook::run(&args),
+            Self::Confine(args) => byleave_sandbox::confine(&args),
             Self::Detach => detach::run(),
         }
     }

@@ -10,7 +10,7 @@ mod settings;
 
 pub use home::{Home, TokenFile, file};
 pub use replace::replace_file;
-pub use settings::{Authorizers, Settings, expand_home, parse_toml};
+pub use settings::{Authorizers, SandboxMode, Settings, expand_home, parse_toml};
 
 /// An environment variable, where an empty one counts as unset.
 pub fn env(name: &str) -> Option<String> {

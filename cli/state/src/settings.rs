@@ -41,6 +41,8 @@ pub struct Settings {
     pub hold_gates_at_terminal: bool,
     /// Whether asks go to the host's own dialog, where it has one.
     pub ask_in_host: bool,
+    /// Whether commands run in a sandbox where this machine has one: "auto" or "off".
+    pub sandbox: SandboxMode,
     /// Where browsers reach the server, for links. By default, its own address.
     pub public_url: String,
     /// Whether a local server tells the desktop when a gate waits.
@@ -66,6 +68,15 @@ pub struct Settings {
     judge: Option<byleave_judge::Settings>,
     /// The URL of a link in the authorizer chain.
     authorizers: BTreeMap<String, String>,
+}
+
+/// The `sandbox` setting. Without a sandbox, the action `confine` asks.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "the schema would then list no plain choices")]
+pub enum SandboxMode {
+    Auto,
+    Off,
 }
 
 /// `[project.NAME]`, by the project's id or name.
@@ -97,6 +108,7 @@ impl Default for Settings {
             trusted_folders: Vec::new(),
             hold_gates_at_terminal: false,
             ask_in_host: false,
+            sandbox: SandboxMode::Auto,
             public_url: String::new(),
             desktop_notifications: true,
             webhook: BTreeMap::new(),

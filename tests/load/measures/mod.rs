@@ -1,6 +1,7 @@
 //! One module for each measure.
 
 pub mod bulk;
+pub mod confine;
 pub mod decisions;
 pub mod engine;
 pub mod hook;

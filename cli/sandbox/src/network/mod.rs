@@ -44,8 +44,9 @@ impl Network {
     /// The network, and the channel for [`start_helper`], which is a socket. `None` if no policy
     /// has `network` rules, or this process has no network: the sandbox then shares what it has.
     pub fn new(setup: Setup) -> io::Result<Option<(Self, OwnedFd)>> {
-        let mut policies = setup.inherited.iter().chain([&setup.policy]);
-        if !policies.any(|policy| policy.limits_network()) || is_cut_off() {
+        let is_limited =
+            setup.inherited.iter().chain([&setup.policy]).any(|it| it.limits_network());
+        if !is_limited || is_cut_off() {
             return Ok(None);
         }
         let (channel, inside) = helper::channel()?;

@@ -20,6 +20,7 @@ use super::install;
 use byleave_client::{Client, rpc};
 use byleave_hook as hook;
 use byleave_output::{self as output, Format, json, text};
+use byleave_sandbox::Bubblewrap;
 use byleave_state::{
     Home, Settings, TokenFile,
     adapters::{Choice, Launcher, STAGES, Table, Tables},
@@ -27,7 +28,7 @@ use byleave_state::{
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
 
-/// Check the settings, each stage's binary, the server, the tokens, the policy, tracked secrets and the hooks
+/// Check the settings, each stage's binary, the server, the tokens, the policy, tracked secrets, the sandbox and the hooks
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave validate\n  byleave validate --config .bmad-loop/policy.toml --json"
@@ -77,6 +78,7 @@ pub async fn run(args: Args) -> Result<()> {
             let mut findings = vec![Finding::of("settings", Ok("the settings can be read".into()))];
             let used = adapters(&tables, &settings, &mut findings).await;
             server(&home, &mut findings).await;
+            findings.push(sandbox(&home, &settings));
             hooks(&home, &settings, &used, &mut findings)?;
             managed(args.root.as_deref().unwrap_or("/".as_ref()), &settings, &mut findings);
             findings
@@ -214,6 +216,19 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
         Err(error) => Finding::warning("policy", format!("it cannot be read: {error}; use a member's token")),
     });
     findings.extend(tracked::findings(&client).await);
+}
+
+/// Without a sandbox nothing is unsafe, but the commands that it would have held ask.
+fn sandbox(home: &Home, settings: &Settings) -> Finding {
+    match byleave_sandbox::probe_again(home, settings) {
+        Ok(Bubblewrap { path, overlays }) => {
+            let caches =
+                if overlays { "" } else { ", with no overlays, so most caches start empty" };
+            let found = Finding::of("sandbox", Ok(format!("{path} confines commands{caches}")));
+            Finding { detail: json!({"bubblewrap": path, "overlays": overlays}), ..found }
+        }
+        Err(why) => Finding::warning("sandbox", format!("`confine` asks, because {why}")),
+    }
 }
 
 fn managed(root: &Path, settings: &Settings, findings: &mut Vec<Finding>) {

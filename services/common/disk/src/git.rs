@@ -1,6 +1,6 @@
 //! The git repository that a directory is in.
 
-mod config;
+pub mod config;
 mod reach;
 mod work_tree;
 

@@ -134,6 +134,40 @@ pub(crate) fn sign_in_patterns(hosts: &[HostFiles]) -> impl Iterator<Item = Stri
     sets.flat_map(|set| set.names).map(|name| format!("*/{name}"))
 }
 
+/// Absolute patterns for the sign-ins in each account's directory.
+pub(crate) fn sign_in_paths(hosts: &[HostFiles], home: &str, accounts: &[Account]) -> Vec<String> {
+    let mut patterns = Vec::new();
+    for host in hosts {
+        let accounts = accounts.iter().filter(|account| account.host == host.host);
+        // The wildcard covers a sibling such as `.claude-work`.
+        let usual = paths::join(home, &format!("{}*", host.default_config));
+        let configs = Vec::from_iter(accounts.map(|it| it.config_dir.clone()).chain([usual]));
+        let data = [paths::join(home, ".local/share")];
+        for set in host.files.sign_ins {
+            let bases = if set.base == Base::Config { configs.as_slice() } else { &data };
+            let dirs = bases.iter().map(|base| paths::join(base, set.dir));
+            patterns
+                .extend(dirs.flat_map(|dir| set.names.iter().map(move |it| paths::join(&dir, it))));
+        }
+    }
+    patterns
+}
+
+/// Patterns in lower case, of which the path of each guarded file holds one.
+pub(crate) fn stems(hosts: &[HostFiles], accounts: &[Account]) -> impl Iterator<Item = String> {
+    let mut stems = Vec::from_iter(accounts.iter().map(|it| it.config_dir.to_ascii_lowercase()));
+    for host in hosts.iter().chain([&OWN]) {
+        for set in host.files.settings.iter().chain(host.files.sign_ins) {
+            match (set.base, set.dir) {
+                (Base::Config, "") => stems.push(host.default_config.to_owned()),
+                (_, "") => stems.extend(set.names.iter().map(|&name| name.to_owned())),
+                (_, dir) => stems.push(dir.to_owned()),
+            }
+        }
+    }
+    stems.into_iter()
+}
+
 /// `path` from each of its components on.
 fn tails(path: &str) -> impl Iterator<Item = &str> {
     let first = path.trim_start_matches('/');

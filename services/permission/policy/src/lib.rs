@@ -61,6 +61,7 @@ mod wildcard;
 
 pub use byleave_tool_call::CallRef;
 pub use endpoint::{Endpoint, LISTEN, LOCALHOST, is_private};
+pub use evaluate::{FileKind, FileRules, PathPatterns, Restriction, Watchlist};
 pub use facts::{
     Facts, GitFact, IgnoreFiles, NeedFacts, PathFact, PathKind, Search, Symlinks, Traversal,
 };

@@ -1,22 +1,32 @@
-//! The remotes in a repository's `config`. A line that git would refuse hides no other.
+//! A git config file. A line that git would refuse hides no other.
 
-/// Each remote's name and URL, in the file's order.
-pub fn remote_urls(config: &str) -> Vec<(String, String)> {
-    let (mut remote, mut urls) = (None, Vec::new());
-    for mut line in config.lines().map(str::trim) {
+/// Each key and value, in the file's order. A key is as `git config --list` prints it.
+pub fn entries(config: &str) -> Vec<(String, String)> {
+    let (mut prefix, mut entries) = (String::new(), Vec::new());
+    for mut line in config.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
         if let Some((section, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']'))
         {
-            let named = section.split_once([' ', '\t', '.']);
-            let named = named.filter(|(kind, _)| kind.eq_ignore_ascii_case("remote"));
-            (remote, line) = (named.map(|(_, name)| name.trim().trim_matches('"')), rest);
+            prefix = match section.split_once([' ', '\t', '.']) {
+                Some((kind, name)) => {
+                    format!("{}.{}", kind.to_ascii_lowercase(), name.trim().trim_matches('"'))
+                }
+                None => section.to_ascii_lowercase(),
+            };
+            line = rest;
         }
-        if let Some((name, (key, url))) = remote.zip(line.split_once('='))
-            && key.trim().eq_ignore_ascii_case("url")
-        {
-            urls.push((name.to_owned(), value(url)));
+        if let Some((key, written)) = line.split_once('=') {
+            entries.push((format!("{prefix}.{}", key.trim().to_ascii_lowercase()), value(written)));
         }
     }
-    urls
+    entries
+}
+
+/// Each remote's name and URL, in the file's order.
+pub(super) fn remote_urls(config: &str) -> Vec<(String, String)> {
+    let named = |(key, url): (String, String)| {
+        Some((key.strip_prefix("remote.")?.strip_suffix(".url")?.to_owned(), url))
+    };
+    entries(config).into_iter().filter_map(named).collect()
 }
 
 /// A value without its quotes, escapes and comment.

@@ -1,5 +1,6 @@
 //! Matches each finding against the rules, and combines the parts into a verdict.
 
+mod confinement;
 mod needs;
 mod network;
 mod path;
@@ -19,6 +20,7 @@ use crate::{
     Action, Analysis, Cause, Condition, Enforcement, Facts, GrantPattern, Grants, NeedFacts, Part,
     PathKind, Place, Policy, RuleRef, Verdict,
 };
+pub use confinement::{FileKind, FileRules, PathPatterns, Restriction, Watchlist};
 use placement::{Mode, Notes};
 use spelling::Anchors;
 

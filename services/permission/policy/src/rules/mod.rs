@@ -294,6 +294,12 @@ impl Rules {
         }
     }
 
+    /// Every rule that applies to `surface`.
+    pub fn on(&self, surface: &'static str) -> impl Iterator<Item = &Rule> {
+        let applying = self.all.iter().filter(move |(name, _)| wildcard::matches(name, surface));
+        applying.map(|(_, rule)| rule.as_ref())
+    }
+
     pub fn other_tool(&self, name: &str) -> Option<&Rule> {
         self.other_tools.last(name).map(Arc::as_ref)
     }

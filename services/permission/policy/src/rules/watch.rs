@@ -16,7 +16,17 @@ impl Watch {
     /// Covers each deny and ask among `rules` that singles files out.
     pub fn of<'a>(rules: impl Iterator<Item = &'a Rule>) -> Self {
         let targeted = rules.filter(|rule| rule.action != Action::Allow && !rule.is_catch_all());
-        let patterns = BTreeSet::from_iter(targeted.map(|rule| loosen(&rule.source.pattern)));
+        Self::covering(targeted.map(|rule| rule.source.pattern.as_str()))
+    }
+
+    /// Covers each of these patterns of a policy file.
+    pub fn covering<'a>(patterns: impl Iterator<Item = &'a str>) -> Self {
+        Self::exactly(patterns.map(loosen))
+    }
+
+    /// Of patterns that are already loose.
+    pub fn exactly(patterns: impl Iterator<Item = String>) -> Self {
+        let patterns = BTreeSet::from_iter(patterns);
         let index = patterns.iter().map(|pattern| (pattern.clone(), ())).collect();
         Self { patterns: Vec::from_iter(patterns), index }
     }
