@@ -1,6 +1,6 @@
 //! Facts about an agent's disk, which may be on another machine: resolved paths, globs and searches.
 
-mod at_hand;
+mod cached_lookup;
 mod gather;
 pub mod git;
 mod patterns;
@@ -61,7 +61,7 @@ impl Disk {
         if !self.reads(machine) {
             return Ok(Err(need));
         }
-        at_hand::learn(&mut need, &mut facts);
+        cached_lookup::learn(&mut need, &mut facts);
         if need == NeedFacts::default() {
             return Ok(Ok(facts));
         }

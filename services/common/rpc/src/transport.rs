@@ -1,7 +1,6 @@
 //! What a generated client sits on: a service in this process, or one across the network.
 
-pub(crate) mod coalescing;
-pub(crate) mod replicas;
+mod replicas;
 
 use std::{
     convert::Infallible,
@@ -15,12 +14,9 @@ use std::{
 
 use futures::TryFutureExt;
 use http::{HeaderValue, Uri, header::AUTHORIZATION};
-use hyper_util::{
-    client::{
-        legacy::connect::{HttpConnector, proxy::Tunnel},
-        proxy::matcher::Matcher,
-    },
-    rt::TokioIo,
+use hyper_util::client::{
+    legacy::connect::{HttpConnector, proxy::Tunnel},
+    proxy::matcher::Matcher,
 };
 use tonic::{
     Status,
@@ -172,8 +168,7 @@ pub(crate) fn trusting(ca: Option<&Path>) -> Result<ClientTlsConfig> {
 
 /// It connects on first use.
 fn channel(endpoint: &Endpoint) -> Channel {
-    let coalescing = |socket: TokioIo<_>| TokioIo::new(coalescing::Coalescing(socket.into_inner()));
-    endpoint.connect_with_connector_lazy(tcp().map_response(coalescing))
+    endpoint.connect_with_connector_lazy(tcp())
 }
 
 /// The same, through the proxy that `HTTPS_PROXY` and `NO_PROXY` name for an https endpoint.

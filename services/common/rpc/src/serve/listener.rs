@@ -2,14 +2,14 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use futures::{StreamExt, TryStreamExt, future::ready};
+use futures::{StreamExt, future::ready};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
 
 use super::{admission::Admission, certificate::Certificate};
-use crate::{Handler, transport::coalescing::Coalescing};
+use crate::Handler;
 use byleave_domain::{Error, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -65,11 +65,7 @@ pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) 
     let serving = async {
         let Some(tls) = listener.tls else {
             return server
-                .serve_with_incoming_shutdown(
-                    app,
-                    connections.map_ok(Coalescing),
-                    shutdown.cancelled(),
-                )
+                .serve_with_incoming_shutdown(app, connections, shutdown.cancelled())
                 .await;
         };
         // A client that fails or stalls in its handshake holds up no other.

@@ -1,11 +1,11 @@
-//! Facts that Linux already has in memory, which take no other thread since they cannot block.
+//! Resolves the paths that are in Linux's cache. That cannot block, so it needs no other thread.
 
 use byleave_proto::v1::{Facts, NeedFacts, PathFact, PathKind};
 
 /// More would keep other calls waiting for this thread.
 const MOST_PATHS: usize = 64;
 
-/// Adds what is at hand to `facts`, and takes it out of `need`.
+/// Adds the cached paths to `facts`, and takes it out of `need`.
 pub(super) fn learn(need: &mut NeedFacts, facts: &mut Facts) {
     if need.paths.len() > MOST_PATHS || !need.check_tracked.is_empty() {
         return;
