@@ -149,4 +149,10 @@ pub enum DecodeError {
     /// It is a tool call with text that each program would repair in its own way.
     #[error("it holds text that is not Unicode, such as a lone surrogate; send it without that")]
     NotUnicode,
+    /// Parsing it would take too much memory.
+    #[error(
+        "it is over the limit on JSON values, which is {}",
+        byleave_tool_call::MAX_INPUT_VALUES
+    )]
+    TooManyValues,
 }

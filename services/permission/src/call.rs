@@ -4,7 +4,7 @@
 
 use byleave_domain::{Error, Result, Stamp, ids, limits};
 use byleave_proto::v1::{Call, Decision, Subagent};
-use byleave_tool_call::{InputError, MAX_INPUT_DEPTH, RedactedCall, ToolCall};
+use byleave_tool_call::{InputError, MAX_INPUT_DEPTH, MAX_INPUT_VALUES, RedactedCall, ToolCall};
 
 const MAX_SUBAGENT_DEPTH: usize = 100;
 
@@ -98,6 +98,9 @@ where
     C::try_from((tool, input_json)).map_err(|error| match error {
         InputError::TooDeep => {
             Error::Limit { name: "the nesting of a call's input", limit: MAX_INPUT_DEPTH }
+        }
+        InputError::TooManyValues => {
+            Error::Limit { name: "the values in a call's input", limit: MAX_INPUT_VALUES }
         }
         _ => Error::Invalid(format!("`call.input_json` {error}")),
     })

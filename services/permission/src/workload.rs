@@ -23,7 +23,7 @@ use byleave_domain::{Error, Result};
 use byleave_proto::v1::Call;
 use byleave_tool_call::Tool;
 
-/// Analysing a shell command takes up to 250 times its size in memory.
+/// Analysing a shell command takes up to 400 times its size in memory.
 const LARGE_COMMAND_BYTES: usize = 32 << 10;
 const SLOW: Duration = Duration::from_millis(20);
 /// How long one slow call makes its owner's calls count as costly.

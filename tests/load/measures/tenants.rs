@@ -92,7 +92,9 @@ async fn worst(laptop: &Laptop, owner: &str, command_bytes: usize, body_bytes: u
             json!({"path": "notes.txt", "content": "a\n".repeat(body_bytes / 3)}).to_string(),
         ),
         // Parsed JSON is largest where its values are smallest.
-        ("import", format!(r#"{{"rows": [{}0]}}"#, "0,".repeat(body_bytes / 2))),
+        ("import", format!(r#"{{"rows": [{}0]}}"#, r#"{"a":0},"#.repeat(body_bytes / 160))),
+        // The most words that are parsed.
+        ("bash", long("echo", " a", command_bytes * 28 / 100)),
     ];
     // Just too short to be made to wait for each other.
     calls.extend(vec![("bash", long("cat", " a", command_bytes * 31 / 1024)); 24]);

@@ -10,6 +10,9 @@ impl HostEvent {
     /// [`Host::decode`], with U+FFFD for what is not Unicode. A tool call is never repaired, since
     /// the call that is evaluated must be the call that runs.
     pub fn read(host: &dyn Host, payload: &[u8]) -> Result<Self, DecodeError> {
+        if byleave_tool_call::has_too_many_values(payload) {
+            return Err(DecodeError::TooManyValues);
+        }
         host.decode(payload).or_else(|error| {
             match host.decode(repaired(payload).ok_or(error)?.as_bytes())? {
                 Self { kind: EventKind::ToolCall(_), .. } => Err(DecodeError::NotUnicode),

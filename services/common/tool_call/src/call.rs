@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Tool, field};
+use crate::{Tool, field, has_too_many_values};
 
 /// How deeply a call's input may nest.
 pub const MAX_INPUT_DEPTH: usize = 100;
@@ -41,6 +41,9 @@ pub enum InputError {
     /// It nests deeper than [`MAX_INPUT_DEPTH`].
     #[error("is nested too deeply")]
     TooDeep,
+    /// It holds more than [`crate::MAX_INPUT_VALUES`].
+    #[error("holds too many values")]
+    TooManyValues,
 }
 
 impl CallRef<'_> {
@@ -55,6 +58,9 @@ impl TryFrom<(String, &str)> for ToolCall {
     type Error = InputError;
 
     fn try_from((name, json): (String, &str)) -> Result<Self, InputError> {
+        if has_too_many_values(json.as_bytes()) {
+            return Err(InputError::TooManyValues);
+        }
         let input = match serde_json::from_str(if json.trim().is_empty() { "{}" } else { json }) {
             Ok(input) if depth(&input) > MAX_INPUT_DEPTH => Err(InputError::TooDeep),
             Ok(input @ Value::Object(_)) => Ok(input),
@@ -65,6 +71,12 @@ impl TryFrom<(String, &str)> for ToolCall {
             }
             Err(error) => Err(InputError::NotJson(error)),
         }?;
+        // MCP arguments may come as JSON in a string, which is decoded later.
+        let mut encoded =
+            [field::ARGUMENTS, field::ARGS].into_iter().filter_map(|key| input.get(key)?.as_str());
+        if encoded.any(|json| has_too_many_values(json.as_bytes())) {
+            return Err(InputError::TooManyValues);
+        }
         Ok(Self { name, input })
     }
 }

@@ -9,8 +9,10 @@ mod call;
 pub mod field;
 pub mod label;
 mod redacted;
+mod size;
 mod tool;
 
 pub use call::{AsCallRef, CallRef, InputError, MAX_INPUT_DEPTH, ToolCall};
 pub use redacted::{MASK, RedactedCall};
+pub use size::{MAX_INPUT_VALUES, has_too_many_values};
 pub use tool::{MCP_RESOURCE_TOOLS, Tool};

@@ -110,3 +110,12 @@ fn work_that_would_explode_asks() {
     let heredoc = format!("cat > x <<'E'\n{}E", "some text\n".repeat(100_000));
     assert_eq!(world.bash(&policy, &heredoc).action, Action::Allow);
 }
+
+#[test]
+fn a_command_with_too_many_words_to_parse_asks() {
+    let (world, policy) = (World::new(), compile(&[ALLOW_ALL]));
+    for (words, action) in [(" a", Action::Ask), ("$a", Action::Ask), ("aa", Action::Allow)] {
+        let verdict = world.bash(&policy, &format!("true {}", words.repeat(160_000)));
+        assert_eq!(verdict.action, action, "{words}");
+    }
+}

@@ -13,6 +13,13 @@ pub(super) fn is_far_too_deep(text: &str) -> bool {
             || most_open(&without_quoted(text)) > MAX_OPEN)
 }
 
+/// shuck takes most of a kilobyte for each word and expansion, and a command can have half a million.
+pub(super) fn has_too_many_words(text: &str) -> bool {
+    const MAX_WORDS: usize = 150_000;
+    let words = || without_quoted(text).matches([' ', '\t', '\n', ';', '&', '|', '<', '>']).count();
+    text.len() > MAX_WORDS && words() + text.matches(['$', '`']).count() > MAX_WORDS
+}
+
 /// The most brackets of one kind that are open at once.
 pub(super) fn most_open(text: &str) -> usize {
     let most = |(opener, closer)| {

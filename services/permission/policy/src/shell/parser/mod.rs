@@ -19,7 +19,7 @@ use shuck_parser::parser::Parser;
 use super::syntax::{Assignment, Node, Piece, Redirect, Span, Word};
 use super::{Budget, with_stack};
 use crate::LimitError;
-use guards::{is_far_too_deep, is_plain_array, is_unparsable, most_open};
+use guards::{has_too_many_words, is_far_too_deep, is_plain_array, is_unparsable, most_open};
 use words::Context;
 
 /// shuck stops itself after using 1.5 MiB of stack.
@@ -56,7 +56,10 @@ pub(super) fn parse(source: &Source) -> Result<Node, LimitError> {
     if source.depth > crate::MAX_NESTING || is_far_too_deep(source.text) {
         return Err(LimitError::NESTING);
     }
-    if !source.budget.spend(source.text.len()) || is_unparsable(source.text) {
+    if !source.budget.spend(source.text.len())
+        || is_unparsable(source.text)
+        || has_too_many_words(source.text)
+    {
         return Ok(unreadable());
     }
     stacker::maybe_grow(PARSER_STACK, 4 * PARSER_STACK, || {
