@@ -16,6 +16,7 @@ async fn every_measure_gets_only_right_answers() {
         "sizes",
         "team",
         "tenants",
+        "snapshots",
         "soak",
     ] {
         let mut load = Command::new(env!("CARGO_BIN_EXE_byleave-load"));

@@ -59,3 +59,4 @@ mod sign_in;
 mod team;
 mod tls;
 mod unattended;
+mod undo;

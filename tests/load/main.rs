@@ -59,6 +59,8 @@ enum Measure {
     Team,
     /// One person's hook while others flood the server; then commands on much data
     Tenants,
+    /// A snapshot of 100,000 files beside `git status`
+    Snapshots,
     /// Twenty minutes of mixed work
     Soak,
 }
@@ -111,6 +113,7 @@ async fn main() {
                 measures::tenants::run(effort, report).await;
                 measures::bulk::run(effort, report).await;
             }
+            Measure::Snapshots => measures::snapshots::run(effort, report).await,
             Measure::Soak => measures::soak::run(effort, report).await,
         }
     }

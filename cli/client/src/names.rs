@@ -1,6 +1,6 @@
 //! From what a person types to the id that the API wants.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use byleave_proto::v1::*;
 
 use super::{Client, rpc};
@@ -8,6 +8,9 @@ use super::{Client, rpc};
 /// The characters of an id after its dash.
 const WHOLE_ID_CHARS: usize = 16;
 const CANDIDATES: u32 = 5;
+
+/// The name of the newest run.
+const LAST: &str = "last";
 
 /// The one id that starts with `typed`, before or after its dash. With none, `typed` stays as it
 /// is, for the server to refuse.
@@ -53,11 +56,18 @@ impl Client {
         Err(error.into())
     }
 
-    /// The id of the run that starts with this. Empty for `None`.
+    /// The id of the run that starts with this, or of the newest for `last`. Empty for `None`.
     pub async fn run_id(&self, typed: Option<&str>) -> Result<String> {
         let typed = typed.unwrap_or_default();
         if is_whole(typed) {
             return Ok(typed.to_owned());
+        }
+        if typed == LAST {
+            let request = ListRunsRequest { page_size: 1, ..Default::default() };
+            let newest = self.call(rpc!(session.list_runs), request).await?.runs.pop();
+            return newest
+                .map(|run| run.id)
+                .context("there are no runs yet; `byleave run` starts one");
         }
         let request = ListRunsRequest {
             id_prefix: typed.to_owned(),
@@ -87,7 +97,7 @@ impl Client {
         )
     }
 
-    /// The run whose id starts with this.
+    /// The run that [`Self::run_id`] finds.
     pub async fn run(&self, typed: &str) -> Result<Run> {
         let request =
             GetRunRequest { run_id: self.run_id(Some(typed)).await?, ..Default::default() };

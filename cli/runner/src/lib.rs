@@ -7,7 +7,7 @@ mod launch;
 pub mod progress;
 mod relocate;
 mod session;
-mod terminal;
+pub mod terminal;
 mod token;
 pub mod trust;
 pub mod worktree;

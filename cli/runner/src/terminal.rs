@@ -26,7 +26,7 @@ pub async fn discard_input() -> io::Result<()> {
 
 /// The next line. It reads only what is there, so dropping it leaves no reader behind to take a
 /// line from the next question.
-pub async fn read_line() -> io::Result<String> {
+pub(crate) async fn read_line() -> io::Result<String> {
     let mut line = Vec::new();
     while !line.ends_with(b"\n") {
         if rustix::io::ioctl_fionread(io::stdin())? == 0 || !is_attended() {
@@ -41,7 +41,7 @@ pub async fn read_line() -> io::Result<String> {
 }
 
 /// The options that a line picks, and the reason after them. Nothing is a default.
-pub fn parse(line: &str, gate: &Gate) -> Option<AnswerGateRequest> {
+pub(crate) fn parse(line: &str, gate: &Gate) -> Option<AnswerGateRequest> {
     let line = line.trim();
     let first_word = line.split_once(char::is_whitespace).filter(|_| gate.picks(line).is_none());
     let (word, reason) = first_word.unwrap_or((line, ""));

@@ -10,6 +10,7 @@ mod control;
 mod decisions;
 mod demo;
 mod detach;
+mod diff;
 mod file;
 mod grant;
 mod hold;
@@ -27,6 +28,7 @@ mod show;
 mod shutdown;
 mod status;
 mod token;
+mod undo;
 mod usage;
 mod validate;
 mod values;
@@ -52,6 +54,8 @@ pub enum Command {
     Send(control::Send),
     Stop(control::Stop),
     Bind(control::Bind),
+    Diff(diff::Args),
+    Undo(undo::Args),
     Clean(clean::Args),
     Decisions(decisions::Args),
     Usage(usage::Args),
@@ -110,6 +114,8 @@ impl Command {
             Self::Send(args) => on_this_thread(control::send(args)),
             Self::Stop(args) => on_this_thread(control::stop(args)),
             Self::Bind(args) => on_this_thread(control::bind(args)),
+            Self::Diff(args) => on_this_thread(diff::run(args)),
+            Self::Undo(args) => on_this_thread(undo::run(args)),
             Self::Clean(args) => on_this_thread(clean::run(args)),
             Self::Keep(args) => on_this_thread(lease_keeper::run(args)),
             Self::Decisions(args) => on_this_thread(decisions::run(args)),

@@ -1,6 +1,7 @@
 //! `byleave prune`
 
 use anyhow::Result;
+use byleave_domain::time;
 use byleave_proto::v1::{PruneRequest, PruneResponse};
 use prost_types::Timestamp;
 
@@ -8,7 +9,7 @@ use super::values;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json};
 
-/// Delete old runs with their decisions, or only old evidence; works on a full disk
+/// Delete old runs with their decisions and snapshots, or only old evidence; works on a full disk
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave prune --older-than 90d\n  byleave prune --older-than 7d --evidence-only"
@@ -17,7 +18,7 @@ pub struct Args {
     /// Runs that have ended, and settled gates' evidence, from before then: a date, or a span such as 90d
     #[arg(long, value_name = "WHEN", value_parser = values::moment)]
     older_than: Timestamp,
-    /// Keep the runs
+    /// Keep the runs, and their snapshots
     #[arg(long)]
     evidence_only: bool,
     #[command(flatten)]
@@ -30,6 +31,10 @@ pub async fn run(args: Args) -> Result<()> {
         runs_before: (!args.evidence_only).then_some(args.older_than),
     };
     let (client, mut all) = (Client::admin()?, PruneResponse { more: true, ..Default::default() });
+    // They are this machine's own, so they go first, and whatever the server says.
+    let snapshots = request
+        .runs_before
+        .map_or(Ok(0), |before| byleave_undo::prune(client.home(), time::micros(Some(before))));
     while all.more {
         let some = client.call(rpc!(gateway.prune), request).await?;
         all = PruneResponse {
@@ -40,14 +45,16 @@ pub async fn run(args: Args) -> Result<()> {
         };
     }
     let PruneResponse { runs, decisions, evidence, .. } = all;
+    let snapshots = snapshots?;
     if args.format.json {
         return json::print([
             ("runs", runs.into()),
             ("decisions", decisions.into()),
             ("evidence", evidence.into()),
+            ("snapshots", snapshots.into()),
         ]);
     }
     output::print(&format!(
-        "Deleted {runs} runs, {decisions} decisions and the evidence of {evidence} gates and decisions."
+        "Deleted {runs} runs, {decisions} decisions, the evidence of {evidence} gates and decisions, and the snapshots of {snapshots} runs."
     ))
 }

@@ -52,6 +52,8 @@ pub struct Settings {
     evidence_days: u32,
     /// Days after which a run that has ended goes, with its decisions. Zero means never.
     run_days: u32,
+    /// Days for which a run can be undone after its last change. Zero means for ever.
+    pub snapshot_days: u32,
     /// How many calls a server works on at once before it sheds. Waiters do not count.
     pub max_calls: usize,
     /// How many calls a second a person's agents may make while someone else's are at work.
@@ -114,6 +116,7 @@ impl Default for Settings {
             webhook: BTreeMap::new(),
             evidence_days: 30,
             run_days: 0,
+            snapshot_days: 14,
             max_calls: 1024,
             calls_per_second: 500,
             oidc: None,

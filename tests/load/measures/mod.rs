@@ -7,6 +7,7 @@ pub mod engine;
 pub mod hook;
 pub mod scale;
 pub mod sizes;
+pub mod snapshots;
 pub mod soak;
 pub mod team;
 pub mod tenants;
