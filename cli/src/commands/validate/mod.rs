@@ -208,6 +208,7 @@ async fn server(home: &Home, findings: &mut Vec<Finding>) {
         Ok(found) => {
             let policy = found.policy.unwrap_or_default();
             match byleave_policy::lint(policy.text.as_bytes()).map(|warnings| warnings.len()) {
+                Ok(0) if policy.text == byleave_policy::CAREFUL => Finding::of("policy", Ok("the careful policy is in force; `byleave policy reset` lets agents work unasked in the sandbox".into())),
                 Ok(0) if policy.version == 0 => Finding::of("policy", Ok("the starter policy is in force".into())),
                 Ok(0) => Finding::of("policy", Ok(format!("version {} is in force", policy.version))),
                 _ => Finding::warning("policy", "some rules do not do what they seem to; see `byleave policy show | byleave policy lint -`".into()),

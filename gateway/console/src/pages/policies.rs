@@ -106,6 +106,8 @@ pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
     ))
 }
 
+const SAFEGUARDS: Safeguards = Safeguards { sandbox: true, snapshots: true };
+
 #[derive(Deserialize)]
 pub struct Attempt {
     command: String,
@@ -126,6 +128,7 @@ pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Re
             .and_then(|project| Some(project.checkouts.first()?.path.clone()))
             .unwrap_or(cwd);
     }
+    let is_made_up = attempt.project.is_empty();
     let input_json = json!({"command": attempt.command}).to_string();
     let request = CheckRequest {
         call: Some(Call { tool: "bash".into(), input_json, cwd, ..Call::default() }),
@@ -134,6 +137,7 @@ pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Re
             stage: "dev".into(),
             ..Stamp::default()
         }),
+        place: Some(Place { safeguards: Some(SAFEGUARDS), scratch: is_made_up, ..Place::default() }),
         ..Default::default()
     };
     // Only a server on the agents' own machine takes a call that names none.
@@ -154,6 +158,7 @@ pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Re
                 }
             }
         }
+        p.muted { "This is for a machine with a sandbox." @if checked.confined { " It would run confined." } }
         @if assumed { p.muted { "This server sees no checkout, so links and globs are not followed. " code { "byleave check" } " follows them." } }
     }))
 }
@@ -163,7 +168,9 @@ async fn check_without_a_disk(
     mut request: CheckRequest,
 ) -> Reply<CheckResponse> {
     let machine = Machine { id: "console".into(), home: "/home/user".into(), ..Machine::default() };
-    request.place = Some(Place { machine: Some(machine), ..Place::default() });
+    // With no disk to look at, the directory is taken to be one that can be restored.
+    let place = request.place.get_or_insert_default();
+    (place.machine, place.scratch) = (Some(machine), true);
     for _round in 0..6 {
         let checked = user.api.permission().check(request.clone()).await?.into_inner();
         let Some(need) = &checked.need_facts else { return Ok(checked) };

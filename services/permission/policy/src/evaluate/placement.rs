@@ -41,6 +41,8 @@ pub(super) struct Notes<'a> {
     readers: Vec<(Range<usize>, &'a [String])>,
     /// What runs is not known, and only the sandbox allows it.
     runs_unknown_code: bool,
+    /// The last command, if all that it can do is print.
+    printer: Option<Range<usize>>,
 }
 
 impl Notes<'_> {
@@ -77,6 +79,7 @@ impl<'a> Evaluator<'a> {
             let open = deciding.map_or(&[][..], |rule| &rule.reads_secrets);
             self.notes.readers.push((self.span.clone().unwrap_or_default(), open));
         }
+        self.notes.printer = self.span.clone().filter(|_| programs::only_prints(&command.words));
         let is_held =
             action == Action::Ask || (action == Action::Allow && self.mode == Mode::Outside);
         if is_held && self.has_grant(&GrantNeed::Outside(command, width)) {
@@ -248,6 +251,16 @@ impl<'a> Evaluator<'a> {
             _ if self.confines_scripts() => self.notes.runs_unknown_code = true,
             Mode::Outside => self.sandbox_ask(surface, value, None, why, None),
             _ => self.unruled(surface, value, Action::Ask, Cause::Wrapper, why),
+        }
+    }
+
+    /// Evaluates text that may show any file or variable, where the sandbox hides the secret ones.
+    ///
+    /// To `sed` or `find`, the unknown part may also be code, which needs more than that.
+    pub(super) fn unbounded_in_sandbox(&mut self, value: &str, why: &str) {
+        let only_prints = self.span.is_some() && self.span == self.notes.printer;
+        if !only_prints && self.rules.action(self.catch_all()) != Action::Allow {
+            self.unknown_code("bash", value, why);
         }
     }
 

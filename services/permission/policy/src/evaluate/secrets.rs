@@ -88,14 +88,12 @@ impl Evaluator<'_> {
                 secrets.restricts_variables || (self.rules.guards_variables() && !all_open)
             }
         };
-        let asks = match self.mode {
-            Mode::NoSandbox => matters,
-            Mode::Confined => false,
+        match self.mode {
+            Mode::NoSandbox if matters => self.secret_ask(value, None, why),
+            Mode::Confined if matters => self.unbounded_in_sandbox(value, why),
             // A script in a file may do more than show files.
-            Mode::Outside => true,
-        };
-        if asks {
-            self.secret_ask(value, None, why);
+            Mode::Outside => self.secret_ask(value, None, why),
+            Mode::NoSandbox | Mode::Confined => {}
         }
     }
 

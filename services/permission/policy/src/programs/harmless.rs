@@ -10,6 +10,10 @@ const PROGRAMS: &str = "cd pwd ls cat tac head tail wc echo printf true false : 
     du df basename dirname realpath readlink which type command sleep seq date uname whoami id nproc \
     printenv md5sum sha1sum sha256sum shasum";
 
+/// No option or operand makes one of these write or run anything.
+const PRINTERS: &str = "cat tac head tail wc nl cut paste rev grep egrep fgrep diff cmp comm jq du \
+    env printenv md5sum sha1sum sha256sum";
+
 /// The words of `set` that only make a script stop sooner.
 const STRICT_MODE: &str = "-e -u -eu -euo -o pipefail";
 
@@ -18,6 +22,11 @@ const GIT_READING: &str = "status diff log show blame grep shortlog describe rev
 /// These read in some forms and change the repository in others.
 const GIT_LISTING: &str = "branch tag config";
 const GIT_EXACTLY: &[&str] = &["remote", "remote -v", "stash list", "worktree list"];
+
+/// Whether the command only prints, whatever its computed words turn out to be.
+pub(crate) fn only_prints(words: &[String]) -> bool {
+    words.first().is_some_and(|program| listed(PRINTERS, program))
+}
 
 pub(crate) fn is_harmless(words: &[String]) -> bool {
     let Some((program, rest)) = words.split_first() else { return false };

@@ -26,7 +26,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 pub(crate) use exposure::{Shows, may_use_secrets};
-pub(crate) use harmless::{git_subcommand, is_harmless};
+pub(crate) use harmless::{git_subcommand, is_harmless, only_prints};
 pub(crate) use operands::read;
 pub(crate) use output::{Output, output};
 pub(crate) use reading::{Names, Operand, Reading, Use};

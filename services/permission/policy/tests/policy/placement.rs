@@ -309,7 +309,10 @@ fn the_careful_policy_runs_nothing_more_with_a_sandbox() {
     Session::under(&[CAREFUL]).expect(
         r#"in git status; cat "$FILE"
         ask-in make
+        in grep -r KEY .; printenv
         ask-in PATH=. ls
+        ask-in echo 'e make' | sed -f - README.md
+        ask-in find src $(cat options)
         ask-in echo a > b
         ask-out gh pr view
         ask-out @write a"#,
