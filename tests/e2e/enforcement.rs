@@ -2,7 +2,7 @@
 
 use byleave_policy::{CAREFUL, STARTER};
 use byleave_proto::v1::{Verdict::*, *};
-use byleave_tests::{Agent, Client, Execute, Sandbox, Server};
+use byleave_tests::{Agent, Client, Execute, Sandbox, Server, tools};
 use serde_json::json;
 
 async fn bash(agent: &mut Agent, command: &str) -> (Verdict, Enforcement, String) {
@@ -138,4 +138,21 @@ async fn a_new_install_has_the_starter_and_reset_switches() {
         sandbox.byleave(&["policy", "reset"]).args(args).run().await.success();
         assert_eq!(in_force().await, text);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap: run tests/full.sh"]
+async fn check_counts_on_the_safeguards_that_this_machine_has() {
+    let sandbox = Sandbox::new();
+    let shop = sandbox.repository("shop").await;
+    let check = async |args: &[&str]| {
+        let checked = sandbox.json(&[&["check", "--cwd", &shop], args].concat()).await;
+        json!([checked["decision"], checked["confined"]])
+    };
+    assert_eq!(check(&["--tool", "write", "notes.md"]).await, json!(["allow", false]));
+    assert_eq!(check(&["make"]).await, json!(["ask", false]));
+    sandbox.link("bin/bwrap", tools::pinned("bwrap"));
+    assert_eq!(check(&["make"]).await, json!(["allow", true]));
+    sandbox.configure("sandbox = \"off\"");
+    assert_eq!(check(&["make"]).await, json!(["ask", false]));
 }

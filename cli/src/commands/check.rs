@@ -10,13 +10,14 @@ use anyhow::{Context, Result, bail};
 use byleave_disk::git;
 use byleave_domain::prelude::*;
 use byleave_policy::{Layer, Policy, PolicyFile};
-use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Stamp, Verdict};
+use byleave_proto::v1::{Call, CheckRequest, CheckResponse, Place, Safeguards, Stamp, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, decision, json};
 use byleave_state::{Home, Settings};
+use byleave_undo::Conversation;
 
 /// Explain the verdict that a call would get, without running or recording it
 #[derive(clap::Args)]
@@ -203,8 +204,17 @@ fn files(paths: &[PathBuf]) -> Result<Judge> {
 }
 
 fn this_machine(home: &Home) -> Result<Place> {
-    let accounts = Settings::load(home)?.account.unusual_dirs(None);
-    Ok(Place { machine: Some(home.machine(accounts)?), ..Place::default() })
+    let settings = Settings::load(home)?;
+    let machine = Some(home.machine(settings.account.unusual_dirs(None))?);
+    let sandbox = byleave_sandbox::probe(home, &settings).is_ok();
+    let safeguards = Some(Safeguards { sandbox, snapshots: false });
+    Ok(Place { machine, safeguards, ..Place::default() })
+}
+
+/// Whether a hook would promise a snapshot for a call in `cwd`.
+fn can_snapshot(cwd: &str) -> Result<bool> {
+    let home = Home::from_env()?;
+    Ok(Conversation::new(&home, "check").can_snapshot(&Settings::load(&home)?, cwd.as_ref()))
 }
 
 async fn server(args: &Args) -> Result<Judge> {
@@ -266,6 +276,7 @@ impl Judge {
         };
         let (stamp, place) =
             (template.stamp.get_or_insert_default(), template.place.get_or_insert_default());
+        place.safeguards.get_or_insert_default().snapshots = can_snapshot(cwd)?;
         if !stamp.run_id.is_empty() {
             return Ok(template);
         }
