@@ -137,7 +137,11 @@ pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Re
             stage: "dev".into(),
             ..Stamp::default()
         }),
-        place: Some(Place { safeguards: Some(SAFEGUARDS), scratch: is_made_up, ..Place::default() }),
+        place: Some(Place {
+            safeguards: Some(SAFEGUARDS),
+            scratch: is_made_up,
+            ..Place::default()
+        }),
         ..Default::default()
     };
     // Only a server on the agents' own machine takes a call that names none.
