@@ -292,7 +292,8 @@ pub(crate) fn kill_all(program: &Path) {
 pub(crate) fn kill_command(program: &Path, command: &str) {
     let system = processes();
     let all = running(&system, program).into_iter().filter_map(|pid| system.process(pid));
-    for process in all.filter(|process| process.cmd().get(1).is_some_and(|first| first == command))
+    for process in
+        all.filter(|process| process.cmd().iter().skip(1).take(2).any(|word| word == command))
     {
         process.kill();
     }

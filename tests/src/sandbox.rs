@@ -160,6 +160,11 @@ impl Sandbox {
         process::kill_command(&self.binary, "hook");
     }
 
+    /// Sends SIGKILL to those that watch over a confined command.
+    pub fn kill_supervisors(&self) {
+        process::kill_command(&self.binary, "--supervisor");
+    }
+
     /// Sends SIGKILL to all of them.
     pub fn kill_byleave(&self) {
         process::kill_all(&self.binary);

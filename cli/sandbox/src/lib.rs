@@ -6,7 +6,7 @@
 //! | Process | File in `process` | Does |
 //! |---|---|---|
 //! | The one that the host waits for | `front` | Passes on signals, and ends as the command did |
-//! | Its child, outside the sandbox | `supervisor` | Plans the mounts, starts bubblewrap, serves the network and sweeps, for as long as any job runs |
+//! | A detached one, outside the sandbox | `supervisor` | Plans the mounts, starts bubblewrap, serves the network and sweeps, for as long as any job runs |
 //! | The first one inside | `init` | Applies the system call filter and starts the command |
 //!
 //! Modules import only from earlier rows:
@@ -56,6 +56,9 @@ pub const NOT_RUN: i32 = 126;
 pub struct Args {
     /// The file that the hook wrote for the command
     ticket: Option<PathBuf>,
+    /// Start a supervisor, and leave it
+    #[arg(long)]
+    detach: bool,
     /// Be the process that watches over a sandbox
     #[arg(long)]
     supervisor: bool,
@@ -70,6 +73,8 @@ pub fn confine(args: &Args) -> ! {
         Some(path) => Ticket::read(path).and_then(|ticket| run(&ticket, &ticket.launch())),
         #[cfg(target_os = "linux")]
         None if args.init => process::init::run(),
+        #[cfg(target_os = "linux")]
+        None if args.detach => process::supervisor::detach(),
         #[cfg(target_os = "linux")]
         None if args.supervisor => process::supervisor::run(),
         None => Err(Error::Start(Unavailable::Unsupported.to_string())),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    sweep::Taken,
+    sweep::{Alarm, Taken},
     view::layout::{Access, Layout, Mount},
 };
 
@@ -25,7 +25,11 @@ const SYMPTOMS: &[(&[&str], &str)] = &[
     ),
     (
         &["operation not permitted", "eperm", "no new privileges"],
-        "Unix sockets, namespaces and root's rights are not available",
+        "namespaces and root's rights are not available, and Unix sockets may not be",
+    ),
+    (
+        &["daemon socket", "docker.sock"],
+        "the Unix sockets of this machine's services are out of reach",
     ),
     (&["failed to sign", "couldn't load public key"], "signing keys are not available"),
 ];
@@ -108,9 +112,16 @@ pub fn taken(taken: &[Taken]) -> Option<String> {
 }
 
 /// Says why a sandbox was ended.
-pub fn replaced(path: &Path) -> String {
-    let path = path.display();
-    format!("{path} was replaced from outside the sandbox, so the command was ended. Run it again.")
+pub fn ended(alarm: Alarm) -> String {
+    match alarm {
+        Alarm::Replaced(path) => format!(
+            "{} was replaced from outside the sandbox, so the command was ended. Run it again.",
+            path.display()
+        ),
+        Alarm::Persistent(path) => {
+            format!("the command was ended, as it kept making {}.", path.display())
+        }
+    }
 }
 
 /// Says how to end the jobs that a command left running.

@@ -63,6 +63,11 @@ impl Store {
         Self { is_trusted: own.is_some(), dir: own.or_else(spare) }
     }
 
+    /// Whether it is in the state directory.
+    pub fn is_trusted(&self) -> bool {
+        self.is_trusted
+    }
+
     /// Where it is, which no command may see.
     pub fn dir(&self) -> Option<&Path> {
         self.dir.as_deref()

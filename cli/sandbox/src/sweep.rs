@@ -7,7 +7,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, Permissions},
     os::{
-        fd::OwnedFd,
+        fd::{AsRawFd, OwnedFd},
         unix::fs::{MetadataExt, PermissionsExt},
     },
     path::{Path, PathBuf},
@@ -21,7 +21,7 @@ use crate::{
     store::{self, Area, Store},
     view::{
         Survey, git,
-        guards::Guard,
+        guards::{Guard, is_sample},
         layout::{Access, Layout},
         walk::{Kind, Tree},
     },
@@ -31,6 +31,17 @@ use crate::{
 const QUICK_DIRECTORIES: usize = 1000;
 const QUICK_LEVELS: usize = 2;
 
+/// A file that is made this often is there for most of the time.
+const MAX_TIMES_TAKEN: usize = 3;
+
+/// Why a sandbox is no longer safe.
+pub enum Alarm<'a> {
+    /// This protected file is not the one that was mounted on.
+    Replaced(&'a Path),
+    /// This file is made again each time that it is taken away.
+    Persistent(&'a Path),
+}
+
 /// A file that a sweep took away.
 pub struct Taken {
     pub path: PathBuf,
@@ -38,16 +49,12 @@ pub struct Taken {
     pub kept: Option<PathBuf>,
 }
 
-/// Tells a file from another that has taken its place.
-type Identity = Option<(u64, Option<SystemTime>)>;
-
 pub struct Sweeper<'a> {
     survey: Survey<'a>,
     layout: &'a Layout,
     store: &'a Store,
     /// What was there at the start. For a link, which no mount can hold, also its target.
     original: BTreeMap<PathBuf, Option<PathBuf>>,
-    protected: Vec<(&'a Path, Identity)>,
     pub taken: Vec<Taken>,
 }
 
@@ -56,10 +63,7 @@ impl<'a> Sweeper<'a> {
         let found = survey.found.iter().filter(|(_, kind)| *kind != Kind::GitDirectory);
         let paths = found.map(|(path, _)| path).chain(survey.guarded.keys());
         let original = paths.map(|path| (path.clone(), fs::read_link(path).ok())).collect();
-        let mounts = layout.0.keys().filter(|path| !survey.replaceable.contains(path));
-        let protected = mounts.filter(|path| layout.restricts(path) && path.exists());
-        let protected = protected.map(|path| (path.as_path(), identity(path))).collect();
-        Self { survey, layout, store, original, protected, taken: Vec::new() }
+        Self { survey, layout, store, original, taken: Vec::new() }
     }
 
     /// Becomes readable when something appears where a guarded file is most likely to.
@@ -69,23 +73,30 @@ impl<'a> Sweeper<'a> {
         let git = self.survey.found.iter().filter(|(_, kind)| *kind == Kind::GitDirectory);
         let writable =
             roots.chain(git.map(|(dir, _)| dir.as_path())).filter(|it| self.is_writable(it));
-        let parents = self.protected.iter().filter_map(|(path, _)| path.parent());
+        let parents = self.survey.protected.iter().filter_map(|file| file.path.parent());
         for dir in BTreeSet::from_iter(writable.chain(parents)) {
             let _ = inotify::add_watch(&events, dir, WatchFlags::CREATE | WatchFlags::MOVED_TO);
         }
         Some(events)
     }
 
-    /// A protected file that is no longer the one that was mounted on.
-    pub fn replaced(&self) -> Option<&'a Path> {
-        self.protected.iter().find(|(path, then)| identity(path) != *then).map(|(path, _)| *path)
+    /// Why the sandbox must end, if it must: a mount has gone, or a file keeps coming back.
+    pub fn alarm(&self) -> Option<Alarm<'_>> {
+        let replaced = self.survey.protected.iter().find(|file| file.is_replaced());
+        let times = |path: &&Path| self.taken.iter().filter(|taken| taken.path == *path).count();
+        let mut taken = self.taken.iter().map(|taken| taken.path.as_path());
+        let persistent =
+            || taken.find(|path| times(path) >= MAX_TIMES_TAKEN).map(Alarm::Persistent);
+        replaced.map(|file| Alarm::Replaced(&file.path)).or_else(persistent)
     }
 
-    /// Sweeps as much as takes no noticeable time, and says whether that was all.
+    /// Sweeps as much as takes no noticeable time, and says whether that was all. A host's own
+    /// sandbox ends with the command, so within one nothing can be left for later.
     pub fn sweep_quickly(&mut self) -> bool {
         let size: usize = self.survey.trees.iter().map(Tree::size).sum();
-        self.sweep(if size > QUICK_DIRECTORIES { QUICK_LEVELS } else { usize::MAX });
-        size <= QUICK_DIRECTORIES
+        let is_whole = size <= QUICK_DIRECTORIES || !self.store.is_trusted();
+        self.sweep(if is_whole { usize::MAX } else { QUICK_LEVELS });
+        is_whole
     }
 
     pub fn sweep_all(&mut self) {
@@ -168,11 +179,7 @@ impl<'a> Sweeper<'a> {
                     && common.is_some_and(is_checked)
             }
             Guard::Hooks => {
-                return collect(
-                    path,
-                    &|it| it.extension().is_none_or(|end| end != "sample"),
-                    refused,
-                );
+                return collect(path, &|it| !is_sample(it), refused);
             }
             Guard::HostSetting => {
                 return collect(path, &|it| self.survey.guards.files.is_host_setting(it), refused);
@@ -194,8 +201,7 @@ impl<'a> Sweeper<'a> {
         // A running job could swap a directory on the way for a link to somewhere else.
         let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { return };
         let Ok(held) = fs::File::open(dir) else { return };
-        let via =
-            PathBuf::from(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&held)));
+        let via = PathBuf::from(format!("/proc/self/fd/{}", held.as_raw_fd()));
         let source = via.join(name);
         if !fs::read_link(&via).is_ok_and(|it| it == dir) || source.symlink_metadata().is_err() {
             return;
@@ -234,8 +240,4 @@ fn collect(path: &Path, is_refused: &dyn Fn(&Path) -> bool, refused: &mut Vec<Pa
 fn top_of(root: &Path) -> impl Iterator<Item = (PathBuf, Kind)> {
     let entries = fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path());
     entries.map(|path| if path.is_dir() { (path, Kind::Directory) } else { (path, Kind::File) })
-}
-
-fn identity(path: &Path) -> Identity {
-    path.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok()))
 }

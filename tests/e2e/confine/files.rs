@@ -91,6 +91,7 @@ async fn a_command_writes_only_to_the_project_and_its_runs_own_temp_directory() 
             "touch /etc/x",
             "touch /usr/x",
             "touch /x",
+            "test -w /proc/sys/kernel/core_pattern",
             "touch ../x",
         ];
         refuses(&sandbox, &tries).await;
@@ -239,8 +240,12 @@ async fn a_hosts_settings_cannot_be_changed_or_made() {
     let script = "echo x > .envrc; while [ -e .envrc ]; do sleep 0.05; done; mkdir -p a/b; echo x > a/b/.envrc; echo made; sleep 50";
     let mut running = sandbox.command(script).start();
     running.expect("made").await;
-    running.kill().await;
+    // Dropping it kills its whole tree, as a host does.
+    drop(running);
     eventually("the sweep", async || sandbox.read("work/a/b/.envrc").is_none().then_some(())).await;
+
+    let ended = sandbox.run("for n in $(seq 1000); do echo x > .envrc; sleep 0.02; done").await;
+    assert!(ended.stderr.contains("kept making"), "{ended:?}");
 }
 
 #[tokio::test]

@@ -97,6 +97,10 @@ async fn a_new_repository_stays_but_loses_what_git_would_run() {
     let ran = sandbox.run(script).await;
     assert_eq!(ran.stderr, "");
     sandbox.output("git -C linked commit -q --allow-empty -m Two").await;
+    sandbox.output("git -C plain config core.pager x").await;
+    assert_eq!(sandbox.read("work/plain/.git/config"), None);
+    sandbox.output("git init -q brief").await;
+    sandbox.output("rm -r brief").await;
 
     let script = "git init -q a/b/new; cd a/b/new; git config core.fsmonitor x; echo x > .git/hooks/pre-commit
         mkdir ../link; echo 'gitdir: /tmp/elsewhere' > ../link/.git; chmod 100 ..";
@@ -119,8 +123,7 @@ async fn a_commit_works_in_a_linked_worktree_and_in_a_folder_of_a_work_tree() {
         }
         sandbox.work_in("linked");
         sandbox.machine.write("linked/.env", SECRET);
-        let script =
-            "echo x > new; git add -A; git commit -qm New; git branch spare; git branch -qD spare";
+        let script = "echo x > new; git add -A; git commit -qm New; git pack-refs --all";
         assert_eq!(sandbox.run(script).await.stderr, "");
         assert_eq!(
             sandbox.git("main", &["show", "--name-only", "--format=", "linked"]).await,

@@ -1,7 +1,8 @@
 use std::{
     fs,
+    os::linux::net::SocketAddrExt,
     os::unix::{
-        net::{UnixDatagram, UnixListener},
+        net::{SocketAddr, UnixDatagram, UnixListener},
         process::ExitStatusExt,
     },
 };
@@ -48,7 +49,7 @@ async fn a_signal_reaches_the_command_and_nothing_outlives_a_kill() {
         let mut running = sandbox.command("setsid sleep 500 & echo started; sleep 500").start();
         running.expect("started").await;
         match kills_supervisor {
-            true => running.signal_children(Signal::Kill),
+            true => sandbox.machine.kill_supervisors(),
             false => running.signal(Signal::Kill),
         }
         assert_eq!(running.finish().await.status.signal(), Some(9));
@@ -86,31 +87,74 @@ async fn a_terminal_works_and_cannot_be_typed_into() {
     assert_eq!(running.finish().await.status.code(), Some(5));
 }
 
+/// A script that fails unless this Perl expression is true.
+fn perl(code: &str) -> String {
+    format!("perl -MSocket -e '{code} or exit 1'")
+}
+
 #[tokio::test]
 #[ignore = "needs bubblewrap: run tests/full.sh"]
 async fn no_system_call_leads_out() {
     for sandbox in Confined::for_each_user() {
-        let _stream = UnixListener::bind(sandbox.machine.path("work/stream")).unwrap();
-        let _datagrams = UnixDatagram::bind(sandbox.machine.path("work/datagrams")).unwrap();
-        let perl = |code: &str| format!("perl -MSocket -e '{code} or exit 1'");
         let tries = [
-            &perl(
-                r#"socket(S, AF_UNIX, SOCK_STREAM, 0) and connect(S, pack_sockaddr_un("stream"))"#,
-            ),
-            &perl(
-                r#"socketpair(A, B, AF_UNIX, SOCK_DGRAM, 0) and send(A, "x", 0, pack_sockaddr_un("datagrams"))"#,
-            ),
             // io_uring_setup has this number on every processor.
             &perl(r#"my $settings = "\0" x 120; syscall(425, 1, $settings) >= 0"#),
+            &perl("!syscall(435, 0, 0) || $! != 38"),
             "unshare --user true",
             "grep -v '0000000000000000' /proc/self/status | grep -E 'Cap(Eff|Prm|Bnd)'",
-            "ls /proc/1/fd/ && readlink /proc/1/fd/0",
+            "readlink /proc/1/fd/0",
             &format!("ls /proc/{}", std::process::id()),
-            "ls /proc/self/fd/4",
         ];
         refuses(&sandbox, &tries).await;
-        sandbox.output(&perl("socketpair(A, B, AF_UNIX, SOCK_STREAM, 0)")).await;
+
+        let inner = sandbox.command("ls /proc/self/fd");
+        let mut host = sandbox.as_its_user("sh");
+        host.args(["-c", "exec \"$@\" 7</", "sh"]).arg(inner.as_std().get_program());
+        assert_eq!(host.args(inner.as_std().get_args()).run().await.success(), "0\n1\n2\n3\n");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap: run tests/full.sh"]
+async fn no_unix_socket_leads_out_with_or_without_landlock() {
+    let mut sandbox = Confined::new();
+    // With no `network` rules the machine's network is shared, and its abstract sockets too.
+    sandbox.rules().layers = vec!["{}".into()];
+    let name = sandbox.machine.path("abstract");
+    let _named = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let _stream = UnixListener::bind(sandbox.machine.path("work/stream")).unwrap();
+    let _datagrams = UnixDatagram::bind(sandbox.machine.path("work/datagrams")).unwrap();
+    let connect = |to: &str| {
+        format!(r#"socket(C, AF_UNIX, SOCK_STREAM, 0) and connect(C, pack_sockaddr_un("{to}"))"#)
+    };
+    let listen = r#"socket(S, AF_UNIX, SOCK_STREAM, 0) and bind(S, pack_sockaddr_un("own")) and listen(S, 1)"#;
+    let send = r#"socketpair(A, B, AF_UNIX, SOCK_DGRAM, 0) and send(A, "x", 0, pack_sockaddr_un("datagrams"))"#;
+    let tries = [
+        ("stream", connect("stream")),
+        ("abstract", connect(&format!("\\0{name}"))),
+        ("datagrams", send.to_owned()),
+        ("pair", "socketpair(A, B, AF_UNIX, SOCK_STREAM, 0)".to_owned()),
+        ("own", format!("{listen} and {}", connect("own"))),
+    ];
+    let script =
+        tries.map(|(name, code)| format!("{} && echo {name}; ", perl(&code))).concat() + "true";
+
+    // 444 is landlock_create_ruleset, which here gives the version.
+    let mut version = sandbox.as_its_user("sh");
+    let has_landlock = version.args(["-c", &perl("syscall(444, 0, 0, 1) >= 9")]).run().await;
+    let expected = if has_landlock.status.success() { "pair\nown\n" } else { "pair\n" };
+    assert_eq!(sandbox.run(&script).await.success(), expected);
+
+    // A filter that answers that call with ENOSYS, as an older kernel does.
+    let filter = [(0x20, 0, 0), (0x15, 1, 444), (0x06, 0, 0x5_0026), (0x06, 0, 0x7fff_0000)];
+    let filter =
+        filter.map(|(code, skip, value): (u8, u8, u32)| [[code, 0, 0, skip], value.to_le_bytes()]);
+    let filter = sandbox.machine.write("filter", filter.concat().concat());
+    let (inner, bwrap) = (sandbox.command(&script), &sandbox.ticket.bubblewrap.path);
+    let mut older = sandbox.as_its_user("sh");
+    older.args(["-c", &format!("exec {bwrap} --dev-bind / / --seccomp 7 \"$@\" 7<{filter}"), "sh"]);
+    older.arg(inner.as_std().get_program()).args(inner.as_std().get_args());
+    assert_eq!(older.run().await.success(), "pair\n");
 }
 
 #[tokio::test]

@@ -111,7 +111,7 @@ async fn pytest_runs_a_test_with_a_temp_directory_and_a_process_of_its_own() {
     let test = "import multiprocessing
 def test_it(tmp_path):
     (tmp_path / 'a').write_text('a')
-    with multiprocessing.Pool(1) as pool:
+    with multiprocessing.get_context('spawn').Pool(1) as pool:
         assert pool.map(abs, [-1]) == [1]";
     sandbox.machine.write("work/test_it.py", test);
     // As with pipx, only a link to the program is on the `PATH`.

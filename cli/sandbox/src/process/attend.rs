@@ -102,8 +102,8 @@ impl<'a> Attendant<'a> {
         if init {
             return Ok([init, first, second]);
         }
-        if let Some(path) = self.sweeper.replaced() {
-            return Err(Interruption::Unsafe(note::replaced(path)));
+        if let Some(alarm) = self.sweeper.alarm() {
+            return Err(Interruption::Unsafe(note::ended(alarm)));
         }
         if self.has_events && self.swept.elapsed() >= QUICK_SWEEP_INTERVAL {
             let mut discarded = [0; 4096];

@@ -56,9 +56,9 @@ fn start_supervisor(ticket: &Ticket, launch: &Launch) -> io::Result<Channel> {
     close_fds::set_fds_cloexec(3, &[]);
     let (channel, theirs) = Channel::pair()?;
     let mut supervisor = Command::new(env::current_exe()?);
-    supervisor.args(["confine", "--supervisor"]).stdin(theirs).stdout(Stdio::null());
+    supervisor.args(["confine", "--detach"]).stdin(theirs).stdout(Stdio::null());
     SERVER_VARIABLES.iter().for_each(|name| _ = supervisor.env_remove(name));
-    supervisor.envs(&ticket.server_variables).spawn()?;
+    let mut starter = supervisor.envs(&ticket.server_variables).spawn()?;
     drop(supervisor);
 
     let mut copy = File::from(memfd_create("ticket", MemfdFlags::CLOEXEC)?);
@@ -67,7 +67,7 @@ fn start_supervisor(ticket: &Ticket, launch: &Launch) -> io::Result<Channel> {
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
     let files = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd(), copy.as_fd()];
     channel.send(&Job { launch: launch.clone(), host: host() }, &files)?;
-    Ok(channel)
+    starter.wait().map(|_| channel)
 }
 
 /// The nearest process above this one that is no shell.

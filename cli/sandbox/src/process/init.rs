@@ -18,7 +18,7 @@ use rustix::{
 use super::{
     channel::Channel,
     messages::{Ended, Ready, Signal, Start},
-    seccomp,
+    seccomp, sockets,
 };
 use crate::{
     error::{Error, Result, Step},
@@ -37,7 +37,7 @@ pub fn run() -> Result<Exit> {
     close_fds::set_fds_cloexec(3, &[]);
     let channel = Arc::new(Channel::from_stdin().step("reach the supervisor")?);
     channel.send(&Ready, &[]).step("reach the supervisor")?;
-    seccomp::apply().step("filter system calls")?;
+    seccomp::apply(sockets::keep_inside().is_some()).step("filter system calls")?;
     let (start, mut files) = channel.receive::<Start>().step("reach the supervisor")?;
     if let Some(network) = files.split_off(files.len().min(3)).pop() {
         crate::network::start_helper(network).step("start the sandbox's network")?;

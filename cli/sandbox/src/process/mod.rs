@@ -7,4 +7,5 @@ pub mod init;
 mod messages;
 mod relay;
 mod seccomp;
+mod sockets;
 pub mod supervisor;

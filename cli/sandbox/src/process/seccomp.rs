@@ -31,12 +31,13 @@ const X32_CALLS: u32 = 0x4000_0000;
 const SOCKET_TYPE_MASK: u64 = 0xf;
 
 /// Applies the filter to this thread, and to all that it starts.
-pub fn apply() -> io::Result<()> {
-    let program = [absent_calls(), refused_calls().map_err(io::Error::other)?].concat();
+pub fn apply(allows_unix_sockets: bool) -> io::Result<()> {
+    let program =
+        [absent_calls(), refused_calls(allows_unix_sockets).map_err(io::Error::other)?].concat();
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
-fn refused_calls() -> Result<BpfProgram, BackendError> {
+fn refused_calls(allows_unix_sockets: bool) -> Result<BpfProgram, BackendError> {
     use SeccompCmpOp::{Eq, MaskedEq, Ne};
     let rule = |conditions: &[(u8, SeccompCmpOp, u64)]| {
         let conditions = conditions.iter().cloned().map(|(argument, test, value)| {
@@ -45,7 +46,9 @@ fn refused_calls() -> Result<BpfProgram, BackendError> {
         SeccompRule::new(conditions.collect::<Result<_, _>>()?)
     };
     let number = |constant: libc::c_int| u64::from(constant.cast_unsigned());
-    let families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|it| (0, Ne, number(it)));
+    let families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].into_iter();
+    let families = families.chain(allows_unix_sockets.then_some(libc::AF_UNIX));
+    let families = Vec::from_iter(families.map(|family| (0, Ne, number(family))));
     // Unlike a connected pair, a pair of datagram sockets can send to any socket by its name.
     let unconnected = [libc::SOCK_DGRAM, libc::SOCK_RAW]
         .map(|it| rule(&[(1, MaskedEq(SOCKET_TYPE_MASK), number(it))]));
@@ -58,11 +61,13 @@ fn refused_calls() -> Result<BpfProgram, BackendError> {
     let mut rules = BTreeMap::from(REFUSED.map(|call| (call, Vec::new())));
     rules.extend([
         (libc::SYS_socket, vec![rule(&families)?]),
-        (libc::SYS_socketpair, unconnected.into_iter().collect::<Result<_, _>>()?),
         (libc::SYS_unshare, vec![new_user.clone()]),
         (libc::SYS_clone, vec![new_user]),
         (libc::SYS_ioctl, typing.into_iter().collect::<Result<_, _>>()?),
     ]);
+    if !allows_unix_sockets {
+        rules.insert(libc::SYS_socketpair, unconnected.into_iter().collect::<Result<_, _>>()?);
+    }
     let refusal = SeccompAction::Errno(libc::EPERM.cast_unsigned());
     SeccompFilter::new(rules, SeccompAction::Allow, refusal, env::consts::ARCH.try_into()?)?
         .try_into()

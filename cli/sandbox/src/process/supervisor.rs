@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, PipeReader, Read, Write},
-    os::fd::{AsFd, OwnedFd},
+    os::fd::{AsFd, AsRawFd, OwnedFd},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     rc::Rc,
@@ -42,9 +42,16 @@ use crate::{
     },
 };
 
+/// Starts a supervisor in no process tree or group of the host's. A host kills those when a
+/// command takes too long, and the supervisor must then be left to sweep.
+pub fn detach() -> Result<Exit> {
+    rustix::process::setsid().step("start the supervisor")?;
+    let own = std::env::current_exe().step("start the supervisor")?;
+    Command::new(own).args(["confine", "--supervisor"]).spawn().step("start the supervisor")?;
+    Ok(Exit::Code(0))
+}
+
 pub fn run() -> Result<Exit> {
-    // A host that kills the command's process group must leave this to clean up.
-    let _ = rustix::process::setsid();
     let front = Channel::from_stdin().step("read the job")?;
     let (job, files) = front.receive::<Job>().step("read the job")?;
     if let Err(error) = supervise(&front, &job, files) {
@@ -70,8 +77,7 @@ fn supervise(front: &Channel, job: &Job, files: Vec<OwnedFd>) -> Result<()> {
     let mut leftovers = Leftovers::making(&job.launch);
     let (view, sandbox) = loop {
         let mut view = View::plan(&ticket, &job.launch, &files, &store)?;
-        if let Ok(terminal) =
-            fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&stdin)))
+        if let Ok(terminal) = fs::read_link(format!("/proc/self/fd/{}", stdin.as_raw_fd()))
             && terminal.starts_with("/dev/pts")
         {
             view.layout.set("/dev/tty", Mount::Device(terminal));

@@ -31,6 +31,10 @@ impl Arguments {
         let layout = with_shallow_private_directories(layout);
         let mut arguments = Self::default();
         arguments.words.extend(["--proc", "/proc", "--dev", "/dev"].map(OsString::from));
+        // Root needs no capability to change the kernel's settings there.
+        if rustix::process::geteuid().is_root() {
+            arguments.push("--remount-ro", &[&"/proc"]);
+        }
         for (path, mount) in &layout.0 {
             if let Some((_, Mount::Private(source))) = layout.around(path) {
                 arguments.make_room(
@@ -69,8 +73,10 @@ impl Arguments {
                 self.push("--overlay", &[upper, work, &path]);
             }
             Mount::Hidden | Mount::Scratch => self.push("--tmpfs", &[&path]),
-            Mount::Mask { size, mode } => self.data(path, io::repeat(b'\n').take(*size), *mode)?,
-            Mount::Text(text) => self.data(path, text.as_slice(), 0o444)?,
+            Mount::Mask { size, mode } => {
+                self.data("--ro-bind-data", path, io::repeat(b'\n').take(*size), *mode)?
+            }
+            Mount::Text(text) => self.data("--file", path, text.as_slice(), 0o444)?,
             Mount::Moved(source) => self.push("--ro-bind", &[source, &path]),
             Mount::Private(source) => self.push("--bind", &[source, &path]),
             Mount::Device(source) => self.push("--dev-bind", &[source, &path]),
@@ -79,12 +85,18 @@ impl Arguments {
         Ok(())
     }
 
-    fn data(&mut self, path: &Path, mut contents: impl Read, mode: u32) -> io::Result<()> {
+    fn data(
+        &mut self,
+        flag: &str,
+        path: &Path,
+        mut contents: impl Read,
+        mode: u32,
+    ) -> io::Result<()> {
         let mut file = File::from(memfd_create("mask", MemfdFlags::CLOEXEC)?);
         io::copy(&mut contents, &mut file)?;
         file.rewind()?;
         self.push("--perms", &[&format!("{mode:04o}")]);
-        self.push("--ro-bind-data", &[&file.as_raw_fd().to_string(), &path]);
+        self.push(flag, &[&file.as_raw_fd().to_string(), &path]);
         self.files.push(file.into());
         Ok(())
     }

@@ -4,10 +4,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::{Component, Path, PathBuf},
+    time::SystemTime,
 };
 
 use super::{
-    git::{Config, Repository},
+    git::{self, Config, Repository},
     notable::{is_packaged, runs_outside},
     walk::Kind,
 };
@@ -73,6 +74,20 @@ impl Guards<'_> {
         guards
     }
 
+    /// Whether this is a repository that the run has made within its own, with nothing in it to
+    /// run. Sweeps keep it so, and without mounts a later command can delete it.
+    pub fn is_disposable(&self, git_dir: &Path, run_began: Option<SystemTime>) -> bool {
+        let made = git_dir.metadata().and_then(|dir| dir.created()).ok();
+        let has = |name| git_dir.join(name).symlink_metadata().is_ok();
+        let mut hooks = fs::read_dir(git_dir.join("hooks")).into_iter().flatten().flatten();
+        run_began.zip(made).is_some_and(|(began, made)| made > began)
+            && self.repository.iter().all(|own| !git_dir.starts_with(&own.common))
+            && !["commondir", "config.worktree", "worktrees"].into_iter().any(has)
+            && !git_dir.join("hooks").is_symlink()
+            && hooks.all(|hook| is_sample(&hook.path()))
+            && git::is_harmless_config(&git_dir.join("config"), |_| false)
+    }
+
     fn add_git_directory(
         &self,
         dir: &Path,
@@ -103,6 +118,11 @@ impl Guards<'_> {
     fn is_own(&self, git_dir: &Path) -> bool {
         self.repository.as_ref().is_some_and(|it| it.common == git_dir || it.git_dir == git_dir)
     }
+}
+
+/// Whether it is a hook that git does not run.
+pub fn is_sample(hook: &Path) -> bool {
+    hook.extension().is_some_and(|end| end == "sample")
 }
 
 /// The same place, with the links and `..` above it followed.

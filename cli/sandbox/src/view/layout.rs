@@ -19,7 +19,7 @@ pub enum Mount {
     Hidden,
     /// A read-only file of newlines.
     Mask { size: u64, mode: u32 },
-    /// A read-only file with this text.
+    /// A file with this text, where no other mount is. It is read-only, as all is there.
     Text(Vec<u8>),
     /// A file or directory from elsewhere on the machine, to read.
     Moved(PathBuf),

@@ -12,6 +12,7 @@ mod links;
 mod masks;
 pub mod notable;
 mod patterns;
+mod protected;
 mod restrict;
 mod tables;
 mod toolchains;
@@ -40,6 +41,7 @@ use git::{Config, Repository};
 use guards::{Guard, Guards};
 use layout::{Access, Layout, Mount};
 use notable::Notable;
+use protected::Protected;
 use trees::{Role, Trees};
 use variables::Variables;
 use walk::{Kind, Tree};
@@ -69,8 +71,7 @@ pub struct Survey<'a> {
     pub guards: Guards<'a>,
     pub found: BTreeSet<(PathBuf, Kind)>,
     pub guarded: BTreeMap<PathBuf, Guard>,
-    /// Read-only mounts on files that are often replaced from outside, and that run nothing.
-    pub replaceable: Vec<PathBuf>,
+    pub protected: Vec<Protected>,
 }
 
 impl<'a> View<'a> {
@@ -133,7 +134,11 @@ impl<'a> View<'a> {
             .chain(roots_secrets)
             .for_each(|it| trees.close(&canonical(it)));
 
-        let found = find(&mut trees, &patterns)?;
+        let mut found = find(&mut trees, &patterns)?;
+        let run_began = temp.as_ref().and_then(|dir| dir.metadata().ok()?.created().ok());
+        found.retain(|(dir, kind)| {
+            *kind != Kind::GitDirectory || !guards.is_disposable(dir, run_began)
+        });
         let guarded = guards.among(&found, |_| true);
         restrict::by_rules(&mut trees, &found);
         if trees.layout.access(&run_dir) < Access::Write {
@@ -142,7 +147,7 @@ impl<'a> View<'a> {
         restrict::guard(&mut trees, &guarded, repository);
         let own = env::current_exe().step("find byleave's own binary")?;
         restrict::make_read_only(&mut trees, &own);
-        // A linked worktree has its own, and these are the person's.
+        // A linked worktree has its own, and these are the person's, who changes them often.
         let main = repository.filter(|it| it.git_dir != it.common).map(|it| &it.common);
         let replaceable =
             Vec::from_iter(main.iter().flat_map(|dir| [dir.join("HEAD"), dir.join("index")]));
@@ -160,7 +165,8 @@ impl<'a> View<'a> {
             });
         }
         let variables = Variables::new(files, launch, git_settings);
-        let survey = Survey { trees: walked, notable, guards, found, guarded, replaceable };
+        let protected = Protected::all(&layout, &replaceable);
+        let survey = Survey { trees: walked, notable, guards, found, guarded, protected };
         Ok(Self { layout, variables, cwd, temp, caches, survey })
     }
 }
