@@ -82,6 +82,9 @@ async fn git_leaves_unasked_only_under_the_runs_own_settings() {
     assert_eq!(placed(&mut agent, "git -C planted fetch").await, (Ask, false));
     sandbox.git(&shop, &["add", "planted"]).await;
     assert_eq!(placed(&mut agent, "git fetch").await, (Ask, false));
+
+    let mut in_none = Agent::in_dir(&admin, &sandbox.dir("notes")).await;
+    assert_eq!(placed(&mut in_none, "git fetch").await, (Allow, false));
 }
 
 #[tokio::test]

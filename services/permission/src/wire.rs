@@ -32,8 +32,8 @@ pub fn facts(facts: &v1::Facts) -> policy::Facts {
     };
     let search =
         |fact: &v1::SearchFact| (fact.id.clone(), (!fact.incomplete).then(|| fact.matches.clone()));
-    let git = |v1::GitFact { path, git_dir, has_submodules }| {
-        (path, policy::GitFact { git_dir, has_submodules })
+    let git = |v1::GitFact { path, git_dir, has_submodules, finds_none }| {
+        (path, policy::GitFact { git_dir, has_submodules, finds_none })
     };
     policy::Facts {
         git: facts.git.iter().cloned().map(git).collect(),

@@ -24,6 +24,8 @@ pub struct GitFact {
     pub git_dir: String,
     /// Whether a submodule, with settings of its own, is checked out in it.
     pub has_submodules: bool,
+    /// Whether it is certain to find none.
+    pub finds_none: bool,
 }
 
 /// Where a path leads.

@@ -72,10 +72,9 @@ pub(super) fn git_is_trusted(command: &Command, analysis: &Analysis, facts: &Fac
     let here = command.git_directory.as_ref().and_then(|dir| facts.git.get(dir));
     let Some((here, own)) = here.zip(facts.git.get(&analysis.run_dir)) else { return false };
     let subcommand = programs::git_subcommand(&command.words).and_then(|(_, rest)| rest.first());
-    !analysis.is_scratch
-        && !own.git_dir.is_empty()
-        && here.git_dir == own.git_dir
-        && (!own.has_submodules || subcommand.is_some_and(|word| word == "push"))
+    let is_own = !analysis.is_scratch && !own.git_dir.is_empty() && here.git_dir == own.git_dir;
+    here.finds_none
+        || (is_own && (!own.has_submodules || subcommand.is_some_and(|word| word == "push")))
 }
 
 /// The path that makes this `git checkout` discard changes, if something is there.

@@ -144,6 +144,7 @@ pub fn answer(need: NeedFacts) -> Facts {
         let fact = |top: &Path| GitFact {
             git_dir: top.join(".git").to_str().unwrap().to_owned(),
             has_submodules: top.join(".gitmodules").exists(),
+            finds_none: false,
         };
         facts.git.insert(directory.clone(), top.map(fact).unwrap_or_default());
     }
