@@ -155,8 +155,8 @@ fn it_decides_the_urls_of_web_fetch() {
     let table = r#"
         deny @web_fetch {"url": "https://docs.rs", "urls": ["https://docs.rs", "https://a.example"]}
         deny @Monitor {"ws": {"url": "wss://a.example"}}
-        ask @network {"host": "docs.rs", "port": 70000}
-        ask @network {"host": "docs.rs", "port": 443, "script": "x"}
+        deny @network {"host": "docs.rs", "port": 70000}
+        deny @network {"host": "docs.rs", "port": 443, "script": "x"}
         allow @network {"host": "docs.rs", "port": 443, "command": "rm -rf /"}"#;
     world.expect(&policy(json!({"Monitor": "allow", "network": only_docs})), table);
 }
