@@ -41,6 +41,8 @@ impl Permissions {
             managed: rules.managed_text.as_deref().unwrap_or_default().to_owned(),
             inherited: inherited.iter().map(of_project).collect(),
             grants: grants.collect(),
+            agent: evaluation.call.agent.clone().unwrap_or_default(),
+            lineage: evaluation.call.lineage.clone(),
         };
         Ok(Enforcement {
             confined,

@@ -3,6 +3,7 @@
 
 mod files;
 mod git;
+mod network;
 mod probe;
 mod processes;
 mod tools;

@@ -173,10 +173,11 @@ impl Answers {
         input.extend(address.map(|address| (field::ADDRESS.into(), address.to_string().into())));
         input.insert(field::COMMAND.into(), command.as_str().into());
         let (tool, input_json) = (Tool::Network.into(), Value::Object(input).to_string());
+        let (cwd, agent, lineage) = (cwd.clone(), rules.agent.clone(), rules.lineage.clone());
         DecideToolCallRequest {
             request_id: ids::request_id(),
             session_id: rules.session_id.clone(),
-            call: Some(Call { tool, input_json, cwd: cwd.clone(), ..Call::default() }),
+            call: Some(Call { tool, input_json, cwd, agent, lineage, ..Call::default() }),
             lease_seconds: LEASE_SECONDS,
             ..DecideToolCallRequest::default()
         }
