@@ -22,6 +22,7 @@ struct Cli {
 #[command(name = "byleave")]
 enum PerCall {
     Hook(byleave_hook::Args),
+    Shell(byleave_hook::shell::Args),
     Confine(byleave_sandbox::Args),
 }
 
@@ -29,6 +30,7 @@ enum PerCall {
 pub fn main() -> ExitCode {
     let result = match PerCall::try_parse() {
         Ok(PerCall::Hook(args)) => byleave_hook::run(&args),
+        Ok(PerCall::Shell(args)) => byleave_hook::shell::run(&args),
         Ok(PerCall::Confine(args)) => byleave_sandbox::confine(&args),
         Err(_) => run_any_command(),
     };

@@ -31,6 +31,7 @@ macro_rules! on_every_host {
 }
 
 mod own_rules;
+mod sandbox;
 mod trust;
 
 on_every_host!(

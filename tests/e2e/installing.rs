@@ -25,8 +25,17 @@ async fn every_account_is_covered_and_a_broken_file_leaves_all_as_they_are() {
 
     assert_eq!(sandbox.json(&["install", "claude-code"]).await, planned);
     assert_eq!(
-        Vec::from_iter(planned["changes"].as_array().unwrap().iter().map(|change| &change["path"])),
-        [&link, &second]
+        Vec::from_iter(
+            planned["changes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|change| change["path"].as_str().unwrap())
+        ),
+        [&link, &sandbox.path("home/.claude/hooks/byleave-shell")]
+            .into_iter()
+            .chain([&second, &sandbox.path("home/.claude-work/hooks/byleave-shell")])
+            .collect::<Vec<_>>()
     );
     assert_eq!(sandbox.json(&["install", "claude-code"]).await["changes"], json!([]));
     assert!(fs::read_to_string(&real).unwrap().contains("onFailure"));

@@ -131,6 +131,21 @@ impl RealHost {
         }
     }
 
+    /// The model's usual way to write a new file.
+    pub fn write(self, path: &str, text: &str) -> Step {
+        match self {
+            Self::Claude => Step::Call("Write", json!({"file_path": path, "content": text})),
+            Self::Codex => {
+                let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
+                let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
+                Step::Call("apply_patch", json!(patch))
+            }
+            Self::Gemini => Step::Call("write_file", json!({"file_path": path, "content": text})),
+            Self::Pi => Step::Call("write", json!({"path": path, "content": text})),
+            Self::OpenCode => Step::Call("write", json!({"filePath": path, "content": text})),
+        }
+    }
+
     /// The model's usual way to read a file.
     pub fn read(self, path: &str) -> Step {
         match self {

@@ -22,6 +22,11 @@ const NAMES: [&str; 6] = ["BASH_ENV", "DEVELOPER_DIR", "GCONV_PATH", "HOME", "PA
 
 const CA_VARIABLES: [&str; 3] = ["BYLEAVE_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
+/// What chooses the state directory of a hook without `--home`.
+const STATE_VARIABLES: [&str; 3] = ["BYLEAVE_HOME", "XDG_DATA_HOME", "HOME"];
+/// Set for a hook that starts again because a project has changed one of those.
+const REDIRECTED: &str = "_BYLEAVE_STATE_REDIRECTED";
+
 type Variables = BTreeMap<OsString, OsString>;
 
 /// Re-executes this hook with the host's original values, if any of them has changed. For a server
@@ -47,12 +52,21 @@ pub fn restore(host: &dyn Host, is_pinned: bool) {
     let error = env::current_exe().map(|program| {
         let mut hook = Command::new(program);
         now.keys().for_each(|name| _ = hook.env_remove(name));
+        let is_changed = |name| wanted.get(OsStr::new(name)) != now.get(OsStr::new(name));
+        if STATE_VARIABLES.into_iter().any(is_changed) {
+            hook.env(REDIRECTED, "1");
+        }
         hook.args(env::args_os().skip(1)).envs(wanted).exec()
     });
     let (Ok(error) | Err(error)) = error;
     let reason = format!("byleave denied this call: its hook cannot start again: {error}");
     output::say(&host.encode(&Reply::Deny { reason }));
     process::exit(0);
+}
+
+/// Whether the host's commands would look for byleave's state elsewhere than this hook does.
+pub fn state_was_redirected() -> bool {
+    env::var_os(REDIRECTED).is_some()
 }
 
 fn names_server(name: &OsStr) -> bool {

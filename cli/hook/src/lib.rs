@@ -3,7 +3,11 @@
 //! Hosts run a tool when its hook fails, so every failure here becomes a reply, and for a tool
 //! call a denial. Start at [`run`]: `respond` guarantees one reply in time, and `relay` gets it
 //! from the server. The hosts' formats are in [`byleave_hosts`].
+//!
+//! `safeguards` snapshots before an allowed call, and leaves a shell command in `allowed`. The host
+//! then starts [`shell`], which runs that command in the sandbox.
 
+mod allowed;
 mod command_line;
 mod environment;
 mod identity;
@@ -13,6 +17,8 @@ mod notice;
 mod relay;
 mod respond;
 mod running_host;
+mod safeguards;
+pub mod shell;
 mod transcript;
 
 use std::{env, path::PathBuf, time::Duration};

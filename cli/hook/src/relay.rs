@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use byleave_client::{Client, LEASE_SECONDS, rpc};
-use byleave_proto::v1::{HandleHostEventRequest, HandleHostEventResponse, WithdrawRequest};
+use byleave_proto::v1::{
+    HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
+};
 use byleave_state::{self as state, Home, Settings, TokenFile};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::{
     Args, EXPIRY_MARGIN_SECONDS, FIRST_CONTACT_TIMEOUT, identity, lease_keeper, liveness,
-    notice::Notice, respond::Event, running_host::RunningHost, transcript,
+    notice::Notice, respond::Event, running_host::RunningHost, safeguards::Protection, transcript,
 };
 
 /// How long a hook spends reporting calls that earlier hooks denied without the server.
@@ -31,8 +33,11 @@ pub async fn relay(
     let tally = transcript::tally(args.host, &event.decoded, deadline);
     let tally = event.stop.run_until_cancelled(tally).await.flatten();
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
+    let protection = Protection::of(args, &home, &settings, &event, &session_id);
+    protection.note_turn(&event.decoded, &settings, deadline.into_std());
     let request = HandleHostEventRequest {
         request_id,
+        safeguards: Some(protection.safeguards()),
         host: args.host.name().into(),
         payload: event.payload,
         machine: Some(home.machine(settings.account.unusual_dirs(Some((args.host, &config_dir))))?),
@@ -46,7 +51,7 @@ pub async fn relay(
         ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)
     };
     let host_died = liveness::exit_of(running.pid);
-    let client = Client::for_hook(home, args.pinned.as_ref())?;
+    let client = Client::for_hook(home.clone(), args.pinned.as_ref())?;
     let first = timeout_at(
         deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT),
         send_event(&client, request),
@@ -61,8 +66,16 @@ pub async fn relay(
     let _ = timeout(REPORT_TIMEOUT, client.report_denials()).await;
     let person_answers_by_prompt =
         !event.is_tool_call && running.interactive && !settings.hold_gates_at_terminal;
+    let enforce = |verdict: Verdict, reply| {
+        protection.enforce(
+            verdict,
+            first.enforcement.clone(),
+            non_empty(reply)?,
+            deadline.into_std(),
+        )
+    };
     if first.gate_id.is_empty() || person_answers_by_prompt {
-        return non_empty(first.host_reply);
+        return enforce(first.verdict(), first.host_reply.clone());
     }
     if event.is_tool_call {
         running = RunningHost::of(args.host, true);
@@ -70,7 +83,11 @@ pub async fn relay(
     let _notice = (!has_runner)
         .then(|| Notice::show(args.host, &running, &first.gate_id, event.is_tool_call));
     let (reason, withdraw) = tokio::select! {
-        waited = client.wait(&first.gate_id, args.host.name()) => return non_empty(waited?.host_reply),
+        waited = client.wait(&first.gate_id, args.host.name()) => {
+            let waited = waited?;
+            let is_allowed = waited.verdict() == Verdict::Allow;
+            return enforce(if is_allowed { Verdict::Allow } else { Verdict::Deny }, waited.host_reply);
+        }
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
         () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),
         () = host_died => ("the host has died", true),

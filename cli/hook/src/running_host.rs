@@ -27,6 +27,8 @@ pub struct RunningHost {
     pub binary: String,
     /// Its executable or script, with symlinks resolved.
     pub executable: PathBuf,
+    /// Its command line.
+    pub args: Vec<String>,
 }
 
 impl RunningHost {
@@ -63,7 +65,7 @@ impl RunningHost {
             running.binary =
                 process.started_as.file_name().unwrap_or_default().to_string_lossy().into_owned();
         }
-        Self { executable: process.executable, ..running }
+        Self { executable: process.executable, args: process.args, ..running }
     }
 }
 

@@ -1,6 +1,9 @@
 //! The turns of a run. The host runs only during one, so a wait for a person holds no process.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use byleave_domain::prelude::*;
@@ -16,7 +19,13 @@ use super::{
     session::Session,
     token::HostToken,
 };
-use byleave_state::launch::{Attached, LaunchDir};
+use byleave_state::{
+    Settings,
+    launch::{Attached, LaunchDir},
+};
+
+/// The longest that the snapshot at the end of a turn may take.
+const SNAPSHOT_TIME: Duration = Duration::from_secs(60);
 
 /// The host met something that time or another account ends.
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +73,7 @@ impl<'a> Conversation<'a> {
                 message = format!("{message}\n\n{notice}");
             }
             let turn = self.take_turn(&message).await?;
+            self.close_snapshots().await;
             let outcome = self.outcome_of(&turn).await?;
             self.session.catch_up().await?;
             relocate::name_branch(self.session).await?;
@@ -77,11 +87,24 @@ impl<'a> Conversation<'a> {
     }
 
     /// Ends a turn that is under way.
-    pub async fn terminate(self) {
-        if let Some(host) = self.host {
+    pub async fn terminate(mut self) {
+        if let Some(host) = self.host.take() {
             host.terminate().await;
         }
+        self.close_snapshots().await;
         self.files.remove();
+    }
+
+    /// Records where the turn has left the work tree. If that fails, the next turn's snapshot does.
+    async fn close_snapshots(&self) {
+        let (home, id) = (self.session.client.home().clone(), self.session.id.clone());
+        let close = move || {
+            let (snapshots, settings) =
+                (byleave_undo::Conversation::new(&home, &id), Settings::load(&home)?);
+            anyhow::Ok(snapshots.turn_ended(&settings, Instant::now() + SNAPSHOT_TIME)?)
+        };
+        // Heartbeats go on meanwhile.
+        let _ = tokio::task::spawn_blocking(close).await;
     }
 
     async fn take_turn(&mut self, message: &str) -> Result<TurnResult> {

@@ -56,6 +56,7 @@ impl Turn<'_> {
             cwd: dir,
             root: trust.root.as_deref(),
             trusted: trust.is_trusted,
+            has_sandbox: byleave_sandbox::probe(home, &plan.settings).is_ok(),
             home: &disk::home(),
             disk: &LocalDisk,
             scratch: files.path(),

@@ -217,7 +217,9 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
     for change in all.iter().filter(|_| !args.dry_run) {
         change.make()?;
         if args.managed && change.before.is_none() {
-            fs::set_permissions(&change.after.path, fs::Permissions::from_mode(0o644))?;
+            let can_run = fs::metadata(&change.after.path)?.permissions().mode() & 0o100 != 0;
+            let mode = if can_run { 0o755 } else { 0o644 };
+            fs::set_permissions(&change.after.path, fs::Permissions::from_mode(mode))?;
         }
     }
     if args.format.json {

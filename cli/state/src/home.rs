@@ -66,12 +66,17 @@ pub struct Home {
 impl Home {
     /// `$BYLEAVE_HOME`, or `byleave` in the platform's data directory.
     pub fn from_env() -> Result<Self> {
+        Self::open(&Self::default_dir()?)
+    }
+
+    /// The directory of [`Self::from_env`], which may not exist.
+    pub fn default_dir() -> Result<PathBuf> {
         match env::var_os("BYLEAVE_HOME").filter(|dir| !dir.is_empty()) {
-            Some(dir) => Self::open(Path::new(&dir)),
+            Some(dir) => Ok(dir.into()),
             None => {
                 let platform = etcetera::base_strategy::choose_native_strategy()
                     .context("there is no home directory; set BYLEAVE_HOME")?;
-                Self::open(&platform.data_dir().join("byleave"))
+                Ok(platform.data_dir().join("byleave"))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{
     env, fs,
-    io::{self, ErrorKind, Read},
+    io::{self, ErrorKind, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
@@ -33,6 +33,21 @@ impl Disk for LocalDisk {
         let mut bytes = Vec::new();
         fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn read_end(&self, path: &Path, bytes: u64) -> io::Result<String> {
+        let found = fs::metadata(path)?;
+        if !found.is_file() {
+            return Err(ErrorKind::InvalidInput.into());
+        }
+        let (mut file, mut end) = (fs::File::open(path)?, Vec::new());
+        file.seek(SeekFrom::Start(found.len().saturating_sub(bytes)))?;
+        file.take(bytes).read_to_end(&mut end)?;
+        Ok(String::from_utf8_lossy(&end).into_owned())
+    }
+
+    fn list(&self, dir: &Path) -> Vec<PathBuf> {
+        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }
 }
 

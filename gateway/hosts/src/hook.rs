@@ -22,6 +22,16 @@ impl HookCommand {
         self.timeout_seconds.min(Self::MAX_SECONDS) + 10
     }
 
+    /// Stands for the state directory in the `byleave shell` of a hook that has no `--home`.
+    pub const DEFAULT_HOME: &str = "default";
+
+    /// `byleave shell HOST HOME` for the same program and state directory.
+    pub(crate) fn shell_words(&self, host: &str) -> [String; 4] {
+        let program = self.words.first().map_or("byleave", String::as_str);
+        let home = self.words.iter().skip_while(|word| *word != "--home").nth(1);
+        [program, "shell", host, home.map_or(Self::DEFAULT_HOME, String::as_str)].map(str::to_owned)
+    }
+
     pub(crate) fn for_shell(&self) -> String {
         // Only a NUL cannot be quoted, and no path holds one.
         shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_else(|_| "exit 2".into())

@@ -20,6 +20,20 @@ pub struct SettingsError {
 }
 
 impl SettingsFile {
+    /// Replaces or removes a file that is all byleave's, and so starts with `header`.
+    pub(crate) fn replace(
+        &mut self,
+        header: &str,
+        text: Option<String>,
+    ) -> Result<(), SettingsError> {
+        self.edit(|text| match text.is_empty() || text.starts_with(header) {
+            true => Ok(text.to_owned()),
+            false => Err("byleave did not write it".into()),
+        })?;
+        self.text = text;
+        Ok(())
+    }
+
     /// Edits the text without its byte-order mark and with plain line ends, and puts those back.
     pub fn edit(
         &mut self,

@@ -25,6 +25,8 @@ pub struct Launch<'a> {
     pub root: Option<&'a Path>,
     /// Whether the person has trusted it, so that its own hooks, servers and env files may load.
     pub trusted: bool,
+    /// Whether this machine has a sandbox for its commands.
+    pub has_sandbox: bool,
     /// The person's home directory, with its links followed.
     pub home: &'a Path,
     /// A directory for this launch's own files.

@@ -14,6 +14,7 @@ mod hook;
 pub mod import;
 mod install;
 mod launch;
+mod sandbox;
 mod shared;
 mod stream;
 mod trust;
@@ -31,6 +32,7 @@ use serde_json::Value;
 pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
+pub use sandbox::{Obstacle, Rewrite, Route, Setup, ShellCall, Wrapped};
 pub use stream::{Fault, Reader, StreamEvent, TurnResult};
 pub use trust::{Account, Disk, Folder, LaunchError};
 
@@ -125,6 +127,25 @@ pub trait Host: Sync {
     /// Adds to an encoded reply whatever depends on the payload that the host sent.
     fn complete(&self, _payload: &[u8], reply: String) -> String {
         reply
+    }
+
+    /// Whether its settings let byleave confine commands at all, for `byleave validate`.
+    fn can_confine(&self, _setup: &Setup<'_>) -> Result<(), Obstacle> {
+        Ok(())
+    }
+
+    /// How this command is sure to reach the sandbox. It fails wherever [`Host::can_confine`] does.
+    fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle>;
+
+    /// For [`Route::Rewrite`]: the reply that allows the call in `payload`, with `command` in place
+    /// of its own.
+    fn rewrite(&self, _payload: &[u8], _command: &str) -> Option<String> {
+        None
+    }
+
+    /// For [`Route::Wrapper`]: what a script is. It is `None` for a host that has no wrapper.
+    fn wrapped(&self, _env: Env<'_>, _script: &str) -> Option<Wrapped> {
+        None
     }
 
     /// What a hook's environment says of the host that started it.

@@ -16,17 +16,28 @@ pub trait Disk {
 
     /// A file's text, or `None` if there is no file or a directory.
     fn read(&self, path: &Path) -> io::Result<Option<String>>;
+
+    /// At most the last `bytes` of a file's text.
+    fn read_end(&self, path: &Path, bytes: u64) -> io::Result<String>;
+
+    /// What is in a directory. It is empty if there is none.
+    fn list(&self, dir: &Path) -> Vec<PathBuf>;
 }
 
 impl dyn Disk + '_ {
+    /// A file's text. It is empty if the file is missing or unreadable.
+    pub(crate) fn text(&self, path: &Path) -> String {
+        self.read(path).ok().flatten().unwrap_or_default()
+    }
+
     /// A file's JSON, comments allowed. It is null if the file is missing or broken.
     pub(crate) fn json(&self, path: &Path) -> Value {
-        self.read(path).ok().flatten().and_then(|text| parse_json(&text)).unwrap_or_default()
+        parse_json(&self.text(path)).unwrap_or_default()
     }
 
     /// A file's TOML. It is empty if the file is missing or broken.
     pub(crate) fn toml(&self, path: &Path) -> toml_edit::DocumentMut {
-        self.read(path).ok().flatten().and_then(|text| text.parse().ok()).unwrap_or_default()
+        self.text(path).parse().unwrap_or_default()
     }
 }
 

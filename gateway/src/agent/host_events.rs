@@ -129,8 +129,9 @@ impl Agent<'_> {
                 };
                 let mut decided =
                     self.decide_tool_call(&current, decide, request.ask_in_host).await?;
-                (response.verdict, response.enforcement) =
-                    (decided.verdict, decided.enforcement.take());
+                // A hook takes "not confined" as leave to run outside the host's own sandbox too.
+                let enforcement = decided.enforcement.take().filter(|_| !decided.monitored);
+                (response.verdict, response.enforcement) = (decided.verdict, enforcement);
                 // Our allow would switch off the prompts that the person still relies on.
                 if decided.monitored && !has_runner {
                     Step::Print(Reply::Nothing)

@@ -53,6 +53,7 @@ pub fn print(
             cwd: &dir,
             root: trust.root.as_deref(),
             trusted: args.trust || trust.is_trusted,
+            has_sandbox: byleave_sandbox::probe(home, settings).is_ok(),
             home: &disk::home(),
             disk: &LocalDisk,
             scratch: LaunchDir::of(home, SESSION).path(),

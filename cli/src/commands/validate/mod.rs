@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use byleave_hosts::Host;
+use byleave_hosts::{Account, Host, Setup};
 use byleave_proto::v1::{GetPolicyRequest, GetServerInfoRequest};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ use byleave_sandbox::Bubblewrap;
 use byleave_state::{
     Home, Settings, TokenFile,
     adapters::{Choice, Launcher, STAGES, Table, Tables},
+    local_disk::LocalDisk,
 };
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
@@ -261,6 +262,22 @@ fn hooks(
             let is_done =
                 |hook| install::changes(host, &dir, hook).map(|changes| changes.is_empty());
             let place = format!("{} in {}", host.name(), dir.display());
+            let is_installed = is_done(None).is_ok_and(|absent| !absent);
+            let setup = Setup {
+                account: Account { config_dir: &dir, env: &byleave_state::env, disk: &LocalDisk },
+                cwd: &std::env::current_dir().unwrap_or_default(),
+                args: &[],
+                hook: &hook,
+                is_default_home: true,
+                has_runner: !is_installed,
+            };
+            if (is_installed || used.iter().any(|other| other.name() == host.name()))
+                && byleave_sandbox::probe(home, settings).is_ok()
+                && let Err(obstacle) = host.can_confine(&setup)
+            {
+                let said = format!("{place} asks where it could confine, since {obstacle}");
+                findings.push(Finding::warning("sandbox.host", said));
+            }
             findings.push(
                 match is_done(None).and_then(|absent| Ok((absent, is_done(Some(&hook))?))) {
                     Ok((true, _)) if used.iter().all(|other| other.name() != host.name()) => {

@@ -5,7 +5,18 @@ use std::path::{Path, PathBuf};
 
 use crate::{Account, trust::parse_json};
 
+pub(super) const LINUX_DIR: &str = "/etc/claude-code";
 const PROFILE: &str = "com.anthropic.claudecode.plist";
+
+/// Where a file will be, if `install --managed --root` writes it below another directory.
+pub(super) fn in_place(file: &Path) -> PathBuf {
+    match (file.parent(), file.file_name()) {
+        (Some(dir), Some(name)) if dir.ends_with(LINUX_DIR.trim_start_matches('/')) => {
+            Path::new(LINUX_DIR).join(name)
+        }
+        _ => file.to_owned(),
+    }
+}
 
 pub(super) fn outranked_by(root: &Path, account: Account<'_>) -> Option<PathBuf> {
     let profiles = root.join("Library/Managed Preferences");

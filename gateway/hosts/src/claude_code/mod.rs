@@ -3,6 +3,7 @@
 mod files;
 mod import;
 mod managed;
+mod sandbox;
 mod settings;
 mod stream;
 mod tools;
@@ -29,9 +30,9 @@ impl Host for ClaudeCode {
             signature: "Claude Code",
             config_variable: "CLAUDE_CONFIG_DIR",
             default_config: ".claude",
-            settings_files: &["settings.json"],
-            managed_dirs: Some(["/etc/claude-code", "/Library/Application Support/ClaudeCode"]),
-            managed_files: &["managed-settings.json"],
+            settings_files: &["settings.json", "hooks/byleave-shell"],
+            managed_dirs: Some([managed::LINUX_DIR, "/Library/Application Support/ClaudeCode"]),
+            managed_files: &["managed-settings.json", sandbox::WRAPPER],
             files: files::FILES,
             starter_paths: files::STARTER_PATHS,
             project_sets_env: true,
@@ -51,6 +52,18 @@ impl Host for ClaudeCode {
 
     fn encode(&self, reply: &Reply) -> String {
         command_hooks::encode(reply)
+    }
+
+    fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
+        sandbox::can_confine(setup)
+    }
+
+    fn route(&self, setup: &Setup<'_>, _call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+        sandbox::can_confine(setup).and_then(|()| sandbox::route(setup))
+    }
+
+    fn wrapped(&self, env: Env<'_>, script: &str) -> Option<Wrapped> {
+        Some(sandbox::wrapped(env, script))
     }
 
     fn process(&self, env: Env<'_>) -> HostProcess {
@@ -80,9 +93,9 @@ impl Host for ClaudeCode {
     ) -> Result<(), SettingsError> {
         let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
         let wanted = hook.map(|hook| handlers(hook, &events)).unwrap_or_default();
-        files
-            .iter_mut()
-            .try_for_each(|file| file.edit(|text| hook_settings::set(text, self.name(), &wanted)))
+        let [settings, wrapper] = files else { return Ok(()) };
+        settings.edit(|text| hook_settings::set(text, self.name(), &wanted))?;
+        sandbox::install(settings, wrapper, hook)
     }
 
     fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
@@ -104,6 +117,12 @@ impl Host for ClaudeCode {
         settings.insert("hooks".into(), hooks);
         let mut turn = Invocation::new(launch, &["-p", "--verbose"]);
         turn.push(&["--input-format", "stream-json", "--output-format", "stream-json"]);
+        if let Some(wrapper) = sandbox::for_one_launch(launch)
+            && let Value::Object(env) = settings.entry("env").or_insert(json!({}))
+        {
+            env.insert(sandbox::VARIABLE.into(), wrapper.clone().into());
+            turn.files.push((wrapper.into(), sandbox::wrapper(launch.hook)));
+        }
         // Should the hook stay silent, the host denies whatever it would have asked about.
         turn.option("--permission-mode", "dontAsk");
         match launch.resume {

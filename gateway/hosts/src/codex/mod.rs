@@ -4,6 +4,8 @@ mod approvals;
 mod files;
 mod hooks;
 mod import;
+mod other_hooks;
+mod sandbox;
 mod settings;
 mod stream;
 mod tools;
@@ -29,9 +31,9 @@ impl Host for Codex {
             signature: "Codex CLI",
             config_variable: "CODEX_HOME",
             default_config: ".codex",
-            settings_files: &["hooks.json", "config.toml"],
+            settings_files: &["hooks.json", "config.toml", "rules/byleave.rules"],
             managed_dirs: Some(["/etc/codex"; 2]),
-            managed_files: &["hooks.json"],
+            managed_files: &["hooks.json", "rules/byleave.rules"],
             files: files::FILES,
             starter_paths: files::STARTER_PATHS,
             project_sets_env: false,
@@ -76,6 +78,18 @@ impl Host for Codex {
         approvals::answer(payload, &reply).unwrap_or(reply)
     }
 
+    fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
+        other_hooks::check(setup)
+    }
+
+    fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+        sandbox::route(setup, call)
+    }
+
+    fn rewrite(&self, _payload: &[u8], command: &str) -> Option<String> {
+        Some(sandbox::rewrite(command))
+    }
+
     fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
         let has = |word: &str| args.iter().any(|arg| arg == word);
         has("app-server") || (at_terminal && !has("exec") && !has("e"))
@@ -90,6 +104,8 @@ impl Host for Codex {
         files: &mut [SettingsFile],
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
+        let Some((rule, files)) = files.split_last_mut() else { return Ok(()) };
+        rule.replace(shared::HEADER, hook.map(sandbox::rule_file))?;
         match files {
             [hooks, config] => hooks::install(hooks, Some(config), hook),
             managed => managed.iter_mut().try_for_each(|hooks| hooks::install(hooks, None, hook)),
@@ -97,7 +113,7 @@ impl Host for Codex {
     }
 
     fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
-        let config: toml_edit::DocumentMut = files.last()?.text.as_ref()?.parse().ok()?;
+        let config: toml_edit::DocumentMut = files.get(1)?.text.as_ref()?.parse().ok()?;
         (!config.get("features")?.get("hooks")?.as_bool()?).then_some("features.hooks = false")
     }
 
@@ -111,6 +127,10 @@ impl Host for Codex {
         turn.option("-c", &settings::for_one_launch(launch).unwrap_or_default());
         if !launch.trusted {
             turn.skipped = launch.found(&[".codex"]);
+        }
+        if launch.has_sandbox {
+            let rule = launch.config_dir.join(sandbox::RUN_RULE);
+            turn.files.push((rule, sandbox::rule_file(launch.hook)));
         }
         // Typing into a running command and the hosted search fire no hook.
         turn.push(&["--disable", "unified_exec_tty", "-c", r#"web_search="disabled""#]);

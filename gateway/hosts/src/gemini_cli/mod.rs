@@ -3,6 +3,7 @@
 mod files;
 mod hooks;
 mod import;
+mod sandbox;
 mod stream;
 mod tools;
 mod trust;
@@ -31,7 +32,7 @@ impl Host for GeminiCli {
             signature: "Gemini CLI",
             config_variable: "GEMINI_CLI_HOME",
             default_config: "",
-            settings_files: &[".gemini/settings.json"],
+            settings_files: &[".gemini/settings.json", ".gemini/policies/byleave.toml"],
             managed_dirs: Some(["/etc/gemini-cli", "/Library/Application Support/GeminiCli"]),
             managed_files: &["settings.json"],
             files: files::FILES,
@@ -57,6 +58,18 @@ impl Host for GeminiCli {
 
     fn complete(&self, payload: &[u8], reply: String) -> String {
         hooks::pin_edit(payload, &reply).unwrap_or(reply)
+    }
+
+    fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
+        sandbox::can_confine(setup)
+    }
+
+    fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+        sandbox::can_confine(setup).map(|()| sandbox::route(setup, call))
+    }
+
+    fn rewrite(&self, payload: &[u8], command: &str) -> Option<String> {
+        sandbox::rewrite(payload, command)
     }
 
     fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
@@ -88,9 +101,11 @@ impl Host for GeminiCli {
             .collect::<Vec<_>>()
         });
         let wanted = wanted.unwrap_or_default();
-        files
+        let Some((settings, rules)) = files.split_first_mut() else { return Ok(()) };
+        settings.edit(|text| hook_settings::set(text, self.name(), &wanted))?;
+        rules
             .iter_mut()
-            .try_for_each(|file| file.edit(|text| hook_settings::set(text, self.name(), &wanted)))
+            .try_for_each(|file| file.replace(shared::HEADER, hook.map(sandbox::rule_file)))
     }
 
     fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
@@ -122,13 +137,13 @@ impl Host for GeminiCli {
         let relay = handler("byleave run", &relay(launch), i32::MAX.unsigned_abs().into());
         let hooks =
             hook_settings::groups(&[("SessionStart", relay.clone()), ("BeforeTool", relay)]);
-        let extension = launch.config_dir.join(".gemini/extensions/byleave-run");
+        let extension = launch.config_dir.join(".gemini/extensions").join(sandbox::RUN_EXTENSION);
         turn.files = vec![
             (launch.scratch.join(RUN_SCRIPT), failing_closed(launch.hook)),
             (extension.join("hooks/hooks.json"), json!({"hooks": hooks}).to_string()),
             (
                 extension.join("gemini-extension.json"),
-                json!({"name": "byleave-run", "version": "1.0.0"}).to_string(),
+                json!({"name": sandbox::RUN_EXTENSION, "version": "1.0.0"}).to_string(),
             ),
         ];
         let name = launch.scratch.file_name().unwrap_or_default().to_string_lossy();
@@ -138,6 +153,11 @@ impl Host for GeminiCli {
             turn.input = format!("{}\n\n<byleave>\n{}</byleave>", launch.message, launch.context);
         }
         Ok(turn)
+    }
+
+    /// It misses its list of background jobs after a confined command, which leaves none.
+    fn is_noise(&self, line: &str) -> bool {
+        line == "missing background pid output"
     }
 
     fn read(&self, line: &Value, reader: &mut Reader) {

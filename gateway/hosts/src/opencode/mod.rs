@@ -64,6 +64,14 @@ impl Host for OpenCode {
         plugin::encode(reply)
     }
 
+    fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+        plugin::route(self.name(), setup, call)
+    }
+
+    fn rewrite(&self, _payload: &[u8], command: &str) -> Option<String> {
+        Some(plugin::rewrite(command))
+    }
+
     fn process(&self, env: Env<'_>) -> HostProcess {
         plugin::process(env)
     }
@@ -74,7 +82,7 @@ impl Host for OpenCode {
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
         let (module, managed) = files.split_at_mut(files.len().min(1));
-        plugin::install(module, PLUGIN, hook)?;
+        plugin::install(self.name(), module, PLUGIN, hook)?;
         // The host looks for plugins in a person's directory, but must be told of an administrator's.
         managed
             .iter_mut()
@@ -120,7 +128,7 @@ impl Host for OpenCode {
         // The host skips a plugin that fails to load. Only ours lifts this rule.
         rules.insert(GUARD.into(), "deny".into());
         turn.env.push((RULES_VARIABLE.into(), Value::from(rules).to_string()));
-        turn.files.push((module, plugin::module(PLUGIN, launch.hook)));
+        turn.files.push((module, plugin::module(self.name(), PLUGIN, launch.hook)));
         Ok(Invocation { context_by_hook: true, ..turn })
     }
 

@@ -1,6 +1,6 @@
 // Puts OpenCode's events to byleave.
 import type { Plugin } from "@opencode-ai/plugin";
-import { hookHas, permits, type Reply, send } from "../shared/bridge.ts";
+import { hookHas, permits, type Reply, rewrite, rewriteStart, send } from "../shared/bridge.ts";
 
 const TOAST_MS = 4000;
 /** The rule by which a runner denies every tool until its plugin has loaded. */
@@ -41,6 +41,9 @@ export const byleave: Plugin = async ({ client, directory }) => {
   /** The host goes on with a call after the person has interrupted it, unless we end its wait. */
   const turns = new Map<string, AbortController>();
   let mcpServers: string[] = [];
+  let shell = "";
+  /** The rewritten calls whose new command the host has yet to read. */
+  const unread = new Set<string>();
 
   function toast(message: string, duration: number): void {
     if (!interactive) console.error(message);
@@ -82,6 +85,12 @@ export const byleave: Plugin = async ({ client, directory }) => {
   return {
     async config(config) {
       mcpServers = Object.keys(config.mcp ?? {});
+      shell = Reflect.get(config, "shell") ?? process.env.SHELL ?? "";
+      // The host's rules go on deciding about the agent's text, and not about the line before it.
+      for (const holder of [config, ...Object.values(config.agent ?? {})]) {
+        const rules = holder?.permission?.bash;
+        if (typeof rules === "object") rules[`${rewriteStart()}*`] = "allow";
+      }
       if (hookHas("--session")) Reflect.deleteProperty(Object(config.permission), GUARD);
     },
 
@@ -109,14 +118,35 @@ export const byleave: Plugin = async ({ client, directory }) => {
       if (context && !system.includes(context)) system.push(context);
     },
 
+    // The host keeps a call as it ran, and the model would copy the line that it did not write.
+    async "experimental.chat.messages.transform"(_, { messages }) {
+      for (const part of messages.flatMap(({ parts }) => parts)) {
+        if (part.type !== "tool" || part.tool !== "bash") continue;
+        const { command } = part.state.input;
+        if (typeof command === "string" && command.startsWith(rewriteStart()))
+          part.state.input = { ...part.state.input, command: command.replace(/.*\n/, "") };
+      }
+    },
+
     async "tool.execute.before"(input, output) {
       const [root, ...below] = ancestry(input.sessionID);
       const lineage = below.map((id) => ({ id, name: agents.get(id) }));
       const event = { type: "tool.execute.before", input, output, lineage, mcpServers };
       const turn = turns.get(input.sessionID) ?? new AbortController();
       turns.set(input.sessionID, turn);
-      const reply = await tell(root, event, turn.signal);
+      const canRewrite = !/(pwsh|powershell)[^/]*$/.test(shell);
+      const reply = await tell(root, { ...event, canRewrite }, turn.signal);
       if (!permits(reply)) throw new Error(reply.text);
+      if (!reply.command) return;
+      const call = `${input.sessionID} ${input.callID}`;
+      output.args = rewrite(output.args, reply.command, () => unread.delete(call));
+      unread.add(call);
+    },
+
+    // If an earlier plugin put a copy in `output.args`, the host is about to run the original.
+    async "shell.env"({ sessionID, callID }) {
+      if (unread.delete(`${sessionID} ${callID}`))
+        throw new Error("byleave denied this call, as another plugin kept it from the sandbox.");
     },
 
     async "experimental.text.complete"({ sessionID: id }, { text }) {

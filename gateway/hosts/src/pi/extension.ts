@@ -1,6 +1,6 @@
 // Puts pi's events to byleave.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { permits, type Reply, send } from "../shared/bridge.ts";
+import { permits, type Reply, rewrite, send } from "../shared/bridge.ts";
 
 const PURPOSE = "_permissionPurpose";
 const PURPOSE_SCHEMA = {
@@ -22,6 +22,8 @@ function tell(event: object, pi: ExtensionContext): Promise<Reply> {
 export default function byleave(pi: ExtensionAPI): void {
   let context = "";
   let replies: object[] = [];
+  /** Each shell call's command as the model wrote it, until the call has ended. */
+  const commands = new Map<string, unknown>();
 
   pi.on("session_start", async (event, ctx) => {
     const reply = await tell(event, ctx);
@@ -49,9 +51,22 @@ export default function byleave(pi: ExtensionAPI): void {
     return news.length > 0 ? { message } : undefined;
   });
 
+  pi.on("tool_execution_start", ({ toolCallId, toolName, args }) => {
+    if (toolName === "bash") commands.set(toolCallId, args?.command);
+  });
+
+  pi.on("tool_execution_end", ({ toolCallId }) => void commands.delete(toolCallId));
+
   pi.on("tool_call", async (event, ctx) => {
-    const reply = await tell(event, ctx);
+    // After an earlier extension's change, `input` may be a copy that the tool never reads. And
+    // another extension's `bash` may run on another machine, or in a sandbox of its own.
+    const canRewrite =
+      event.toolName === "bash" &&
+      event.input.command === commands.get(event.toolCallId) &&
+      pi.getAllTools().some((tool) => tool.name === "bash" && tool.sourceInfo.source === "builtin");
+    const reply = await tell({ ...event, canRewrite }, ctx);
     Reflect.deleteProperty(event.input, PURPOSE);
+    if (reply.command) event.input = rewrite(event.input, reply.command);
     return permits(reply) ? undefined : { block: true, reason: reply.text };
   });
 

@@ -47,6 +47,14 @@ impl Host for Pi {
         plugin::encode(reply)
     }
 
+    fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+        plugin::route(self.name(), setup, call)
+    }
+
+    fn rewrite(&self, _payload: &[u8], command: &str) -> Option<String> {
+        Some(plugin::rewrite(command))
+    }
+
     fn process(&self, env: Env<'_>) -> HostProcess {
         plugin::process(env)
     }
@@ -56,7 +64,7 @@ impl Host for Pi {
         files: &mut [SettingsFile],
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
-        plugin::install(files, EXTENSION, hook)
+        plugin::install(self.name(), files, EXTENSION, hook)
     }
 
     fn trusts(&self, folder: &Folder, account: Account<'_>) -> bool {
@@ -86,7 +94,7 @@ impl Host for Pi {
         }
         turn.option("--model", launch.model);
         turn.push(launch.extra_args);
-        turn.files.push((extension, plugin::module(EXTENSION, launch.hook)));
+        turn.files.push((extension, plugin::module(self.name(), EXTENSION, launch.hook)));
         Ok(Invocation { context_by_hook: true, ..turn })
     }
 

@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 interface Hook {
   words: [string, ...string[]];
   hungSeconds: number;
+  execLine: string;
 }
 
 declare const HOOK: Hook;
@@ -15,6 +16,8 @@ const START_ENV = { ...process.env };
 export interface Reply {
   kind: "nothing" | "context" | "allow" | "deny" | "reprompt" | "notice";
   text: string;
+  /** What the shell must run in place of the command, which starts it in the sandbox. */
+  command?: string | undefined;
 }
 
 export interface Surroundings {
@@ -29,9 +32,28 @@ export function hookHas(flag: string): boolean {
   return HOOK.words.includes(flag);
 }
 
+/** How each command starts that the hook rewrites. The agent's own text is on the lines after. */
+export function rewriteStart(): string {
+  return `${HOOK.execLine} `;
+}
+
 /** Whether a tool may run after this reply. */
 export function permits(reply: Reply): boolean {
   return reply.kind === "allow" || reply.kind === "nothing";
+}
+
+/**
+ * Makes a tool's `input` give `command` from now on, and returns a copy of it as it was. Other
+ * modules get that copy, so their rules see the agent's own text and their changes have no effect.
+ */
+export function rewrite<T extends object>(input: T, command: string, onRead?: () => void): T {
+  const copy = { ...input };
+  const get = () => {
+    onRead?.();
+    return command;
+  };
+  Object.defineProperty(input, "command", { get, set() {}, enumerable: true, configurable: false });
+  return copy;
 }
 
 export function send(event: object, around: Surroundings): Promise<Reply> {
@@ -52,8 +74,8 @@ export function send(event: object, around: Surroundings): Promise<Reply> {
     hook.on("error", reject).on("close", (code, signal) => {
       clearTimeout(hung);
       try {
-        const { kind, text }: Reply = JSON.parse(Buffer.concat(output).toString());
-        resolve({ kind, text });
+        const { kind, text, command }: Reply = JSON.parse(Buffer.concat(output).toString());
+        resolve({ kind, text, command });
       } catch {
         reject(`it ended with ${signal ?? code} and no reply`);
       }

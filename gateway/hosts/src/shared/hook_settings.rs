@@ -4,6 +4,7 @@ use jsonc_parser::{
     ParseOptions,
     cst::{CstArray, CstInputValue, CstNode, CstRootNode},
 };
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{items, text};
@@ -21,6 +22,16 @@ pub fn is_ours(handler: &Value, host: &str) -> bool {
     line.split_once(&format!(" hook {host}")).is_some_and(|(program, flags)| {
         program.contains("byleave") || flags.starts_with(" --timeout ")
     })
+}
+
+/// The handlers in `groups` that may get a call of a tool with any of these `names`.
+pub fn handlers_for<'a>(groups: &'a [Value], names: &[&str]) -> Vec<&'a Value> {
+    let may_match = |group: &&Value| {
+        // What is no regular expression here, such as `*`, may be one in the host.
+        Regex::new(text(group, "/matcher").trim())
+            .map_or(true, |matcher| names.iter().any(|name| matcher.is_match(name)))
+    };
+    groups.iter().filter(may_match).flat_map(|group| items(group, "/hooks")).collect()
 }
 
 /// `settings` with `wanted` as byleave's only handlers.

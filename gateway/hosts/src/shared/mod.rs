@@ -10,6 +10,10 @@ pub mod tools;
 use serde::Deserialize;
 use serde_json::Value;
 
+/// The first line of a file of byleave's own, in a format whose comments start with `#`.
+pub const HEADER: &str =
+    "# Written by byleave, which replaces this file and removes it with `byleave uninstall`.\n";
+
 /// Reads a hook's payload.
 pub fn parse<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> serde_json::Result<T> {
     serde_json::from_slice(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload))

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Env, EventKind, HookCommand, HostEvent, HostProcess, Reply, SettingsError, SettingsFile,
+    Env, EventKind, HookCommand, HostEvent, HostProcess, Obstacle, Reply, Rewrite, Route,
+    SettingsError, SettingsFile, Setup, ShellCall, sandbox::exec_line,
 };
 
 const BRIDGE: &str = include_str!("bridge.ts");
@@ -34,8 +35,10 @@ impl Context {
 
 /// `source` as one file that calls `hook`. The bridge's exports go, since a host would take them
 /// for plugins.
-pub fn module(source: &str, hook: &HookCommand) -> String {
-    let settings = json!({"words": hook.words, "hungSeconds": hook.hung_seconds()});
+pub fn module(host: &str, source: &str, hook: &HookCommand) -> String {
+    let exec_line = exec_line(&hook.shell_words(host));
+    let settings =
+        json!({"words": hook.words, "hungSeconds": hook.hung_seconds(), "execLine": exec_line});
     let bridge = BRIDGE.replace("\nexport ", "\n");
     let bridge =
         bridge.replace("declare const HOOK: Hook;", &format!("const HOOK: Hook = {settings};"));
@@ -44,18 +47,34 @@ pub fn module(source: &str, hook: &HookCommand) -> String {
 }
 
 pub fn install(
+    host: &str,
     files: &mut [SettingsFile],
     source: &str,
     hook: Option<&HookCommand>,
 ) -> Result<(), SettingsError> {
-    for file in files {
-        file.edit(|text| match text.is_empty() || text.starts_with(HEADER) {
-            true => Ok(text.to_owned()),
-            false => Err("byleave did not write it".into()),
-        })?;
-        file.text = hook.map(|hook| module(source, hook));
+    files
+        .iter_mut()
+        .try_for_each(|file| file.replace(HEADER, hook.map(|hook| module(host, source, hook))))
+}
+
+/// The module says whether it can make a rewrite hold. An older one would ignore it.
+pub fn route(host: &str, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Payload {
+        can_rewrite: Option<bool>,
     }
-    Ok(())
+    match super::parse::<Payload>(call.payload).ok().and_then(|payload| payload.can_rewrite) {
+        Some(true) => {
+            Ok(Route::Rewrite(Rewrite::keeping(&setup.hook.shell_words(host), call.command)))
+        }
+        Some(false) => Err(Obstacle::OtherShell),
+        None => Err(Obstacle::NotInstalled),
+    }
+}
+
+pub fn rewrite(command: &str) -> String {
+    json!({"kind": "allow", "text": "", "command": command}).to_string()
 }
 
 pub fn encode(reply: &Reply) -> String {

@@ -12,6 +12,7 @@ mod dialects;
 mod every_host;
 mod import;
 mod install;
+mod sandbox;
 #[allow(dead_code, reason = "the engine's own tests use the rest")]
 #[path = "../../../../services/permission/policy/tests/policy/world.rs"]
 mod world;

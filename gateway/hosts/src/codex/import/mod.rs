@@ -10,6 +10,8 @@ use byleave_policy::syntax::json::{self, Fault};
 use byleave_policy::{Action, MAX_RULES, syntax::paths};
 use starlark::{Call, Value};
 
+const PREFIX_RULE: [&str; 5] = ["pattern", "decision", "match", "not_match", "justification"];
+
 #[derive(Debug, Clone, Default)]
 struct RulesFile {
     rules: Vec<Rule>,
@@ -54,8 +56,7 @@ impl RulesFile {
     }
 
     fn prefix_rule(&mut self, call: &Call) -> Result<(), Fault> {
-        let [pattern, decision, _, _, justification] =
-            call.arguments(["pattern", "decision", "match", "not_match", "justification"])?;
+        let [pattern, decision, _, _, justification] = call.arguments(PREFIX_RULE)?;
         let decision = call.text(decision)?.unwrap_or("allow");
         let action = match decision {
             "allow" => Action::Allow,
@@ -91,6 +92,22 @@ impl RulesFile {
             false => Ok(()),
         }
     }
+}
+
+/// The prefixes that a file forbids or asks about. It is `None` if the file cannot be read.
+pub(super) fn restrictions(text: &str) -> Option<Vec<(Action, Vec<String>)>> {
+    let mut found = Vec::new();
+    for call in starlark::calls(text).ok()?.iter().filter(|call| call.function == "prefix_rule") {
+        let [pattern, decision, ..] = call.arguments(PREFIX_RULE).ok()?;
+        let action = match call.text(decision).ok()? {
+            None | Some("allow") => continue,
+            Some("forbidden") => Action::Deny,
+            Some(_) => Action::Ask,
+        };
+        let owned = |words: Vec<&str>| (action, words.into_iter().map(str::to_owned).collect());
+        found.extend(prefixes(call, pattern).ok()?.into_iter().map(owned));
+    }
+    Some(found)
 }
 
 /// Every list of words that a pattern stands for. A list within it gives alternatives.
