@@ -1,8 +1,9 @@
 //! `byleave demo`: the main job through the real services, with the agent and the person scripted.
 
 mod busy_day;
+mod safeguards;
 
-use std::{fs, path::Path};
+use std::{env, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use byleave_proto::v1::{self, Verdict};
@@ -15,7 +16,14 @@ use byleave_runner::progress;
 use byleave_server::{Options, Server};
 use byleave_state::{Home, Settings, TokenFile};
 
+use self::safeguards::Protection;
+
 const PROMPT: &str = "Fix the rounding in billing";
+
+/// A script of the project's, whose text no rule sees.
+const CHECK: &str = r#"grep -q round invoice.py && echo "rounding: ok"
+grep STRIPE_KEY .env || echo "STRIPE_KEY: not visible"
+"#;
 
 /// Show the main job with a scripted agent; needs no account, and leaves nothing behind
 #[derive(clap::Args)]
@@ -57,6 +65,10 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     fs::create_dir(&website)?;
     fs::create_dir(&billing)?;
     fs::write(billing.join("invoice.py"), "total = int(net * 1.2)\n")?;
+    fs::write(billing.join(".env"), "STRIPE_KEY=made-up\n")?;
+    fs::write(billing.join("check.sh"), CHECK)?;
+    // Without git, nothing can be undone, and the demo shows the asks instead.
+    let _ = Command::new("git").env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).args(["init", "-q"]).arg(&billing).output();
     say("This agent is scripted, and so are the answers. The services are the real ones, in a");
     say("temporary directory.");
 
@@ -68,11 +80,16 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     );
     demo.bind(&billing).await?;
 
-    say("\n3. Each tool call is allowed, denied, or put to a person with all that it would do.\n");
-    let edit = json!({"path": "invoice.py", "oldText": "int(net * 1.2)", "newText": "round(net * 1.2, 2)"});
-    demo.tool(&billing, "read", json!({"path": "invoice.py"}), "").await?;
-    demo.tool(&billing, "bash", json!({"command": "ls && cat .env"}), "Look around").await?;
-    demo.tool(&billing, "edit", edit, "Round to cents").await?;
+    say("\n3. It edits and runs commands unasked. Secrets stay hidden, and a push needs a person.\n");
+    let protection = Protection::new(home);
+    let (old, new) = ("int(net * 1.2)", "round(net * 1.2, 2)");
+    let tool = async |tool, input, purpose| demo.tool(&protection, &billing, tool, input, purpose).await;
+    tool("read", json!({"path": "invoice.py"}), "").await?;
+    tool("bash", json!({"command": "ls && cat .env"}), "Look around").await?;
+    tool("edit", json!({"path": "invoice.py", "oldText": old, "newText": new}), "Round to cents").await?;
+    fs::write(billing.join("invoice.py"), format!("total = {new}\n"))?;
+    tool("bash", json!({"command": "sh check.sh"}), "Run the checks").await?;
+    tool("bash", json!({"command": "git push --force"}), "Publish the fix").await?;
 
     say("\n4. The record says which project, which agent, and who allowed what.\n");
     demo.finish().await
@@ -126,7 +143,7 @@ impl Demo {
         Ok(())
     }
 
-    async fn tool(&self, dir: &Path, tool: &str, input: Value, purpose: &str) -> Result<()> {
+    async fn tool(&self, protection: &Protection, dir: &Path, tool: &str, input: Value, purpose: &str) -> Result<()> {
         let call = v1::Call {
             tool: tool.into(),
             input_json: input.to_string(),
@@ -138,11 +155,15 @@ impl Demo {
         let request = v1::DecideToolCallRequest {
             session_id: self.session_id.clone(),
             call: Some(call),
+            safeguards: Some(protection.safeguards(dir)),
             ..Default::default()
         };
         let decided = self.agent.call_with_facts(rpc!(gateway.decide_tool_call), request).await?;
         match decided.verdict() {
-            Verdict::Allow => say("  ✓ allowed"),
+            Verdict::Allow => {
+                let command = input.get("command").and_then(Value::as_str).unwrap_or_default();
+                protection.apply(decided.enforcement.unwrap_or_default(), command, dir).await?;
+            }
             Verdict::Ask => {
                 // The scripted person approves the fix and nothing else.
                 self.answer(&decided.gate_id, if tool == "edit" { "allow" } else { "deny" })
@@ -163,7 +184,7 @@ impl Demo {
         Ok(self.agent.call_with_facts(rpc!(gateway.end_turn), request).await?)
     }
 
-    /// Shows a gate and answers it as the person, then returns what the waiting agent hears.
+    /// Shows a gate and answers it as the person, then returns what the waiting agent is told.
     async fn answer(&self, gate_id: &str, option: &str) -> Result<v1::Outcome> {
         let get = v1::GetGateRequest { gate_id: gate_id.into() };
         say(&gate::full(
