@@ -217,11 +217,11 @@ pub fn trim_unfinished(store: &Store, step: &mut Step) -> Result<()> {
     Ok(())
 }
 
+/// By path.
+type NetChanges = BTreeMap<Vec<u8>, Net>;
+
 /// The files that the steps changed in all, and every content that they replaced.
-fn net_changes(
-    store: &Store,
-    steps: &[&Step],
-) -> Result<(BTreeMap<Vec<u8>, Net>, BTreeSet<String>)> {
+fn net_changes(store: &Store, steps: &[&Step]) -> Result<(NetChanges, BTreeSet<String>)> {
     let (mut nets, mut replaced) = (BTreeMap::<_, Net>::new(), BTreeSet::new());
     for step in steps {
         for (path, Change { before, after }) in store.git.changes(&step.before, &step.after)? {

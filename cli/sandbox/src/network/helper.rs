@@ -88,6 +88,7 @@ pub(super) struct Helper {
 }
 
 impl Helper {
+    #[expect(deprecated, reason = "its replacement is unsafe, and an `OwnedFd` meets its contract")]
     pub fn new(channel: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&channel, true)?;
         Ok(Self { channel: AsyncFd::new(channel)?, serial: Mutex::default() })

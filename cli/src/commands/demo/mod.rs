@@ -68,7 +68,12 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     fs::write(billing.join(".env"), "STRIPE_KEY=made-up\n")?;
     fs::write(billing.join("check.sh"), CHECK)?;
     // Without git, nothing can be undone, and the demo shows the asks instead.
-    let _ = Command::new("git").env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).args(["init", "-q"]).arg(&billing).output();
+    let _ = Command::new("git")
+        .env_clear()
+        .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+        .args(["init", "-q"])
+        .arg(&billing)
+        .output();
     say("This agent is scripted, and so are the answers. The services are the real ones, in a");
     say("temporary directory.");
 
@@ -80,13 +85,17 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     );
     demo.bind(&billing).await?;
 
-    say("\n3. It edits and runs commands unasked. Secrets stay hidden, and a push needs a person.\n");
+    say(
+        "\n3. It edits and runs commands unasked. Secrets stay hidden, and a push needs a person.\n",
+    );
     let protection = Protection::new(home);
     let (old, new) = ("int(net * 1.2)", "round(net * 1.2, 2)");
-    let tool = async |tool, input, purpose| demo.tool(&protection, &billing, tool, input, purpose).await;
+    let tool =
+        async |tool, input, purpose| demo.tool(&protection, &billing, tool, input, purpose).await;
     tool("read", json!({"path": "invoice.py"}), "").await?;
     tool("bash", json!({"command": "ls && cat .env"}), "Look around").await?;
-    tool("edit", json!({"path": "invoice.py", "oldText": old, "newText": new}), "Round to cents").await?;
+    tool("edit", json!({"path": "invoice.py", "oldText": old, "newText": new}), "Round to cents")
+        .await?;
     fs::write(billing.join("invoice.py"), format!("total = {new}\n"))?;
     tool("bash", json!({"command": "sh check.sh"}), "Run the checks").await?;
     tool("bash", json!({"command": "git push --force"}), "Publish the fix").await?;
@@ -143,7 +152,14 @@ impl Demo {
         Ok(())
     }
 
-    async fn tool(&self, protection: &Protection, dir: &Path, tool: &str, input: Value, purpose: &str) -> Result<()> {
+    async fn tool(
+        &self,
+        protection: &Protection,
+        dir: &Path,
+        tool: &str,
+        input: Value,
+        purpose: &str,
+    ) -> Result<()> {
         let call = v1::Call {
             tool: tool.into(),
             input_json: input.to_string(),

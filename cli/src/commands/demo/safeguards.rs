@@ -53,7 +53,10 @@ impl Protection {
         confine.arg("confine").arg(ticket.write()?).current_dir(dir);
         let ran = confine.output().await.context("cannot start the sandbox")?;
         say("  ✓ allowed, in the sandbox");
-        say(&text::block("    ", String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).trim_end()));
+        say(&text::block(
+            "    ",
+            String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).trim_end(),
+        ));
         Ok(())
     }
 }
