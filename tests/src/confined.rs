@@ -39,7 +39,7 @@ impl Confined {
         let rules = RunRules {
             run_id: "run-1".into(),
             place: Some(place),
-            layers: vec![byleave_policy::STARTER.into()],
+            layers: vec![byleave_policy::without_named_commands(byleave_policy::STARTER)],
             ..RunRules::default()
         };
         let path = tools::pinned("bwrap").canonicalize().unwrap().display().to_string();

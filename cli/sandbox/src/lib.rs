@@ -56,9 +56,6 @@ pub const NOT_RUN: i32 = 126;
 pub struct Args {
     /// The file that the hook wrote for the command
     ticket: Option<PathBuf>,
-    /// Start a supervisor, and leave it
-    #[arg(long)]
-    detach: bool,
     /// Be the process that watches over a sandbox
     #[arg(long)]
     supervisor: bool,
@@ -73,8 +70,6 @@ pub fn confine(args: &Args) -> ! {
         Some(path) => Ticket::read(path).and_then(|ticket| run(&ticket, &ticket.launch())),
         #[cfg(target_os = "linux")]
         None if args.init => process::init::run(),
-        #[cfg(target_os = "linux")]
-        None if args.detach => process::supervisor::detach(),
         #[cfg(target_os = "linux")]
         None if args.supervisor => process::supervisor::run(),
         None => Err(Error::Start(Unavailable::Unsupported.to_string())),

@@ -56,7 +56,7 @@ fn start_supervisor(ticket: &Ticket, launch: &Launch) -> io::Result<Channel> {
     close_fds::set_fds_cloexec(3, &[]);
     let (channel, theirs) = Channel::pair()?;
     let mut supervisor = Command::new(env::current_exe()?);
-    supervisor.args(["confine", "--detach"]).stdin(theirs).stdout(Stdio::null());
+    supervisor.args(["confine", "--supervisor"]).stdin(theirs).stdout(Stdio::null());
     SERVER_VARIABLES.iter().for_each(|name| _ = supervisor.env_remove(name));
     let mut starter = supervisor.envs(&ticket.server_variables).spawn()?;
     drop(supervisor);

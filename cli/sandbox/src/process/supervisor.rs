@@ -42,16 +42,9 @@ use crate::{
     },
 };
 
-/// Starts a supervisor in no process tree or group of the host's. A host kills those when a
-/// command takes too long, and the supervisor must then be left to sweep.
-pub fn detach() -> Result<Exit> {
-    rustix::process::setsid().step("start the supervisor")?;
-    let own = std::env::current_exe().step("start the supervisor")?;
-    Command::new(own).args(["confine", "--supervisor"]).spawn().step("start the supervisor")?;
-    Ok(Exit::Code(0))
-}
-
 pub fn run() -> Result<Exit> {
+    // A host kills a slow command's process tree or group, and this must then be left to sweep.
+    nix::unistd::daemon(true, true).step("detach the supervisor")?;
     let front = Channel::from_stdin().step("read the job")?;
     let (job, files) = front.receive::<Job>().step("read the job")?;
     if let Err(error) = supervise(&front, &job, files) {

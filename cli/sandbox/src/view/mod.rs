@@ -23,7 +23,8 @@ pub mod walk;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env,
+    env, fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -126,7 +127,8 @@ impl<'a> View<'a> {
         trees.add_program(launch.program.as_ref());
         trees.add_caches(&mut caches);
         add_host_files(&mut trees, launch);
-        let roots_secrets = tables::ROOTS_SECRETS.iter().map(Path::new).filter(|it| it.exists());
+        let roots_secrets =
+            tables::ROOTS_SECRETS.iter().map(Path::new).filter(|it| is_closed_to_others(it));
         let roots_secrets = roots_secrets.filter(|_| rustix::process::geteuid().is_root());
         private
             .iter()
@@ -168,6 +170,17 @@ impl<'a> View<'a> {
         let protected = Protected::all(&layout, &replaceable);
         let survey = Survey { trees: walked, notable, guards, found, guarded, protected };
         Ok(Self { layout, variables, cwd, temp, caches, survey })
+    }
+}
+
+/// Whether it is or holds a file that not everyone may read.
+fn is_closed_to_others(path: &Path) -> bool {
+    let is_closed = |path: &Path| path.metadata().is_ok_and(|it| it.mode() & 0o004 == 0);
+    match fs::read_dir(path) {
+        Ok(entries) => {
+            entries.flatten().any(|it| is_closed(path) || is_closed_to_others(&it.path()))
+        }
+        Err(_) => is_closed(path),
     }
 }
 

@@ -61,7 +61,10 @@ impl Trees<'_> {
 
     pub fn add_system(&mut self) {
         for &(dir, levels) in tables::SYSTEM {
-            self.add_needed(Path::new(dir), levels);
+            // A mount takes time, and `/opt` is often empty.
+            if !fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none()) {
+                self.add_needed(Path::new(dir), levels);
+            }
         }
     }
 

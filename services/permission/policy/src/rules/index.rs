@@ -1,6 +1,7 @@
 //! Finds the patterns that match a value, at a cost that does not grow with their number.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
 
@@ -15,6 +16,12 @@ const FEW: usize = 4;
 #[derive(Debug)]
 pub(crate) struct Index<T> {
     entries: Vec<(String, T)>,
+    /// Made on first use, since a process that confines one command uses few of a policy's indexes.
+    filing: OnceLock<Filing>,
+}
+
+#[derive(Debug)]
+struct Filing {
     literals: Option<AhoCorasick>,
     by_literal: Vec<Vec<usize>>,
     unfiled: Vec<usize>,
@@ -22,7 +29,12 @@ pub(crate) struct Index<T> {
 
 impl<T> FromIterator<(String, T)> for Index<T> {
     fn from_iter<I: IntoIterator<Item = (String, T)>>(entries: I) -> Self {
-        let entries: Vec<_> = entries.into_iter().collect();
+        Self { entries: entries.into_iter().collect(), filing: OnceLock::new() }
+    }
+}
+
+impl Filing {
+    fn of<T>(entries: &[(String, T)]) -> Self {
         let mut uses: HashMap<&str, usize> = HashMap::new();
         for literal in entries.iter().flat_map(|(pattern, _)| wildcard::literals(pattern)) {
             *uses.entry(literal).or_default() += 1;
@@ -41,7 +53,7 @@ impl<T> FromIterator<(String, T)> for Index<T> {
         if literals.is_none() {
             unfiled = (0..entries.len()).collect();
         }
-        Self { entries, literals, by_literal, unfiled }
+        Self { literals, by_literal, unfiled }
     }
 }
 
@@ -52,12 +64,13 @@ impl<T> Index<T> {
 
     /// The lists of positions whose patterns may match.
     fn candidates<'a>(&'a self, value: &'a str) -> impl Iterator<Item = &'a Vec<usize>> {
+        let filing = self.filing.get_or_init(|| Filing::of(&self.entries));
         let mut seen = BTreeSet::new();
         let hits =
-            self.literals.iter().flat_map(move |literals| literals.find_overlapping_iter(value));
+            filing.literals.iter().flat_map(move |literals| literals.find_overlapping_iter(value));
         let first_hits =
             hits.map(|hit| hit.pattern().as_usize()).filter(move |literal| seen.insert(*literal));
-        first_hits.filter_map(|literal| self.by_literal.get(literal)).chain([&self.unfiled])
+        first_hits.filter_map(|literal| filing.by_literal.get(literal)).chain([&filing.unfiled])
     }
 
     fn item_if_matching(&self, position: usize, value: &str) -> Option<&T> {
