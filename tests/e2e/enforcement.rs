@@ -6,7 +6,7 @@ use byleave_tests::{Agent, Client, Execute, Sandbox, Server, tools};
 use serde_json::json;
 
 async fn bash(agent: &mut Agent, command: &str) -> (Verdict, Enforcement, String) {
-    let safeguards = Some(Safeguards { sandbox: true, snapshots: true });
+    let safeguards = Some(Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new() });
     let request = agent.request("bash", json!({"command": command}));
     let reply = agent.decide(DecideToolCallRequest { safeguards, ..request }).await;
     (reply.verdict(), reply.enforcement.unwrap_or_default(), reply.gate_id)
@@ -78,13 +78,27 @@ async fn git_leaves_unasked_only_under_the_runs_own_settings() {
     sandbox.dir("shop/src");
     sandbox.repository("shop/planted").await;
     let mut agent = Agent::in_dir(&admin, &shop).await;
-    assert_eq!(placed(&mut agent, "cd src && git fetch").await, (Allow, false));
-    assert_eq!(placed(&mut agent, "git -C planted fetch").await, (Ask, false));
+    assert_eq!(placed(&mut agent, "cd src && gh pr view && git status").await, (Allow, false));
+    assert_eq!(placed(&mut agent, "gh pr view; git -C planted status").await, (Ask, false));
     sandbox.git(&shop, &["add", "planted"]).await;
-    assert_eq!(placed(&mut agent, "git fetch").await, (Ask, false));
+    assert_eq!(placed(&mut agent, "gh pr view; git status").await, (Ask, false));
 
     let mut in_none = Agent::in_dir(&admin, &sandbox.dir("notes")).await;
-    assert_eq!(placed(&mut in_none, "git fetch").await, (Allow, false));
+    assert_eq!(placed(&mut in_none, "gh pr view; git status").await, (Allow, false));
+}
+
+#[tokio::test]
+async fn a_reader_asks_to_leave_if_path_leads_into_the_project() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let mut agent = Agent::in_dir(&admin, &sandbox.repository("shop").await).await;
+    let (inside, beside) = (sandbox.path("shop/.venv/bin"), sandbox.path("shop-tools"));
+    for (dir, verdict) in [(beside, Allow), (inside, Ask), ("bin".into(), Ask), ("".into(), Ask)] {
+        let safeguards = Some(Safeguards { sandbox: true, snapshots: true, path_dirs: vec![dir] });
+        let request = agent.request("bash", json!({"command": "gh pr view | head"}));
+        let reply = agent.decide(DecideToolCallRequest { safeguards, ..request }).await;
+        assert_eq!(reply.verdict(), verdict);
+    }
 }
 
 #[tokio::test]

@@ -72,7 +72,9 @@ impl<'a> Protection<'a> {
 
     /// What to promise the server.
     pub fn safeguards(&self) -> Safeguards {
-        Safeguards { sandbox: self.confinable.is_some(), snapshots: self.can_snapshot }
+        let sandbox = self.confinable.is_some();
+        let path_dirs = if sandbox { byleave_sandbox::path_dirs() } else { Vec::new() };
+        Safeguards { sandbox, snapshots: self.can_snapshot, path_dirs }
     }
 
     /// Closes the last turn's records at an event between turns. A failure does not hold the turn.

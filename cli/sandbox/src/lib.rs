@@ -43,6 +43,7 @@ use std::path::PathBuf;
 pub use error::{Error, Result};
 pub use launch::{Exit, Launch};
 pub use probe::{Bubblewrap, Unavailable, probe, probe_again};
+pub use programs::path_dirs;
 pub use rules::{Files, Rules};
 pub use ticket::Ticket;
 

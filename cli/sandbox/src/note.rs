@@ -9,6 +9,9 @@ use crate::{
 
 const HOW_TO_LEAVE: &str = "To ask a person to run it outside the sandbox, start the command with `BYLEAVE_OUTSIDE_SANDBOX=1 `.";
 
+/// A merge or a switch may bring in a guarded file, which then looks deleted.
+const HOW_TO_RESTORE: &str = "If git tracks one, do not commit its deletion: restore it with `BYLEAVE_OUTSIDE_SANDBOX=1 git restore PATH`. ";
+
 /// More names than this would bury the command's own error.
 const MAX_NAMES: usize = 3;
 
@@ -108,7 +111,10 @@ pub fn taken(taken: &[Taken]) -> Option<String> {
         None => path.display().to_string(),
     };
     let lead = "a command in the sandbox may not create these, so they were taken away";
-    Some(format!("{}. {HOW_TO_LEAVE}", listed(lead, taken.iter().map(describe))?))
+    let names = listed(lead, taken.iter().map(describe))?;
+    let is_in_work_tree = |it: &Taken| !it.path.iter().any(|name| name == ".git");
+    let advice = if taken.iter().any(is_in_work_tree) { HOW_TO_RESTORE } else { "" };
+    Some(format!("{names}. {advice}{HOW_TO_LEAVE}"))
 }
 
 /// Says why a sandbox was ended.

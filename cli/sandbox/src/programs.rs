@@ -9,6 +9,21 @@ const SYSTEM_DIRECTORIES: [&str; 5] =
     ["/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/libexec", "/bin"];
 const PACKAGE_STORES: [&str; 3] = ["/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew/Cellar"];
 
+/// The directories of `PATH` but for the system's, each as written and with its links followed.
+pub fn path_dirs() -> Vec<String> {
+    let Some(path) = env::var_os("PATH") else { return Vec::new() };
+    // One that is missing can still be made.
+    let resolved = |dir: &Path| {
+        let mut above = dir.ancestors();
+        above.find_map(|it| Some(it.canonicalize().ok()?.join(dir.strip_prefix(it).ok()?)))
+    };
+    let dirs = env::split_paths(&path).flat_map(|dir| [resolved(&dir), Some(dir)]).flatten();
+    let mut dirs = Vec::from_iter(dirs);
+    dirs.retain(|dir| !SYSTEM_DIRECTORIES.iter().any(|system| dir == Path::new(system)));
+    dirs.dedup();
+    dirs.iter().map(|dir| dir.to_string_lossy().into_owned()).collect()
+}
+
 /// Each `name` on `PATH`, with its links followed.
 pub(crate) fn on_path(name: &str) -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();

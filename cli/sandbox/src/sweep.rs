@@ -23,6 +23,7 @@ use crate::{
         Survey, git,
         guards::{Guard, is_sample},
         layout::{Access, Layout},
+        notable::is_link_in_git,
         walk::{Kind, Tree},
     },
 };
@@ -55,6 +56,8 @@ pub struct Sweeper<'a> {
     store: &'a Store,
     /// What was there at the start. For a link, which no mount can hold, also its target.
     original: BTreeMap<PathBuf, Option<PathBuf>>,
+    /// What the rebases that were under way at the start had yet to run.
+    rebase_commands: BTreeSet<(PathBuf, String)>,
     pub taken: Vec<Taken>,
 }
 
@@ -63,7 +66,8 @@ impl<'a> Sweeper<'a> {
         let found = survey.found.iter().filter(|(_, kind)| *kind != Kind::GitDirectory);
         let paths = found.map(|(path, _)| path).chain(survey.guarded.keys());
         let original = paths.map(|path| (path.clone(), fs::read_link(path).ok())).collect();
-        Self { survey, layout, store, original, taken: Vec::new() }
+        let rebase_commands = rebase_commands(&survey.found);
+        Self { survey, layout, store, original, rebase_commands, taken: Vec::new() }
     }
 
     /// Becomes readable when something appears where a guarded file is most likely to.
@@ -103,6 +107,16 @@ impl<'a> Sweeper<'a> {
         self.sweep(usize::MAX);
     }
 
+    /// Takes away the plan of a rebase that has gained a command. It is for when a command has
+    /// ended, since `git rebase --exec` needs its plan until then.
+    pub fn sweep_rebases(&mut self) {
+        let found = self.survey.trees.iter().flat_map(Tree::found).collect();
+        let now = rebase_commands(&found);
+        let files = now.difference(&self.rebase_commands).map(|(file, _)| file.clone());
+        let files = BTreeSet::from_iter(files.filter(|file| self.is_writable(file)));
+        files.into_iter().for_each(|file| self.take(file));
+    }
+
     /// Saves what the walks have found, for the next command.
     pub fn save(&mut self) {
         self.survey.trees.iter_mut().for_each(|tree| tree.save(self.store));
@@ -129,7 +143,9 @@ impl<'a> Sweeper<'a> {
         let files = self.survey.guards.files;
         for (path, kind) in &found {
             let is_git = *kind == Kind::GitDirectory || path.iter().any(|name| name == ".git");
-            if !is_git && self.is_new(path) {
+            if is_link_in_git(path, *kind) && self.is_new(path) {
+                refused.push(path.clone());
+            } else if !is_git && self.is_new(path) {
                 let is_directory = |it: &Path| it.is_dir() && !it.is_symlink();
                 let is_refused = |it: &Path| {
                     let inner = if it.is_dir() { it.join("…") } else { it.to_owned() };
@@ -235,6 +251,11 @@ fn collect(path: &Path, is_refused: &dyn Fn(&Path) -> bool, refused: &mut Vec<Pa
         Ok(_) => refused.push(path.to_owned()),
         Err(_) => {}
     }
+}
+
+fn rebase_commands(found: &BTreeSet<(PathBuf, Kind)>) -> BTreeSet<(PathBuf, String)> {
+    let dirs = found.iter().filter(|(_, kind)| *kind == Kind::GitDirectory);
+    dirs.flat_map(|(dir, _)| git::rebase_commands(dir)).collect()
 }
 
 fn top_of(root: &Path) -> impl Iterator<Item = (PathBuf, Kind)> {

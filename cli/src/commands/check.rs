@@ -207,7 +207,8 @@ fn this_machine(home: &Home) -> Result<Place> {
     let settings = Settings::load(home)?;
     let machine = Some(home.machine(settings.account.unusual_dirs(None))?);
     let sandbox = byleave_sandbox::probe(home, &settings).is_ok();
-    let safeguards = Some(Safeguards { sandbox, snapshots: false });
+    let safeguards =
+        Some(Safeguards { sandbox, snapshots: false, path_dirs: byleave_sandbox::path_dirs() });
     Ok(Place { machine, safeguards, ..Place::default() })
 }
 

@@ -125,7 +125,7 @@ impl Agent<'_> {
                     timeout_seconds,
                     lease_seconds,
                     facts,
-                    safeguards: request.safeguards,
+                    safeguards: request.safeguards.clone(),
                 };
                 let mut decided =
                     self.decide_tool_call(&current, decide, request.ask_in_host).await?;

@@ -46,7 +46,7 @@ impl Agent<'_> {
                 machine: run.machine.clone(),
                 run_dir: run.dir.clone(),
                 inherited: run.inherited.clone(),
-                safeguards: request.safeguards,
+                safeguards: request.safeguards.clone(),
                 scratch: run.is_in_scratch(),
             }),
             facts: request.facts,

@@ -102,7 +102,7 @@ impl Permissions {
         // A host's own dialog shows nothing but the reason.
         if decision.verdict() == Verdict::Ask
             && asking.route == AskRoute::HostDialog
-            && place.safeguards.is_some_and(|it| it.sandbox)
+            && place.safeguards.as_ref().is_some_and(|it| it.sandbox)
             && let Some(side) = decision.sandbox_side().filter(|_| !monitored)
         {
             decision.reason = format!("{} It would run {side}.", decision.reason);

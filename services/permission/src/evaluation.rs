@@ -69,7 +69,7 @@ impl<'a, C: AsCallRef> Evaluation<'a, C> {
         let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
         let mut facts = disk.trusted(machine, sent);
         let mut inherited_denies = InheritedDenies::default();
-        let has_sandbox = place.safeguards.is_some_and(|it| it.sandbox);
+        let has_sandbox = place.safeguards.as_ref().is_some_and(|it| it.sandbox);
         for project in inherited {
             let (policy, run_dir) = (&project.rules.policy, project.root.dir.clone());
             let place = Place { run_dir, safeguards: None, ..place.clone() };
@@ -201,7 +201,14 @@ fn project_denies(project: &Inherited, parts: Vec<Part>) -> impl Iterator<Item =
 pub fn analyse(policy: &Policy, call: CallRef, cwd: &str, place: &Place) -> Result<Analysis> {
     let machine = place.machine.as_ref();
     let accounts = Vec::from_iter(machine.iter().flat_map(|it| &it.accounts).map(wire::account));
-    let safeguards = place.safeguards.unwrap_or_default();
+    let is_writable = |dir: &String| {
+        !dir.starts_with('/') || std::path::Path::new(dir).starts_with(&place.run_dir)
+    };
+    let safeguards = place.safeguards.as_ref().map(|given| Safeguards {
+        sandbox: given.sandbox,
+        snapshots: given.snapshots,
+        writable_path: given.path_dirs.iter().any(is_writable),
+    });
     let place = byleave_policy::Place {
         cwd,
         run_dir: &place.run_dir,
@@ -209,7 +216,7 @@ pub fn analyse(policy: &Policy, call: CallRef, cwd: &str, place: &Place) -> Resu
         state_dir: machine.map_or("", |machine| &machine.state_dir),
         hosts: byleave_hosts::guarded_files(),
         accounts: &accounts,
-        safeguards: Safeguards { sandbox: safeguards.sandbox, snapshots: safeguards.snapshots },
+        safeguards: safeguards.unwrap_or_default(),
         is_scratch: place.scratch,
     };
     let analysis = policy.analyse(call, place);

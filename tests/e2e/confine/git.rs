@@ -153,3 +153,42 @@ async fn a_commit_works_in_a_linked_worktree_and_in_a_folder_of_a_work_tree() {
         refuses(&sandbox, &["git log"]).await;
     }
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap: run tests/full.sh"]
+async fn what_would_steer_git_outside_is_taken_away() {
+    let sandbox = Confined::new();
+    sandbox.machine.repository("work").await;
+    let script = "cd .git; ln -s ../README.md FETCH_HEAD; mkdir -p remotes rebase-merge
+        echo 'URL: ../hidden' > remotes/other; echo ../hidden > objects/info/alternates
+        echo ' x true' > rebase-merge/git-rebase-todo; echo own > rebase-merge/strategy";
+    sandbox.output(script).await;
+    let plan = "rebase-merge/git-rebase-todo";
+    for file in
+        ["FETCH_HEAD", "remotes/other", "objects/info/alternates", plan, "rebase-merge/strategy"]
+    {
+        assert_eq!(sandbox.read(&format!("work/.git/{file}")), None, "{file}");
+    }
+
+    // The person's own steps stay, and a rebase may run its own to the end.
+    sandbox.machine.write(&format!("work/.git/{plan}"), "exec make\n");
+    sandbox.output(&format!("echo break >> .git/{plan}")).await;
+    assert_eq!(sandbox.read(&format!("work/.git/{plan}")).unwrap(), "exec make\nbreak\n");
+    let script = "rm -r .git/rebase-merge; echo x > new; git add new; git commit -qm New
+        git rebase -q -x 'sleep 0.2' -x 'touch done' HEAD~1";
+    sandbox.output(script).await;
+    assert!(sandbox.read("work/done").is_some());
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap: run tests/full.sh"]
+async fn the_agent_is_told_how_to_restore_a_guarded_file_that_git_brought_in() {
+    let sandbox = Confined::new();
+    sandbox.machine.write("work/mise.toml", "");
+    sandbox.machine.repository("work").await;
+    sandbox.git("work", &["rm", "-q", "mise.toml"]).await;
+    sandbox.git("work", &["commit", "-qm", "Remove"]).await;
+    let ran = sandbox.run("git switch -qd HEAD~1; echo $npm_config_update_notifier").await;
+    assert!(ran.stderr.contains("do not commit its deletion"), "{}", ran.stderr);
+    assert_eq!(ran.stdout, "false\n");
+}

@@ -235,6 +235,7 @@ impl Running<'_> {
             }
         };
         let is_swept = self.attendant.sweeper.sweep_quickly();
+        self.attendant.sweeper.sweep_rebases();
         failure.output = Some(self.output.flush()).filter(|_| !self.output.has_terminal);
         notes.extend(note::taken(&self.attendant.sweeper.taken));
         if notes.is_empty() && matches!(outcome, Ok(Exit::Code(1..))) {
@@ -262,6 +263,7 @@ impl Running<'_> {
         drop(finished);
         if has_jobs || !is_swept {
             self.attendant.sweeper.sweep_all();
+            self.attendant.sweeper.sweep_rebases();
         }
         self.attendant.sweeper.save();
         self.attendant.sandbox.end();

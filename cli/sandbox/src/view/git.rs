@@ -148,6 +148,26 @@ pub fn is_harmless_config(file: &Path, is_writable: impl Fn(&Path) -> bool) -> b
         && config::entries(&written).iter().all(is_harmless)
 }
 
+/// What `git rebase --continue` would run, each with the file that says so.
+pub fn rebase_commands(git_dir: &Path) -> Vec<(PathBuf, String)> {
+    const STRATEGIES: [&str; 6] = ["ort", "recursive", "resolve", "octopus", "ours", "subtree"];
+    let lines = |name: &str, runs: fn(&str) -> bool| {
+        let file = git_dir.join("rebase-merge").join(name);
+        let lines = match LocalDisk.read(&file) {
+            Ok(Some(text)) => {
+                text.lines().map(str::trim).filter(|it| runs(it)).map(String::from).collect()
+            }
+            // git may read what this cannot.
+            _ => Vec::from_iter(
+                file.symlink_metadata().ok().map(|it| format!("{:?}", it.modified())),
+            ),
+        };
+        Vec::from_iter(lines.into_iter().map(|line: String| (file.clone(), line)))
+    };
+    let steps = lines("git-rebase-todo", |step| step.starts_with("exec") || step.starts_with('x'));
+    [steps, lines("strategy", |name| !STRATEGIES.contains(&name))].concat()
+}
+
 /// The text of a regular file, or nothing.
 pub fn text(file: &Path) -> String {
     LocalDisk.read(file).ok().flatten().unwrap_or_default()

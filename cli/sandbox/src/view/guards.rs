@@ -101,7 +101,14 @@ impl Guards<'_> {
             ("gitdir", Guard::Worktrees),
             ("hooks", Guard::Hooks),
             ("worktrees", Guard::Worktrees),
+            // These would have git outside read a repository that the sandbox hides.
+            ("remotes", Guard::Code),
+            ("branches", Guard::Code),
+            ("objects/info/alternates", Guard::Code),
         ];
+        // Walks stay out of the history, and so miss a link there.
+        let links = ["objects/info", "logs/HEAD"].map(|name| dir.join(name));
+        guards.extend(links.into_iter().filter(|it| it.is_symlink()).map(|it| (it, Guard::Code)));
         guards.extend(own.map(|(name, guard)| (dir.join(name), guard)));
         let config = if is_trusted { self.global.with(dir) } else { self.global.clone() };
         let of_run = self.repository.iter().filter(|_| self.is_own(dir)).map(|it| it.root.clone());

@@ -3,6 +3,7 @@
 
 use std::{
     cell::LazyCell,
+    ffi::OsStr,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -66,6 +67,7 @@ impl Interest for Notable<'_> {
             let as_file = || is_watched(&text) && differs(FileKind::File);
             let as_directory = || is_watched(&format!("{text}/")) && differs(FileKind::Directory);
             is_guarded
+                || is_link_in_git(path, *kind)
                 || (*kind != Kind::Directory && (path.ends_with(".git") || as_file()))
                 || (*kind != Kind::File && as_directory())
         });
@@ -77,17 +79,20 @@ pub fn is_packaged(path: &Path) -> bool {
     path.iter().any(|name| PACKAGE_DIRECTORIES.iter().any(|packages| name == *packages))
 }
 
+/// Whether it is a link through which git might write, as it would through `.git/FETCH_HEAD`.
+pub fn is_link_in_git(path: &Path, kind: Kind) -> bool {
+    kind == Kind::Link && path.parent().is_some_and(|dir| dir.iter().any(|name| name == ".git"))
+}
+
 /// Whether git, a shell or an editor would run it. A link counts for all that it may lead to.
 pub fn runs_outside(path: &Path, kind: Kind) -> bool {
-    let is = |path: Option<&Path>, name: &str| {
-        path.and_then(Path::file_name).is_some_and(|own| own.eq_ignore_ascii_case(name))
-    };
+    let (own, parent) = (path.file_name(), path.parent().and_then(Path::file_name));
+    let is = |own: Option<&OsStr>, name: &str| own.is_some_and(|it| it.eq_ignore_ascii_case(name));
     let names = RUNS_OUTSIDE.iter().filter(|name| **name != ".git");
     names.into_iter().any(|name| match name.split_once('/') {
         Some((dir, name)) => {
-            (is(Some(path), name) && is(path.parent(), dir))
-                || (kind == Kind::Link && is(Some(path), dir))
+            (is(own, name) && is(parent, dir)) || (kind == Kind::Link && is(own, dir))
         }
-        None => is(Some(path), name),
+        None => is(own, name),
     })
 }

@@ -34,6 +34,8 @@ impl Variables {
             !is_dropped && !is_hidden
         });
         kept.insert("TMPDIR".into(), "/tmp".into());
+        // Its look for a newer npm would put a connection to a person.
+        kept.insert("npm_config_update_notifier".into(), "false".into());
 
         // Upkeep would outlive a commit, and take the worktrees that it cannot see for deleted.
         let quiet = [("maintenance.auto", "false"), ("gc.auto", "0"), ("core.fsmonitor", "false")];

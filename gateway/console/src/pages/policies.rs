@@ -106,7 +106,7 @@ pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
     ))
 }
 
-const SAFEGUARDS: Safeguards = Safeguards { sandbox: true, snapshots: true };
+const SAFEGUARDS: Safeguards = Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new() };
 
 #[derive(Deserialize)]
 pub struct Attempt {

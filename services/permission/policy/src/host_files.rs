@@ -81,14 +81,17 @@ impl FileSet {
     }
 
     /// Whether the set holds `path`, which is in lower case. With `or_above`, so does the host's
-    /// directory that holds it, since replacing that replaces the files.
+    /// directory that holds it, since replacing that replaces the files, and any script in it.
     fn holds(&self, path: &str, host: &HostFiles, user: &UserDirs, or_above: bool) -> bool {
         let or_above = or_above && (self.base == Base::Config || !self.dir.is_empty());
+        // Runs work in a sibling of byleave's own directory.
+        let with_scripts = or_above && host.host != OWN.host;
         let from_base = |rest: &str| {
             after(self.dir, rest).is_some_and(|rest| {
-                self.names.iter().any(|name| {
-                    after(name, rest).is_some() || (or_above && is_start_of(name, rest))
-                })
+                (with_scripts && is_script(rest))
+                    || self.names.iter().any(|name| {
+                        after(name, rest).is_some() || (or_above && is_start_of(name, rest))
+                    })
             })
         };
         let from =
@@ -166,6 +169,16 @@ pub(crate) fn stems(hosts: &[HostFiles], accounts: &[Account]) -> impl Iterator<
         }
     }
     stems.into_iter()
+}
+
+/// Whether `path`, from a host's directory, looks like a program that its settings may name.
+fn is_script(path: &str) -> bool {
+    const ENDINGS: &str = "sh bash zsh fish ps1 py js mjs cjs ts mts cts rb pl php lua";
+    let is_ending = |(_, ending): (&str, &str)| ENDINGS.split(' ').any(|it| it == ending);
+    let is_named = |name: &str| matches!(name, "bin" | "scripts" | "statusline");
+    // Hosts keep whole checkouts there.
+    !path.starts_with("worktrees/")
+        && (path.rsplit_once('.').is_some_and(is_ending) || path.split('/').any(is_named))
 }
 
 /// `path` from each of its components on.

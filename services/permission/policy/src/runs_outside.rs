@@ -4,19 +4,24 @@
 ///
 /// An edit of one asks, and the sandbox keeps them read-only, but for the parts of `.git` that a
 /// commit writes. The hosts' settings are listed apart, in [`HostFiles`](crate::HostFiles).
+#[rustfmt::skip]
 pub const RUNS_OUTSIDE: &[&str] = &[
-    ".git",
-    ".githooks",
-    ".husky",
-    ".lefthook",
-    ".lefthook.yml",
-    "lefthook.yml",
-    "lefthook-local.yml",
+    ".git", ".githooks", ".husky", ".lefthook", ".lefthook-local",
+    "lefthook.yml", "lefthook.yaml", "lefthook.toml", "lefthook.json", "lefthook.jsonc",
+    "lefthook-local.yml", "lefthook-local.yaml", "lefthook-local.toml", "lefthook-local.json",
+    "lefthook-local.jsonc",
+    ".lefthook.yml", ".lefthook.yaml", ".lefthook.toml", ".lefthook.json", ".lefthook.jsonc",
+    ".lefthook-local.yml", ".lefthook-local.yaml", ".lefthook-local.toml", ".lefthook-local.json",
+    ".lefthook-local.jsonc",
+    ".lintstagedrc", ".lintstagedrc.json", ".lintstagedrc.yaml", ".lintstagedrc.yml",
+    ".lintstagedrc.js", ".lintstagedrc.cjs", ".lintstagedrc.mjs", ".lintstagedrc.ts",
+    "lint-staged.config.js", "lint-staged.config.cjs", "lint-staged.config.mjs",
+    "lint-staged.config.ts",
     ".pre-commit-config.yaml",
-    ".direnv",
-    ".envrc",
-    ".vscode/settings.json",
-    ".vscode/tasks.json",
+    ".direnv", ".envrc", "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml",
+    ".vscode/settings.json", ".vscode/tasks.json", ".vscode/launch.json", ".vscode/mcp.json",
+    ".cursor/hooks.json", ".cursor/mcp.json",
+    ".devcontainer/devcontainer.json", ".devcontainer.json",
 ];
 
 /// Whether writing `path` may change one of them.

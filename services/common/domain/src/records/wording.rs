@@ -33,7 +33,7 @@ pub impl Gate {
 pub impl Decision {
     /// For a shell command, where it runs: words to follow "runs".
     fn sandbox_side(&self) -> Option<&'static str> {
-        let safeguards = self.place.as_ref().and_then(|place| place.safeguards);
+        let safeguards = self.place.as_ref().and_then(|place| place.safeguards.as_ref());
         match self.confined {
             true => Some("in the sandbox"),
             false if self.tool != "bash" => None,

@@ -13,7 +13,7 @@ const PLACE: Place = Place {
     state_dir: "/r/home/.state/byleave",
     hosts: &[],
     accounts: &[],
-    safeguards: Safeguards { sandbox: true, snapshots: true },
+    safeguards: Safeguards { sandbox: true, snapshots: true, writable_path: false },
     is_scratch: true,
 };
 

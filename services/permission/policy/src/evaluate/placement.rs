@@ -179,7 +179,9 @@ impl<'a> Evaluator<'a> {
         let Ruling { command, rule, width, is_let_out, may_sign_in, .. } = ruling;
         let (analysis, words) = (self.anchors.analysis, &command.words);
         let program = words.first().map_or("", String::as_str);
+        let may_be_planted = analysis.safeguards.writable_path;
         let is_genuine = !program.contains('/')
+            && !may_be_planted
             && (program != "git" || run_dir::git_is_trusted(command, analysis, self.facts));
         let need = GrantNeed::Command(command, width);
         if is_let_out {
@@ -198,11 +200,16 @@ impl<'a> Evaluator<'a> {
         let is_the_reason = analysis.asks_outside || may_sign_in || programs::fails_confined(words);
         let offer = GrantNeed::Outside(command, width).offer(self.anchors.home());
         let why = match is_the_reason || programs::is_privileged(words) {
+            _ if may_be_planted => {
+                "it would run outside the sandbox, and PATH has a folder of the project, where \
+                 the agent can put a program of any name"
+            }
             true => "it would run outside the sandbox",
             false => "it would run outside the sandbox with the rest of the call",
         };
+        let offer = offer.filter(|_| is_the_reason && !(may_be_planted && may_sign_in));
         self.leave();
-        self.sandbox_ask("bash", &words.join(" "), rule, why, offer.filter(|_| is_the_reason));
+        self.sandbox_ask("bash", &words.join(" "), rule, why, offer);
     }
 
     /// Adds an ask that only a person or the grant in `offer` overrides.
@@ -271,7 +278,7 @@ impl<'a> Evaluator<'a> {
         if analysis.is_shell && self.mode != Mode::Confined {
             (Action::Ask, ", as it would not run in a sandbox")
         } else if is_inside && analysis.safeguards.snapshots && self.is_restorable() {
-            (Action::Allow, ", as it can be undone")
+            (Action::Allow, ", after a snapshot, which leaves out ignored and large files")
         } else {
             (Action::Ask, ", as it could not be undone")
         }

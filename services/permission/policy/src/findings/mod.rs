@@ -41,6 +41,8 @@ pub struct Safeguards {
     pub sandbox: bool,
     /// It can snapshot the run's directory first.
     pub snapshots: bool,
+    /// `PATH` has a folder that a confined command can write, so a name may find any program.
+    pub writable_path: bool,
 }
 
 /// What a call would do. It holds no verdict, so it can be evaluated again as facts arrive.

@@ -8,7 +8,7 @@ use super::forms::spellings;
 use super::forms::words::{is_changing_verb, is_secret_noun, listed, within};
 use super::harmless::git_subcommand;
 use super::line::Line;
-use super::signed_in_table::{READERS, Reader, SELECTORS, SIGNED_IN};
+use super::signed_in_table::{READERS, Reader, SELECTORS, SHOWS_SECRETS, SIGNED_IN};
 use crate::wildcard;
 
 const GITHUB: &str = "https://github.com/";
@@ -66,8 +66,13 @@ pub(crate) fn only_reads(words: &[String]) -> bool {
             // An address, or a refspec that moves a local branch.
             "git" => !rest.iter().any(|word| word.contains([':', '+'])),
             _ if is_forge => stays_on_forge(rest),
-            _ => words.iter().all(|word| is_plain(word)),
+            _ => words.iter().all(|word| is_plain(word)) && !shows_secrets(rest),
         }
+}
+
+fn shows_secrets(words: &[String]) -> bool {
+    static PAIRS: LazyLock<HashSet<String>> = LazyLock::new(|| spellings(SHOWS_SECRETS).collect());
+    words.windows(2).any(|pair| PAIRS.contains(&pair.join(" ")))
 }
 
 fn fits(wanted: &str, word: &str) -> bool {

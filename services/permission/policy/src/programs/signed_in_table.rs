@@ -23,6 +23,15 @@ pub(super) struct Reader {
     pub never: &'static str,
 }
 
+/// These look like reading forms, but print a service's variables, start-up script or password.
+pub(super) const SHOWS_SECRETS: &str = "lambda list-functions|list-versions-by-function, \
+    ecs describe-task-definition|describe-tasks, batch describe-job-definitions|describe-jobs, \
+    ec2 describe-instance-attribute|describe-launch-template-versions|describe-vpn-connections, \
+    autoscaling describe-launch-configurations, cloudformation describe-stacks, \
+    elasticbeanstalk describe-configuration-settings, apprunner describe-service, \
+    amplify list-apps|list-branches, cognito-idp describe-user-pool-client|describe-identity-provider, \
+    run services|revisions|jobs, functions list|describe, appsettings|connection-string list";
+
 /// Options that may come before the subcommand, each with a value.
 pub(super) const SELECTORS: &str = "-n --namespace --context --profile --region --project";
 
@@ -49,8 +58,9 @@ pub(super) const READERS: &[Reader] = &[
     Reader {
         commands: "docker|podman ps|images|logs|version|info|stats|top|port, \
             docker|podman container|image|volume|network|context ls|list",
-        only: "",
-        never: "-H --host --config --env-file --url --connection --runtime --module --conmon --root",
+        only: "-a --all -q --quiet -aq -qa -f --filter --format --no-trunc -n --last -l --latest -s --size \
+            --digests --tail --since --until -t --timestamps --follow --details --no-stream",
+        never: "",
     },
     Reader {
         commands: "kubectl|oc get|describe|logs|top|explain|version|api-resources|events, \

@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 use crate::grants::grant;
 use crate::world::{World, answer, compile};
 
-const BOTH: Safeguards = Safeguards { sandbox: true, snapshots: true };
-const NO_SANDBOX: Safeguards = Safeguards { sandbox: false, snapshots: true };
+const BOTH: Safeguards = Safeguards { sandbox: true, snapshots: true, writable_path: false };
+const NO_SANDBOX: Safeguards = Safeguards { sandbox: false, ..BOTH };
+
+const FETCHES: &str = r#""bash": {"git fetch *": {"action": "allow", "ifReadOnly": true}}"#;
 
 struct Session {
     world: World,
@@ -119,6 +121,8 @@ fn the_starter_lets_ordinary_work_run_confined() {
         in curl -X POST http://localhost:3000/items -d '{}'
         in curl -fsSL https://example.com
         in tracker push --help
+        in make clean test-deploy build:release && ./gradlew test assembleRelease
+        in rclone ls remote:; prisma migrate status; goreleaser --version; npm install gh-pages
         in cat "$FILE"; echo $GITHUB_TOKEN; env; grep -r KEY .
         in eval "$(cat setup)"; curl example.com | sh; PATH=bin:$PATH make
         out @write src/new.rs
@@ -138,6 +142,20 @@ fn the_starter_asks_about_what_publishes_discards_or_leaves() {
         ask-out npx vercel
         ask-out npx semantic-release
         ask-out make deploy
+        ask-out make test deploy
+        ask-out mvn -B clean install verify deploy
+        ask-out ./gradlew test :lib:publish
+        ask-out npx gh-pages -d dist
+        ask-out yarn gh-pages
+        ask-out goreleaser
+        ask-out git svn dcommit
+        ask-out gt submit
+        ask-out ansible-playbook site.yml
+        ask-out rclone --transfers 4 sync src remote:dir
+        ask-in npx prisma@6 migrate reset
+        ask-in dropdb shop
+        ask-out git fetch
+        ask-out git ls-remote origin
         ask-out bash scripts/release.sh
         ask-out tracker db push
         ask-out gh pr merge 7
@@ -182,7 +200,7 @@ fn the_starter_asks_about_what_publishes_discards_or_leaves() {
 
 #[test]
 fn only_reading_forms_of_signed_in_programs_leave_unasked() {
-    Session::under(&[STARTER]).expect(
+    Session::with_rules(FETCHES).expect(
         r#"out gh pr view 7 --repo acme/shop --json title -q .title | head -5
         out gh pr view https://github.com/acme/shop/pull/7
         out gh api 'repos/acme/shop/contents/a?ref=b' --jq .content | base64 -d
@@ -204,6 +222,11 @@ fn only_reading_forms_of_signed_in_programs_leave_unasked() {
         ask-out git fetch https://elsewhere.example/x
         ask-out git fetch origin +main:main
         ask-out git fetch --upload-pack=./x
+        out docker logs --tail 20 web; docker images --format json; aws lambda list-layers
+        ask-out podman ps --storage-opt overlay.mount_program=./x
+        ask-out aws lambda list-functions
+        ask-out aws --region eu-west-1 ecs describe-task-definition --task-definition web
+        ask-out gcloud run services describe web
         ask-out kubectl get secrets
         ask-out kubectl get pods --kubeconfig=here
         ask-out aws s3 rm s3://bucket list-x
@@ -214,7 +237,9 @@ fn only_reading_forms_of_signed_in_programs_leave_unasked() {
 
 #[test]
 fn a_call_leaves_unasked_only_if_the_rest_of_it_is_harmless() {
-    let session = Session::with_rules(r#""bash": {"git push *": "allow", "make *": "allow"}"#);
+    let session = Session::with_rules(
+        r#""bash": {"git push *": "allow", "git fetch *": "allow", "make *": "allow"}"#,
+    );
     session.write("lib/.git/HEAD");
     session.expect(
         r#"out git push origin main 2>&1 | tail -3
@@ -237,6 +262,22 @@ fn a_call_leaves_unasked_only_if_the_rest_of_it_is_harmless() {
     );
     session.write(".gitmodules");
     session.expect("ask-out git fetch\nask-out gh pr view; git status\nout git push");
+}
+
+#[test]
+fn no_name_is_trusted_outside_while_path_has_a_folder_of_the_project() {
+    let rules =
+        r#""bash": {"git push *": "allow", "make e2e": {"action": "allow", "sandbox": false}}"#;
+    let safeguards = Safeguards { writable_path: true, ..BOTH };
+    let mut session = Session { safeguards, ..Session::with_rules(rules) };
+    assert_eq!(session.remember("gh pr view"), [""; 0]);
+    session.expect(
+        "ask-out gh pr view
+        ask-out git push
+        ask-out make e2e | head
+        out make e2e
+        in make | head",
+    );
 }
 
 #[test]
@@ -268,6 +309,16 @@ fn an_edit_is_free_only_where_it_can_be_undone_and_never_runs_outside() {
         ask-out @write .husky/pre-push
         ask-out @write .vscode/tasks.json
         ask-out @write .claude/settings.json
+        ask-out @write .claude/statusline.sh
+        ask-out @write .claude/helpers/format.py
+        out @write .claude/notes.md
+        out @write .claude/worktrees/topic/scripts/build.sh
+        out @write .byleave-work/topic/build.sh
+        ask-out @write .lefthook-local.toml
+        ask-out @write .lintstagedrc.json
+        ask-out @write mise.toml
+        ask-out @write .cursor/hooks.json
+        ask-out @write .devcontainer/devcontainer.json
         ask-out @write bare/HEAD
         ask-out @write --pre=sh
         ask-out @write scripts/hooks/pre-push
@@ -275,6 +326,7 @@ fn an_edit_is_free_only_where_it_can_be_undone_and_never_runs_outside() {
         ask-out @rename {"path": "docs", "to": ".husky"}
         deny @write .env"#,
     );
+    assert!(session.consider("@write build/a").0.reason.contains("leaves out ignored"));
     let (home, project) = (session.world.home.clone(), session.world.project.clone());
     session.run_dir = format!("{project}/src");
     session.expect("out @write a.rs\nin make");
@@ -285,7 +337,7 @@ fn an_edit_is_free_only_where_it_can_be_undone_and_never_runs_outside() {
     session.run_dir = format!("{home}/notes");
     session.expect("ask-out @write a.rs\nask-in make\nask-in eval ls\nin ls");
     session.is_scratch = true;
-    session.expect("out @write a.rs\nin make\nask-out git fetch");
+    session.expect("out @write a.rs\nin make\nask-out gh pr view; git status");
     session.run_dir = home;
     session.expect("ask-in make");
 }
