@@ -225,6 +225,11 @@ impl<'a> FileRules<'a> {
 
     fn parts(&self, path: &str, kind: FileKind, access: Access, tool: FileTool) -> Vec<Part> {
         let path = file_of(path, kind);
+        // Given grants, the evaluator words an offer for each ask, which takes long the first time.
+        let may_cover = |grant: &Grant| {
+            wildcard::matches(&paths::expand_home(&grant.pattern, &self.place.home), &path)
+        };
+        let grants = self.granted.iter().any(may_cover).then_some(&self.grants);
         let (mut analysis, mut facts) = (self.place.clone(), self.anchors.clone());
         facts.paths.insert(path.clone(), PathFact { resolved: path.clone(), kind: PathKind::File });
         facts.tracked.extend((kind == FileKind::Tracked).then(|| path.clone()));
@@ -233,7 +238,7 @@ impl<'a> FileRules<'a> {
         analysis.push(Subject::Path(used), None);
 
         let Policy { rules, managed, yolo, .. } = self.policy;
-        let mut parts = Evaluator::of(rules, &analysis, &facts, Some(&self.grants)).parts;
+        let mut parts = Evaluator::of(rules, &analysis, &facts, grants).parts;
         parts.retain(|part| !(*yolo && part.action == Action::Ask && part.cause.is_overridable()));
         // `ifUndoable` was applied when the command was let run.
         let conditional = || {
