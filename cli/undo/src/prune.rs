@@ -20,9 +20,8 @@ use crate::{
 /// With more packs than this, a store is packed anew even if nothing was deleted.
 const MAX_PACKS: usize = 100;
 
-/// How long a person's command, and a hook, wait for a store that is in use.
+/// How long `prune` waits for a store that is in use.
 const PATIENCE: Duration = Duration::from_secs(60);
-const HOOK_PATIENCE: Duration = Duration::from_millis(100);
 
 /// Deletes the snapshots of the runs that have taken none since `before`, and counts those runs.
 pub fn prune(home: &Home, before: Micros) -> Result<usize> {
@@ -43,7 +42,7 @@ pub fn daily(home: &Home, before: Micros) -> Result<()> {
 fn sweep(home: &Home, before: Micros, wait: bool) -> Result<usize> {
     let (mut runs, mut failure) = (BTreeSet::new(), None);
     for root in Store::roots(home, None) {
-        let deadline = Instant::now() + if wait { PATIENCE } else { HOOK_PATIENCE };
+        let deadline = Instant::now() + if wait { PATIENCE } else { Duration::ZERO };
         match Store::open(home, &root, deadline).and_then(|it| sweep_store(it, before, wait)) {
             Ok(deleted) => runs.extend(deleted),
             Err(Error::Unfinished) if !wait => {}

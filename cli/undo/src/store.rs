@@ -42,7 +42,16 @@ pub struct Store {
     pub root: PathBuf,
     pub git: Git,
     dir: PathBuf,
-    lock: File,
+    lock: Lock,
+}
+
+/// Closing the file would not do: a process that another thread is starting has a copy of it.
+struct Lock(Option<File>);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.as_ref().map(File::unlock);
+    }
 }
 
 impl Store {
@@ -52,7 +61,7 @@ impl Store {
         let dir = records::path(home, FOLDER).join(name);
         let lock = loop {
             match try_lock(&dir)? {
-                Some(lock) => break lock,
+                Some(file) => break Lock(Some(file)),
                 None if Instant::now() >= deadline => return Err(Error::Unfinished),
                 None => thread::sleep(Duration::from_millis(5)),
             }
@@ -105,11 +114,11 @@ impl Store {
 
     /// Deletes every tree but these.
     pub fn keep_only<'a>(
-        self,
+        mut self,
         trees: impl IntoIterator<Item = &'a String>,
         wait: bool,
     ) -> Result<()> {
-        self.git.keep_only(trees, self.lock, wait)
+        self.lock.0.take().map_or(Ok(()), |lock| self.git.keep_only(trees, lock, wait))
     }
 
     /// Moves all of it to the trash.
