@@ -49,6 +49,9 @@ pub struct TurnStart {
     pub empty_dirs: Vec<Vec<u8>>,
     #[prost(bool, tag = "8")]
     pub is_open: bool,
+    /// Of its files, to know them again after a move.
+    #[prost(uint64, repeated, tag = "9")]
+    pub inodes: Vec<u64>,
 }
 
 /// A turn or an undo, as two trees. Those of an undo hold only the files that it changed.
@@ -72,6 +75,9 @@ pub struct Step {
     pub empty_dirs: Vec<Vec<u8>>,
     #[prost(message, optional, tag = "7")]
     pub undo: Option<Undo>,
+    /// The files that it did not make, but moved here from where no snapshot has them.
+    #[prost(bytes = "vec", repeated, tag = "8")]
+    pub moved_in: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, prost::Message)]

@@ -16,6 +16,11 @@ pub struct Index {
 }
 
 impl Index {
+    /// Each file with its directory.
+    pub fn files(&self) -> impl Iterator<Item = (&Dir, &Entry)> {
+        self.dirs.iter().flat_map(|dir| dir.files.iter().map(move |file| (dir, file)))
+    }
+
     pub fn dir(&self, path: &[u8]) -> Option<&Dir> {
         self.dirs.get(self.dirs.binary_search_by(|dir| dir.path.as_slice().cmp(path)).ok()?)
     }

@@ -23,7 +23,7 @@ use crate::{
 const BATCH: Duration = Duration::from_secs(2);
 
 pub struct Snapshot {
-    pub tree: String,
+    pub index: Index,
     pub coverage: Coverage,
     pub empty_dirs: Vec<Vec<u8>>,
 }
@@ -37,7 +37,7 @@ pub fn take(store: &Store, rules: &RunRules, cover: Cover, deadline: Instant) ->
     let Scan { dirs, coverage, empty_dirs, .. } = scanner.scan()?;
     let mut index = Index { dirs, tree: old.tree.clone() };
     apply_limit(&mut index, cover)?;
-    if index != old || index.dirs.iter().flat_map(|dir| &dir.files).any(|file| !file.is_saved) {
+    if index != old || index.files().any(|(_, file)| !file.is_saved) {
         let saved = save(store, &tree, &old, &mut index, deadline);
         if let Err(Error::Git { .. }) = saved {
             // The index may name a tree that git has lost.
@@ -45,7 +45,7 @@ pub fn take(store: &Store, rules: &RunRules, cover: Cover, deadline: Instant) ->
         }
         saved?;
     }
-    Ok(Snapshot { tree: index.tree, coverage, empty_dirs })
+    Ok(Snapshot { index, coverage, empty_dirs })
 }
 
 /// A tree over the limit gets no first snapshot. If a turn takes it over, what the turn changed

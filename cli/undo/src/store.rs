@@ -90,7 +90,11 @@ impl Store {
     }
 
     pub fn history_files(&self) -> Vec<PathBuf> {
-        records::list(&self.dir.join("runs"))
+        let mut files = records::list(&self.dir.join("runs"));
+        // A write that was killed leaves a hidden file.
+        files
+            .retain(|file| file.file_name().is_some_and(|name| !name.as_bytes().starts_with(b".")));
+        files
     }
 
     /// An index that is missing or damaged only makes the next snapshot read every file.

@@ -1,6 +1,6 @@
 //! A turn's two snapshots.
 
-use std::time::Instant;
+use std::{collections::HashSet, time::Instant};
 
 use byleave_domain::time::{self, Micros, SECOND};
 use byleave_proto::v1::RunRules;
@@ -9,11 +9,13 @@ use crate::{
     error::{Error, Result},
     git::EMPTY_TREE,
     history::{History, Step, TurnStart},
+    index::Index,
     marker::{Marker, OpenTurn},
     repository::Repository,
     scan::Cover,
     snapshot::{self, Snapshot},
     store::Store,
+    work_tree::{WorkTree, join},
 };
 
 /// How long after its last call a turn that never reported its end is taken to have been at work.
@@ -43,10 +45,11 @@ pub fn begin(store: &Store, marker: &Marker, rules: &RunRules, deadline: Instant
         let kept = Vec::from_iter(store.git.changes(EMPTY_TREE, &earlier.tree)?.into_keys());
         taken = snapshot::take(store, rules, Cover::Current(&kept), deadline)?;
     }
-    let Snapshot { tree, coverage, empty_dirs } = taken;
+    let Snapshot { index, coverage, empty_dirs } = taken;
     history.latest = Some(TurnStart {
         at,
-        tree,
+        inodes: index.files().map(|(_, file)| file.stat.inode).collect(),
+        tree: index.tree,
         head: head(store),
         marker: marker.name.clone(),
         rules: rules.clone(),
@@ -64,7 +67,7 @@ pub fn end(store: &Store, run_id: &str, end: End, deadline: Instant) -> Result<H
         history.steps.extend(so_far(store, start, end, deadline)?);
         let (marker, turn) = marker_of(store, start);
         marker.remove(&turn)?;
-        start.is_open = false;
+        (start.is_open, start.inodes) = (false, Vec::new());
         store.save_history(run_id, &history)?;
     }
     Ok(history)
@@ -80,7 +83,7 @@ pub fn so_far(
     let taken = snapshot::take(store, &start.rules, Cover::Earlier(&start.coverage), deadline);
     let after = match taken {
         Err(Error::Gone(_)) => return Ok(None),
-        taken => taken?.tree,
+        taken => taken?.index,
     };
     let last_call = || {
         let (marker, turn) = marker_of(store, start);
@@ -89,13 +92,24 @@ pub fn so_far(
     let step = Step {
         at: start.at,
         before: start.tree.clone(),
-        after,
+        moved_in: moved_in(store, start, &after)?,
+        after: after.tree,
         moved_head: head(store) != start.head,
         unsure_after: (end == End::Unreported).then(|| last_call() + LAST_CALL),
         empty_dirs: start.empty_dirs.clone(),
         undo: None,
     };
     Ok((step.before != step.after || step.moved_head).then_some(step))
+}
+
+fn moved_in(store: &Store, start: &TurnStart, after: &Index) -> Result<Vec<Vec<u8>>> {
+    if after.tree == start.tree {
+        return Ok(Vec::new());
+    }
+    let (tree, known) = (WorkTree::open(&store.root)?, HashSet::<&u64>::from_iter(&start.inodes));
+    let unknown = after.files().filter(|(_, file)| !known.contains(&file.stat.inode));
+    let paths = unknown.map(|(dir, file)| join(&dir.path, &file.name));
+    Ok(paths.filter(|path| tree.made_at(path).is_some_and(|at| at < start.at)).collect())
 }
 
 pub fn marker_of(store: &Store, start: &TurnStart) -> (Marker, OpenTurn) {

@@ -49,8 +49,8 @@ struct Net {
     /// Whether someone edited it between two of them.
     has_gap: bool,
     unsure_after: Option<Micros>,
-    /// When the first of them began, if that is a turn.
-    first_turn: Option<Micros>,
+    /// Whether it was moved here, as from an ignored place, so that it may be the only copy.
+    was_moved_in: bool,
 }
 
 /// An undo in one work tree, before any file is touched.
@@ -69,7 +69,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(store: &'a Store, steps: &[&Step], later_edits: &LaterEdits) -> Result<Self> {
         let tree = WorkTree::open(&store.root)?;
-        let (nets, saved) = net_changes(store, steps)?;
+        let nets = net_changes(store, steps)?;
         let (mut current, seen) = save_current(store, &tree, nets.keys())?;
         let empty_dirs = steps.iter().flat_map(|step| step.empty_dirs.clone()).collect();
         let (changes, left, unapproved) = Default::default();
@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let absolute = plan.tree.absolute(&path);
-            if let Some(action) = plan.reason_to_leave(&path, &net, now.as_ref(), &saved) {
+            if let Some(action) = reason_to_leave(&net, now.as_ref()) {
                 plan.left.push((absolute, action));
                 continue;
             }
@@ -164,31 +164,6 @@ impl<'a> Plan<'a> {
         Ok(done)
     }
 
-    /// Nothing is overwritten or removed unless a snapshot has it, nor restored from a summary.
-    fn reason_to_leave(
-        &self,
-        path: &[u8],
-        net: &Net,
-        now: Option<&Version>,
-        saved: &BTreeSet<String>,
-    ) -> Option<Action> {
-        let Change { before, after } = &net.change;
-        let unsaved =
-            |version: Option<&Version>| version?.form.kind.why_unsaved().map(String::from);
-        if let Some(why) = unsaved(before.as_ref()) {
-            return Some(Action::Failed(why));
-        }
-        if let Some(why) = unsaved(now).or(unsaved(now.and(after.as_ref()))) {
-            return Some(Action::Kept(why));
-        }
-        // A file that is older than the turn that added it was moved here, perhaps from an ignored place.
-        let is_only_copy = before.is_none() && now.is_some_and(|now| !saved.contains(&now.blob));
-        let is_older = |start| self.tree.age_mark(path).is_some_and(|mark| mark < start);
-        (is_only_copy && net.first_turn.is_some_and(is_older)).then(|| {
-            Action::Kept("it is older than the turn, which only moved or revealed it".into())
-        })
-    }
-
     /// Where case is ignored, a file that was renamed from `a` to `A` is still found as `a`.
     fn forget_other_spellings(&mut self, nets: &BTreeMap<Vec<u8>, Net>, current: &mut Changes) {
         let identity = |path: &[u8], seen: &BTreeMap<Vec<u8>, Stat>| {
@@ -217,27 +192,37 @@ pub fn trim_unfinished(store: &Store, step: &mut Step) -> Result<()> {
     Ok(())
 }
 
-/// By path.
-type NetChanges = BTreeMap<Vec<u8>, Net>;
+/// Nothing is overwritten or removed unless a snapshot has it, nor restored from a summary.
+fn reason_to_leave(net: &Net, now: Option<&Version>) -> Option<Action> {
+    let Change { before, after } = &net.change;
+    let unsaved = |version: Option<&Version>| version?.form.kind.why_unsaved().map(String::from);
+    if let Some(why) = unsaved(before.as_ref()) {
+        return Some(Action::Failed(why));
+    }
+    let was_only_moved = (net.was_moved_in && before.is_none())
+        .then(|| "it is older than the turn, which moved it here".to_owned());
+    unsaved(now).or(unsaved(now.and(after.as_ref()))).or(was_only_moved).map(Action::Kept)
+}
 
-/// The files that the steps changed in all, and every content that they replaced.
-fn net_changes(store: &Store, steps: &[&Step]) -> Result<(NetChanges, BTreeSet<String>)> {
-    let (mut nets, mut replaced) = (BTreeMap::<_, Net>::new(), BTreeSet::new());
+/// The files that the steps changed in all.
+fn net_changes(store: &Store, steps: &[&Step]) -> Result<BTreeMap<Vec<u8>, Net>> {
+    let mut nets = BTreeMap::<_, Net>::new();
     for step in steps {
+        let moved_in = BTreeSet::from_iter(&step.moved_in);
         for (path, Change { before, after }) in store.git.changes(&step.before, &step.after)? {
-            replaced.extend(before.iter().map(|version| version.blob.clone()));
+            let was_moved_in = moved_in.contains(&path);
             let net = nets.entry(path).or_insert_with(|| Net {
                 change: Change { before: before.clone(), after: before.clone() },
-                first_turn: step.undo.is_none().then_some(step.at),
                 ..Net::default()
             });
             net.has_gap |= net.change.after != before;
+            net.was_moved_in |= was_moved_in;
             net.unsure_after = net.unsure_after.or(step.unsure_after);
             net.change.after = after;
         }
     }
     nets.retain(|_, net| net.change.before != net.change.after);
-    Ok((nets, replaced))
+    Ok(nets)
 }
 
 /// Saves these files as they are now, whether or not they are ignored by now.

@@ -127,12 +127,11 @@ impl WorkTree {
         }
     }
 
-    /// When the file at `path` was made or, if that is later or unknown, last written.
-    pub fn age_mark(&self, path: &[u8]) -> Option<Micros> {
+    /// When the file at `path` was made or, where that is not recorded, last written.
+    pub fn made_at(&self, path: &[u8]) -> Option<Micros> {
         let found = fs::symlink_metadata(self.absolute(path)).ok()?;
-        let made = found.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        let made = made.and_then(|since| Micros::try_from(since.as_micros()).ok());
-        made.max(Some(micros(found.mtime(), found.mtime_nsec())))
+        let made = found.created().or_else(|_| found.modified()).ok()?;
+        made.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()
     }
 
     /// When `path` last changed or, if it is missing, the directory that held it.

@@ -61,11 +61,11 @@ fn undo_never_deletes_a_file_that_was_ignored() {
     let desk = Desk::new();
     desk.sh("printf '/local\n/src/data.db\n/forced\n' >.gitignore
         echo 1 >local; echo 2 >src/data.db; echo 3 >forced");
-    desk.turn("git add -f forced; rm .gitignore; mv src lib");
+    desk.turn("git add -f forced; rm .gitignore; mv src lib; echo more | tee -a lib/*");
     let undone = desk.snapshots().undo(None, &LaterEdits::Overwrite).unwrap();
     assert_eq!(
         desk.sh("cat local lib/data.db forced src/cart.rs; ls lib"),
-        "1\n2\n3\ncart\ndata.db"
+        "1\n2\nmore\n3\ncart\ndata.db"
     );
     let kept = undone.files.iter().filter(|(_, action)| matches!(action, Action::Kept(_)));
     let kept = Vec::from_iter(kept.map(|(path, _)| path.clone()));
