@@ -78,7 +78,10 @@ async fn a_terminal_works_and_cannot_be_typed_into() {
     let script = r#"test -t 0 -a -t 1 && stty size; read -p 'name? ' name </dev/tty; echo "hello $name"
         perl -e 'my $key = "x"; ioctl(STDIN, 0x5412, $key) or print "refused\n"'
         trap 'exit 5' INT; echo waiting; sleep 50"#;
-    let mut running = sandbox.command(script).start_at_terminal();
+    // Tests that were started in the background ignore SIGINT, and no shell can trap it then.
+    let (inner, mut host) = (sandbox.command(script), sandbox.as_its_user("env"));
+    host.arg("--default-signal=INT").arg(inner.as_std().get_program());
+    let mut running = host.args(inner.as_std().get_args()).start_at_terminal();
     assert!(running.shows("name?").await.contains("40 200"));
     running.press("Ann\n").await;
     let screen = running.shows("waiting").await;
