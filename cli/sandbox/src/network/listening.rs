@@ -84,7 +84,8 @@ fn listed(table: &str) -> io::Result<BTreeSet<u16>> {
 fn listening_port(row: &str) -> Option<u16> {
     let mut columns = row.split_whitespace();
     let (_, port) = columns.nth(1)?.rsplit_once(':')?;
-    (u8::from_str_radix(columns.nth(1)?, 16) == Ok(LISTEN)).then(|| u16::from_str_radix(port, 16).ok())?
+    (u8::from_str_radix(columns.nth(1)?, 16) == Ok(LISTEN))
+        .then(|| u16::from_str_radix(port, 16).ok())?
 }
 
 /// The lowest of `ports`, as they are sent to another process.
