@@ -77,6 +77,7 @@ impl Control {
             path,
             by: Some(self.by.clone()),
             by_hand: true,
+            stays: false,
             required_accounts,
             inherited,
             drops_earlier: self.caller.role == Role::Admin,

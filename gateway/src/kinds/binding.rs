@@ -80,6 +80,7 @@ pub async fn bind(
         drops_earlier: false,
         by,
         by_hand: false,
+        stays: false,
         required_accounts: project.required_accounts.clone(),
     };
     Ok(Effects {
