@@ -6,7 +6,7 @@ use byleave_tests::{Agent, Client, Execute, Sandbox, Server, tools};
 use serde_json::json;
 
 async fn bash(agent: &mut Agent, command: &str) -> (Verdict, Enforcement, String) {
-    let safeguards = Some(Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new() });
+    let safeguards = Some(Safeguards { sandbox: true, snapshots: true, ..Default::default() });
     let request = agent.request("bash", json!({"command": command}));
     let reply = agent.decide(DecideToolCallRequest { safeguards, ..request }).await;
     (reply.verdict(), reply.enforcement.unwrap_or_default(), reply.gate_id)
@@ -94,7 +94,12 @@ async fn a_reader_asks_to_leave_if_path_leads_into_the_project() {
     let mut agent = Agent::in_dir(&admin, &sandbox.repository("shop").await).await;
     let (inside, beside) = (sandbox.path("shop/.venv/bin"), sandbox.path("shop-tools"));
     for (dir, verdict) in [(beside, Allow), (inside, Ask), ("bin".into(), Ask), ("".into(), Ask)] {
-        let safeguards = Some(Safeguards { sandbox: true, snapshots: true, path_dirs: vec![dir] });
+        let safeguards = Some(Safeguards {
+            sandbox: true,
+            snapshots: true,
+            path_dirs: vec![dir],
+            paused: false,
+        });
         let request = agent.request("bash", json!({"command": "gh pr view | head"}));
         let reply = agent.decide(DecideToolCallRequest { safeguards, ..request }).await;
         assert_eq!(reply.verdict(), verdict);

@@ -37,6 +37,7 @@ pub struct Protection<'a> {
     home: &'a Home,
     conversation: Conversation,
     can_snapshot: bool,
+    is_paused: bool,
     confinable: Option<Confinable>,
 }
 
@@ -67,14 +68,16 @@ impl<'a> Protection<'a> {
             ),
             _ => (false, None),
         };
-        Self { args, home, conversation, can_snapshot, confinable }
+        // Under a runner the host has no prompts to go back to.
+        let is_paused = session_id.is_empty() && state::pause::end(home).is_some();
+        Self { args, home, conversation, can_snapshot, is_paused, confinable }
     }
 
     /// What to promise the server.
     pub fn safeguards(&self) -> Safeguards {
         let sandbox = self.confinable.is_some();
         let path_dirs = if sandbox { byleave_sandbox::path_dirs() } else { Vec::new() };
-        Safeguards { sandbox, snapshots: self.can_snapshot, path_dirs }
+        Safeguards { sandbox, snapshots: self.can_snapshot, path_dirs, paused: self.is_paused }
     }
 
     /// Closes the last turn's records at an event between turns. A failure does not hold the turn.

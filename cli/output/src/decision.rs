@@ -14,8 +14,8 @@ pub fn list(decisions: &[Decision]) -> String {
         [
             time(decision.created_at),
             decision.stamp.as_ref().map(|stamp| stamp.run_id.clone()).unwrap_or_default(),
-            match (decision.monitored, decision.confined) {
-                (true, _) => format!("{verdict} (monitor)"),
+            match (decision.unenforced_by(), decision.confined) {
+                (Some(mode), _) => format!("{verdict} ({mode})"),
                 (_, true) => format!("{verdict} (sandbox)"),
                 _ => verdict.to_string(),
             },

@@ -208,7 +208,7 @@ fn this_machine(home: &Home) -> Result<Place> {
     let machine = Some(home.machine(settings.account.unusual_dirs(None))?);
     let sandbox = byleave_sandbox::probe(home, &settings).is_ok();
     let safeguards =
-        Some(Safeguards { sandbox, snapshots: false, path_dirs: byleave_sandbox::path_dirs() });
+        Some(Safeguards { sandbox, path_dirs: byleave_sandbox::path_dirs(), ..Default::default() });
     Ok(Place { machine, safeguards, ..Place::default() })
 }
 

@@ -5,6 +5,7 @@ pub mod fields;
 mod home;
 pub mod launch;
 pub mod local_disk;
+pub mod pause;
 mod replace;
 mod settings;
 

@@ -63,9 +63,9 @@ impl Agent<'_> {
                 ..Default::default()
             });
         };
-        if decision.monitored {
+        if let Some(mode) = decision.unenforced_by() {
             decision.set_verdict(Verdict::Allow);
-            decision.reason = format!("Let through by monitor mode. {}", decision.reason);
+            decision.reason = format!("Let through by {mode} mode. {}", decision.reason);
         }
         let was_slow = started.elapsed() > RECHECK_STOP_AFTER
             || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);

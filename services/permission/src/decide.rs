@@ -58,7 +58,8 @@ impl Permissions {
 
         let redacted = rules.policy.without_contents(call.tool_call.as_call_ref());
         let entry = LogEntry::new(&evaluation, &redacted, &grants);
-        let monitored = rules.monitor && evaluation.passes_in_monitor_mode();
+        let monitored = (rules.monitor && evaluation.passes_in_monitor_mode())
+            || evaluation.is_left_to_the_host();
         let mut decision = Decision {
             created_at: Some(time::timestamp(time::now())),
             tool: call.tool_call.name().to_owned(),

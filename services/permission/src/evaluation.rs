@@ -131,13 +131,25 @@ impl Evaluation<'_> {
 
     /// Whether monitor mode lets the call through, with no sandbox, in spite of its verdict.
     pub fn passes_in_monitor_mode(&self) -> bool {
-        let mut blocking = self.verdict.parts.iter().filter(|part| part.action != Action::Allow);
-        self.verdict.action != Action::Allow
-            && blocking.all(|part| {
-                part.cause.is_overridable()
-                    || matches!(part.cause, Cause::Secret | Cause::PrivateAddress | Cause::Sandbox)
-            })
-            && !self.policy.insists_on_sandbox(&self.analysis, &wire::facts(&self.facts))
+        self.verdict.action != Action::Allow && !self.is_always_enforced()
+    }
+
+    /// Whether a pause leaves the call to the host's own prompts. It lifts no deny.
+    pub fn is_left_to_the_host(&self) -> bool {
+        self.place.safeguards.as_ref().is_some_and(|it| it.paused)
+            && self.verdict.action != Action::Deny
+            && !self.is_always_enforced()
+    }
+
+    /// Whether a built-in or managed rule holds the call, or it cannot be read.
+    fn is_always_enforced(&self) -> bool {
+        let can_pass = |part: &Part| {
+            part.action == Action::Allow
+                || part.cause.is_overridable()
+                || matches!(part.cause, Cause::Secret | Cause::PrivateAddress | Cause::Sandbox)
+        };
+        !self.verdict.parts.iter().all(can_pass)
+            || self.policy.insists_on_sandbox(&self.analysis, &wire::facts(&self.facts))
     }
 }
 

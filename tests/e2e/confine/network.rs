@@ -294,7 +294,7 @@ async fn a_subagents_connection_is_decided_under_its_own_scope() {
     let mut agent = Agent::in_dir(&run.admin, &run.sandbox.machine.path("shop")).await;
     let mut request = agent.request("bash", json!({"command": "make"}));
     request.call.as_mut().unwrap().agent = "reviewer".into();
-    request.safeguards = Some(Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new() });
+    request.safeguards = Some(Safeguards { sandbox: true, snapshots: true, ..Default::default() });
     run.sandbox.ticket.enforcement = agent.decide(request).await.enforcement.unwrap();
     let printed = run.output(&format!("curl -sS localhost:{}", outside.port)).await;
     assert!(printed.contains("is denied") && !outside.was_reached(), "{printed}");

@@ -33,7 +33,7 @@ impl Protection {
     /// What to promise the server for a call in `dir`.
     pub fn safeguards(&self, dir: &Path) -> Safeguards {
         let snapshots = self.conversation.can_snapshot(&Settings::default(), dir);
-        Safeguards { sandbox: self.bubblewrap.is_some(), snapshots, path_dirs: Vec::new() }
+        Safeguards { sandbox: self.bubblewrap.is_some(), snapshots, ..Safeguards::default() }
     }
 
     /// Takes the snapshot, runs a confined command, and shows what came of it.

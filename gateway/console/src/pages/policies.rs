@@ -106,7 +106,8 @@ pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
     ))
 }
 
-const SAFEGUARDS: Safeguards = Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new() };
+const SAFEGUARDS: Safeguards =
+    Safeguards { sandbox: true, snapshots: true, path_dirs: Vec::new(), paused: false };
 
 #[derive(Deserialize)]
 pub struct Attempt {

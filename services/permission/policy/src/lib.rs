@@ -15,6 +15,7 @@
 //! | `programs`, `findings` | What known programs do, and the result of analysis |
 //! | `rules` | Merged and indexed rules |
 //! | `policy`, `grants`, `lint` | A compiled policy, remembered approvals, and warnings |
+//! | `edit` | Adds a rule to a file's text |
 //! | `shell` | Follows a shell command |
 //! | `analysis` | Step 2 |
 //! | `evaluate`, `redact` | Step 3, and what the log keeps of a call |
@@ -38,6 +39,7 @@ mod advice;
 mod analysis;
 mod braces;
 mod built_in;
+mod edit;
 mod endpoint;
 mod evaluate;
 mod facts;
@@ -60,6 +62,7 @@ mod verdict;
 mod wildcard;
 
 pub use byleave_tool_call::CallRef;
+pub use edit::{EditError, Edited, NewRule, with_rule};
 pub use endpoint::{Endpoint, LISTEN, LOCALHOST, is_private};
 pub use evaluate::{FileKind, FileRules, PathPatterns, Restriction, Watchlist};
 pub use facts::{

@@ -10,6 +10,14 @@ pub fn is_catch_all(pattern: &str) -> bool {
     pattern.bytes().all(|byte| byte == b'*')
 }
 
+/// Whether `wider` surely matches every value that `pattern` does.
+pub(crate) fn includes(wider: &str, pattern: &str) -> bool {
+    // Read as a value, the pattern's `*` is one character, which a `?` must not be taken to cover.
+    let comparable = !(wider.contains('?') && pattern.contains('*'));
+    let mut forms = [pattern].into_iter().chain(pattern.strip_suffix(" *"));
+    wider == pattern || (comparable && forms.all(|form| matches(wider, form)))
+}
+
 /// The runs of plain text that every matching value holds.
 pub(crate) fn literals(pattern: &str) -> impl Iterator<Item = &str> {
     let stem = pattern.strip_suffix(" *").unwrap_or(pattern);

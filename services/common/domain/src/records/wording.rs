@@ -31,6 +31,13 @@ pub impl Gate {
 /// Methods on [`Decision`].
 #[easy_ext::ext(DecisionWording)]
 pub impl Decision {
+    /// Why its verdict was not enforced, in a word.
+    fn unenforced_by(&self) -> Option<&'static str> {
+        let safeguards = self.place.as_ref().and_then(|place| place.safeguards.as_ref());
+        let is_paused = safeguards.is_some_and(|it| it.paused);
+        self.monitored.then_some(if is_paused { "pause" } else { "monitor" })
+    }
+
     /// For a shell command, where it runs: words to follow "runs".
     fn sandbox_side(&self) -> Option<&'static str> {
         let safeguards = self.place.as_ref().and_then(|place| place.safeguards.as_ref());

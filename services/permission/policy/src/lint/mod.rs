@@ -14,6 +14,7 @@ use crate::file::json::{self, Fault, Field};
 use crate::{Action, Condition, ParseError, PolicyFile};
 
 pub use patterns::is_assignment;
+pub use surfaces::OF_PATHS;
 
 /// A place in a valid file that does not do what it seems to. It has the shape of an error.
 pub type Warning = ParseError;

@@ -6,7 +6,8 @@ use super::Written;
 use crate::file::json::Fault;
 use crate::rules::index::Index;
 use crate::rules::network::{HostPattern, NETWORK};
-use crate::{Action, paths, wildcard};
+use crate::wildcard::{self, includes};
+use crate::{Action, paths};
 
 const FAMILIES: [&str; 2] = ["path", "external_directory"];
 
@@ -55,7 +56,13 @@ impl Table<'_> {
         if FAMILIES.contains(&rule.surface) {
             // A direction's rules follow those for both, wherever they are written.
             let direction = |name| on(&format!("{}_{name}", rule.surface), 0);
-            return own.or_else(|| direction("write").and(direction("read")));
+            let [read, write] = [direction("read"), direction("write")];
+            let opens = |later: &&Written| {
+                rule.action == Action::Deny
+                    && later.action == Action::Allow
+                    && later.pattern != rule.pattern
+            };
+            return own.or(write.and(read)).or(write.filter(opens)).or(read.filter(opens));
         }
         let wider = self.wide.matching(rule.surface).filter(|name| includes(name, rule.surface));
         own.or_else(|| wider.into_iter().find_map(|name| on(name, order + 1)))
@@ -72,14 +79,6 @@ fn spelt(rule: &Written) -> String {
         NETWORK => HostPattern::parse(rule.pattern).map(|it| it.to_string()).unwrap_or_default(),
         _ => paths::expand_home(rule.pattern, ""),
     }
-}
-
-/// Whether `wider` surely matches every value that `pattern` does.
-fn includes(wider: &str, pattern: &str) -> bool {
-    // Read as a value, the pattern's `*` is one character, which a `?` must not be taken to cover.
-    let comparable = !(wider.contains('?') && pattern.contains('*'));
-    let mut forms = [pattern].into_iter().chain(pattern.strip_suffix(" *"));
-    wider == pattern || (comparable && forms.all(|form| wildcard::matches(wider, form)))
 }
 
 fn fault(rule: &Written, later: &Written) -> Fault {

@@ -4,7 +4,7 @@ use super::Written;
 use crate::file::json::{Fault, Field};
 use crate::{Action, PolicyFile, wildcard};
 
-pub(super) const OF_PATHS: &[&str] = &[
+pub const OF_PATHS: &[&str] = &[
     "read",
     "write",
     "edit",

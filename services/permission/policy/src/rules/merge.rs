@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::Layer;
 use crate::file::{Entry, Surface};
+use crate::{Action, Condition, Layer};
 
 /// An entry, and where it was written.
 #[derive(Clone, Copy)]
@@ -57,9 +57,14 @@ fn with_directions(layer: &Layer) -> Vec<MergedSurface<'_>> {
             let mut expanded = sourced(format!("{}_{direction}", family.name), family, layer);
             match surfaces.iter_mut().find(|surface| surface.name == expanded.name) {
                 Some(explicit) => {
+                    let first = take_undoable_catch_all(explicit, &expanded);
                     let restated: HashSet<_> =
                         explicit.entries.iter().map(|new| &new.entry.pattern).collect();
                     expanded.entries.retain(|old| !restated.contains(&old.entry.pattern));
+                    if let Some(first) = first {
+                        expanded.entries.retain(|old| old.entry.pattern != first.entry.pattern);
+                        expanded.entries.insert(0, first);
+                    }
                     expanded.entries.append(&mut explicit.entries);
                     *explicit = MergedSurface { bare: false, ..expanded };
                 }
@@ -68,6 +73,20 @@ fn with_directions(layer: &Layer) -> Vec<MergedSurface<'_>> {
         }
     }
     surfaces
+}
+
+/// "Edits that can be undone need no approval" lifts no deny or ask under `path`, so it goes before
+/// that surface's rules. A stricter catch-all there replaces it.
+fn take_undoable_catch_all<'a>(
+    direction: &mut MergedSurface<'a>,
+    family: &MergedSurface,
+) -> Option<Sourced<'a>> {
+    let is_it = |rule: &mut Sourced| {
+        rule.entry.pattern == "*" && rule.entry.condition == Some(Condition::Undoable)
+    };
+    let taken = direction.entries.extract_if(.., is_it).last()?;
+    let is_stricter = |it: &Sourced| it.entry.pattern == "*" && it.entry.action != Action::Allow;
+    (!family.entries.iter().any(is_stricter)).then_some(taken)
 }
 
 fn sourced<'a>(name: String, surface: &'a Surface, layer: &'a Layer) -> MergedSurface<'a> {
