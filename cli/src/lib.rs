@@ -1,16 +1,17 @@
 //! The self-hosted control plane for coding agents: its command line, which parses arguments and prints.
 
 mod commands;
+mod help;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// One policy, one inbox, one registry of projects and one record for all your coding agents.
 #[derive(Parser)]
 #[command(name = "byleave", version, max_term_width = 100)]
 #[command(
-    after_help = "Example:\n  byleave demo\n  byleave run --topic \"Fix the rounding in billing\""
+    after_help = "Example:\n  byleave init\n  byleave run --topic \"Fix the rounding in billing\""
 )]
 struct Cli {
     #[command(subcommand)]
@@ -46,7 +47,8 @@ pub fn main() -> ExitCode {
 /// Kept apart, since its stack frame has room for every command and takes 50 page faults to open.
 #[inline(never)]
 fn run_any_command() -> anyhow::Result<()> {
-    match Cli::try_parse() {
+    let matches = help::grouped(Cli::command()).try_get_matches();
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command.run(),
         Err(usage) => match byleave_hook::named_host().filter(|_| usage.use_stderr()) {
             Some(host) => byleave_hook::misconfigured(host, &usage),

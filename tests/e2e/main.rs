@@ -45,6 +45,7 @@ mod main_job;
 mod notifications;
 mod observability;
 mod outages;
+mod pausing;
 mod policies;
 mod policy_commands;
 mod projects;

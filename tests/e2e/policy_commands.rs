@@ -2,6 +2,7 @@
 
 mod import;
 mod import_against_hosts;
+mod rules;
 
 use byleave_proto::v1::Verdict::{self, Allow, Ask, Deny};
 use byleave_proto::v1::{Project, StartSessionRequest};

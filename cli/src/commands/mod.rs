@@ -18,6 +18,7 @@ mod inbox;
 mod install;
 mod log;
 mod login;
+mod pause;
 mod people;
 mod policy;
 mod project;
@@ -29,6 +30,7 @@ mod shutdown;
 mod status;
 mod token;
 mod undo;
+mod unenforced;
 mod usage;
 mod validate;
 mod values;
@@ -69,6 +71,7 @@ pub enum Command {
     /// Take byleave's hooks out of a host's settings
     #[command(after_help = "Example:\n  byleave uninstall codex")]
     Uninstall(install::Args),
+    Pause(pause::Args),
     Validate(validate::Args),
     Token(token::Args),
     People(people::Args),
@@ -129,6 +132,7 @@ impl Command {
             Self::Usage(args) => on_this_thread(usage::run(args)),
             Self::Install(args) => install::run(&args, true),
             Self::Uninstall(args) => install::run(&args, false),
+            Self::Pause(args) => pause::run(&args),
             Self::Validate(args) => on_this_thread(validate::run(args)),
             Self::People(args) => on_this_thread(people::run(args)),
             Self::Login(args) => on_this_thread(login::login(args)),

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use byleave_proto::v1::ListRunsRequest;
 
+use super::unenforced::Unenforced;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, record};
 
@@ -22,8 +23,13 @@ pub async fn run(args: Args) -> Result<()> {
         Some(run_id) => vec![client.run(&run_id).await?],
         None => client.list(rpc!(session.list_runs), ListRunsRequest::default()).await?,
     };
+    let unenforced = Unenforced::find(&client).await?;
+    if args.format.json {
+        let [paused, monitored] = unenforced.json();
+        return json::print([("runs", json::list(&runs)?), paused, monitored]);
+    }
+    output::write(&unenforced.notices())?;
     match runs.as_slice() {
-        _ if args.format.json => json::print([("runs", json::list(&runs)?)]),
         [run] if args.run.is_some() => output::print(&record::run(run)),
         _ => output::print(&record::runs(&runs)),
     }

@@ -1,9 +1,11 @@
 //! `byleave policy`
 
 mod discover;
+mod editor;
 mod import;
 mod lint;
 mod replay;
+mod rule;
 mod scope;
 pub(super) mod stored;
 
@@ -18,9 +20,7 @@ use scope::ScopeArgs;
 
 /// Set, inspect and try out the rules for tool calls
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  byleave policy show > policy.jsonc\n  byleave policy set policy.jsonc"
-)]
+#[command(after_help = "Example:\n  byleave policy allow network docs.rs\n  byleave policy edit")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -30,6 +30,23 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Add a rule that lets calls run unasked; narrower rules that ask or deny still hold
+    #[command(
+        after_help = "Example:\n  byleave policy allow bash 'git fetch *'\n  byleave policy allow edit '*' --project billing"
+    )]
+    Allow(rule::Args),
+    /// Add a rule that puts calls to a person
+    #[command(after_help = "Example:\n  byleave policy ask edit migrations/")]
+    Ask(rule::Args),
+    /// Add a rule that refuses calls
+    #[command(after_help = "Example:\n  byleave policy deny bash 'git push --force *'")]
+    Deny(rule::Args),
+    /// Open a scope's policy in $VISUAL or $EDITOR, and set it if it is valid
+    #[command(after_help = "Example:\n  byleave policy edit --project billing")]
+    Edit {
+        #[command(flatten)]
+        scope: ScopeArgs,
+    },
     /// Replace a scope's policy from the next call on; after an invalid file the old one stays
     #[command(after_help = "Example:\n  byleave policy set policy.jsonc --project billing")]
     Set {
@@ -104,6 +121,10 @@ enum Switch {
 
 pub async fn run(Args { action, format }: Args) -> Result<()> {
     match action {
+        Action::Allow(args) => rule::add(byleave_policy::Action::Allow, args, format).await,
+        Action::Ask(args) => rule::add(byleave_policy::Action::Ask, args, format).await,
+        Action::Deny(args) => rule::add(byleave_policy::Action::Deny, args, format).await,
+        Action::Edit { scope } => editor::edit(&scope, format).await,
         Action::Set { file, scope } => stored::set(&file, &scope, format).await,
         Action::Reset { to: BuiltIn::Starter } => stored::reset(STARTER, format).await,
         Action::Reset { to: BuiltIn::Careful } => stored::reset(CAREFUL, format).await,

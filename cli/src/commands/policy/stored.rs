@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use byleave_domain::ids;
+use byleave_policy::Warning;
 use byleave_proto::v1::{
     GetPolicyRequest, ListPoliciesRequest, ListRulesRequest, Policy, Scope, SetPolicyRequest,
 };
@@ -21,11 +22,16 @@ pub async fn set(path: &Path, scope: &ScopeArgs, format: Format) -> Result<()> {
     let warnings = byleave_policy::lint(text.as_bytes()).with_context(not_set)?;
     let scope = scope.resolve(&client).await?;
     let policy = store(&client, scope, text, None).await.with_context(not_set)?;
+    report(&policy, path, &warnings, format)
+}
+
+/// Prints that the file at `path` is now in force.
+pub fn report(policy: &Policy, path: &Path, warnings: &[Warning], format: Format) -> Result<()> {
     if format.json {
-        return json::print([("policy", json::one(&policy)?), ("warnings", lint::json(&warnings))]);
+        return json::print([("policy", json::one(policy)?), ("warnings", lint::json(warnings))]);
     }
-    output::write(&lint::lines(path, &warnings))?;
-    output::print(&in_force(&policy))
+    output::write(&lint::lines(path, warnings))?;
+    output::print(&in_force(policy))
 }
 
 pub async fn reset(text: &str, format: Format) -> Result<()> {
@@ -44,6 +50,26 @@ pub async fn store(
 ) -> Result<Policy> {
     let request = SetPolicyRequest { request_id: ids::request_id(), text, scope, monitor };
     Ok(client.call(rpc!(permission.set_policy), request).await?.policy.unwrap_or_default())
+}
+
+/// Sets a scope's policy, unless someone has changed it since `version`.
+pub async fn replace(client: &Client, scope: &Scope, version: u64, text: String) -> Result<Policy> {
+    let request = SetPolicyRequest {
+        request_id: ids::request_id(),
+        text,
+        scope: Some(scope.clone()),
+        monitor: None,
+        replaces_version: Some(version),
+    };
+    Ok(client.call(rpc!(permission.set_policy), request).await?.policy.unwrap_or_default())
+}
+
+/// A scope's policy in force, or an empty one of version 0.
+pub async fn latest(client: &Client, scope: &Scope) -> Result<Policy> {
+    if *scope != Scope::default() && current(client, Some(scope.clone())).await?.is_none() {
+        return Ok(Policy { text: "{\n  \"permission\": {}\n}\n".into(), ..Policy::default() });
+    }
+    get(client, Some(scope.clone()), 0).await
 }
 
 /// A scope's policy in force, without its text, if it was ever set.

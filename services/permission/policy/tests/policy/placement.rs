@@ -106,6 +106,17 @@ impl Session {
 }
 
 #[test]
+fn undoable_edits_lift_no_rule_under_path() {
+    let beside = |rules: &str| {
+        let text = STARTER.replace(r#""task": "allow","#, &format!(r#""path": {rules},"#));
+        Session::under(&[&text])
+    };
+    beside(r#"{"*": "allow", "private/*": "deny", "drafts/*": "ask"}"#)
+        .expect("deny @write private/a\nask-out @write drafts/a\nout @write src/a");
+    beside(r#"{"*": "deny", "src/*": "allow"}"#).expect("deny @write a\nout @write src/a");
+}
+
+#[test]
 fn the_starter_lets_ordinary_work_run_confined() {
     Session::under(&[STARTER]).expect(
         r#"in cargo test push 2>&1 | tail -5
