@@ -71,9 +71,10 @@ impl Control {
         }
         accounts::check_run(&project.id, &project.required_accounts, &run)?;
         self.peers.touch_project(&project).await?;
-        let Project { id: project_id, required_accounts, .. } = project;
+        let Project { id: project_id, name: project_name, required_accounts, .. } = project;
         let bind = Bind {
             project_id,
+            project_name,
             path,
             by: Some(self.by.clone()),
             by_hand: true,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::v1::{Actor, ActorKind, Adapter, Role, RunStatus, Verdict};
+use crate::v1::{Activity, Actor, ActorKind, Adapter, Role, RunStatus, Verdict};
 
 /// `name(binary)·model`, without the parts that are empty.
 impl fmt::Display for Adapter {
@@ -48,7 +48,7 @@ macro_rules! display_as_word {
     )*};
 }
 
-display_as_word!(ActorKind: "ACTOR_KIND_", Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
+display_as_word!(Activity: "ACTIVITY_", ActorKind: "ACTOR_KIND_", Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
 
 #[cfg(test)]
 mod tests {

@@ -207,6 +207,7 @@ impl Session {
             message: if turn.error.is_some() { String::new() } else { turn.message.clone() },
             usage: Some(turn.usage),
             model: turn.model.clone(),
+            failed: turn.error.is_some(),
             facts: None,
         };
         Ok(self.client.call_with_facts(rpc!(gateway.end_turn), request).await?)

@@ -147,6 +147,7 @@ impl Agent<'_> {
                     model: event.model,
                     facts,
                     usage: usage.or(unrecorded_usage),
+                    failed: false,
                 };
                 after_turn_end(self.end_turn(&current, request).await?)
             }

@@ -82,6 +82,7 @@ impl Agent<'_> {
             owner: self.caller.owner.clone(),
             topic: project.is_none(),
             scratch: project.is_none() && request.topic && request.rehomes,
+            project_name: project.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
             bound_project_id: project.map(|project| project.id).unwrap_or_default(),
             machine: Some(machine),
             dir,

@@ -109,6 +109,7 @@ impl Agent<'_> {
             observed: request.observed,
             required_accounts,
             inherited: Vec::new(),
+            process: request.process,
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         let run = match joined {

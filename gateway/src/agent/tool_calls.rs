@@ -41,6 +41,8 @@ impl Agent<'_> {
         let decide = DecideRequest {
             request_id: request.request_id,
             stamp: Some(current.stamp()),
+            run_title: run.given_title().to_owned(),
+            project_name: run.project_name.clone(),
             call: Some(call),
             place: Some(Place {
                 machine: run.machine.clone(),

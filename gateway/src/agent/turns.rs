@@ -173,6 +173,8 @@ impl Agent<'_> {
             _ => {}
         }
         let machine = current.run.machine_id().to_owned();
+        gate.run_title = current.run.given_title().to_owned();
+        gate.project_name.clone_from(&current.run.project_name);
         request.gate = Some(Gate { stamp: Some(current.stamp()), machine, ..gate });
         let reply = self.peers.gate.gate().open_gate(request).await?.into_inner();
         reply.gate.ok_or_else(|| Error::missing("gate"))

@@ -142,6 +142,7 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         options: answer.options,
         by: answer.by,
         outcome: Some(outcome.clone()),
+        title: gate.title.clone(),
     };
     // An answer can overtake the record of its gate's opening, so that is repeated here.
     let mut journal = vec![

@@ -75,6 +75,7 @@ pub async fn bind(
     let by = gate.answer.as_ref().and_then(|answer| answer.by.clone());
     let bind = Bind {
         project_id: project.id.clone(),
+        project_name: project.name.clone(),
         path,
         inherited,
         drops_earlier: false,

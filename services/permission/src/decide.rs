@@ -16,7 +16,7 @@ use crate::{
     chain::AuthorizerAnswer,
     evaluation::Evaluation,
     log_entry::LogEntry,
-    request::{AskOptions, AskRoute, ToDecide},
+    request::{AskOptions, AskRoute, ToDecide, WorkNames},
     service::Permissions,
     wire,
 };
@@ -36,13 +36,14 @@ struct Unsettled<'a> {
     stamp: &'a Stamp,
     purpose: Option<Purpose>,
     options: AskOptions,
+    work: WorkNames,
     needs_second_person: bool,
 }
 
 impl Permissions {
     /// The committed decision, or the facts that the caller must send first.
     pub async fn decide_call(&self, request: ToDecide) -> Result<Result<Decided, NeedFacts>> {
-        let ToDecide { id, fingerprint, call, purpose, stamp, mut place, facts, mut asking } =
+        let ToDecide { id, fingerprint, call, purpose, stamp, mut place, facts, mut asking, work } =
             request;
         place.machine = Some(self.disk.machine(place.machine)?);
         let snapshot = self.rules.snapshot().await?;
@@ -120,6 +121,7 @@ impl Permissions {
                 redacted: &redacted,
                 stamp: &stamp,
                 options: asking,
+                work,
                 grants: &grants,
                 purpose,
                 needs_second_person,
@@ -144,6 +146,7 @@ impl Permissions {
             stamp,
             purpose,
             options,
+            work,
             needs_second_person,
         } = open;
         let (policy, call) = (evaluation.policy, &evaluation.call.tool_call);
@@ -176,6 +179,8 @@ impl Permissions {
         ];
         let open = OpenGateRequest {
             gate: Some(Gate {
+                run_title: work.run_title,
+                project_name: work.project_name,
                 needs_second_person,
                 grant_limits: policy.grant_limits().map(wire::grant_limits),
                 ..ask::gate(ask, purpose, evaluation.grant_patterns(grants))

@@ -25,6 +25,16 @@ pub struct ToDecide {
     pub facts: Option<Facts>,
     /// What to do if it asks.
     pub asking: AskOptions,
+    /// What its gate calls the work.
+    pub work: WorkNames,
+}
+
+/// Names for people. Only a gate holds them.
+pub struct WorkNames {
+    /// The run's title.
+    pub run_title: String,
+    /// The name of its project.
+    pub project_name: String,
 }
 
 /// How a person is asked about a call.
@@ -75,6 +85,7 @@ impl TryFrom<DecideRequest> for ToDecide {
             stamp,
             place: request.place.unwrap_or_default(),
             facts: request.facts,
+            work: WorkNames { run_title: request.run_title, project_name: request.project_name },
             asking: AskOptions {
                 route,
                 timeout_seconds: NonZeroU32::new(request.timeout_seconds),

@@ -6,6 +6,8 @@ use byleave_proto::v1::{
     TurnEnd, Usage, control_entry, event::Body,
 };
 
+use crate::activity;
+
 /// The value of an event's `kind`.
 pub fn kind(body: &Body) -> &'static str {
     match body {
@@ -61,6 +63,7 @@ pub fn apply(run: &mut Run, event: &Event) {
     }
     run.tokens.get_or_insert_default();
     run.set_status(status(run));
+    activity::apply(run, event);
 }
 
 fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
@@ -99,6 +102,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.owner.clone_from(&start.owner);
             (run.topic, run.scratch) = (start.topic, start.scratch);
             run.bound_project_id.clone_from(&start.bound_project_id);
+            run.project_name.clone_from(&start.project_name);
             run.machine.clone_from(&start.machine);
             run.dir.clone_from(&start.dir);
             run.first_dir.clone_from(&start.dir);
@@ -132,6 +136,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
                 inherit(run, &[ProjectRoot { project_id, dir: run.dir.clone() }]);
             }
             inherit(run, &bind.inherited);
+            run.project_name.clone_from(&bind.project_name);
             run.required_accounts.clone_from(&bind.required_accounts);
             run.dir.clone_from(&bind.path);
             run.move_to = if run.rehomes() { bind.path.clone() } else { String::new() };
@@ -194,6 +199,7 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
         tokens: Some(earlier.tokens.unwrap_or_default()),
         started_at: event.at,
         start_seq: event.seq,
+        process: start.process.clone(),
         ..Session::default()
     });
 }

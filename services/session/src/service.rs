@@ -7,16 +7,22 @@ use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
-use crate::{store::Store, usage};
+use crate::{activity, store::Store, texts, usage};
 
 pub struct Sessions {
     store: Store,
     grace: Mutex<LeaseGrace>,
+    silent_seconds: u32,
 }
 
 impl Sessions {
-    pub fn new(store: Store) -> Self {
-        Self { store, grace: Mutex::default() }
+    pub fn new(store: Store, silent_seconds: u32) -> Self {
+        Self { store, grace: Mutex::default(), silent_seconds }
+    }
+
+    fn present(&self, mut run: Run) -> Run {
+        activity::present(&mut run, self.silent_seconds, time::now());
+        run
     }
 }
 
@@ -28,19 +34,24 @@ impl SessionService for Sessions {
             Some(session_id) => self.store.run_of_session(&caller, &session_id).await?,
             None => self.store.run(&caller, &run_id.try_into()?).await?,
         };
-        Ok(Response::new(GetRunResponse { run: Some(run.into_inner()) }))
+        Ok(Response::new(GetRunResponse { run: Some(self.present(run.into_inner())) }))
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         let (caller, request) = Caller::of(request)?;
         let page = self.store.list(&caller.visibility(&request.owner)?, &request).await?;
-        Ok(Response::new(ListRunsResponse { runs: page.items, next_page_token: page.next_token }))
+        let runs = page.items.into_iter().map(|run| self.present(run)).collect();
+        Ok(Response::new(ListRunsResponse { runs, next_page_token: page.next_token }))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
         let (caller, request) = Caller::of(request)?;
         let run = self.store.run(&caller, &request.run_id.as_str().try_into()?).await?;
-        Ok(Response::new(ListEventsResponse { events: self.store.events(&run, &request).await? }))
+        let mut events = self.store.events(&run, &request).await?;
+        if request.with_text {
+            texts::fill(&self.store.db, &run, &mut events).await?;
+        }
+        Ok(Response::new(ListEventsResponse { events }))
     }
 
     async fn list_control_entries(
@@ -82,6 +93,24 @@ impl SessionService for Sessions {
         let (_, request) = Caller::of(request)?;
         self.store.forget(&request.run_id.try_into()?).await?;
         Ok(Response::new(ForgetRunResponse {}))
+    }
+
+    async fn forget_texts(
+        &self,
+        request: Request<ForgetTextsRequest>,
+    ) -> Reply<ForgetTextsResponse> {
+        let (_, request) = Caller::of(request)?;
+        let texts = texts::forget(&self.store.db, time::micros(request.before)).await?;
+        Ok(Response::new(ForgetTextsResponse { texts }))
+    }
+
+    async fn note_activity(
+        &self,
+        request: Request<NoteActivityRequest>,
+    ) -> Reply<NoteActivityResponse> {
+        let (_, request) = Caller::of(request)?;
+        self.store.note_call(&request.run_id.try_into()?, &request.session_id.try_into()?).await?;
+        Ok(Response::new(NoteActivityResponse {}))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {

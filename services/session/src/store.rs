@@ -18,9 +18,10 @@ use byleave_proto::v1::{
     RunStatus, event::Body,
 };
 
-use crate::{journal, usage};
+use crate::{activity, journal, texts, usage};
 
 const LONGEST_WAIT_SECONDS: u32 = 3600;
+const MOST_IDS: usize = 1000;
 
 /// In `inactive_since`, marks a run that is being pruned.
 const RETIRED: Micros = 0;
@@ -52,6 +53,7 @@ impl Store {
         let deletes = [
             "DELETE FROM session_control_entries WHERE run_id IN",
             "DELETE FROM session_events WHERE run_id IN",
+            "DELETE FROM session_texts WHERE run_id IN",
             "DELETE FROM session_sessions WHERE run_id IN",
             "DELETE FROM session_runs WHERE id IN",
         ];
@@ -110,6 +112,13 @@ impl Store {
             .id_prefix(&request.id_prefix)
             .filter("project_id = ?", &request.project_id)
             .filter("status = ?", status.map_or("", |status| status.as_str_name()));
+        let select = match request.run_ids.len() {
+            0 => select,
+            1..=MOST_IDS => select.push("AND id IN", []).list(&request.run_ids),
+            _ => return Err(Error::Limit { name: "the runs that a list names", limit: MOST_IDS }),
+        };
+        let select =
+            if request.live { select.push("AND inactive_since IS NULL", []) } else { select };
         let select = match request.inactive_since {
             Some(since) => {
                 select.push("AND inactive_since < ?", [time::micros(Some(since)).into()])
@@ -140,25 +149,19 @@ impl Store {
             ))
             .await?;
         }
-        // Both databases lock a row that is updated; only one has `FOR UPDATE`.
-        let lock = sql!(
-            "UPDATE session_runs SET owner = owner
-             WHERE id = ? AND inactive_since IS DISTINCT FROM ? RETURNING body",
-            run_id,
-            RETIRED,
-        );
-        let mut run: Run =
-            tx.message(lock).await?.ok_or_else(|| Error::not_found("run", run_id))?;
-
-        for event in events {
+        let mut run = lock(&mut tx, run_id).await?;
+        for mut event in events {
             let kind =
                 event.body.as_ref().map(journal::kind).ok_or_else(|| Error::missing("body"))?;
             let at = Some(time::timestamp(now));
-            let event = Event { seq: run.last_seq + 1, at, kind: kind.to_owned(), ..event };
+            let text = std::mem::take(&mut event.text);
+            let text_bytes = text.len().try_into().unwrap_or(u32::MAX);
+            let event = Event { seq: run.last_seq + 1, at, kind: kind.into(), text_bytes, ..event };
             if insert(&mut tx, run_id, &event, now).await? {
                 if journal::is_stale_bind(&run, &event) {
                     return Err(Error::Conflict(format!("{run_id} has been bound meanwhile")));
                 }
+                texts::insert(&mut tx, run_id, event.seq, text, now).await?;
                 journal::apply(&mut run, &event);
                 usage::add(&mut tx, &run, &event).await?;
             }
@@ -174,12 +177,32 @@ impl Store {
             run_id,
         ))
         .await?;
+        self.commit(tx, run_id).await?;
+        Ok(run)
+    }
+
+    /// Records a tool call as a sign of life.
+    pub async fn note_call(&self, run_id: &RunId, session_id: &SessionId) -> Result<()> {
+        let now = self.db.now().await?;
+        let mut tx = self.db.write().await?;
+        let mut run = lock(&mut tx, run_id).await?;
+        activity::note_call(&mut run, session_id, now);
+        tx.execute(sql!(
+            "UPDATE session_runs SET body = ? WHERE id = ?",
+            run.encode_to_vec(),
+            run_id
+        ))
+        .await?;
+        self.commit(tx, run_id).await
+    }
+
+    /// Commits a change to a run, and wakes whatever follows or caches it.
+    async fn commit(&self, mut tx: Transaction, run_id: &RunId) -> Result<()> {
         tx.wake(&topic(run_id));
         if self.db.is_sqlite() {
             tx.wake(ANY_JOURNAL);
         }
-        tx.commit().await?;
-        Ok(run)
+        tx.commit().await
     }
 
     pub async fn events(
@@ -260,6 +283,18 @@ const ANY_JOURNAL: &str = "journal";
 
 fn topic(run_id: &str) -> String {
     format!("journal:{run_id}")
+}
+
+/// Reads a run that is not being pruned, and keeps other writers out until `tx` ends.
+async fn lock(tx: &mut Transaction, run_id: &RunId) -> Result<Run> {
+    // Both databases lock a row that is updated; only one has `FOR UPDATE`.
+    let lock = sql!(
+        "UPDATE session_runs SET owner = owner
+         WHERE id = ? AND inactive_since IS DISTINCT FROM ? RETURNING body",
+        run_id,
+        RETIRED,
+    );
+    tx.message(lock).await?.ok_or_else(|| Error::not_found("run", run_id))
 }
 
 /// Stores `event` and the rows that follow from it. False if the run already has its key.

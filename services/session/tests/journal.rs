@@ -22,7 +22,8 @@ byleave_db::on_both_databases!(
 type Client = SessionServiceClient<Transport>;
 
 async fn service(db: Db) -> Transport {
-    Transport::in_process(byleave_session::start(db).await.unwrap()).acting_for(&Caller::system())
+    Transport::in_process(byleave_session::start(db, 600).await.unwrap())
+        .acting_for(&Caller::system())
 }
 
 async fn append(client: &mut Client, run: &str, key: &str, body: Body) -> Run {

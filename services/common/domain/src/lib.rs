@@ -24,5 +24,7 @@ pub const ASK: &str = "ask";
 
 /// The methods that byleave adds to the API's records.
 pub mod prelude {
-    pub use crate::records::{accessors::*, labels::*, remembering::*, wording::*};
+    pub use crate::records::{
+        accessors::*, activity::*, labels::*, remembering::*, timeline::*, wording::*,
+    };
 }

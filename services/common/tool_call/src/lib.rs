@@ -9,6 +9,7 @@ mod call;
 pub mod field;
 pub mod label;
 mod redacted;
+pub mod secret_text;
 mod size;
 mod tool;
 

@@ -10,7 +10,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `paths`, `endpoint`, `wildcard`, `braces`, `secret_text`, `access`, `facts`, `verdict`, `limits` | Text helpers and plain types |
+//! | `paths`, `endpoint`, `wildcard`, `braces`, `access`, `facts`, `verdict`, `limits` | Text helpers and plain types |
 //! | `file`, `built_in`, `host_files`, `runs_outside` | The policy file, and the rules that need none |
 //! | `programs`, `findings` | What known programs do, and the result of analysis |
 //! | `rules` | Merged and indexed rules |
@@ -55,7 +55,6 @@ mod programs;
 mod redact;
 mod rules;
 mod runs_outside;
-mod secret_text;
 mod shell;
 pub mod syntax;
 mod verdict;

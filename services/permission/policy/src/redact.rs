@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use byleave_tool_call::{AsCallRef, CallRef, MASK, RedactedCall, Tool, field};
+use byleave_tool_call::{AsCallRef, CallRef, MASK, RedactedCall, Tool, field, secret_text};
 
 use crate::analysis::foreign;
 use crate::findings::Subject;
-use crate::{Place, Policy, built_in, paths, secret_text};
+use crate::{Place, Policy, built_in, paths};
 
 impl Policy {
     /// A call with only what a verdict depends on, so without contents or prose.

@@ -1,8 +1,47 @@
-//! Names for who did the work and who answered.
+//! Names for the work, who did it and who answered.
 
-use byleave_proto::v1::{Actor, ActorKind, Adapter, Session, Stamp};
+use byleave_proto::v1::{Actor, ActorKind, Adapter, Gate, Run, Session, Stamp};
 
-use super::accessors::SessionExt;
+use super::accessors::{GateExt, SessionExt};
+
+/// The first of `names` that is not empty.
+pub(super) fn first_named<const N: usize>(names: [&str; N]) -> &str {
+    names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+}
+
+/// Methods on [`Run`].
+#[easy_ext::ext(RunLabel)]
+pub impl Run {
+    /// The name that its agent gave it, or else the start of its first prompt. Empty without both.
+    fn given_title(&self) -> &str {
+        first_named([&self.name, &self.title])
+    }
+
+    /// Its title, or else its id.
+    fn label(&self) -> &str {
+        first_named([self.given_title(), &self.id])
+    }
+
+    /// Its project's name, or else that project's id. Empty without a project.
+    fn project_label(&self) -> &str {
+        first_named([&self.project_name, &self.bound_project_id])
+    }
+}
+
+/// Methods on [`Gate`].
+#[easy_ext::ext(GateLabel)]
+pub impl Gate {
+    /// Its run's title, or else that run's id.
+    fn run_label(&self) -> &str {
+        first_named([&self.run_title, self.run_id()])
+    }
+
+    /// Its project's name, or else that project's id. Empty without a project.
+    fn project_label(&self) -> &str {
+        let id = self.stamp.as_ref().map_or("", |stamp| &stamp.bound_project_id);
+        first_named([&self.project_name, id])
+    }
+}
 
 /// Methods on [`Adapter`].
 #[easy_ext::ext(AdapterLabel)]

@@ -1,8 +1,13 @@
 //! Methods on the API's records, as extension traits. Import them from [`crate::prelude`].
 
 pub(crate) mod accessors;
+pub(crate) mod activity;
 pub(crate) mod labels;
+mod names;
 pub(crate) mod remembering;
+pub(crate) mod timeline;
 pub(crate) mod wording;
 
+pub use activity::age;
+pub use names::Names;
 pub use wording::lineage;

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use byleave_tool_call::secret_text;
+
 use super::{PatternWidth, literal};
 use crate::findings::Command;
 use crate::programs::forms::{Form, Need, Reach, words::is_computed};
 use crate::rules::{CommandRules, Rule};
-use crate::{Action, paths};
-use crate::{secret_text, wildcard};
+use crate::{Action, paths, wildcard};
 
 /// Marks where a pattern has a `*` in place of a secret.
 const SECRET: &str = "\u{1e}";

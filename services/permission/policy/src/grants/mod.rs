@@ -11,10 +11,12 @@ mod places;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use byleave_tool_call::secret_text;
+
 use crate::findings::{Command, Connection};
 use crate::rules::network::{NETWORK, NetworkRules};
 use crate::rules::{Index, Rule};
-use crate::{Action, RuleOrigin, RuleRef, paths, secret_text};
+use crate::{Action, RuleOrigin, RuleRef, paths};
 use commands::CommandGrants;
 
 /// The surface of a grant that says `"sandbox": false`: its commands may run outside the sandbox.

@@ -1,4 +1,4 @@
-//! Finds what looks like a secret in a command: by the name before it, or by its own form.
+//! Finds what looks like a secret in a command or in prose: by the name before it, or by its own form.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -30,22 +30,46 @@ static SECRETS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     RegexBuilder::new(&places.join("|")).unicode(false).build().ok()
 });
 
-pub(crate) fn is_in(text: &str) -> bool {
+/// "The password is hunter2", "api_key = `a1b2c3`". A word with no digit is taken for a secret only
+/// in quotes or after "password:", so that "the token is expired" stays.
+static IN_PROSE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let name = r"(?i:passw(?:or)?d|passphrase|secret|token|(?:api|access|secret|private)[ _-]?key)";
+    let link = r"[*`]*(?: *[:=]| +is:?)[* ]+";
+    let places = [
+        format!(r#"{name}{link}['"`]([^\s'"`]{{4,}})"#),
+        format!(r#"{name}{link}([^\s'"`]*[A-Za-z][^\s'"`]*\d[^\s'"`]*|\d[^\s'"`]{{5,}})"#),
+        r#"(?i:passw(?:or)?d|passphrase) *[:=] +([^\s'"`]+)"#.to_owned(),
+    ];
+    RegexBuilder::new(&places.join("|")).unicode(false).build().ok()
+});
+
+/// Whether `text` holds what looks like a secret.
+pub fn is_in(text: &str) -> bool {
     SECRETS.as_ref().is_none_or(|secrets| secrets.is_match(text.as_bytes()))
 }
 
 /// `text` with `mask` for each secret.
-pub(crate) fn replace<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
-    replace_until(text, mask, b"")
+pub fn replace<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
+    replace_until(&SECRETS, text, mask, b"")
 }
 
 /// The same, but never over anything that could end a command.
-pub(crate) fn replace_sparingly<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
-    replace_until(text, mask, b";&|\n()`$")
+pub fn replace_sparingly<'a>(text: &'a str, mask: &str) -> Cow<'a, str> {
+    replace_until(&SECRETS, text, mask, b";&|\n()`$")
 }
 
-fn replace_until<'a>(text: &'a str, mask: &str, stops: &[u8]) -> Cow<'a, str> {
-    let Some(secrets) = SECRETS.as_ref() else { return mask.to_owned().into() };
+/// [`replace`], and also the ways in which people write a secret in a sentence.
+pub fn replace_in_prose(text: &str, mask: &str) -> String {
+    replace_until(&IN_PROSE, &replace(text, mask), mask, b"").into_owned()
+}
+
+fn replace_until<'a>(
+    secrets: &Option<Regex>,
+    text: &'a str,
+    mask: &str,
+    stops: &[u8],
+) -> Cow<'a, str> {
+    let Some(secrets) = secrets else { return mask.to_owned().into() };
     let replaced = secrets.replace_all(text.as_bytes(), |found: &Captures| {
         let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
         let Some(secret) = secret else { return whole.as_bytes().to_vec() };
@@ -56,5 +80,27 @@ fn replace_until<'a>(text: &'a str, mask: &str, stops: &[u8]) -> Cow<'a, str> {
     match replaced {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_loses_its_secrets_and_keeps_its_words() {
+        for (text, masked) in [
+            ("Log in, the password is hunter2 now", "Log in, the password is # now"),
+            ("with password: swordfish", "with password: #"),
+            ("Set API_KEY = 'abcdef' first", "Set API_KEY = '#' first"),
+            ("**Token:** `abcdef`", "**Token:** `#`"),
+            ("Use ghp_0123456789abcdefghij for ü", "Use # for ü"),
+            (
+                "The token is expired, and the key is speed",
+                "The token is expired, and the key is speed",
+            ),
+        ] {
+            assert_eq!(replace_in_prose(text, "#"), masked);
+        }
     }
 }
