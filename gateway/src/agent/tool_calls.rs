@@ -50,12 +50,14 @@ impl Agent<'_> {
                 inherited: run.inherited.clone(),
                 safeguards: request.safeguards.clone(),
                 scratch: run.is_in_scratch(),
+                ..Default::default()
             }),
             facts: request.facts,
             attendance: session.attendance,
             timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
             ask_in_host,
+            ..Default::default()
         };
         let started = Instant::now();
         let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
@@ -93,6 +95,7 @@ impl Agent<'_> {
             decision_id: decision.id,
             monitored: decision.monitored,
             need_facts: None,
+            ..Default::default()
         })
     }
 }

@@ -65,6 +65,7 @@ impl Agent<'_> {
             outcome: Some(outcome),
             verdict: verdict.into(),
             host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
+            ..Default::default()
         })
     }
 

@@ -143,6 +143,7 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         by: answer.by,
         outcome: Some(outcome.clone()),
         title: gate.title.clone(),
+        ..Default::default()
     };
     // An answer can overtake the record of its gate's opening, so that is repeated here.
     let mut journal = vec![
@@ -157,7 +158,8 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
             appended => drop(appended?),
         }
     }
-    let applied = MarkAppliedRequest { gate_id: gate.id, outcome: Some(outcome) };
+    let applied =
+        MarkAppliedRequest { gate_id: gate.id, outcome: Some(outcome), ..Default::default() };
     Ok(peers.gate.gate().mark_applied(applied).await.map(drop)?)
 }
 

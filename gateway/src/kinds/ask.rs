@@ -32,6 +32,7 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
         decision: Some(decision),
         remember: answer.remember.clone(),
         offered: gate.grant_patterns.clone(),
+        ..Default::default()
     };
     peers.permission.permission().resolve_ask(request).await?;
     Ok(Outcome { reprompt: false, ..result })

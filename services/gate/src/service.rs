@@ -57,6 +57,7 @@ impl Gates {
             reason: request.reason,
             remember: remember.transpose()?,
             at: None,
+            ..Default::default()
         };
         let gate = self.store.settle(&id, answer.clone(), gate.options).await?;
         answer::confirm_winner(&gate, &answer)?;
@@ -68,6 +69,13 @@ impl Gates {
 impl GateService for Gates {
     type WatchGatesStream = watch::Stream<WatchGatesResponse>;
     type WatchUnappliedStream = watch::Stream<WatchUnappliedResponse>;
+
+    async fn settle_in_dialog(
+        &self,
+        _: Request<SettleInDialogRequest>,
+    ) -> Reply<SettleInDialogResponse> {
+        Err(tonic::Status::unimplemented("no gate shows in a dialog"))
+    }
 
     async fn list_gates(&self, request: Request<ListGatesRequest>) -> Reply<ListGatesResponse> {
         let (caller, request) = Caller::of(request)?;

@@ -82,7 +82,9 @@ impl Gates {
             let mut settled = client.watch_unapplied(WatchUnappliedRequest {}).await?.into_inner();
             while let Some(next) = settled.message().await? {
                 let (gate_id, outcome) = (next.gate.unwrap().id, Some(Outcome::default()));
-                client.mark_applied(MarkAppliedRequest { gate_id, outcome }).await?;
+                client
+                    .mark_applied(MarkAppliedRequest { gate_id, outcome, ..Default::default() })
+                    .await?;
             }
             Ok::<_, Status>(())
         });

@@ -67,7 +67,11 @@ impl Permissions {
             subject: call::subject(&entry.call),
             verdict: wire::verdict(evaluation.verdict.action).into(),
             decided_by: Some(match evaluation.deciding_grant() {
-                Some(id) => Actor { kind: ActorKind::Grant.into(), name: id.to_owned() },
+                Some(id) => Actor {
+                    kind: ActorKind::Grant.into(),
+                    name: id.to_owned(),
+                    ..Default::default()
+                },
                 None => Actor::unnamed(ActorKind::Rule),
             }),
             parts: wire::parts(&entry.verdict)
@@ -207,8 +211,11 @@ impl Permissions {
         let verb = if answer.verdict == Verdict::Allow { "Allowed" } else { "Denied" };
         decision.set_verdict(answer.verdict);
         decision.reason = format!("{verb} by the authorizer {:?} (no person).", answer.authorizer);
-        decision.decided_by =
-            Some(Actor { kind: ActorKind::Judge.into(), name: answer.authorizer });
+        decision.decided_by = Some(Actor {
+            kind: ActorKind::Judge.into(),
+            name: answer.authorizer,
+            ..Default::default()
+        });
         let mut recorded = self.decisions.record(decision).await?;
         // An authorizer's reason may quote the evidence, so it reaches the agent and not the log.
         if recorded.verdict() == answer.verdict && !answer.reason.is_empty() {

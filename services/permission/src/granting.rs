@@ -122,7 +122,11 @@ impl Permissions {
                 continue;
             }
             if let Some(id) = evaluation.deciding_grant() {
-                let by = Some(Actor { kind: ActorKind::Grant.into(), name: id.to_owned() });
+                let by = Some(Actor {
+                    kind: ActorKind::Grant.into(),
+                    name: id.to_owned(),
+                    ..Default::default()
+                });
                 let answer =
                     Some(Answer { options: vec!["allow".to_owned()], by, ..Answer::default() });
                 covered.push(SettleGateRequest {

@@ -65,6 +65,7 @@ impl Permissions {
             counts: self.decisions.counts(visibility, since).await?,
             answer_seconds,
             frequent_asks,
+            ..Default::default()
         })
     }
 }

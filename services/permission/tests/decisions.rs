@@ -128,7 +128,12 @@ async fn an_ask_is_resolved_once(db: Db) {
         let decision =
             Some(Decision { id: "d".into(), verdict: verdict.into(), ..Default::default() });
         client
-            .resolve_ask(ResolveAskRequest { offered: Vec::new(), remember: None, decision })
+            .resolve_ask(ResolveAskRequest {
+                offered: Vec::new(),
+                remember: None,
+                decision,
+                ..Default::default()
+            })
             .await
             .unwrap();
     }
@@ -187,7 +192,12 @@ async fn a_grant_overrides_asks_in_its_reach_until_it_lapses_or_is_revoked(db: D
         };
         let patterns = vec![GrantPattern { surface: "bash".into(), pattern: pattern.into() }];
         let remember = Some(Remember { scope: scope.into(), patterns, ttl_seconds });
-        ResolveAskRequest { offered: Vec::new(), decision: Some(decision), remember }
+        ResolveAskRequest {
+            offered: Vec::new(),
+            decision: Some(decision),
+            remember,
+            ..Default::default()
+        }
     };
     client.resolve_ask(approval("make *", GrantScope::Run, 60)).await.unwrap();
     client.resolve_ask(approval("rm *", GrantScope::Run, 60)).await.unwrap();

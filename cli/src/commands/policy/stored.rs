@@ -48,7 +48,13 @@ pub async fn store(
     text: String,
     monitor: Option<bool>,
 ) -> Result<Policy> {
-    let request = SetPolicyRequest { request_id: ids::request_id(), text, scope, monitor };
+    let request = SetPolicyRequest {
+        request_id: ids::request_id(),
+        text,
+        scope,
+        monitor,
+        ..Default::default()
+    };
     Ok(client.call(rpc!(permission.set_policy), request).await?.policy.unwrap_or_default())
 }
 

@@ -75,11 +75,11 @@ pub impl Stamp {
 pub impl Actor {
     /// An actor that has no name, such as expiry.
     fn unnamed(kind: ActorKind) -> Self {
-        Self { kind: kind.into(), name: String::new() }
+        Self { kind: kind.into(), name: String::new(), ..Default::default() }
     }
 
     /// A named person.
     fn person(name: &str) -> Self {
-        Self { kind: ActorKind::Person.into(), name: name.to_owned() }
+        Self { kind: ActorKind::Person.into(), name: name.to_owned(), ..Default::default() }
     }
 }
