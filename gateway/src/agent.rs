@@ -14,7 +14,9 @@ mod placing;
 mod session_limits;
 mod sessions;
 mod signals;
+mod signs_of_life;
 mod stops;
+mod texts;
 mod tool_calls;
 mod turns;
 mod waiting;
@@ -23,11 +25,12 @@ use byleave_disk::Disk;
 use byleave_domain::{Caller, Error, Result, SessionId};
 use byleave_proto::v1::Role;
 
-use crate::{peers::Peers, session_context::SessionContext, settings::Settings};
+use crate::{notify::Outbox, peers::Peers, session_context::SessionContext, settings::Settings};
 
 /// What all agents' requests share.
 pub struct Agents {
     pub peers: Peers,
+    pub outbox: Outbox,
     pub disk: Disk,
     pub settings: Settings,
 }
@@ -36,6 +39,7 @@ pub struct Agents {
 pub struct Agent<'a> {
     pub peers: Peers,
     caller: Caller,
+    pub outbox: &'a Outbox,
     disk: &'a Disk,
     settings: &'a Settings,
 }
@@ -47,7 +51,7 @@ impl Agents {
             caller.role = Role::Agent;
         }
         let peers = self.peers.acting_for(&caller);
-        Agent { peers, caller, disk: &self.disk, settings: &self.settings }
+        Agent { peers, caller, outbox: &self.outbox, disk: &self.disk, settings: &self.settings }
     }
 }
 

@@ -3,19 +3,16 @@
 mod applier;
 mod reaper;
 
-use crate::{
-    access::{OpenCalls, Tokens},
-    notify::Notifier,
-    peers::Peers,
-    retention::Retention,
-};
+use crate::{access::OpenCalls, notify::Notifier, peers::Peers, retention::Retention};
+
+pub(crate) use reaper::Reaper;
 
 /// Carries out answers, sends notifications, and ends silent sessions and revoked tokens' calls.
 pub struct Background {
     pub(crate) peers: Peers,
     pub(crate) notifier: Notifier,
     pub(crate) retention: Retention,
-    pub(crate) tokens: Tokens,
+    pub(crate) reaper: Reaper,
     pub(crate) open_calls: OpenCalls,
 }
 
@@ -24,7 +21,7 @@ impl Background {
     pub async fn run(self) {
         tokio::join!(
             applier::run(&self.peers),
-            reaper::run(&self.peers, &self.tokens),
+            self.reaper.run(),
             self.notifier.run(),
             self.retention.run(&self.peers),
             self.open_calls.watch(),

@@ -27,6 +27,10 @@ pub fn session_ended(
         reason: limits::clip(reason, 1000).into_owned(),
         usage,
     };
-    let key = format!("session-end:{}:{}", session.id, session.start_seq);
-    event(key, &session.id, Body::SessionEnd(end))
+    event(session_end_key(session), &session.id, Body::SessionEnd(end))
+}
+
+/// The key of that event.
+pub fn session_end_key(session: &Session) -> String {
+    format!("session-end:{}:{}", session.id, session.start_seq)
 }

@@ -5,7 +5,7 @@
 //! - `answering` checks the patterns that an answer would remember.
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
-//! - `notify` tells people that a gate waits.
+//! - `notify` tells people that a gate waits, or that a run needs them.
 //! - `retention` deletes what is no longer kept.
 //! - `background` carries out answers and ends the sessions whose lease lapsed.
 
@@ -79,8 +79,15 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
     let open_calls = access::OpenCalls::new(tokens.clone());
     let fair_share = access::FairShare::new(settings.max_calls, settings.calls_per_second);
 
+    let system = peers.acting_for(&Caller::system());
+    let outbox = notify::Outbox::new(db.clone(), settings.receivers.clone());
+    let reaper =
+        background::Reaper { peers: system.clone(), tokens: tokens.clone(), outbox: outbox.clone() };
+    if disk.reads(&machine_id) {
+        reaper.check_processes(&machine_id).await;
+    }
     let background = Background {
-        peers: peers.acting_for(&Caller::system()),
+        peers: system,
         notifier: notify::Notifier::new(
             db,
             &peers,
@@ -88,14 +95,14 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
             settings.public_url.clone(),
         )?,
         retention: settings.retention,
-        tokens: tokens.clone(),
+        reaper,
         open_calls: open_calls.clone(),
     };
     let secure = settings.public_url.starts_with("https:");
     let oidc = settings.oidc.clone().map(|oidc| {
         access::oidc::routes(oidc, settings.public_url.clone(), tokens.clone(), sign_ins.clone())
     });
-    let agents = agent::Agents { peers: peers.clone(), disk, settings };
+    let agents = agent::Agents { peers: peers.clone(), outbox, disk, settings };
     let gateway =
         service::Gateway { agents, tokens: tokens.clone(), sign_ins: sign_ins.clone(), shutdown };
     let gateway = gateway_service_server::GatewayServiceServer::new(gateway);
@@ -147,7 +154,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
         byleave_db::migrations![
             "0001_tokens",
             "0002_additive_people_and_session_tokens",
-            "0003_additive_receiver_pauses"
+            "0003_additive_receiver_pauses",
+            "0004_additive_run_notifications"
         ],
     )
     .await

@@ -22,7 +22,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 /// How many days things are kept. Zero means for ever.
 #[derive(Clone, Copy)]
 pub struct Retention {
-    /// The evidence of a gate, once that is settled.
+    /// Prompts, replies, and the evidence of a gate once that is settled.
     pub evidence_days: u32,
     /// A run that has ended, with its gates and decisions.
     pub run_days: u32,
@@ -62,6 +62,13 @@ pub async fn prune(peers: &Peers, request: PruneRequest) -> Result<PruneResponse
         }
     }
     let PruneRequest { evidence_before, runs_before } = request;
+    let old = ForgetTextsRequest { before: evidence_before };
+    while let some @ 1.. = peers.session.session().forget_texts(old).await?.into_inner().texts {
+        pruned.evidence += some;
+        if started.elapsed() > TIME_BUDGET {
+            return Ok(PruneResponse { more: true, ..pruned });
+        }
+    }
     loop {
         let old = PruneDecisionsRequest { evidence_before, runs_before };
         let some = peers.permission.permission().prune_decisions(old).await?.into_inner();

@@ -95,7 +95,7 @@ impl GatewayService for Gateway {
     async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
         let (agent, request) = self.agent(request)?;
         let current = agent.session(&request.session_id).await?.running()?;
-        Ok(Response::new(agent.end_turn(&current, request).await?))
+        Ok(Response::new(agent.end_turn(&current, request, false).await?))
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
@@ -106,6 +106,7 @@ impl GatewayService for Gateway {
     async fn end_session(&self, request: Request<EndSessionRequest>) -> Reply<EndSessionResponse> {
         let (agent, request) = self.agent(request)?;
         let current = agent.session(&request.session_id).await?;
+        agent.outbox.announce_end(&current, request.status()).await;
         let run = agent.peers.end_session(current, request.status(), &request.reason, None).await?;
         self.tokens.end_with(&request.session_id).await?;
         Ok(Response::new(EndSessionResponse { run: Some(run) }))

@@ -25,7 +25,7 @@ pub struct Settings {
     pub project_roots: Vec<String>,
     /// Where browsers reach this gateway, without a final slash.
     pub public_url: String,
-    /// Who is notified when a gate opens, by name.
+    /// Who is notified of gates and runs, by name.
     pub receivers: BTreeMap<String, Receiver>,
     /// The identity provider, if people sign in through one.
     pub oidc: Option<Oidc>,
@@ -33,6 +33,12 @@ pub struct Settings {
     pub max_calls: usize,
     /// The pace of one tenant's calls while another's agent is at work.
     pub calls_per_second: u32,
+    /// After this long a turn counts as unattended, even with a person at its terminal.
+    pub unattended_seconds: u32,
+    /// After this long without a sign of life, a working run is silent. Zero means never.
+    pub silent_seconds: u32,
+    /// Whether prompts and replies are kept.
+    pub keep_text: bool,
     /// How long records are kept.
     pub retention: Retention,
 }

@@ -24,7 +24,7 @@ async fn a_stop_cancels_every_gate_and_approves_none() {
     assert_eq!(agent.wait(&ask).await.verdict(), Verdict::Deny);
     assert_eq!(agent.outcome(&gate.id).await.kind(), OutcomeKind::Cancelled);
     assert!(admin.projects().await.is_empty());
-    assert!(log.finish().await.success().contains("session-end"));
+    assert!(log.finish().await.success().contains("The session was stopped"));
     assert_eq!(sandbox.json(&["log", &agent.run.id]).await["control"][0]["kind"], "stop");
 }
 

@@ -19,26 +19,26 @@ async fn it_follows_a_run_pages_a_diff_and_answers() {
         model: "opus".into(),
     };
     let start = StartSessionRequest {
-        project: project.clone(),
+        project,
         adapter: Some(adapter.clone()),
         prompt: HOSTILE.into(),
         ..Default::default()
     };
     let mut agent = Agent::start(&admin, start).await;
-    let screen = top.shows("session-start").await;
+    let screen = top.shows("began the dev stage").await;
     assert!(
-        screen.contains(&format!("running  project {project}  0 tokens"))
+        screen.contains("s  project shop  0 tokens")
             && screen.contains(SPELLED_OUT),
         "{screen}"
     );
-    assert!(screen.contains(&format!("running   {adapter}")), "{screen}");
+    assert!(screen.contains(&format!("shop     {adapter}")), "{screen}");
 
     let content: String = (1..4000).map(|number| format!("line {number}\n")).collect::<String>()
         + "the last "
         + HOSTILE;
     let input = json!({"path": HOSTILE, "content": content, "_permissionPurpose": "\u{202e}safe"});
     let first = agent.decide(agent.request("write", input)).await.gate_id;
-    top.shows("gate-open").await;
+    top.shows("Asked permission: write").await;
     top.press("\t").await;
     top.shows("+ line 1").await;
     top.press("G").await;

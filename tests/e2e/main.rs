@@ -10,6 +10,7 @@
 
 mod access;
 mod accounts;
+mod activity;
 mod adapters;
 mod asks;
 mod authorizers;

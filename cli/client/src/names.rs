@@ -1,6 +1,9 @@
-//! From what a person types to the id that the API wants.
+//! From what a person types to the id that the API wants, and back to names.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
+use byleave_domain::records::Names;
 use byleave_proto::v1::*;
 
 use super::{Client, rpc};
@@ -8,6 +11,7 @@ use super::{Client, rpc};
 /// The characters of an id after its dash.
 const WHOLE_ID_CHARS: usize = 16;
 const CANDIDATES: u32 = 5;
+const RUNS_AT_ONCE: usize = 1000;
 
 /// The name of the newest run.
 const LAST: &str = "last";
@@ -102,6 +106,18 @@ impl Client {
         let request =
             GetRunRequest { run_id: self.run_id(Some(typed)).await?, ..Default::default() };
         Ok(self.call(rpc!(session.get_run), request).await?.run.unwrap_or_default())
+    }
+
+    /// The titles of these runs, and the names of all projects.
+    pub async fn names(&self, run_ids: impl IntoIterator<Item = String>) -> Result<Names> {
+        let (run_ids, mut runs) = (Vec::from_iter(BTreeSet::from_iter(run_ids)), Vec::new());
+        for some in run_ids.chunks(RUNS_AT_ONCE) {
+            let request = ListRunsRequest { run_ids: some.to_vec(), ..Default::default() };
+            runs.extend(self.list_first(some.len(), rpc!(session.list_runs), request).await?);
+        }
+        let projects =
+            self.list(rpc!(registry.list_projects), ListProjectsRequest::default()).await?;
+        Ok(Names::new(&runs, &projects))
     }
 
     /// The project that holds a directory of this machine, and the path of that checkout.

@@ -8,6 +8,7 @@ use anyhow::Result;
 use byleave_domain::ASK;
 use byleave_domain::ids;
 use byleave_domain::prelude::*;
+use byleave_domain::{records::age, time};
 use byleave_evidence::Kind;
 use byleave_proto::v1::*;
 use crossterm::event::KeyCode;
@@ -22,7 +23,7 @@ use tokio::time::Instant;
 
 use super::{Next, look};
 use byleave_client::{Client, rpc};
-use byleave_output::{gate, text};
+use byleave_output::{gate, record, text};
 
 /// A gate that has just appeared takes no answer for this long.
 const STEADY: Duration = Duration::from_millis(400);
@@ -109,6 +110,11 @@ impl Inbox {
                 page: 1,
             });
         }
+    }
+
+    /// The selected gate is back on the screen, and takes no key for a moment.
+    pub fn reappear(&mut self) {
+        self.shown.iter_mut().for_each(|shown| shown.since = Instant::now());
     }
 
     fn position(&self) -> Option<usize> {
@@ -229,11 +235,10 @@ impl Inbox {
         let [top, bottom] =
             Layout::vertical([Constraint::Length(listed + 1), Constraint::Fill(1)]).areas(area);
         let row = |gate: &Gate| {
-            text::line(&format!(
-                "{}  {}",
-                gate.stamp.clone().unwrap_or_default().identity(),
-                gate.title
-            ))
+            let (title, agent) =
+                (record::short(gate.run_label()), gate.stamp.clone().unwrap_or_default().identity());
+            let work = record::joined([&title, gate.project_label(), &agent]);
+            text::line(&format!("{:>3}  {work}  {}", age(gate.created_at, time::now()), gate.title))
         };
         let rows = self
             .open

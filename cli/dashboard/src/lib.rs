@@ -62,6 +62,8 @@ struct Dashboard {
     next: Next,
     /// Why updates from the server have stopped.
     trouble: Option<String>,
+    /// Whether the last update came. If not, an empty list does not mean that there is nothing.
+    is_current: bool,
 }
 
 /// Shows the dashboard until the person quits.
@@ -79,6 +81,7 @@ pub async fn run() -> Result<()> {
         inbox: Inbox::default(),
         next: Next::Nothing,
         trouble: None,
+        is_current: false,
     };
     let mut terminal = ratatui::try_init()?;
     // Pasted text must not be taken for keys that answer.
@@ -98,6 +101,10 @@ impl Dashboard {
             tokio::select! {
                 fetched = &mut news => {
                     self.trouble = fetched.as_ref().err().map(|error| format!("{error:#}"));
+                    if !self.is_current {
+                        self.inbox.reappear();
+                    }
+                    self.is_current = fetched.is_ok();
                     if let Ok((runs, gates)) = fetched {
                         self.runs.take(runs);
                         self.inbox.take(gates);
@@ -109,7 +116,9 @@ impl Dashboard {
                         if !self.press(key).await {
                             return Ok(());
                         }
-                        news = self.fetch(Duration::ZERO).boxed_local();
+                        if self.is_current {
+                            news = self.fetch(Duration::ZERO).boxed_local();
+                        }
                     }
                     (Event::Paste(pasted), Next::Prompt { text, .. }) => text.push_str(&pasted),
                     _ => {}
@@ -167,6 +176,8 @@ impl Dashboard {
                 Ok(Next::Nothing)
             }
             (_, code) => match self.tab {
+                // A key must not answer a gate that is not on the screen.
+                Tab::Runs | Tab::Inbox if !self.is_current => Ok(Next::Nothing),
                 Tab::Runs => Ok(self.runs.press(code)),
                 Tab::Inbox => self.inbox.press(&self.client, code).await,
                 Tab::Settings => self.settings.press(code),
@@ -178,6 +189,7 @@ impl Dashboard {
 
     fn draw(&mut self, frame: &mut Frame<'_>) {
         let keys = match self.tab {
+            Tab::Runs | Tab::Inbox if !self.is_current => "",
             Tab::Runs => runs::KEYS,
             Tab::Inbox => self.inbox.keys(),
             Tab::Settings => settings::KEYS,
@@ -194,9 +206,10 @@ impl Dashboard {
         let rows =
             [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(look::height(&foot))];
         let [top, body, bottom] = Layout::vertical(rows).areas(frame.area());
+        let waiting = if self.is_current { self.inbox.waiting().to_string() } else { "?".into() };
         let tabs = [
             (Tab::Runs, "Runs".into()),
-            (Tab::Inbox, format!("Inbox ({})", self.inbox.waiting())),
+            (Tab::Inbox, format!("Inbox ({waiting})")),
             (Tab::Settings, "Settings".into()),
         ];
         let tabs = tabs.map(|(tab, name)| {
@@ -208,6 +221,14 @@ impl Dashboard {
         });
         frame.render_widget(Line::from_iter([" byleave ".bold()].into_iter().chain(tabs)), top);
         match self.tab {
+            Tab::Runs | Tab::Inbox if !self.is_current => {
+                let said = match self.trouble {
+                    Some(_) => "No answer from the server, so runs and gates are not known. Trying again…",
+                    None => "Asking the server…",
+                };
+                let said = Paragraph::new(look::wrap(said.into(), body.width));
+                frame.render_widget(said.block(look::section("Server")), body);
+            }
             Tab::Runs => self.runs.draw(frame, body),
             Tab::Inbox => self.inbox.draw(frame, body),
             Tab::Settings => self.settings.draw(frame, body),

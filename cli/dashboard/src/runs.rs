@@ -1,8 +1,8 @@
 //! The runs: a header for the selected one, the table, and its journal.
 
 use anyhow::Result;
-use byleave_domain::ids;
 use byleave_domain::prelude::*;
+use byleave_domain::{ids, time};
 use byleave_proto::v1::*;
 use crossterm::event::KeyCode;
 use ratatui::{
@@ -18,16 +18,20 @@ use super::{Next, look};
 use byleave_client::{Client, rpc};
 use byleave_output::{record, text};
 
-pub const KEYS: &str = "j/k select  m message  X stop";
+pub const KEYS: &str = "j/k select  b/space page the journal  m message  X stop";
 
 /// How much of a journal's end is kept.
 const EVENTS: u32 = 200;
+const TITLE_WIDTH: u16 = 20;
 
 #[derive(Default)]
 pub struct Runs {
     runs: Vec<Run>,
     selected: String,
     journal: Vec<Event>,
+    /// How many lines the journal is scrolled back from its end, and how many are on a page.
+    back: usize,
+    page: usize,
     /// Whether the open prompt is for a stop, and not for a message.
     stopping: bool,
 }
@@ -43,7 +47,7 @@ impl Runs {
         let (selected, seen) =
             (self.selected.clone(), self.journal.last().map_or(0, |last| last.seq));
         async move {
-            let runs = client.call(rpc!(session.list_runs), ListRunsRequest::default()).await?.runs;
+            let runs = list(&client).await?;
             let run = runs
                 .iter()
                 .find(|run| run.id == selected)
@@ -61,6 +65,7 @@ impl Runs {
                     run_id: run.id.clone(),
                     after_seq,
                     page_size: EVENTS,
+                    with_text: true,
                     ..Default::default()
                 };
                 events = client.call(rpc!(session.list_events), request).await?.events;
@@ -78,7 +83,7 @@ impl Runs {
 
     fn select(&mut self, id: String) {
         if id != self.selected {
-            (self.selected, self.journal) = (id, Vec::new());
+            (self.selected, self.journal, self.back) = (id, Vec::new(), 0);
         }
     }
 
@@ -93,10 +98,16 @@ impl Runs {
             self.select(run.id.clone());
         }
         self.stopping = code == KeyCode::Char('X');
+        match code {
+            KeyCode::Char('b') | KeyCode::PageUp => self.back += self.page,
+            KeyCode::Char(' ') | KeyCode::PageDown => self.back = self.back.saturating_sub(self.page),
+            _ => {}
+        }
+        let Some(run) = self.position().and_then(|at| self.runs.get(at)) else { return Next::Nothing };
+        let title = record::short(run.label());
         let label = match code {
-            _ if self.selected.is_empty() => return Next::Nothing,
-            KeyCode::Char('m') => format!("Message to {}", self.selected),
-            KeyCode::Char('X') => format!("Enter stops {}, Esc does not. Reason", self.selected),
+            KeyCode::Char('m') => format!("Message to \"{title}\""),
+            KeyCode::Char('X') => format!("Enter stops \"{title}\", Esc does not. Reason"),
             _ => return Next::Nothing,
         };
         Next::Prompt { label, text: String::new() }
@@ -117,13 +128,13 @@ impl Runs {
         Ok(Next::Nothing)
     }
 
-    pub fn draw(&self, frame: &mut Frame<'_>, area: Rect) {
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let Some(run) = self.position().and_then(|at| self.runs.get(at)) else {
             let hint = Paragraph::new("No runs yet. Start one with `byleave run PROMPT`.");
             return frame.render_widget(hint.block(look::section("Runs")), area);
         };
         let project =
-            if run.bound_project_id.is_empty() { "none yet" } else { &run.bound_project_id };
+            if run.bound_project_id.is_empty() { "none yet" } else { run.project_label() };
         let active = run
             .running_sessions()
             .last()
@@ -138,38 +149,49 @@ impl Runs {
             header.into_iter().flat_map(|line| look::wrap(line, area.width)).collect();
         let rows = [
             Constraint::Length(look::height(&header) + 1),
-            Constraint::Fill(1),
+            Constraint::Length(look::height(&self.runs).saturating_add(3).min(area.height / 3).max(4)),
             Constraint::Fill(1),
         ];
         let [top, middle, bottom] = Layout::vertical(rows).areas(area);
         frame.render_widget(
             Paragraph::new(header)
-                .block(look::section(&text::line(&format!("{}  {}", run.id, run.title)))),
+                .block(look::section(&record::heading(run))),
             top,
         );
         self.draw_table(frame, middle);
 
-        let entries = self.journal.iter().map(record::entry).collect::<Vec<_>>().join("\n");
-        let mut lines: Vec<_> =
-            entries.lines().flat_map(|line| look::wrap(line.into(), area.width)).collect();
-        let latest = lines
-            .split_off(lines.len().saturating_sub(usize::from(bottom.height.saturating_sub(1))));
-        frame.render_widget(Paragraph::new(latest).block(look::section("Journal")), bottom);
+        let page = usize::from(bottom.height.saturating_sub(1));
+        // Replies are long, so only those that the page reaches are laid out.
+        let rows = |entry: String| {
+            let lines = entry.lines().flat_map(|line| look::wrap(line.into(), area.width));
+            Vec::from_iter(lines).into_iter().rev()
+        };
+        let entries = self.journal.iter().rev().filter_map(|event| record::entry(run, event));
+        let mut lines = Vec::from_iter(entries.flat_map(rows).take(self.back + page));
+        (self.page, self.back) = (page, lines.len().saturating_sub(page));
+        lines.reverse();
+        let title = if self.back == 0 { "Journal" } else { "Journal (more below)" };
+        frame.render_widget(Paragraph::new(lines).block(look::section(title)), bottom);
     }
 
-    /// The agent's cell gets its room first, and wraps if even that is too little.
+    /// The columns that do not fit are left out, from the right. The agent's cell wraps.
     fn draw_table(&self, frame: &mut Frame<'_>, area: Rect) {
         let agent =
             |run: &Run| text::line(&run.sessions.last().map(Session::identity).unwrap_or_default());
-        let widest =
-            self.runs.iter().map(|run| agent(run).width()).max().unwrap_or(0).max("AGENT".len());
-        let agent_width =
-            u16::try_from(widest).unwrap_or(u16::MAX).min(area.width.saturating_sub(10));
+        let project = |run: &Run| text::line(record::project(run));
+        let widest = |name: &str, cell: &dyn Fn(&Run) -> usize| {
+            let widest = self.runs.iter().map(cell).fold(name.len(), usize::max);
+            u16::try_from(widest).unwrap_or(u16::MAX)
+        };
+        let activity_width = widest("ACTIVITY", &|run| status(run).width());
+        let project_width = widest("PROJECT", &|run| project(run).width()).min(20);
+        let room = area.width.saturating_sub(activity_width + TITLE_WIDTH + project_width + 6);
+        let agent_width = widest("AGENT", &|run| agent(run).width()).min(room.max(12));
         let wanted = [
-            ("STATUS", 8),
+            ("ACTIVITY", activity_width),
+            ("TITLE", TITLE_WIDTH),
+            ("PROJECT", project_width),
             ("AGENT", agent_width),
-            ("TITLE", 24),
-            ("PROJECT", 20),
             ("TOKENS", 10),
             ("RUN", 20),
         ];
@@ -180,13 +202,16 @@ impl Runs {
         let columns: Vec<_> = wanted.into_iter().scan(0, fits).collect();
         let rows = self.runs.iter().map(|run| {
             let agent = look::wrap(agent(run).into(), agent_width);
-            let (height, tokens) = (look::height(&agent), record::tokens(run.tokens).to_string());
-            let rest = [&run.title, &run.bound_project_id, &tokens, &run.id]
-                .map(|cell| Cell::from(text::line(cell)));
-            Row::new(
-                [status(run).into(), Cell::from(agent)].into_iter().chain(rest).take(columns.len()),
-            )
-            .height(height)
+            let height = if columns.len() > 3 { look::height(&agent) } else { 1 };
+            let cells = [
+                Cell::from(status(run)),
+                text::line(run.label()).into(),
+                project(run).into(),
+                agent.into(),
+                record::tokens(run.tokens).to_string().into(),
+                text::line(&run.id).into(),
+            ];
+            Row::new(cells.into_iter().take(columns.len())).height(height)
         });
         let widths = columns.iter().map(|&(name, width)| {
             if name == "TITLE" { Constraint::Min(width) } else { Constraint::Length(width) }
@@ -205,11 +230,29 @@ impl Runs {
     }
 }
 
+/// The newest runs and any older ones that wait, with those that need a person first.
+async fn list(client: &Client) -> Result<Vec<Run>> {
+    let newest = client.call(rpc!(session.list_runs), ListRunsRequest::default()).await?;
+    let mut runs = newest.runs;
+    if !newest.next_page_token.is_empty() {
+        let older = ListRunsRequest {
+            live: true,
+            status: RunStatus::Waiting.into(),
+            page_token: newest.next_page_token,
+            ..Default::default()
+        };
+        runs.extend(client.call(rpc!(session.list_runs), older).await?.runs);
+    }
+    runs.sort_by_key(Run::urgency);
+    Ok(runs)
+}
+
 fn status(run: &Run) -> Span<'static> {
-    run.status().to_string().fg(match run.status() {
-        RunStatus::Running => Color::Green,
+    run.activity_line(time::now()).fg(match run.status() {
         RunStatus::Waiting | RunStatus::Paused => Color::Yellow,
         RunStatus::Failed | RunStatus::Lost => Color::Red,
+        _ if run.silent => Color::Magenta,
+        _ if run.activity() == Activity::Working => Color::Green,
         _ => Color::Reset,
     })
 }

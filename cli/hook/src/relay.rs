@@ -46,6 +46,7 @@ pub async fn relay(
         lease_seconds: LEASE_SECONDS,
         // Whether it can leave a process that sends heartbeats while the host lives.
         can_keep: running.pid.is_some(),
+        process: running.identify(event.is_tool_call),
         can_answer: running.interactive && !event.is_tool_call,
         ask_in_host: running.interactive && settings.ask_in_host,
         ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)

@@ -67,6 +67,16 @@ impl RunningHost {
         }
         Self { executable: process.executable, args: process.args, ..running }
     }
+
+    /// What a server needs to see that this host has ended. On macOS that takes a process of its
+    /// own, which a tool call is spared.
+    pub fn identify(&self, is_tool_call: bool) -> Option<byleave_proto::v1::Process> {
+        if is_tool_call && cfg!(target_os = "macos") {
+            return None;
+        }
+        let pid = self.pid.filter(|_| !is_tool_call);
+        byleave_disk::process::identify(pid.map(|pid| pid.as_raw_nonzero().get().unsigned_abs()))
+    }
 }
 
 struct Process {

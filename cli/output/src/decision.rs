@@ -3,17 +3,19 @@
 use anyhow::Result;
 use byleave_domain::limits::clip;
 use byleave_domain::prelude::*;
+use byleave_domain::records::Names;
 use byleave_proto::v1::{CheckResponse, Decision, GrantPattern, RuleRef};
 
 use super::{csv, record::time, table, text::line};
 
 /// Decisions as a table.
-pub fn list(decisions: &[Decision]) -> String {
+pub fn list(decisions: &[Decision], names: &Names) -> String {
     let rows = decisions.iter().map(|decision| {
-        let verdict = decision.verdict();
+        let (verdict, stamp) = (decision.verdict(), decision.stamp.clone().unwrap_or_default());
         [
             time(decision.created_at),
-            decision.stamp.as_ref().map(|stamp| stamp.run_id.clone()).unwrap_or_default(),
+            clip(names.run(&stamp.run_id), 30).into_owned(),
+            names.project(&stamp.bound_project_id).to_owned(),
             match (decision.unenforced_by(), decision.confined) {
                 (Some(mode), _) => format!("{verdict} ({mode})"),
                 (_, true) => format!("{verdict} (sandbox)"),
@@ -25,7 +27,7 @@ pub fn list(decisions: &[Decision]) -> String {
             clip(&decision.subject, 80).into_owned(),
         ]
     });
-    table(["TIME", "RUN", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"], rows, "No decisions.")
+    table(["TIME", "RUN", "PROJECT", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"], rows, "No decisions.")
 }
 
 /// Decisions as CSV.

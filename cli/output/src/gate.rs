@@ -7,7 +7,7 @@ use byleave_proto::v1::{Ask, Gate, GateOption, GateState, GrantScope};
 use super::{
     decision::patterns,
     evidence,
-    record::time,
+    record::{joined, short, time},
     text::{block, line},
 };
 
@@ -16,14 +16,10 @@ const MARGIN: &str = "    │ ";
 /// The question, where it came from, everything that an answer approves, and the options.
 pub fn full(gate: &Gate) -> String {
     let stamp = gate.stamp.clone().unwrap_or_default();
-    let origin = [&gate.id, &gate.kind, &stamp.run_id, &stamp.identity()];
-    let mut lines = vec![
-        format!("? {}", line(&gate.title)),
-        format!("  {}", line(&origin.map(String::as_str).join("  "))),
-    ];
+    let origin = joined([&gate.run_title, gate.project_label(), &stamp.identity(), &stamp.run_id]);
+    let mut lines = vec![format!("? {}", line(&gate.title)), format!("  {}", line(&origin))];
     let decision = gate.ask.as_ref().and_then(|ask| ask.decision.as_ref());
     lines.extend(decision.and_then(|decision| field("runs", decision.sandbox_side()?)));
-    lines.extend(field("project", &stamp.bound_project_id));
     lines.extend(field("subagent", &lineage(&gate.lineage)));
     lines.extend(field("directory", &gate.path));
     lines.extend(field("page", &gate.url));
@@ -75,7 +71,8 @@ pub fn settlement(gate: &Gate) -> String {
     let answer = gate.answer.clone().unwrap_or_default();
     let remembered =
         answer.remember.map(|remember| format!(" (remembered: {})", patterns(&remember.patterns)));
-    line(&format!("◆ {}: {}{}", gate.id, gate.settlement(), remembered.unwrap_or_default()))
+    let how = format!("◆ {}{}", gate.settlement(), remembered.unwrap_or_default());
+    line(&joined([&how, &short(&gate.title), &gate.id]))
 }
 
 fn ask(ask: &Ask) -> Vec<String> {

@@ -35,19 +35,26 @@ pub fn tokens(usage: Option<Usage>) -> u64 {
     usage.unwrap_or_default().total()
 }
 
-/// Runs as a table.
+/// A run's title, short enough for a table.
+pub fn short(title: &str) -> String {
+    clip(title, 40).into_owned()
+}
+
+/// Runs as a table, with those that need a person first.
 pub fn runs(runs: &[Run]) -> String {
-    let rows = runs.iter().map(|run| {
+    let (mut runs, now) = (Vec::from_iter(runs), byleave_domain::time::now());
+    runs.sort_by_key(|run| run.urgency());
+    let rows = runs.into_iter().map(|run| {
         [
-            run.id.clone(),
-            status(run),
-            project(run),
+            short(run.given_title()),
+            project(run).to_owned(),
+            run.activity_line(now),
             agents(run),
             tokens(run.tokens).to_string(),
-            clip(if run.name.is_empty() { &run.title } else { &run.name }, 60).into_owned(),
+            run.id.clone(),
         ]
     });
-    let header = ["RUN", "STATUS", "PROJECT", "AGENT", "TOKENS", "TITLE"];
+    let header = ["TITLE", "PROJECT", "ACTIVITY", "AGENT", "TOKENS", "RUN"];
     table(header, rows, "No runs yet. Start one with `byleave run PROMPT`.")
 }
 
@@ -61,16 +68,16 @@ fn agents(run: &Run) -> String {
 /// One run, with its sessions.
 pub fn run(run: &Run) -> String {
     let fields = [
-        ("run", run.id.clone()),
         ("title", run.title.clone()),
         ("name", run.name.clone()),
-        ("status", status(run)),
+        ("project", project(run).to_owned()),
+        ("activity", run.activity_line(byleave_domain::time::now())),
         ("waits on", run.open_gate_ids.join(", ")),
-        ("project", project(run)),
         ("directory", run.dir.clone()),
         ("branch", run.worktrees.last().map(|made| made.branch.clone()).unwrap_or_default()),
         ("owner", run.owner.clone()),
         ("tokens", tokens(run.tokens).to_string()),
+        ("run", run.id.clone()),
     ];
     let warnings =
         run.sessions.iter().filter_map(other_account).map(|warning| ("warning", warning));
@@ -79,37 +86,48 @@ pub fn run(run: &Run) -> String {
         fields.map(|(name, value)| format!("{name:<10} {}\n", line(&value))).collect();
     let sessions = run.sessions.iter().map(|session| {
         [
-            session.id.clone(),
             session.stage.clone(),
             session.status().to_string(),
             agent(session),
             tokens(session.tokens).to_string(),
             time(session.started_at),
+            session.id.clone(),
         ]
     });
-    let header = ["SESSION", "STAGE", "STATUS", "AGENT", "TOKENS", "STARTED"];
+    let header = ["STAGE", "STATUS", "AGENT", "TOKENS", "STARTED", "SESSION"];
     format!("{fields}\n{}", table(header, sessions, "No sessions."))
 }
 
-/// A run's events, a line each.
-pub fn journal(events: &[Event]) -> String {
-    events.iter().map(entry).collect::<Vec<_>>().join("\n")
+/// A run on one line: its title and project, and then its id.
+pub fn heading(run: &Run) -> String {
+    line(&joined([run.given_title(), run.project_label(), &run.id]))
 }
 
-/// One event. A view is shown whole.
-pub fn entry(event: &Event) -> String {
-    let detail = event.detail();
-    let entry = line(&format!("{:<4} {}  {:<15}  {detail}", event.seq, time(event.at), event.kind));
-    match &event.body {
-        Some(Body::View(view)) => format!("{entry}\n{}", block("    │ ", &view.markdown)),
-        _ => entry.trim_end().to_owned(),
+/// The parts that are not empty, with dots between.
+pub fn joined<const N: usize>(parts: [&str; N]) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" · ")
+}
+
+/// An event of `run`, with its prompt, reply or view whole. Nothing for bookkeeping.
+pub fn entry(run: &Run, event: &Event) -> Option<String> {
+    let mut head = format!("{}  {}", time(event.at), event.detail());
+    if event.is_text_pruned() {
+        head += " (its text is no longer kept)";
     }
+    let (margin, text) = match event.body.as_ref().filter(|_| !event.is_bookkeeping())? {
+        Body::GateOpen(gate) if run.open_gate_ids.contains(&gate.gate_id) => {
+            head += &format!(" (waits: byleave show {})", gate.gate_id);
+            ("", "")
+        }
+        Body::View(view) => ("    │ ", view.markdown.as_str()),
+        Body::TurnEnd(_) => ("    │ ", event.text.as_str()),
+        _ => ("    > ", event.text.as_str()),
+    };
+    let head = line(&head);
+    Some(if text.is_empty() { head } else { format!("{head}\n{}", block(margin, text)) })
 }
 
-fn status(run: &Run) -> String {
-    format!("{}{}", run.status(), if run.ready_for_merge { ", ready for merge" } else { "" })
-}
-
-fn project(run: &Run) -> String {
-    if run.bound_project_id.is_empty() { "(topic)".into() } else { run.bound_project_id.clone() }
+/// The name of a run's project, or that it has none.
+pub fn project(run: &Run) -> &str {
+    if run.bound_project_id.is_empty() { "(topic)" } else { run.project_label() }
 }

@@ -18,12 +18,13 @@ const SUMMARY_CHARS: usize = 200;
 
 pub(crate) fn started(run: &Run, plan: &Plan, dir: &Path) {
     let verb = if matches!(plan.start, Start::Resume(_)) { "resumed" } else { "started" };
-    let place = match run.bound_project_id.as_str() {
+    let place = match run.project_label() {
         "" => "as a topic".to_owned(),
-        id => format!("for project {id}"),
+        name => format!("for project {name}"),
     };
     let agent = plan.launcher.adapter.with_account(&plan.declared.account);
-    say(&line(&format!("◆ {} {verb} {place}: {agent} in {}", run.id, dir.display())));
+    let (title, dir) = (record::short(run.label()), dir.display());
+    say(&line(&format!("◆ {verb} \"{title}\" {place}: {agent} in {dir} ({})", run.id)));
 }
 
 pub(crate) fn moved(moved: &Moved) {
@@ -84,7 +85,7 @@ pub fn bound(project_id: &str) {
 }
 
 pub(crate) fn ended(run: &Run) {
-    say(&format!("◆ {} {}, {} tokens", line(&run.id), run.status(), tokens(run.tokens)));
+    say(&format!("◆ {}, {} tokens · {}", run.status(), tokens(run.tokens), record::heading(run)));
 }
 
 /// A message to the agent.

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow};
+use byleave_disk::process;
 use byleave_domain::prelude::*;
 use byleave_domain::{ids, limits::clip};
 use byleave_hosts::TurnResult;
@@ -52,6 +53,23 @@ fn last_dir(run: &Run) -> Result<PathBuf> {
     Ok(if last.starts_with(&run.dir) { last.into() } else { run.dir.clone().into() })
 }
 
+/// Ends the sessions of `run` whose process is gone from this machine, before their leases would.
+async fn end_dead_sessions(client: &Client, run: &Run) -> Result<()> {
+    let is_here = run.machine_id() == client.home().machine_id()?;
+    for session in run.running_sessions().filter(|_| is_here) {
+        if let Some(reason) = session.process.as_ref().and_then(process::why_gone) {
+            let request = EndSessionRequest {
+                session_id: session.id.clone(),
+                status: RunStatus::Lost.into(),
+                reason: reason.to_owned(),
+                ..Default::default()
+            };
+            client.call(rpc!(gateway.end_session), request).await?;
+        }
+    }
+    Ok(())
+}
+
 impl Session {
     pub async fn start(client: &Client, plan: &Plan) -> Result<Self> {
         let in_use = (plan.launcher.host, plan.launcher.config_dir.as_path());
@@ -67,6 +85,7 @@ impl Session {
             attendance: plan.attendance.into(),
             prompt: plan.prompt.clone(),
             lease_seconds: LEASE_SECONDS,
+            process: process::identify(Some(std::process::id())),
             rehomes: true,
             deadline_seconds: plan.deadline_seconds,
             ..Default::default()
@@ -79,6 +98,7 @@ impl Session {
             Start::Here => env::current_dir().context("cannot read the current directory")?,
             Start::Topic => private_dir(&plan.work_dir.join(ids::random("topic")))?,
             Start::Resume(run) => {
+                end_dead_sessions(client, run).await?;
                 request.run_id.clone_from(&run.id);
                 last_dir(run)?
             }

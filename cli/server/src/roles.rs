@@ -152,7 +152,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         services.here.insert(Role::Registry, service);
     }
     if runs(Role::Session) {
-        let service = byleave_session::start(db.clone(), 600).await?;
+        let service = byleave_session::start(db.clone(), gateway.silent_seconds).await?;
         services.here.insert(Role::Session, service);
     }
     if runs(Role::Gate) {

@@ -6,7 +6,7 @@ use byleave_domain::prelude::*;
 use byleave_proto::v1::{BindRunRequest, Run, SendMessageRequest, StopRunRequest};
 
 use byleave_client::{Client, rpc};
-use byleave_output::{self as output, Format, json, text};
+use byleave_output::{self as output, Format, json, record, text};
 
 /// End a run's host and cancel its gates; the run can be resumed
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub async fn stop(args: Stop) -> Result<()> {
         reason: args.reason.unwrap_or_default(),
     };
     let run = client.call(rpc!(gateway.stop_run), request).await?.run.unwrap_or_default();
-    report(&run, args.format, &format!("{} is {}.", run.id, run.status()))
+    report(&run, args.format, &format!("{} is {}.", record::heading(&run), run.status()))
 }
 
 pub async fn send(args: Send) -> Result<()> {

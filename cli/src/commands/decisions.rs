@@ -108,7 +108,9 @@ pub async fn run(args: Args) -> Result<()> {
         return Ok(client.each_page(limit, list, request, write).await?);
     }
     let decisions = client.list_first(limit, list, request).await?;
-    output::print(&decision::list(&decisions))?;
+    let stamps = decisions.iter().filter_map(|decision| decision.stamp.as_ref());
+    let names = client.names(stamps.map(|stamp| stamp.run_id.clone())).await?;
+    output::print(&decision::list(&decisions, &names))?;
     if args.limit.is_none() && decisions.len() == limit {
         output::print(&format!("These are the newest {limit}; --limit shows more."))?;
     }

@@ -1,10 +1,11 @@
 //! `byleave grant`
 
 use anyhow::Result;
+use byleave_domain::records::Names;
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use byleave_client::{Client, names, rpc};
-use byleave_output::{self as output, Format, json, record::time, table, text};
+use byleave_output::{self as output, Format, json, record::{short, time}, table, text};
 
 /// List and revoke remembered approvals
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ enum Action {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
-    let (grants, render): (_, fn(&[Grant]) -> String) = match args.action {
+    let (grants, are_revoked) = match args.action {
         Action::List { run, project } => {
             let project_id = client.project_id(project.as_deref()).await?;
             let request = ListGrantsRequest {
@@ -49,7 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
                 project_id,
                 ..Default::default()
             };
-            (client.list(rpc!(permission.list_grants), request).await?, listed)
+            (client.list(rpc!(permission.list_grants), request).await?, false)
         }
         Action::Revoke { grants } => {
             let mut ended = Vec::new();
@@ -61,31 +62,36 @@ pub async fn run(args: Args) -> Result<()> {
                 };
                 ended.extend(client.call(rpc!(permission.revoke_grant), request).await?.grant);
             }
-            (ended, revoked)
+            (ended, true)
         }
     };
     if args.format.json {
         return json::print([("grants", json::list(&grants)?)]);
     }
-    output::print(&render(&grants))
+    if are_revoked {
+        return output::print(&revoked(&grants));
+    }
+    let names = client.names(grants.iter().map(|grant| grant.run_id.clone())).await?;
+    output::print(&listed(&grants, &names))
 }
 
-fn listed(grants: &[Grant]) -> String {
+fn listed(grants: &[Grant], names: &Names) -> String {
     let rows = grants.iter().map(|grant| {
         let reach = match grant.scope() {
-            GrantScope::Project => format!("project {}", grant.project_id),
-            _ => grant.run_id.clone(),
+            GrantScope::Project => "the project".to_owned(),
+            _ => format!("the run {}", short(names.run(&grant.run_id))),
         };
+        let project = names.project(&grant.project_id).to_owned();
         let Grant { id, granted_by, surface, pattern, expires_at, .. } = grant.clone();
-        [id, reach, granted_by, time(expires_at), surface, pattern]
+        [project, reach, surface, pattern, granted_by, time(expires_at), id]
     });
     let none = "No grants. `byleave answer GATE allow --remember run` makes one.";
-    table(["GRANT", "REACH", "BY", "EXPIRES", "SURFACE", "PATTERN"], rows, none)
+    table(["PROJECT", "REACH", "SURFACE", "PATTERN", "BY", "EXPIRES", "GRANT"], rows, none)
 }
 
 fn revoked(grants: &[Grant]) -> String {
     let line = |grant: &Grant| {
-        text::line(&format!("Revoked {}: {} `{}`", grant.id, grant.surface, grant.pattern))
+        text::line(&format!("Revoked {} `{}` ({})", grant.surface, grant.pattern, grant.id))
     };
     grants.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use byleave_domain::limits::clip;
 use byleave_domain::prelude::*;
-use byleave_domain::records::lineage;
+use byleave_domain::records::{age, lineage};
+use byleave_domain::time;
 use byleave_proto::v1::ListGatesRequest;
 
 use byleave_client::{Client, rpc};
-use byleave_output::{self as output, Format, json, table};
+use byleave_output::{self as output, Format, json, record, table};
 
 /// List the gates that wait for an answer, oldest first
 #[derive(clap::Args)]
@@ -30,22 +31,23 @@ pub async fn run(args: Args) -> Result<()> {
     if args.format.json {
         return json::print([("gates", json::list(&gates)?)]);
     }
-    let rows = gates.into_iter().map(|gate| {
-        let stamp = gate.stamp.unwrap_or_default();
-        let options: Vec<_> = gate.options.into_iter().map(|option| option.id).collect();
+    let now = time::now();
+    let rows = gates.iter().map(|gate| {
+        let agent = gate.stamp.clone().unwrap_or_default().identity();
+        let options = Vec::from_iter(gate.options.iter().map(|option| option.id.as_str()));
         [
-            gate.id,
-            gate.kind,
-            stamp.run_id.clone(),
-            stamp.bound_project_id.clone(),
+            record::short(gate.run_label()),
+            gate.project_label().to_owned(),
             match gate.lineage.as_slice() {
-                [] => stamp.identity(),
-                subagents => format!("{} > {}", stamp.identity(), lineage(subagents)),
+                [] => agent,
+                subagents => format!("{agent} > {}", lineage(subagents)),
             },
+            age(gate.created_at, now),
+            gate.id.clone(),
             clip(&options.join("|"), 30).into_owned(),
-            gate.title,
+            gate.title.clone(),
         ]
     });
-    let header = ["GATE", "KIND", "RUN", "PROJECT", "AGENT", "OPTIONS", "QUESTION"];
+    let header = ["RUN", "PROJECT", "AGENT", "AGE", "GATE", "OPTIONS", "QUESTION"];
     output::print(&table(header, rows, "Nothing waits for an answer."))
 }

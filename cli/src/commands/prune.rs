@@ -15,7 +15,7 @@ use byleave_output::{self as output, Format, json};
     after_help = "Example:\n  byleave prune --older-than 90d\n  byleave prune --older-than 7d --evidence-only"
 )]
 pub struct Args {
-    /// Runs that have ended, and settled gates' evidence, from before then: a date, or a span such as 90d
+    /// Runs that have ended, prompts, replies and settled gates' evidence, from before then: a date, or a span such as 90d
     #[arg(long, value_name = "WHEN", value_parser = values::moment)]
     older_than: Timestamp,
     /// Keep the runs, and their snapshots
@@ -55,6 +55,6 @@ pub async fn run(args: Args) -> Result<()> {
         ]);
     }
     output::print(&format!(
-        "Deleted {runs} runs, {decisions} decisions, the evidence of {evidence} gates and decisions, and the snapshots of {snapshots} runs."
+        "Deleted {runs} runs, {decisions} decisions, the evidence of {evidence} gates, decisions and turns, and the snapshots of {snapshots} runs."
     ))
 }

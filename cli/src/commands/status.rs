@@ -7,7 +7,7 @@ use super::unenforced::Unenforced;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, record};
 
-/// List runs, newest first, or show one
+/// List runs, with those that need you first, or show one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave status\n  byleave status run-1f8s0c4bq2mh7d9k --json")]
 pub struct Args {

@@ -80,10 +80,13 @@ pub async fn run(args: Args) -> Result<()> {
         tokens: Some(total),
         ..Default::default()
     });
-    let header = header.map(str::to_uppercase);
+    let (header, names) = (header.map(str::to_uppercase), client.names([]).await?);
+    let named = |row: &UsageRow| {
+        cells(&UsageRow { project_id: names.project(&row.project_id).to_owned(), ..row.clone() })
+    };
     output::print(&table(
         header.each_ref().map(String::as_str),
-        rows.iter().chain(&sum).map(cells),
+        rows.iter().chain(&sum).map(named),
         "No tokens were used.",
     ))
 }

@@ -45,10 +45,16 @@ pub struct Settings {
     pub sandbox: SandboxMode,
     /// Where browsers reach the server, for links. By default, its own address.
     pub public_url: String,
-    /// Whether a local server tells the desktop when a gate waits.
+    /// Whether a local server sends its notifications to the desktop.
     pub desktop_notifications: bool,
+    /// In your own sessions, a turn that took this long notifies you when it ends.
+    unattended_seconds: u32,
+    /// A working run is marked as silent after this long without a sign of life. Zero means never.
+    silent_seconds: u32,
     webhook: BTreeMap<String, Webhook>,
-    /// Days for which a settled gate's evidence is kept. Zero means for ever.
+    /// Whether prompts and final replies are kept, with secrets masked.
+    keep_text: bool,
+    /// Days for which prompts, replies and a settled gate's evidence are kept. Zero means for ever.
     evidence_days: u32,
     /// Days after which a run that has ended goes, with its decisions. Zero means never.
     run_days: u32,
@@ -114,6 +120,9 @@ impl Default for Settings {
             public_url: String::new(),
             desktop_notifications: true,
             webhook: BTreeMap::new(),
+            unattended_seconds: 30,
+            silent_seconds: 600,
+            keep_text: true,
             evidence_days: 30,
             run_days: 0,
             snapshot_days: 14,
@@ -237,6 +246,9 @@ impl Settings {
                 .collect(),
             ask_timeout_seconds: self.ask_timeout_seconds,
             max_rounds: self.max_rounds,
+            unattended_seconds: self.unattended_seconds,
+            silent_seconds: self.silent_seconds,
+            keep_text: self.keep_text,
             max_calls: self.max_calls,
             calls_per_second: self.calls_per_second,
             gate_timeout_seconds: self.gate_timeout_seconds,

@@ -2,7 +2,7 @@
 
 use byleave_domain::{Result, ids, limits};
 use byleave_hosts::{EventKind, HostEvent};
-use byleave_proto::v1::{HandleHostEventRequest, NeedFacts, RunStatus, StartSessionRequest};
+use byleave_proto::v1::{HandleHostEventRequest, NeedFacts, Process, RunStatus, StartSessionRequest};
 
 use super::{Agent, placing::Origin};
 use crate::session_context::SessionContext;
@@ -55,6 +55,11 @@ impl Agent<'_> {
                     lease_seconds: if kept { request.lease_seconds } else { 0 },
                     declared: request.declared.clone(),
                     observed: request.observed.clone(),
+                    // Without a keeper, another host process may take the conversation over unseen.
+                    process: request.process.clone().map(|host| match kept {
+                        true => host,
+                        false => Process { boot_id: host.boot_id, ..Process::default() },
+                    }),
                     ..Default::default()
                 };
                 let started = match ended {

@@ -140,6 +140,7 @@ impl Agent<'_> {
                 }
             }
             EventKind::TurnEnd { message, usage } => {
+                let has_no_terminal = !request.can_answer;
                 let request = EndTurnRequest {
                     request_id,
                     session_id,
@@ -149,7 +150,7 @@ impl Agent<'_> {
                     usage: usage.or(unrecorded_usage),
                     failed: false,
                 };
-                after_turn_end(self.end_turn(&current, request).await?)
+                after_turn_end(self.end_turn(&current, request, has_no_terminal).await?)
             }
             EventKind::SessionEnd { reason, usage } => {
                 self.peers

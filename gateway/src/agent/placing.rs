@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use byleave_disk::git;
-use byleave_domain::{Result, limits};
+use byleave_domain::Result;
 use byleave_proto::v1::*;
 
-use super::Agent;
+use super::{Agent, texts};
 use crate::kinds;
 
 /// How far above a directory that is gone its project is looked for.
@@ -19,11 +19,6 @@ pub enum Origin {
     Runner,
     /// A person, as reported by a hook.
     Hook,
-}
-
-/// The start of a prompt, on one line.
-pub fn title(prompt: &str) -> String {
-    limits::clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned()
 }
 
 impl Agent<'_> {
@@ -86,7 +81,7 @@ impl Agent<'_> {
             bound_project_id: project.map(|project| project.id).unwrap_or_default(),
             machine: Some(machine),
             dir,
-            title: title(&request.prompt),
+            title: texts::title(&request.prompt),
             repository,
             inherited,
             worktree_facts,

@@ -25,6 +25,7 @@ pub fn check(request: &StartSessionRequest) -> Result<()> {
         .chain(request.adapters.keys())
         .chain(adapters().flat_map(|adapter| [&adapter.name, &adapter.model]))
         .chain(accounts().map(|account| &account.host))
+        .chain(request.process.iter().flat_map(|it| [&it.boot_id, &it.pid_namespace]))
         .chain(machine().map(|machine| &machine.id));
     names.try_for_each(|name| limits::check("the bytes in a name", name, limits::NAME_BYTES))?;
     std::iter::once(&request.cwd)

@@ -7,7 +7,7 @@ use byleave_proto::v1::{event::Body, *};
 use super::{
     Agent,
     placing::{self, Origin},
-    session_limits,
+    session_limits, texts,
 };
 use crate::{accounts, events::event, session_context::SessionContext};
 
@@ -55,6 +55,8 @@ impl Agent<'_> {
     ) -> Result<Result<SessionContext, NeedFacts>> {
         session_limits::check(&request)?;
         let mut events = Vec::new();
+        let machine = request.machine.as_ref().map_or("", |machine| &machine.id);
+        let process = self.disk.checkable(machine, request.process.take());
         let (joined, run_dir, project_id) = match RunId::optional(&request.run_id) {
             None => {
                 let start = match self.place_run(origin, &mut request).await? {
@@ -62,7 +64,8 @@ impl Agent<'_> {
                     Err(need) => return Ok(Err(need)),
                 };
                 let (dir, project_id) = (start.dir.clone(), start.bound_project_id.clone());
-                events.push(event("run-start".into(), "", Body::RunStart(start)));
+                let start = event("run-start".into(), "", Body::RunStart(start));
+                events.push(texts::with_text(start, &request.prompt, self.settings));
                 (None, dir, project_id)
             }
             Some(run_id) => {
@@ -109,7 +112,7 @@ impl Agent<'_> {
             observed: request.observed,
             required_accounts,
             inherited: Vec::new(),
-            process: request.process,
+            process,
         };
         events.push(event(format!("session-start:{id}"), id, Body::SessionStart(start)));
         let run = match joined {
@@ -147,6 +150,7 @@ impl Agent<'_> {
             observed: request.observed,
             required_accounts: self.required_accounts(&run.bound_project_id).await?,
             inherited: placing::projects_at(&found),
+            process: self.disk.checkable(run.machine_id(), request.process),
             ..SessionStart::default()
         };
         let mut events = vec![event(key.clone(), &session.id, Body::SessionStart(start))];

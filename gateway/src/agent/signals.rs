@@ -3,7 +3,7 @@
 use byleave_domain::limits;
 use byleave_proto::v1::{ReadyForMerge, Run, SessionName, View, event::Body};
 
-use super::blocks::Block;
+use super::{blocks::Block, texts::masked};
 
 const VIEW: &str = "show-markdown";
 const VIEW_BYTES: usize = 256 << 10;
@@ -14,9 +14,9 @@ const SLUG_CHARS: usize = 60;
 pub fn events(blocks: &[Block], run: &Run) -> Vec<Body> {
     let tagged = |tag| blocks.iter().filter(move |block| block.tag == tag);
     let views = tagged(VIEW).take(VIEWS).filter(|block| block.body.len() <= VIEW_BYTES);
-    let mut events: Vec<_> = views.filter_map(|block| view(&block.body)).map(Body::View).collect();
+    let mut events: Vec<_> = views.filter_map(|block| view(&masked(&block.body))).map(Body::View).collect();
     let name = tagged("set-session-name")
-        .map(|block| slug(block.body.trim().lines().next().unwrap_or_default()))
+        .map(|block| slug(masked(&block.body).trim().lines().next().unwrap_or_default()))
         .rfind(|name| !name.is_empty());
     events.extend(
         name.filter(|name| *name != run.name).map(|name| Body::SessionName(SessionName { name })),

@@ -8,6 +8,7 @@ use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::{
     ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict,
 };
+use futures::future::OptionFuture;
 use tokio::time::Instant;
 
 use super::{Agent, stops};
@@ -37,6 +38,7 @@ impl Agent<'_> {
             let known = [&session.cwd, &run.dir].into_iter().find(|dir| !dir.is_empty());
             call.cwd = known.map_or("/", String::as_str).to_owned();
         }
+        let note = self.needs_note(current, &call).then(|| Box::pin(self.note_activity(current)));
         let timeouts = [request.timeout_seconds, self.settings.ask_timeout_seconds];
         let decide = DecideRequest {
             request_id: request.request_id,
@@ -60,7 +62,9 @@ impl Agent<'_> {
             ..Default::default()
         };
         let started = Instant::now();
-        let reply = self.peers.permission.permission().decide(decide).await?.into_inner();
+        let mut permission = self.peers.permission.permission();
+        let (reply, _) = tokio::join!(permission.decide(decide), OptionFuture::from(note));
+        let reply = reply?.into_inner();
         let Some(mut decision) = reply.decision else {
             return Ok(DecideToolCallResponse {
                 need_facts: reply.need_facts,

@@ -7,11 +7,12 @@ use byleave_proto::v1::{event::Body, *};
 use super::{
     Agent,
     blocks::{self, Block},
-    notices, placing, signals, stops,
+    notices, signals, stops, texts,
 };
 use crate::{
     events::{event, gate_opened},
     kinds::{self, BlockContext, Plan, Unattended},
+    notify::Kind,
     session_context::SessionContext,
 };
 
@@ -40,17 +41,19 @@ impl Agent<'_> {
             self.peers.cancel_gate(&id, "the user wrote a new prompt instead").await?;
             outcome = self.peers.wait_gate(&id, EFFECTS_SECONDS).await?.outcome;
         }
-        let start = TurnStart { title: placing::title(&request.prompt), gate_id };
-        self.peers
-            .append(run, vec![event(key.clone(), &session.id, Body::TurnStart(start))])
-            .await?;
+        // Only the run's own title outlasts the text that it came from.
+        let title = if run.title.is_empty() { texts::title(&request.prompt) } else { String::new() };
+        let start = event(key.clone(), &session.id, Body::TurnStart(TurnStart { title, gate_id }));
+        self.peers.append(run, vec![texts::with_text(start, &request.prompt, self.settings)]).await?;
         Ok(StartTurnResponse { outcome: self.with_pending_messages(current, &key, outcome).await? })
     }
 
+    /// `has_no_terminal` is for a host that a script or a scheduler started.
     pub async fn end_turn(
         &self,
         current: &SessionContext,
         request: EndTurnRequest,
+        has_no_terminal: bool,
     ) -> Result<EndTurnResponse> {
         let SessionContext { run, session } = current;
         let request_id = ids::request_id_or_new(&request.request_id)?;
@@ -98,7 +101,17 @@ impl Agent<'_> {
         let mut events: Vec<_> = signals
             .map(|(index, body)| event(format!("{key}:{index}"), &session.id, body))
             .collect();
-        events.push(event(key, &session.id, Body::TurnEnd(end)));
+        let is_ready = |event: &&Event| matches!(event.body, Some(Body::ReadyForMerge(_)));
+        let is_finished = !request.failed
+            && reply.gate.is_none()
+            && reply.outcome.as_ref().is_none_or(|outcome| !outcome.reprompt);
+        if let Some(ready) = events.iter().find(is_ready) {
+            self.outbox.announce(Kind::ReadyForMerge, &run.id, &ready.key).await;
+        } else if is_finished && (has_no_terminal || self.is_unattended(current)) {
+            self.outbox.announce(Kind::TurnFinished, &run.id, &key).await;
+        }
+        let end = event(key, &session.id, Body::TurnEnd(end));
+        events.push(texts::with_text(end, &request.message, self.settings));
         events.extend(
             reply
                 .gate
@@ -114,6 +127,15 @@ impl Agent<'_> {
         }
         self.peers.supersede_questions(&run).await?;
         Ok(reply)
+    }
+
+    /// Whether nobody is likely to be watching. A person looks away from a turn that takes long.
+    fn is_unattended(&self, SessionContext { run, session }: &SessionContext) -> bool {
+        let worked = time::now() - time::micros(run.activity_since);
+        session.rehomes
+            || session.attendance() != Attendance::Attended
+            || (run.activity() == Activity::Working
+                && worked >= i64::from(self.settings.unattended_seconds) * time::SECOND)
     }
 
     async fn plan(

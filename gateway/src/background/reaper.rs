@@ -1,29 +1,72 @@
-//! Ends the sessions whose lease has lapsed, which cancels their gates and ends their tokens.
+//! Ends the sessions whose runner or host is gone, which cancels their gates and ends their tokens.
 
 use std::time::Duration;
 
+use byleave_disk::process;
+use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Result};
-use byleave_proto::v1::{ListLapsedSessionsRequest, RunStatus};
+use byleave_proto::v1::{ListLapsedSessionsRequest, ListRunsRequest, RunStatus};
 
-use crate::{access::Tokens, peers::Peers};
+use crate::{access::Tokens, notify::Outbox, peers::Peers};
 
-pub async fn run(peers: &Peers, tokens: &Tokens) {
-    loop {
-        if let Err(error) = reap(peers, tokens).await {
-            tracing::debug!(%error, "lapsed sessions could not be ended");
-        }
-        tokio::time::sleep(Duration::from_secs(2)).await;
-    }
+/// How long a server's start may take over dead sessions. Leases end those that are left.
+const AT_START: Duration = Duration::from_secs(2);
+
+pub struct Reaper {
+    pub peers: Peers,
+    pub tokens: Tokens,
+    pub outbox: Outbox,
 }
 
-async fn reap(peers: &Peers, tokens: &Tokens) -> Result<()> {
-    let lapsed = peers.session.session().list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
-    for id in lapsed.into_inner().session_ids {
-        tokens.end_with(&id).await?;
-        let current = peers.find_session(&Caller::system(), &id.try_into()?).await?;
-        peers
-            .end_session(current, RunStatus::Lost, "its runner stopped sending heartbeats", None)
-            .await?;
+impl Reaper {
+    /// Ends each session whose lease lapses.
+    pub async fn run(&self) {
+        loop {
+            if let Err(error) = self.end_lapsed().await {
+                tracing::debug!(%error, "lapsed sessions could not be ended");
+            }
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
     }
-    Ok(())
+
+    /// A lease has its grace after a restart. A process on the server's own machine needs none.
+    pub async fn check_processes(&self, machine_id: &str) {
+        if let Ok(Err(error)) = tokio::time::timeout(AT_START, self.end_dead(machine_id)).await {
+            tracing::warn!(%error, "dead sessions could not be ended");
+        }
+    }
+
+    async fn end_lapsed(&self) -> Result<()> {
+        let mut sessions = self.peers.session.session();
+        let lapsed = sessions.list_lapsed_sessions(ListLapsedSessionsRequest {}).await?;
+        for id in lapsed.into_inner().session_ids {
+            self.lose(&id, "its runner stopped sending heartbeats").await?;
+        }
+        Ok(())
+    }
+
+    async fn end_dead(&self, machine_id: &str) -> Result<()> {
+        let mut request = ListRunsRequest { live: true, ..Default::default() };
+        loop {
+            let page = self.peers.session.session().list_runs(request.clone()).await?.into_inner();
+            for run in page.runs.iter().filter(|run| run.machine_id() == machine_id) {
+                for session in Vec::from_iter(run.running_sessions()) {
+                    if let Some(reason) = session.process.as_ref().and_then(process::why_gone) {
+                        self.lose(&session.id, reason).await?;
+                    }
+                }
+            }
+            if page.next_page_token.is_empty() {
+                return Ok(());
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    async fn lose(&self, session_id: &str, reason: &str) -> Result<()> {
+        self.tokens.end_with(session_id).await?;
+        let current = self.peers.find_session(&Caller::system(), &session_id.try_into()?).await?;
+        self.outbox.announce_end(&current, RunStatus::Lost).await;
+        self.peers.end_session(current, RunStatus::Lost, reason, None).await.map(drop)
+    }
 }

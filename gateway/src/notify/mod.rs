@@ -1,7 +1,10 @@
-//! Tells people that a gate waits. It only watches gates, so no receiver can delay a decision.
+//! Tells people that a gate waits, or that a run needs them. It works from a queue, so no receiver
+//! can delay an agent.
 
 mod delivery;
+mod kind;
 mod notice;
+mod outbox;
 mod queue;
 mod receivers;
 mod webhook;
@@ -13,11 +16,13 @@ use futures::future::join_all;
 
 use byleave_db::Db;
 use byleave_domain::{Caller, Error, Result};
-use byleave_proto::v1::{ListGatesRequest, WatchGatesRequest};
+use byleave_proto::v1::{GetRunRequest, ListEventsRequest, ListGatesRequest, WatchGatesRequest};
 
 use self::{delivery::Undelivered, notice::Notice, queue::Queue};
 use crate::peers::Peers;
 
+pub use kind::Kind;
+pub use outbox::Outbox;
 pub use receivers::Receiver;
 pub use webhook::Webhook;
 
@@ -61,15 +66,25 @@ impl Notifier {
             .iter()
             .map(|(name, receiver)| repeat(move || self.send_due(name, receiver)));
         if !self.receivers.is_empty() {
-            tokio::join!(repeat(|| self.watch()), join_all(sending));
+            tokio::join!(repeat(|| self.watch()), join_all(sending), self.tidy());
+        }
+    }
+
+    async fn tidy(&self) {
+        loop {
+            if let Err(error) = self.queue.forget_old_events().await {
+                tracing::debug!(%error, "old notifications could not be deleted");
+            }
+            tokio::time::sleep(Duration::from_secs(3600)).await;
         }
     }
 
     async fn watch(&self) -> Result<ControlFlow<()>> {
+        let receivers = receivers::wanting(&self.receivers, Kind::GateWaiting);
         let mut batches =
             self.peers.gate.gate().watch_gates(WatchGatesRequest::default()).await?.into_inner();
         while let Some(batch) = batches.message().await? {
-            self.queue.note(&batch.gates, self.receivers.keys()).await?;
+            self.queue.note(&batch.gates, &receivers).await?;
         }
         Ok(ControlFlow::Continue(()))
     }
@@ -84,7 +99,7 @@ impl Notifier {
             let claimed = self.queue.claim(name, due).await?;
             let attempts = claimed
                 .iter()
-                .map(|(gate_id, attempt)| self.attempt(name, receiver, gate_id, *attempt));
+                .map(|(id, attempt)| self.attempt(name, receiver, id, *attempt));
             let outcomes = join_all(attempts).await.into_iter().collect::<Result<Vec<_>>>()?;
             let delays = outcomes.iter().flatten().filter_map(Undelivered::retry_after);
             if let Some(seconds) = delays.chain(spacing).max() {
@@ -102,26 +117,44 @@ impl Notifier {
         &self,
         name: &str,
         receiver: &Receiver,
-        gate_id: &str,
+        id: &str,
         attempt: i64,
     ) -> Result<Option<Undelivered>> {
-        let failure = self.send(receiver, gate_id).await.err();
+        let failure = self.send(receiver, id).await.err();
         if let Some(error) = &failure {
-            tracing::warn!(receiver = name, gate_id, attempt, %error, "a notification failed");
+            tracing::warn!(receiver = name, about = id, attempt, %error, "a notification failed");
         }
         let delay = failure.as_ref().and_then(Undelivered::retry_after).unwrap_or_default();
-        self.queue.finish(name, gate_id, attempt, failure.as_ref().map(|_| delay)).await?;
+        self.queue.finish(name, id, attempt, failure.as_ref().map(|_| delay)).await?;
         Ok(failure)
     }
 
-    async fn send(&self, receiver: &Receiver, gate_id: &str) -> Result<(), Undelivered> {
+    async fn send(&self, receiver: &Receiver, id: &str) -> Result<(), Undelivered> {
+        let notice = match queue::event_of(id) {
+            Some((run_id, key)) => self.about_event(run_id, key).await,
+            None => self.about_gate(id).await,
+        };
+        match notice.map_err(Undelivered::failed)? {
+            Some(notice) => receiver.deliver(&self.http, &notice).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn about_gate(&self, gate_id: &str) -> Result<Option<Notice>> {
         // A list leaves out the evidence, and a gate that has been settled.
         let find = ListGatesRequest { id_prefix: gate_id.to_owned(), ..Default::default() };
-        let found = self.peers.gate.gate().list_gates(find).await.map_err(Undelivered::failed)?;
-        let Some(gate) = found.into_inner().gates.pop() else {
-            return Ok(());
-        };
-        receiver.deliver(&self.http, &Notice::of(&gate, &self.public_url)).await
+        let found = self.peers.gate.gate().list_gates(find).await?.into_inner().gates.pop();
+        Ok(found.map(|gate| Notice::of_gate(&gate, &self.public_url)))
+    }
+
+    async fn about_event(&self, run_id: &str, key: &str) -> Result<Option<Notice>> {
+        let (run_id, mut sessions) = (run_id.to_owned(), self.peers.session.session());
+        let find =
+            ListEventsRequest { run_id: run_id.clone(), key: key.to_owned(), ..Default::default() };
+        let found = sessions.list_events(find).await?.into_inner().events.pop();
+        let event = found.ok_or_else(|| Error::not_found("event", key))?;
+        let run = sessions.get_run(GetRunRequest { run_id, ..Default::default() }).await?;
+        Ok(run.into_inner().run.and_then(|run| Notice::of_event(&run, &event, &self.public_url)))
     }
 }
 

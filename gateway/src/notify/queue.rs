@@ -3,7 +3,7 @@
 use byleave_db::{Db, sql};
 use byleave_domain::{
     Result,
-    time::{Micros, SECOND},
+    time::{DAY, Micros, SECOND},
 };
 use byleave_proto::v1::{Gate, GateState};
 
@@ -13,15 +13,20 @@ const ATTEMPTS: i64 = 13;
 /// A replica that dies with a claim gives it up after this long.
 const CLAIM: Micros = 30 * SECOND;
 
+/// An event is recorded just after its notification is queued.
+const RECORDING: Micros = SECOND / 4;
+
+#[derive(Clone)]
 pub struct Queue(pub Db);
+
+/// The run and the key of the event that a delivery is about, unless it is about a gate.
+pub fn event_of(id: &str) -> Option<(&str, &str)> {
+    id.split_once('/')
+}
 
 impl Queue {
     /// Queues the open gates that are new, and forgets those that are settled.
-    pub async fn note(
-        &self,
-        gates: &[Gate],
-        receivers: impl Iterator<Item = &String> + Clone,
-    ) -> Result<()> {
+    pub async fn note(&self, gates: &[Gate], receivers: &[&str]) -> Result<()> {
         for gate in gates {
             if gate.state() != GateState::Open {
                 self.0
@@ -29,7 +34,7 @@ impl Queue {
                     .await?;
                 continue;
             }
-            for receiver in receivers.clone() {
+            for &receiver in receivers {
                 let insert = "INSERT INTO gateway_deliveries (gate_id, receiver, attempts, due_at)
                               VALUES (?, ?, 0, 0) ON CONFLICT DO NOTHING";
                 self.0.execute(sql!(insert, &gate.id, receiver)).await?;
@@ -38,7 +43,27 @@ impl Queue {
         Ok(())
     }
 
-    /// Some gates that are due, each with the number of this attempt, unless the receiver is paused.
+    /// Queues an event of a run, once however often this is called.
+    pub async fn add_event(&self, run_id: &str, key: &str, receiver: &str) -> Result<()> {
+        let now = self.0.now().await?;
+        let insert = sql!(
+            "INSERT INTO gateway_deliveries (gate_id, receiver, attempts, due_at, queued_at)
+             VALUES (?, ?, 0, ?, ?) ON CONFLICT DO NOTHING",
+            &format!("{run_id}/{key}"),
+            receiver,
+            now + RECORDING,
+            now,
+        );
+        self.0.execute(insert).await.map(drop)
+    }
+
+    /// Forgets the events that are too old to be news, or to be queued again.
+    pub async fn forget_old_events(&self) -> Result<()> {
+        let old = self.0.now().await? - DAY;
+        self.0.execute(sql!("DELETE FROM gateway_deliveries WHERE queued_at < ?", old)).await.map(drop)
+    }
+
+    /// Some deliveries that are due, each with the number of this attempt, unless the receiver is paused.
     pub async fn due(&self, receiver: &str, most: u32) -> Result<Vec<(String, i64)>> {
         let now = self.0.now().await?;
         let due = sql!(
@@ -85,16 +110,16 @@ impl Queue {
         due: Vec<(String, i64)>,
     ) -> Result<Vec<(String, i64)>> {
         let (now, mut claimed) = (self.0.now().await?, Vec::new());
-        for (gate_id, attempt) in due {
+        for (id, attempt) in due {
             let take = sql!(
                 "UPDATE gateway_deliveries SET attempts = attempts + 1, due_at = ?
                  WHERE gate_id = ? AND receiver = ? AND attempts + 1 = ?",
                 now + CLAIM,
-                &gate_id,
+                &id,
                 receiver,
                 attempt,
             );
-            claimed.extend((self.0.execute(take).await? == 1).then_some((gate_id, attempt)));
+            claimed.extend((self.0.execute(take).await? == 1).then_some((id, attempt)));
         }
         Ok(claimed)
     }
@@ -103,7 +128,7 @@ impl Queue {
     pub async fn finish(
         &self,
         receiver: &str,
-        gate_id: &str,
+        id: &str,
         attempt: i64,
         least_seconds: Option<u32>,
     ) -> Result<()> {
@@ -114,7 +139,7 @@ impl Queue {
         let update = sql!(
             "UPDATE gateway_deliveries SET due_at = ? WHERE gate_id = ? AND receiver = ?",
             again,
-            gate_id,
+            id,
             receiver
         );
         self.0.execute(update).await.map(drop)

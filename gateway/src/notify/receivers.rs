@@ -1,10 +1,11 @@
 //! Where notifications go.
 
-use std::{path::PathBuf, process::Stdio};
+use std::{collections::BTreeMap, path::PathBuf, process::Stdio};
 
 use tokio::process::Command;
 
 use super::{
+    Kind,
     delivery::{TIMEOUT, Undelivered},
     notice::Notice,
     webhook::Webhook,
@@ -17,6 +18,15 @@ pub enum Receiver {
     Webhook(Webhook),
     /// This machine's desktop, through `notify-send` or `osascript` at this path.
     Desktop(PathBuf),
+}
+
+/// The names of the receivers that take this kind.
+pub(super) fn wanting(receivers: &BTreeMap<String, Receiver>, kind: Kind) -> Vec<&str> {
+    let wanting = receivers.iter().filter(|(_, receiver)| match receiver {
+        Receiver::Webhook(webhook) => webhook.wants(kind),
+        Receiver::Desktop(_) => true,
+    });
+    wanting.map(|(name, _)| name.as_str()).collect()
 }
 
 impl Receiver {
@@ -34,19 +44,21 @@ impl Receiver {
             Self::Webhook(webhook) => return webhook.post(http, notice).await,
             Self::Desktop(program) => program,
         };
+        let title = if notice.title.is_empty() { "byleave" } else { &notice.title };
         let mut command = Command::new(program);
         if program.ends_with("osascript") {
             let script = [
                 "on run said",
-                r#"display notification (item 1 of said) with title "byleave""#,
+                "display notification (item 1 of said) with title (item 2 of said)",
                 "end run",
             ];
-            command.args(script.iter().flat_map(|line| ["-e", line])).args(["--", &notice.text]);
+            command.args(script.iter().flat_map(|line| ["-e", line]));
+            command.args(["--", &notice.text, title]);
         } else {
             command.args([
                 "--app-name=byleave",
                 "--",
-                "byleave",
+                title,
                 &format!("{}\n{}", notice.escaped(), notice.url),
             ]);
         }

@@ -12,6 +12,7 @@ use serde_json::json;
 use byleave_domain::{Error, Result, time};
 
 use super::{
+    Kind,
     delivery::{TIMEOUT, Undelivered},
     notice::Notice,
 };
@@ -32,6 +33,8 @@ pub struct Webhook {
     secret: Option<String>,
     /// The access token of a protected ntfy topic.
     token: Option<String>,
+    /// The types of notification to send, such as gate.waiting or run.lost. By default, all.
+    events: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
@@ -44,7 +47,7 @@ enum Format {
 }
 
 impl Webhook {
-    /// Refuses a `secret` or `token` that is missing or cannot be used.
+    /// Refuses a `secret` or `token` that is missing or cannot be used, and unknown `events`.
     pub fn check(&self) -> Result<()> {
         let is_token =
             |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -56,10 +59,17 @@ impl Webhook {
             "only an ntfy webhook takes a `token`"
         } else if !self.token.iter().all(is_token) {
             "a webhook's `token` must be one word"
+        } else if self.events.iter().flatten().any(|name| kind(name).is_none()) {
+            "a webhook's `events` are gate.waiting, run.turn_finished, run.ready_for_merge, \
+             run.paused, run.failed and run.lost"
         } else {
             return Ok(());
         };
         Err(Error::Invalid(problem.into()))
+    }
+
+    pub(super) fn wants(&self, wanted: Kind) -> bool {
+        self.events.as_ref().is_none_or(|names| names.iter().any(|name| kind(name) == Some(wanted)))
     }
 
     pub(super) fn is_slack(&self) -> bool {
@@ -77,7 +87,7 @@ impl Webhook {
         let (request, body) = match self.format {
             Format::Json => (as_json(request), json!(notice).to_string()),
             Format::Slack => {
-                let text = format!("{}: <{}|open the card>", notice.escaped(), notice.url);
+                let text = format!("{}: <{}|open the {}>", notice.escaped(), notice.url, notice.page());
                 (as_json(request), json!({"text": text}).to_string())
             }
             Format::Ntfy => {
@@ -85,7 +95,7 @@ impl Webhook {
                 (self.token.iter().fold(request, RequestBuilder::bearer_auth), notice.text.clone())
             }
         };
-        let reply = self.sign(request, &notice.gate_id, &body)?.body(body).send().await;
+        let reply = self.sign(request, &notice.id, &body)?.body(body).send().await;
         // A webhook's URL is often its secret.
         let reply = reply.map_err(|error| Undelivered::failed(error.without_url()))?;
         match (reply.status(), reply.headers().get(header::RETRY_AFTER).and_then(seconds)) {
@@ -120,6 +130,10 @@ impl Webhook {
         let mac = mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize();
         Ok(request.header("webhook-signature", format!("v1,{}", BASE64.encode(&mac.into_bytes()))))
     }
+}
+
+fn kind(name: &str) -> Option<Kind> {
+    serde_json::from_value(name.into()).ok()
 }
 
 /// `Retry-After` is a number of seconds or a date.

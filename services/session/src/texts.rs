@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use byleave_db::{Db, PAGE_BYTES, Transaction, sql};
-use byleave_domain::{CanSee, Permit, Result, time::Micros};
-use byleave_proto::v1::{Event, Run};
+use byleave_domain::{CanSee, Permit, Result, records::title, time::Micros};
+use byleave_proto::v1::{Event, Run, event::Body};
 
 /// One deletion stays within the disk's reserve.
 const AT_ONCE: u32 = 100;
@@ -47,6 +47,9 @@ pub async fn fill(db: &Db, run: &Permit<CanSee, Run>, events: &mut Vec<Event>) -
     for event in events {
         if let Some(text) = texts.get(&event.seq) {
             event.text = String::from_utf8_lossy(text).into_owned();
+            if let Some(Body::TurnStart(start)) = &mut event.body {
+                start.title = title(&event.text);
+            }
         }
     }
     Ok(())

@@ -220,14 +220,16 @@ impl Demo {
     async fn finish(&self) -> Result<()> {
         let end =
             v1::EndSessionRequest { session_id: self.session_id.clone(), ..Default::default() };
-        let run = self.agent.call(rpc!(gateway.end_session), end).await?.run;
-        let events = v1::ListEventsRequest { run_id: self.run_id.clone(), ..Default::default() };
+        let run = self.agent.call(rpc!(gateway.end_session), end).await?.run.unwrap_or_default();
+        let events = v1::ListEventsRequest { run_id: self.run_id.clone(), with_text: true, ..Default::default() };
         let events = self.person.list(rpc!(session.list_events), events).await?;
         let decisions = v1::ListDecisionsRequest::default();
         let decisions = self.person.list(rpc!(permission.list_decisions), decisions).await?;
-        say(&format!("$ byleave log {}\n{}\n", self.run_id, record::journal(&events)));
-        say(&format!("$ byleave decisions\n{}\n", decision::list(&decisions)));
-        say(&format!("$ byleave status\n{}", record::runs(run.as_slice())));
+        let names = self.person.names([run.id.clone()]).await?;
+        let entries = Vec::from_iter(events.iter().filter_map(|event| record::entry(&run, event)));
+        say(&format!("$ byleave log last\n{}\n{}\n", record::heading(&run), entries.join("\n")));
+        say(&format!("$ byleave decisions\n{}\n", decision::list(&decisions, &names)));
+        say(&format!("$ byleave status\n{}", record::runs(&[run])));
         Ok(())
     }
 }

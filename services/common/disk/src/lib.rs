@@ -4,11 +4,12 @@ mod cached_lookup;
 mod gather;
 pub mod git;
 mod patterns;
+pub mod process;
 mod search;
 pub mod tracked;
 
 use byleave_proto::v1::{
-    Facts, GitFact, GlobFact, Machine, NeedFacts, PathFact, PathKind, SearchFact,
+    Facts, GitFact, GlobFact, Machine, NeedFacts, PathFact, PathKind, Process, SearchFact,
 };
 
 use byleave_domain::{Error, Result};
@@ -49,6 +50,13 @@ impl Disk {
     /// The sent facts that count. What the server can see for itself is never taken on trust.
     pub fn trusted(&self, machine: &str, sent: Option<Facts>) -> Facts {
         sent.filter(|_| !self.reads(machine)).unwrap_or_default()
+    }
+
+    /// `process`, unless a check would mistake it for one from before a reboot. A virtual machine
+    /// that shares the state directory has this machine's id and a boot of its own.
+    pub fn checkable(&self, machine: &str, process: Option<Process>) -> Option<Process> {
+        let is_own = machine.is_empty() || self.reads(machine);
+        process.filter(|process| !is_own || process::is_of_this_boot(process))
     }
 
     /// Adds the answers to `need` to `facts`, or hands `need` back for the caller to answer.

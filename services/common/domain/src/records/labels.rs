@@ -4,6 +4,11 @@ use byleave_proto::v1::{Actor, ActorKind, Adapter, Gate, Run, Session, Stamp};
 
 use super::accessors::{GateExt, SessionExt};
 
+/// The start of a prompt, on one line.
+pub fn title(prompt: &str) -> String {
+    crate::limits::clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned()
+}
+
 /// The first of `names` that is not empty.
 pub(super) fn first_named<const N: usize>(names: [&str; N]) -> &str {
     names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()

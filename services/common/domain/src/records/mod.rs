@@ -9,5 +9,6 @@ pub(crate) mod timeline;
 pub(crate) mod wording;
 
 pub use activity::age;
+pub use labels::title;
 pub use names::Names;
 pub use wording::lineage;

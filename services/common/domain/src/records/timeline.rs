@@ -51,7 +51,7 @@ fn detail(body: &Body, has_text: bool) -> String {
             let ended =
                 if tokens > 0 { format!("{ended} ({tokens} tokens)") } else { ended.into() };
             match &turn.outcome {
-                Some(outcome) => format!("{ended}. The agent was then told: {}", outcome.message),
+                Some(outcome) => format!("{ended}. Then: {}", outcome.message),
                 None => ended,
             }
         }
