@@ -4,6 +4,7 @@
 mod blocks;
 mod context;
 mod denials;
+mod dialogs;
 mod heartbeat;
 mod hook_sessions;
 mod host_events;
@@ -26,6 +27,8 @@ use byleave_domain::{Caller, Error, Result, SessionId};
 use byleave_proto::v1::Role;
 
 use crate::{notify::Outbox, peers::Peers, session_context::SessionContext, settings::Settings};
+
+pub use tool_calls::InHost;
 
 /// What all agents' requests share.
 pub struct Agents {

@@ -9,6 +9,7 @@ mod choices;
 mod confirmation;
 mod create_project;
 mod document;
+pub mod host_question;
 
 use serde::de::DeserializeOwned;
 
@@ -175,6 +176,9 @@ pub async fn apply(peers: &Peers, gate: &Gate) -> Result<Effects> {
     if let Some(outcome) = unanswered(answer) {
         return Ok(outcome.into());
     }
+    if host_question::is_one(gate) {
+        return Ok(host_question::apply(gate, answer).into());
+    }
     let kind = BLOCKS.iter().find(|kind| kind.tag() == gate.kind);
     let kind = kind.ok_or_else(|| Error::not_found("kind of gate", &gate.kind))?;
     let mut effects = kind.apply(peers, gate, answer).await?;
@@ -208,7 +212,7 @@ fn unanswered(answer: &Answer) -> Option<Outcome> {
 fn answerer(answer: &Answer) -> String {
     let by = answer.by.clone().unwrap_or_default();
     match by.kind() {
-        ActorKind::Person => by.name,
+        ActorKind::Person | ActorKind::HostDialog => by.to_string(),
         _ => format!("{by} (no person)"),
     }
 }

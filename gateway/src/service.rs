@@ -9,7 +9,7 @@ use byleave_rpc::Reply;
 
 use crate::{
     access::{Link, SignIns, Tokens},
-    agent::{Agent, Agents},
+    agent::{Agent, Agents, InHost},
     control::Control,
     retention,
 };
@@ -64,7 +64,7 @@ impl GatewayService for Gateway {
             agent.deny(&current, request.request_id, request.call, ended.to_string()).await?;
             return Err(ended.into());
         }
-        Ok(Response::new(agent.decide_tool_call(&current, request, false).await?))
+        Ok(Response::new(agent.decide_tool_call(&current, request, InHost::default()).await?))
     }
 
     async fn report_denial(
@@ -84,6 +84,14 @@ impl GatewayService for Gateway {
         let (agent, request) = self.agent(request)?;
         agent.withdraw(request).await?;
         Ok(Response::new(WithdrawResponse {}))
+    }
+
+    async fn report_dialog(
+        &self,
+        request: Request<ReportDialogRequest>,
+    ) -> Reply<ReportDialogResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.report_dialog(request).await?))
     }
 
     async fn start_turn(&self, request: Request<StartTurnRequest>) -> Reply<StartTurnResponse> {

@@ -30,7 +30,8 @@ impl fmt::Display for Actor {
             ActorKind::Expiry => "expiry",
             ActorKind::Cancellation => "cancellation",
             ActorKind::Rule => "the policy",
-            ActorKind::HostDialog => "the host's own dialog",
+            ActorKind::HostDialog if self.name.is_empty() => "the host's own dialog",
+            ActorKind::HostDialog => return write!(f, "{} in the host's dialog", self.name),
             ActorKind::System => "byleave itself",
             ActorKind::Unspecified => "nobody",
         })

@@ -13,6 +13,8 @@ use std::{
 use byleave_domain::ids;
 use serde::{Deserialize, Serialize};
 
+use crate::race::Race;
+
 /// After this long, no host is still asking its own question about a command.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -25,6 +27,8 @@ pub struct Allowed {
     pub ticket: Option<PathBuf>,
     /// Whether it may start after the main agent's turn has ended.
     pub by_subagent: bool,
+    /// For one that waits in its host's dialog, what it must win to start.
+    pub race: Option<Race>,
 }
 
 /// What a host's wrapper does with a script.
@@ -69,6 +73,12 @@ impl AllowedCommands {
         }
         let file = self.0.join(id);
         Ok(read(&file)?.filter(|_| fs::remove_file(&file).is_ok()))
+    }
+
+    /// Removes the command with this id, which its host will not start.
+    pub fn forget(&self, id: &str) -> io::Result<()> {
+        let files = self.files(|name| name.ends_with(id))?;
+        files.into_iter().try_for_each(|(file, _)| unless_missing(fs::remove_file(file)).map(drop))
     }
 
     /// Takes `command` from those of the process `host`, or of any process if that is not known.
@@ -143,7 +153,7 @@ mod tests {
         let commands = AllowedCommands::of(scratch.path());
         let add = |command: &str, ticket: Option<&str>, by_subagent| {
             let allowed =
-                Allowed { command: command.into(), ticket: ticket.map(Into::into), by_subagent };
+                Allowed { command: command.into(), ticket: ticket.map(Into::into), by_subagent, race: None };
             commands.add(&allowed, Some(7)).unwrap()
         };
         let is_confined =
@@ -160,7 +170,7 @@ mod tests {
         assert!(!is_confined(Some(7), "git push") && is_confined(Some(7), "git push"));
         assert!(is_confined(Some(7), "make") && !is_confined(Some(7), "ls"));
 
-        let by_id = Allowed { command: "make".into(), ticket: None, by_subagent: false };
+        let by_id = Allowed { command: "make".into(), ticket: None, by_subagent: false, race: None };
         let id = commands.add(&by_id, None).unwrap();
         assert!(commands.take(&id).unwrap().is_some() && commands.take(&id).unwrap().is_none());
 

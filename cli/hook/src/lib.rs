@@ -5,15 +5,18 @@
 //! from the server. The hosts' formats are in [`byleave_hosts`].
 //!
 //! `safeguards` snapshots before an allowed call, and leaves a shell command in `allowed`. The host
-//! then starts [`shell`], which runs that command in the sandbox.
+//! then starts [`shell`], which runs that command in the sandbox. `dialog` lets a person answer in the
+//! host's own dialog.
 
 mod allowed;
 mod command_line;
+mod dialog;
 mod environment;
 mod identity;
 pub mod lease_keeper;
 mod liveness;
 mod notice;
+mod race;
 mod relay;
 mod respond;
 mod running_host;
@@ -63,6 +66,9 @@ pub struct Args {
     /// A managed hook receives the same calls, and the two share each decision
     #[arg(long, hide = true)]
     shared: bool,
+    /// The host also tells this hook when its own dialog opens, and what came of it
+    #[arg(long)]
+    dialog: bool,
     #[command(flatten)]
     pinned: Option<PinnedServer>,
 }
@@ -118,7 +124,19 @@ pub fn run(args: &Args) -> Result<()> {
                 request_id = ids::derived("req", &[&session_id, &payload]);
             }
         }
-        relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline).await
+        match &event.decoded.kind {
+            EventKind::DialogOpen(call) => {
+                dialog::wait::while_shown(args, home, &event, call, deadline).await
+            }
+            EventKind::DialogAnswered(answers) => {
+                dialog::report::answers(args, home, &event.decoded, answers).await
+            }
+            _ => {
+                dialog::report::catch_up(args, &home, &event.decoded).await;
+                relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline)
+                    .await
+            }
+        }
     });
     if let Some(denial) = denial {
         let _ = save_denial(

@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use byleave_client::{Client, LEASE_SECONDS, rpc};
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{
-    HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
+    ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
 };
 use byleave_state::{self as state, Home, Settings, TokenFile};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::{
-    Args, EXPIRY_MARGIN_SECONDS, FIRST_CONTACT_TIMEOUT, identity, lease_keeper, liveness,
+    Args, EXPIRY_MARGIN_SECONDS, FIRST_CONTACT_TIMEOUT,
+    dialog::{Subject, open::InPlace, wait::for_answers},
+    identity, lease_keeper, liveness,
     notice::Notice, respond::Event, running_host::RunningHost, safeguards::Protection, transcript,
 };
 
@@ -35,11 +38,21 @@ pub async fn relay(
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
     let protection = Protection::of(args, &home, &settings, &event, &session_id);
     protection.note_turn(&event.decoded, &settings, deadline.into_std());
+    let has_dialog = args.dialog && running.interactive && !has_runner;
+    let in_place = has_dialog.then(|| InPlace::of(args, &home, &event, &protection)).flatten();
+    let dialog = in_place.as_ref().map_or(Dialog::Unspecified, |call| call.dialog);
+    // Anywhere else, whatever drives the host answers its questions.
+    let takes_questions = event.is_tool_call && (args.session.is_some() || dialog != Dialog::Unspecified);
+    let questions = if takes_questions { args.host.questions(&event.payload) } else { Vec::new() };
+    let subject = Subject::of(&questions);
+    let is_inbox_only = subject == Subject::Ask && settings.ask_in_host == Some(false);
     let request = HandleHostEventRequest {
         request_id,
+        dialog: if is_inbox_only { Dialog::Unspecified } else { dialog }.into(),
+        questions,
         safeguards: Some(protection.safeguards()),
         host: args.host.name().into(),
-        payload: event.payload,
+        payload: event.payload.clone(),
         machine: Some(home.machine(settings.account.unusual_dirs(Some((args.host, &config_dir))))?),
         session_id,
         timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
@@ -48,7 +61,7 @@ pub async fn relay(
         can_keep: running.pid.is_some(),
         process: running.identify(event.is_tool_call),
         can_answer: running.interactive && !event.is_tool_call,
-        ask_in_host: running.interactive && settings.ask_in_host,
+        ask_in_host: running.interactive && settings.ask_in_host == Some(true),
         ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)
     };
     let host_died = liveness::exit_of(running.pid);
@@ -75,6 +88,17 @@ pub async fn relay(
             deadline.into_std(),
         )
     };
+    if let Some((call, gate)) = in_place.as_ref().zip(first.dialog_gate.as_ref()) {
+        return call.ask(gate, &first, &protection, deadline);
+    }
+    if !first.question_gate_ids.is_empty() {
+        let reply = enforce(first.verdict(), first.host_reply.clone())?;
+        let gate_ids = first.question_gate_ids.clone();
+        return match &in_place {
+            Some(call) => call.note(subject, gate_ids).map(|()| reply),
+            None => for_answers(&client, args.host, &event, (subject, &gate_ids), deadline).await,
+        };
+    }
     if first.gate_id.is_empty() || person_answers_by_prompt {
         return enforce(first.verdict(), first.host_reply.clone());
     }
@@ -87,6 +111,11 @@ pub async fn relay(
         waited = client.wait(&first.gate_id, args.host.name()) => {
             let waited = waited?;
             let is_allowed = waited.verdict() == Verdict::Allow;
+            let by_person = waited.answer.is_some_and(|it| it.source() == ActorKind::Person);
+            // The host may have a rule of its own that asks about the same call.
+            if let Some(call) = in_place.filter(|_| is_allowed && by_person && subject == Subject::Ask) {
+                call.note(Subject::AllowedAsk, vec![first.gate_id.clone()])?;
+            }
             return enforce(if is_allowed { Verdict::Allow } else { Verdict::Deny }, waited.host_reply);
         }
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),

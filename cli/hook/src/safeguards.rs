@@ -22,6 +22,7 @@ use crate::{
     Args,
     allowed::{Allowed, AllowedCommands},
     environment,
+    race::Race,
     respond::Event,
     running_host::RunningHost,
 };
@@ -48,6 +49,15 @@ struct Confinable {
     payload: Vec<u8>,
     command: String,
     by_subagent: bool,
+}
+
+/// A shell command that was left for `byleave shell`.
+#[derive(Default)]
+pub struct Handover {
+    /// Its id among the allowed commands.
+    pub id: Option<String>,
+    /// What the host must run in its place.
+    pub command: Option<String>,
 }
 
 impl<'a> Protection<'a> {
@@ -108,6 +118,29 @@ impl<'a> Protection<'a> {
             return Ok(reply);
         };
         ensure!(verdict != Verdict::Unspecified, "the server's reply has no verdict");
+        let Some(command) = self.prepare(enforcement, None, deadline)?.command else {
+            return Ok(reply);
+        };
+        // A rewrite comes with an allow.
+        ensure!(verdict == Verdict::Allow, "the host cannot ask about a confined command");
+        let payload = self.confinable.as_ref().map(|call| &call.payload);
+        let rewritten = payload.and_then(|payload| self.args.host.rewrite(payload, &command));
+        rewritten.context("its command cannot be rewritten")
+    }
+
+    /// Whether the call is a command that the host's wrapper starts.
+    pub fn has_wrapper(&self) -> bool {
+        self.confinable.as_ref().is_some_and(|call| matches!(call.route, Route::Wrapper))
+    }
+
+    /// Does all that `enforcement` needs before the call runs. A wrapper then starts it only if it
+    /// wins `race`.
+    pub fn prepare(
+        &self,
+        enforcement: Enforcement,
+        race: Option<Race>,
+        deadline: Instant,
+    ) -> Result<Handover> {
         if enforcement.snapshot {
             let rules = enforcement.rules.as_ref().context("the server sent no rules")?;
             let deadline = deadline.min(Instant::now() + SNAPSHOT_TIME);
@@ -116,9 +149,9 @@ impl<'a> Protection<'a> {
                 .context("cannot snapshot the work tree")?;
         }
         match &self.confinable {
-            Some(call) => self.hand_over(call, enforcement, verdict, reply),
+            Some(call) => self.hand_over(call, enforcement, race),
             None if enforcement.confined => bail!("it must run in the sandbox, and here it cannot"),
-            None => Ok(reply),
+            None => Ok(Handover::default()),
         }
     }
 
@@ -127,32 +160,30 @@ impl<'a> Protection<'a> {
         &self,
         call: &Confinable,
         enforcement: Enforcement,
-        verdict: Verdict,
-        reply: String,
-    ) -> Result<String> {
-        let (host, is_confined) = (self.args.host, enforcement.confined);
+        race: Option<Race>,
+    ) -> Result<Handover> {
+        let is_confined = enforcement.confined;
         let add = |pid| {
             let (bubblewrap, command) = (call.bubblewrap.clone(), call.command.clone());
             let pinned = self.args.pinned.as_ref();
             let ticket = Ticket::new(self.home, bubblewrap, enforcement, command.clone(), pinned);
             let ticket = is_confined.then(|| ticket.write()).transpose()?;
-            let allowed = Allowed { command, ticket, by_subagent: call.by_subagent };
+            let allowed = Allowed { command, ticket, by_subagent: call.by_subagent, race };
             let added = AllowedCommands::of(self.home.dir()).add(&allowed, pid);
             added.context("cannot write in the state directory")
         };
-        match &call.route {
+        Ok(match &call.route {
             Route::Wrapper => {
-                let pid = host.process(&state::env).pid.context("the host gave no process id")?;
-                add(Some(pid)).map(|_| reply)
+                let pid = self.args.host.process(&state::env).pid;
+                let id = add(Some(pid.context("the host gave no process id")?))?;
+                Handover { id: Some(id), command: None }
             }
             Route::Rewrite(rewrite) if is_confined || rewrite.leaves_host_sandbox => {
-                // A rewrite comes with an allow.
-                ensure!(verdict == Verdict::Allow, "the host cannot ask about a confined command");
-                let command = rewrite.with_id(&add(None)?);
-                host.rewrite(&call.payload, &command).context("its command cannot be rewritten")
+                let id = add(None)?;
+                Handover { command: Some(rewrite.with_id(&id)), id: Some(id) }
             }
-            Route::Rewrite(_) => Ok(reply),
-        }
+            Route::Rewrite(_) => Handover::default(),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use byleave_hosts::{HookCommand, Host, Wrapped};
 use byleave_sandbox::{Exit, Launch, NOT_RUN, Ticket};
 use byleave_state::{self as state, Home};
@@ -67,6 +67,9 @@ fn run_script(args: &Args, wrapped: Wrapped) -> Result<Infallible> {
     }
     let pid = args.host.process(&state::env).pid;
     let ticket = match allowed_commands(args)?.take_for_wrapper(pid, wrapped.command.as_deref())? {
+        Found::Allowed(Allowed { race: Some(race), .. }) if !race.start() => {
+            bail!("it had been denied in byleave's inbox just before")
+        }
         Found::Allowed(Allowed { ticket: Some(ticket), .. }) => Ticket::read(&ticket)?,
         Found::Unknown(other) => {
             // That ticket's secrets are open to its own command alone.

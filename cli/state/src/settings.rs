@@ -39,8 +39,9 @@ pub struct Settings {
     pub trusted_folders: Vec<String>,
     /// Whether a turn waits for its answer when a person is at the host's terminal.
     pub hold_gates_at_terminal: bool,
-    /// Whether asks go to the host's own dialog, where it has one.
-    pub ask_in_host: bool,
+    /// Unset, an ask shows in the host's dialog and the inbox. With false, in the inbox alone. With
+    /// true, one that cannot show in both goes to the dialog alone.
+    pub ask_in_host: Option<bool>,
     /// Whether commands run in a sandbox where this machine has one: "auto" or "off".
     pub sandbox: SandboxMode,
     /// Where browsers reach the server, for links. By default, its own address.
@@ -115,7 +116,7 @@ impl Default for Settings {
             project_roots: Vec::new(),
             trusted_folders: Vec::new(),
             hold_gates_at_terminal: false,
-            ask_in_host: false,
+            ask_in_host: None,
             sandbox: SandboxMode::Auto,
             public_url: String::new(),
             desktop_notifications: true,

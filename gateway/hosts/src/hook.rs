@@ -4,6 +4,8 @@ mod payload;
 
 use byleave_proto::v1::{Call, Usage};
 
+use crate::dialog::{CallRef, DialogAnswer};
+
 /// The command that a host runs as its hook.
 #[derive(Debug, Clone)]
 pub struct HookCommand {
@@ -81,6 +83,10 @@ pub enum EventKind {
     },
     /// A tool is about to run.
     ToolCall(Call),
+    /// The host shows its own dialog about a call, which the reply can close.
+    DialogOpen(CallRef),
+    /// Calls have ended, or the person has answered in their dialogs.
+    DialogAnswered(Vec<DialogAnswer>),
     /// The main agent ended its turn.
     TurnEnd {
         /// Its final message.

@@ -10,6 +10,7 @@ mod gemini_cli;
 mod opencode;
 mod pi;
 
+pub mod dialog;
 mod hook;
 pub mod import;
 mod install;
@@ -27,8 +28,10 @@ use std::{
 };
 
 use byleave_policy::{Files, HostFiles};
+use byleave_proto::v1::{Call, Dialog, HostQuestion};
 use serde_json::Value;
 
+pub use dialog::{CallRef, Choice, DialogAnswer, DialogAsk, Picked};
 pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
@@ -68,7 +71,7 @@ pub struct About {
     pub starter_paths: StarterPaths,
     /// Whether a project's files can set variables that its hooks then get.
     pub project_sets_env: bool,
-    /// Whether [`Reply::Ask`] opens a dialog of the host's own.
+    /// Whether [`Reply::Ask`] opens a dialog of the host's own, with no further hook.
     pub has_dialog: bool,
     /// Whether its hook's standard error is shown to the person at once.
     pub shows_notices: bool,
@@ -127,6 +130,45 @@ pub trait Host: Sync {
     /// Adds to an encoded reply whatever depends on the payload that the host sent.
     fn complete(&self, _payload: &[u8], reply: String) -> String {
         reply
+    }
+
+    /// What ties the tool call in `payload` to the events of its dialog.
+    fn call_ref(&self, _payload: &[u8]) -> Option<CallRef> {
+        None
+    }
+
+    /// The dialog in which the host can show this call while a hook waits on its gate.
+    fn dialog(&self, _call: &Call) -> Dialog {
+        Dialog::Unspecified
+    }
+
+    /// The reply that opens that dialog for the tool call in `payload`. Without one it is denied.
+    fn open_dialog(&self, _payload: &[u8], ask: &DialogAsk) -> Option<String> {
+        ask.command.is_none().then(|| self.encode(&Reply::Ask { reason: ask.text() }))
+    }
+
+    /// The reply that closes a dialog with an answer from outside. Under a runner, `payload` is
+    /// instead the tool call whose questions were answered.
+    fn close_dialog(&self, _payload: &[u8], choice: &Choice) -> String {
+        self.encode(&match choice.clone() {
+            Choice::Allow { note, .. } => Reply::Allow { reason: note },
+            Choice::Deny { reason } => Reply::Deny { reason },
+            Choice::Answers(_) | Choice::Closed => Reply::Nothing,
+        })
+    }
+
+    /// The questions, or the plan, that the tool call in `payload` puts to the person.
+    fn questions(&self, _payload: &[u8]) -> Vec<HostQuestion> {
+        Vec::new()
+    }
+
+    /// What a transcript says came of a call's dialog, by the rows that mention the call.
+    fn recorded_choice(
+        &self,
+        _call_id: &str,
+        _rows: &mut dyn Iterator<Item = Value>,
+    ) -> Option<Choice> {
+        None
     }
 
     /// Whether its settings let byleave confine commands at all, for `byleave validate`.

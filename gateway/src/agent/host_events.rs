@@ -5,7 +5,7 @@ use byleave_domain::{Error, Result};
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::*;
 
-use super::{Agent, notices, stops::STOPPED};
+use super::{Agent, InHost, dialogs::Questions, notices, stops::STOPPED};
 use crate::session_context::SessionContext;
 
 /// What a hook does next.
@@ -47,6 +47,9 @@ impl Agent<'_> {
         }
         request.host = host.name().to_owned();
         request.ask_in_host &= host.about().has_dialog && request.session_id.is_empty();
+        if !request.session_id.is_empty() {
+            request.set_dialog(Dialog::Unspecified);
+        }
         let mut response = HandleHostEventResponse::default();
         match self.step(request, event, &mut response).await? {
             Step::Print(reply) => response.host_reply = host.encode(&reply),
@@ -71,7 +74,10 @@ impl Agent<'_> {
         let has_runner = !request.session_id.is_empty();
         let current = match &event.kind {
             EventKind::ToolCall(_) if has_runner => self.session(&request.session_id).await?,
-            EventKind::Other => return Ok(Step::Print(Reply::Nothing)),
+            // A hook deals with a dialog's events by itself.
+            EventKind::Other | EventKind::DialogOpen(_) | EventKind::DialogAnswered(_) => {
+                return Ok(Step::Print(Reply::Nothing));
+            }
             _ if has_runner => return Ok(Step::Print(Reply::Nothing)),
             _ => match self.session_without_runner(&request, &event, keep).await? {
                 Ok(current) => current,
@@ -96,6 +102,7 @@ impl Agent<'_> {
         {
             return Ok(Step::Answer(answer));
         }
+        let dialog = request.dialog();
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
         let unrecorded_usage = request
@@ -127,8 +134,25 @@ impl Agent<'_> {
                     facts,
                     safeguards: request.safeguards.clone(),
                 };
-                let mut decided =
-                    self.decide_tool_call(&current, decide, request.ask_in_host).await?;
+                let questions = request.questions;
+                let in_host = InHost {
+                    // A tool that asks questions needs the dialog for those.
+                    dialog: if questions.is_empty() { dialog } else { Dialog::Unspecified },
+                    hands_over: request.ask_in_host,
+                };
+                let mut decided = self.decide_tool_call(&current, decide, in_host).await?;
+                match decided.verdict() {
+                    Verdict::Allow if !questions.is_empty() => {
+                        let asked = Questions { questions, dialog, timeout_seconds, lease_seconds };
+                        let opened = self.open_questions(&current, &decided.decision_id, asked);
+                        response.question_gate_ids = Box::pin(opened).await?;
+                    }
+                    Verdict::Ask if dialog != Dialog::Unspecified && !decided.gate_id.is_empty() => {
+                        response.dialog_gate = Box::pin(self.dialog_gate(&decided.gate_id)).await?;
+                        response.dialog_reason.clone_from(&decided.reason);
+                    }
+                    _ => {}
+                }
                 // A hook takes "not confined" as leave to run outside the host's own sandbox too.
                 let enforcement = decided.enforcement.take().filter(|_| !decided.monitored);
                 (response.verdict, response.enforcement) = (decided.verdict, enforcement);
@@ -158,7 +182,9 @@ impl Agent<'_> {
                     .await?;
                 Step::Print(Reply::Nothing)
             }
-            EventKind::Other => Step::Print(Reply::Nothing),
+            EventKind::Other | EventKind::DialogOpen(_) | EventKind::DialogAnswered(_) => {
+                Step::Print(Reply::Nothing)
+            }
         })
     }
 

@@ -6,7 +6,7 @@ use byleave_domain::ASK;
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::{
-    ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Place, Verdict,
+    ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Dialog, Place, Verdict,
 };
 use futures::future::OptionFuture;
 use tokio::time::Instant;
@@ -19,12 +19,21 @@ use crate::{accounts, events::gate_opened, session_context::SessionContext};
 /// takes about as long to act on the reply, and no stop reaches it in that time either.
 const RECHECK_STOP_AFTER: Duration = Duration::from_millis(20);
 
+/// What a known host's hook can do with an ask, besides waiting for it.
+#[derive(Default)]
+pub struct InHost {
+    /// Show it in this dialog while its gate is open.
+    pub dialog: Dialog,
+    /// Else hand it to the host's dialog, with no gate.
+    pub hands_over: bool,
+}
+
 impl Agent<'_> {
     pub async fn decide_tool_call(
         &self,
         current: &SessionContext,
         request: DecideToolCallRequest,
-        ask_in_host: bool,
+        in_host: InHost,
     ) -> Result<DecideToolCallResponse> {
         let SessionContext { run, session } = current;
         if let Err(refusal) =
@@ -58,7 +67,8 @@ impl Agent<'_> {
             attendance: session.attendance,
             timeout_seconds: time::shortest(timeouts),
             lease_seconds: request.lease_seconds,
-            ask_in_host,
+            ask_in_host: in_host.hands_over,
+            dialog: in_host.dialog.into(),
             ..Default::default()
         };
         let started = Instant::now();
@@ -74,6 +84,12 @@ impl Agent<'_> {
         if let Some(mode) = decision.unenforced_by() {
             decision.set_verdict(Verdict::Allow);
             decision.reason = format!("Let through by {mode} mode. {}", decision.reason);
+        }
+        // A retry must not take a reported answer for an approval, as any agent's token can report one.
+        if decision.verdict() == Verdict::Allow
+            && decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::HostDialog)
+        {
+            decision.set_verdict(Verdict::Ask);
         }
         let was_slow = started.elapsed() > RECHECK_STOP_AFTER
             || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);

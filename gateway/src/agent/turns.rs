@@ -174,9 +174,21 @@ impl Agent<'_> {
     async fn open(
         &self,
         current: &SessionContext,
-        mut gate: Gate,
+        gate: Gate,
         unattended: Unattended,
     ) -> Result<Gate> {
+        let request = self.opening(current, gate, unattended);
+        let reply = self.peers.gate.gate().open_gate(request).await?.into_inner();
+        reply.gate.ok_or_else(|| Error::missing("gate"))
+    }
+
+    /// The request that opens a question, with the timers of its session.
+    pub(super) fn opening(
+        &self,
+        current: &SessionContext,
+        mut gate: Gate,
+        unattended: Unattended,
+    ) -> OpenGateRequest {
         let timeouts = [current.session.deadline_seconds, self.settings.gate_timeout_seconds];
         let mut request =
             OpenGateRequest { timeout_seconds: time::shortest(timeouts), ..Default::default() };
@@ -198,7 +210,6 @@ impl Agent<'_> {
         gate.run_title = current.run.given_title().to_owned();
         gate.project_name.clone_from(&current.run.project_name);
         request.gate = Some(Gate { stamp: Some(current.stamp()), machine, ..gate });
-        let reply = self.peers.gate.gate().open_gate(request).await?.into_inner();
-        reply.gate.ok_or_else(|| Error::missing("gate"))
+        request
     }
 }

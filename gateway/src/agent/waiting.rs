@@ -5,14 +5,18 @@ use byleave_domain::prelude::*;
 use byleave_domain::{Error, GateId, Result};
 use byleave_hosts::{Host, Reply};
 use byleave_proto::v1::{
-    Gate, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest,
+    ActorKind, Gate, Outcome, OutcomeKind, Verdict, WaitRequest, WaitResponse, WithdrawRequest,
 };
 
 use super::{
     Agent, host_events,
     stops::{self, STOPPED},
 };
-use crate::session_context::SessionContext;
+use crate::{kinds::host_question, session_context::SessionContext};
+
+/// The outcomes after which a tool call goes on.
+const GO_AHEAD: [OutcomeKind; 3] =
+    [OutcomeKind::Allowed, OutcomeKind::Answered, OutcomeKind::Approved];
 
 impl Agent<'_> {
     pub async fn wait(&self, request: WaitRequest) -> Result<WaitResponse> {
@@ -30,10 +34,10 @@ impl Agent<'_> {
     async fn final_outcome(&self, gate: &Gate, outcome: Outcome) -> Result<Option<Outcome>> {
         // An answer that the agent has not received yet is no permission to continue after a stop.
         let continues =
-            |outcome: &Outcome| outcome.reprompt || outcome.kind() == OutcomeKind::Allowed;
+            |outcome: &Outcome| outcome.reprompt || GO_AHEAD.contains(&outcome.kind());
         let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
         let stopped = Outcome { kind, message, ..Outcome::default() };
-        if gate.kind != ASK {
+        if gate.kind != ASK && !host_question::is_one(gate) {
             let current = self.session(gate.session_id()).await?;
             let is_stopped = stops::is_stopped(&current.run, gate.session_id());
             let outcome = self.with_pending_messages(&current, &gate.id, Some(outcome)).await?;
@@ -50,7 +54,13 @@ impl Agent<'_> {
     }
 
     async fn respond(&self, mut gate: Gate, host: Option<&dyn Host>) -> Result<WaitResponse> {
+        let in_dialog = gate.answer.as_ref().is_some_and(|it| it.source() == ActorKind::HostDialog);
         let outcome = match gate.outcome.take() {
+            // Any agent's token can report such an answer, so it lets no waiter go ahead.
+            Some(outcome) if in_dialog => {
+                let message = "It was answered in the host's dialog.".to_owned();
+                Some(Outcome { kind: OutcomeKind::Cancelled.into(), message, ..outcome })
+            }
             Some(outcome) => self.final_outcome(&gate, outcome).await?,
             None => None,
         };
@@ -64,6 +74,7 @@ impl Agent<'_> {
         Ok(WaitResponse {
             outcome: Some(outcome),
             verdict: verdict.into(),
+            answer: gate.answer.filter(|_| host.is_some()),
             host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
             ..Default::default()
         })

@@ -42,7 +42,7 @@ const RECONNECT: ExponentialBuilder = BACKOFF.with_max_delay(Duration::from_mill
 
 /// The gates of one kind that are being applied.
 struct Queue {
-    pending: HashSet<String>,
+    pending: HashSet<(String, usize, bool)>,
     workers: Arc<Semaphore>,
 }
 
@@ -92,12 +92,13 @@ async fn apply_each(peers: &Peers, mut settled: mpsc::Receiver<Gate>) {
                     pending: HashSet::new(),
                     workers: Arc::new(Semaphore::new(AT_ONCE)),
                 });
-                if queue.pending.len() < MOST_PENDING && queue.pending.insert(gate.id.clone()) {
+                if queue.pending.len() < MOST_PENDING && queue.pending.insert(gate.answer_key()) {
                     applying.push(apply_with_retries(peers, gate, queue.workers.clone()));
                 }
             }
             Some(gate) = applying.next() => {
-                queues.entry(gate.kind).and_modify(|queue| _ = queue.pending.remove(&gate.id));
+                let key = gate.answer_key();
+                queues.entry(gate.kind).and_modify(|queue| _ = queue.pending.remove(&key));
             }
             else => return,
         }
@@ -145,10 +146,14 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         title: gate.title.clone(),
         ..Default::default()
     };
+    let key = match gate.overtaken.len() {
+        0 => format!("gate-settle:{}", gate.id),
+        earlier => format!("gate-settle:{}:{earlier}", gate.id),
+    };
     // An answer can overtake the record of its gate's opening, so that is repeated here.
     let mut journal = vec![
         gate_opened(gate.session_id(), &gate.id, &gate.kind, &gate.title),
-        event(format!("gate-settle:{}", gate.id), gate.session_id(), Body::GateSettle(settle)),
+        event(key, gate.session_id(), Body::GateSettle(settle)),
     ];
     journal.extend(events);
     // PermissionService.Decide can be called without a run, or for one that has no journal here.
@@ -159,7 +164,7 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         }
     }
     let applied =
-        MarkAppliedRequest { gate_id: gate.id, outcome: Some(outcome), ..Default::default() };
+        MarkAppliedRequest { gate_id: gate.id, answer: gate.answer, outcome: Some(outcome), ..Default::default() };
     Ok(peers.gate.gate().mark_applied(applied).await.map(drop)?)
 }
 

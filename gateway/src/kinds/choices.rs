@@ -101,7 +101,7 @@ fn word(value: &Value) -> Option<String> {
     )
 }
 
-fn check(options: &[GateOption]) -> Result<(), String> {
+pub(super) fn check(options: &[GateOption]) -> Result<(), String> {
     let mut ids = HashSet::new();
     if options.is_empty() || options.len() > OPTIONS {
         Err(format!("it needs between 1 and {OPTIONS} options, each with a `label`"))

@@ -2,7 +2,7 @@
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, Result, limits,
+    Error, HOST_QUESTION, OTHER, Result, limits,
     time::{self, Micros},
 };
 use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
@@ -40,6 +40,15 @@ pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
     Ok(picked)
 }
 
+/// Refuses the pick that stands for the person's own words, if there are none.
+pub fn check_text(gate: &Gate, picks: &[String], reason: &str) -> Result<()> {
+    let needs_text = gate.kind == HOST_QUESTION && picks.iter().any(|pick| pick == OTHER);
+    match needs_text && reason.trim().is_empty() {
+        true => Err(Error::Invalid(format!("with `{OTHER}`, give your answer as the reason"))),
+        false => Ok(()),
+    }
+}
+
 /// Refuses the run's owner an allow that a managed rule keeps for someone else.
 pub fn check_answerer(gate: &Gate, picks: &[String], answerer: &str) -> Result<()> {
     match gate.needs_second_person && gate.owner() == answerer && picks == ["allow"] {
@@ -58,6 +67,13 @@ pub fn confirm_winner(gate: &Gate, answer: &Answer) -> Result<()> {
         Some(winner)
             if (&winner.by, &winner.options, &winner.remember)
                 == (&answer.by, &answer.options, &answer.remember) =>
+        {
+            Ok(())
+        }
+        Some(winner)
+            if answer.by.as_ref().is_some_and(|by| by.name == winner.remembered_by)
+                && answer.remember.is_some()
+                && answer.remember == winner.remember =>
         {
             Ok(())
         }

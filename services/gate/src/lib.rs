@@ -4,6 +4,7 @@
 //! out the answer.
 
 mod answer;
+mod dialog;
 mod projects;
 mod service;
 mod store;

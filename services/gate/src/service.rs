@@ -6,13 +6,13 @@ use tonic::{Request, Response};
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Caller, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits, time,
+    Caller, CanAct, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits, time,
 };
 use byleave_proto::v1::{gate_service_server::GateService, *};
 use byleave_rpc::Reply;
 
 use crate::{
-    answer,
+    answer, dialog,
     projects::{self, Projects},
     store::{CancelScope, Filter, Store},
     watch,
@@ -48,6 +48,7 @@ impl Gates {
             picks => picks?,
         };
         answer::check_answerer(&gate, &options, &caller.owner)?;
+        answer::check_text(&gate, &options, &request.reason)?;
         let by = Some(Actor::person(&caller.owner));
         let remember =
             request.remember.map(|asked| answer::checked_remember(&gate, &options, asked));
@@ -56,10 +57,13 @@ impl Gates {
             by,
             reason: request.reason,
             remember: remember.transpose()?,
-            at: None,
+            ..Answer::default()
             ..Default::default()
         };
-        let gate = self.store.settle(&id, answer.clone(), gate.options).await?;
+        let mut gate = self.store.settle(&id, answer.clone(), gate.options).await?;
+        if dialog::remembered(&gate, &answer).is_some() {
+            gate = self.store.remember_approval(&id, &answer).await?;
+        }
         answer::confirm_winner(&gate, &answer)?;
         watch::applied(&self.store, &id, EFFECTS_WAIT).await
     }
@@ -104,6 +108,19 @@ impl GateService for Gates {
         limits::check("the bytes in a request id", &request.request_id, limits::NAME_BYTES)?;
         let gate = self.answer(&caller, request).await?;
         Ok(Response::new(AnswerGateResponse { warnings: gate.warnings(), gate: Some(gate) }))
+    }
+
+    async fn settle_in_dialog(
+        &self,
+        request: Request<SettleInDialogRequest>,
+    ) -> Reply<SettleInDialogResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let gate = self.store.get::<CanAct>(&caller, &request.gate_id.as_str().try_into()?).await?;
+        let answer = dialog::checked(&gate, &request)?;
+        let id = gate.into_id()?;
+        self.store.settle_in_dialog(&id, answer, request.acted).await?;
+        let gate = watch::applied(&self.store, &id, EFFECTS_WAIT).await?;
+        Ok(Response::new(SettleInDialogResponse { gate: Some(gate) }))
     }
 
     async fn hold_gate(&self, request: Request<HoldGateRequest>) -> Reply<HoldGateResponse> {
@@ -202,7 +219,7 @@ impl GateService for Gates {
     ) -> Reply<MarkAppliedResponse> {
         let (_, request) = Caller::of(request)?;
         let outcome = request.outcome.ok_or_else(|| Error::missing("outcome"))?;
-        self.store.mark_applied(&request.gate_id.try_into()?, outcome).await?;
+        self.store.mark_applied(&request.gate_id.try_into()?, outcome, request.answer).await?;
         Ok(Response::new(MarkAppliedResponse {}))
     }
 }

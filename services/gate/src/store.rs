@@ -1,5 +1,6 @@
 //! The gate service's tables, and the transitions from open to settled to applied.
 
+mod dialog;
 mod retention;
 mod write;
 
@@ -274,10 +275,17 @@ impl Store {
         Ok(settled)
     }
 
-    pub async fn mark_applied(&self, id: &GateId, outcome: Outcome) -> Result<()> {
+    /// Records the outcome of `answer`, unless the gate has been given another since.
+    pub async fn mark_applied(
+        &self,
+        id: &GateId,
+        outcome: Outcome,
+        answer: Option<Answer>,
+    ) -> Result<()> {
         let mut write = self.write().await?;
         let mut gate = require(&mut write.tx, id).await?;
         match gate.state() {
+            GateState::Settled if answer.is_some() && answer != gate.answer => Ok(()),
             GateState::Settled => {
                 gate.set_state(GateState::Applied);
                 gate.outcome = Some(outcome);

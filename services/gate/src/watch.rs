@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use tokio::time::Instant;
 use tonic::Status;
 
+use byleave_domain::prelude::*;
 use byleave_domain::{Caller, GateId, Permit, Result, limits::OFFERED_PROJECTS};
 use byleave_proto::v1::{Ask, Gate, GateState, WatchGatesResponse, WatchUnappliedResponse};
 
@@ -82,8 +83,8 @@ pub fn unapplied(store: Store, caller: Caller) -> Stream<WatchUnappliedResponse>
                 let page = store.list(&all, "settled", 0, &token).await?;
                 next_page = Some(page.next_token).filter(|token| !token.is_empty());
                 for gate in page.items {
-                    pending.insert(gate.id.clone());
-                    if !sent.contains(&gate.id) {
+                    pending.insert(gate.answer_key());
+                    if !sent.contains(&gate.answer_key()) {
                         let mut gate = store.with_details(caller.permit(gate)?).await?;
                         gate.ask = gate.ask.map(|ask| Ask { decision: ask.decision, ..Ask::default() });
                         gate.document.clear();

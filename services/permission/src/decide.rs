@@ -6,9 +6,9 @@ use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, Stamp, ids, time};
 use byleave_policy::{Action, Grants};
 use byleave_proto::v1::{
-    Actor, ActorKind, Ask, Decision, Enforcement, Gate, NeedFacts, OpenGateRequest, Verdict,
+    Actor, ActorKind, Ask, Decision, Dialog, Enforcement, Gate, NeedFacts, OpenGateRequest, Verdict,
 };
-use byleave_tool_call::{AsCallRef, RedactedCall};
+use byleave_tool_call::{AsCallRef, RedactedCall, Tool};
 
 use crate::{
     ask,
@@ -105,9 +105,13 @@ impl Permissions {
                 asking.route = AskRoute::Inbox;
             }
         }
+        // No host has a dialog for a connection, and its person is not the second one.
+        if needs_second_person || decision.tool == Tool::Network.name() {
+            asking.dialog = Dialog::Unspecified;
+        }
         // A host's own dialog shows nothing but the reason.
         if decision.verdict() == Verdict::Ask
-            && asking.route == AskRoute::HostDialog
+            && (asking.route == AskRoute::HostDialog || asking.dialog != Dialog::Unspecified)
             && place.safeguards.as_ref().is_some_and(|it| it.sandbox)
             && let Some(side) = decision.sandbox_side().filter(|_| !monitored)
         {
@@ -186,6 +190,7 @@ impl Permissions {
                 run_title: work.run_title,
                 project_name: work.project_name,
                 needs_second_person,
+                dialog: options.dialog.into(),
                 grant_limits: policy.grant_limits().map(wire::grant_limits),
                 ..ask::gate(ask, purpose, evaluation.grant_patterns(grants))
             }),

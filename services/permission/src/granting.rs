@@ -154,7 +154,7 @@ impl Permissions {
                 .await
                 .map(Some);
         }
-        match self.gate_if_open(&ask.gate_id).await? {
+        match self.find_gate(&ask.gate_id).await?.filter(|gate| gate.state() == GateState::Open) {
             Some(gate) => self.open_ask(gate).await,
             None => Ok(None),
         }
@@ -191,14 +191,12 @@ impl Permissions {
         Ok(())
     }
 
-    /// The gate with this id, if it is still open.
-    pub async fn gate_if_open(&self, gate_id: &str) -> Result<Option<Gate>> {
-        let gate =
-            match self.gate.gate().get_gate(GetGateRequest { gate_id: gate_id.to_owned() }).await {
-                Err(status) if status.code() == Code::NotFound => None,
-                found => found?.into_inner().gate,
-            };
-        Ok(gate.filter(|gate| gate.state() == GateState::Open))
+    /// The gate with this id, if there is one.
+    pub async fn find_gate(&self, gate_id: &str) -> Result<Option<Gate>> {
+        match self.gate.gate().get_gate(GetGateRequest { gate_id: gate_id.to_owned() }).await {
+            Err(status) if status.code() == Code::NotFound => Ok(None),
+            found => Ok(found?.into_inner().gate),
+        }
     }
 
     async fn open_ask(&self, gate: Gate) -> Result<Option<OpenAsk>> {

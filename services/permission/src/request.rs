@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use byleave_domain::{Caller, Error, Owner, Result, Stamp, ids, limits};
-use byleave_proto::v1::{Attendance, CheckRequest, DecideRequest, Facts, Place};
+use byleave_proto::v1::{Attendance, CheckRequest, DecideRequest, Dialog, Facts, Place};
 
 use crate::call::{self, LiveCall, Purpose, Submission};
 
@@ -42,6 +42,8 @@ pub struct WorkNames {
 pub struct AskOptions {
     /// Where they answer.
     pub route: AskRoute,
+    /// The host's dialog, in which an ask at a gate shows as well.
+    pub dialog: Dialog,
     /// How long they have, unless the policy gives less.
     pub timeout_seconds: Option<NonZeroU32>,
     /// How long the gate stays open with nobody waiting on it.
@@ -53,7 +55,7 @@ pub struct AskOptions {
 pub enum AskRoute {
     /// At a gate in the inbox.
     Inbox,
-    /// In the host's own dialog.
+    /// In the host's own dialog alone.
     HostDialog,
     /// Nowhere, as the run is headless.
     Nobody,
@@ -63,9 +65,10 @@ impl TryFrom<DecideRequest> for ToDecide {
     type Error = Error;
 
     fn try_from(request: DecideRequest) -> Result<Self> {
+        let dialog = request.dialog();
         let route = match request.attendance() {
             Attendance::Headless => AskRoute::Nobody,
-            _ if request.ask_in_host => AskRoute::HostDialog,
+            _ if request.ask_in_host && dialog == Dialog::Unspecified => AskRoute::HostDialog,
             _ => AskRoute::Inbox,
         };
         let call = request.call.ok_or_else(|| Error::missing("call"))?;
@@ -88,6 +91,7 @@ impl TryFrom<DecideRequest> for ToDecide {
             work: WorkNames { run_title: request.run_title, project_name: request.project_name },
             asking: AskOptions {
                 route,
+                dialog,
                 timeout_seconds: NonZeroU32::new(request.timeout_seconds),
                 lease_seconds: NonZeroU32::new(request.lease_seconds),
             },

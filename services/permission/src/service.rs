@@ -183,7 +183,10 @@ impl PermissionService for Permissions {
         request: Request<CheckPatternsRequest>,
     ) -> Reply<CheckPatternsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let gate = self.gate_if_open(&request.gate_id).await?;
+        let gate = self.find_gate(&request.gate_id).await?;
+        // What was allowed in a dialog can be remembered afterwards.
+        let gate = gate
+            .filter(|gate| gate.state() == GateState::Open || gate.dialog() != Dialog::Unspecified);
         if let Some(gate) = gate.and_then(|gate| caller.see(gate)) {
             self.check_edited(gate, &request.patterns).await?;
         }
@@ -192,8 +195,14 @@ impl PermissionService for Permissions {
 
     async fn resolve_ask(&self, request: Request<ResolveAskRequest>) -> Reply<ResolveAskResponse> {
         let (_, request) = Caller::of(request)?;
-        let decision = request.decision.ok_or_else(|| Error::missing("decision"))?;
+        let mut decision = request.decision.ok_or_else(|| Error::missing("decision"))?;
         self.decisions.resolve(&decision).await?;
+        if request.overrules {
+            self.decisions.overrule(&decision).await?;
+        }
+        if !request.remembered_by.is_empty() {
+            decision.decided_by = Some(Actor::person(&request.remembered_by));
+        }
         if let Some(remember) = request.remember.filter(|_| decision.verdict() == Verdict::Allow) {
             self.remember(&decision, remember, &request.offered).await?;
         }

@@ -1,8 +1,10 @@
 //! Claude Code.
 
+mod dialog;
 mod files;
 mod import;
 mod managed;
+mod questions;
 mod sandbox;
 mod settings;
 mod stream;
@@ -10,6 +12,7 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
+use byleave_proto::v1::{Call, Dialog, HostQuestion};
 use serde_json::{Value, json};
 
 use crate::{
@@ -47,11 +50,41 @@ impl Host for ClaudeCode {
     }
 
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
-        command_hooks::decode(payload, tools::translate)
+        let mut event = command_hooks::decode(payload, tools::translate)?;
+        if event.kind == EventKind::Other {
+            event.kind = dialog::decode(payload).unwrap_or(EventKind::Other);
+        }
+        Ok(event)
     }
 
     fn encode(&self, reply: &Reply) -> String {
         command_hooks::encode(reply)
+    }
+
+    fn call_ref(&self, payload: &[u8]) -> Option<CallRef> {
+        dialog::call_ref(payload)
+    }
+
+    /// For a subagent in the background the host shows no dialog until every hook has ended, and
+    /// nothing tells such a subagent from another.
+    fn dialog(&self, call: &Call) -> Dialog {
+        if call.lineage.is_empty() { Dialog::TellsLate } else { Dialog::Unspecified }
+    }
+
+    fn close_dialog(&self, payload: &[u8], choice: &Choice) -> String {
+        dialog::close(payload, choice)
+    }
+
+    fn questions(&self, payload: &[u8]) -> Vec<HostQuestion> {
+        dialog::questions(payload)
+    }
+
+    fn recorded_choice(
+        &self,
+        call_id: &str,
+        rows: &mut dyn Iterator<Item = Value>,
+    ) -> Option<Choice> {
+        dialog::recorded(call_id, rows)
     }
 
     fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
@@ -92,7 +125,12 @@ impl Host for ClaudeCode {
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
         let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
-        let wanted = hook.map(|hook| handlers(hook, &events)).unwrap_or_default();
+        let events = [&events[..], &dialog::EVENTS].concat();
+        let with_dialog = |hook: &HookCommand| {
+            let words = hook.words.iter().cloned().chain(["--dialog".to_owned()]).collect();
+            handlers(&HookCommand { words, ..*hook }, &events)
+        };
+        let wanted = hook.map(with_dialog).unwrap_or_default();
         let [settings, wrapper] = files else { return Ok(()) };
         settings.edit(|text| hook_settings::set(text, self.name(), &wanted))?;
         sandbox::install(settings, wrapper, hook)
@@ -125,6 +163,8 @@ impl Host for ClaudeCode {
         }
         // Should the hook stay silent, the host denies whatever it would have asked about.
         turn.option("--permission-mode", "dontAsk");
+        // Without this the host leaves out its tools for questions and plans, which the hook answers.
+        turn.option("--permission-prompt-tool", "stdio");
         match launch.resume {
             Some(Resume { id, transcript, switched: true, .. }) => {
                 turn.push(&["--resume", transcript.unwrap_or(id), "--allow-account-switch"]);
@@ -165,7 +205,7 @@ fn handlers<'a>(hook: &HookCommand, events: &[&'a str]) -> Vec<(&'a str, Value)>
             "type": "command", "command": command, "args": args, "timeout": hook.hung_seconds(),
             "onFailure": "block", "statusMessage": command_hooks::STATUS,
         }),
-        "Stop" => {
+        "Stop" | "PermissionRequest" => {
             json!({"type": "command", "command": command, "args": args, "timeout": hook.hung_seconds()})
         }
         _ => json!({"type": "command", "command": command, "args": args, "timeout": 20}),

@@ -22,6 +22,15 @@ pub use visibility::Visibility;
 /// The `kind` of a gate about a tool call.
 pub const ASK: &str = "ask";
 
+/// The `kind` of a gate about a question that a host's own tool asks.
+pub const HOST_QUESTION: &str = "host-question";
+
+/// The `kind` of a gate about a plan that a host's own tool presents.
+pub const HOST_PLAN: &str = "host-plan";
+
+/// The option of a [`HOST_QUESTION`] that stands for the answer's reason.
+pub const OTHER: &str = "other";
+
 /// The methods that byleave adds to the API's records.
 pub mod prelude {
     pub use crate::records::{

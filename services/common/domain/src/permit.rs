@@ -146,6 +146,16 @@ impl Right<Run> for CanAct {
     }
 }
 
+impl Right<Gate> for CanAct {
+    fn check(caller: &Caller, gate: &Gate) -> Result<()> {
+        let owner = gate.stamp.as_ref().map_or("", |stamp| &stamp.owner);
+        match caller.role == Role::Admin || caller.is(owner) {
+            true => Ok(()),
+            false => Err(Error::not_found(Gate::NAME, &gate.id)),
+        }
+    }
+}
+
 /// Whose a record is.
 pub enum Ownership<'a> {
     /// Every role may see it.

@@ -33,8 +33,12 @@ impl Write {
         // The deadline decides, not whether a sweep has run since.
         let expired = gate.expires_at.is_some() && time::micros(gate.expires_at) <= self.now;
         let answer = if expired { answer::without_pick(ActorKind::Expiry, "") } else { answer };
-        gate.answer = Some(Answer { at: Some(time::timestamp(self.now)), ..answer });
-        gate.auto_at = None;
+        self.record(gate, Answer { at: Some(time::timestamp(self.now)), ..answer }).await
+    }
+
+    /// Gives a gate this answer whatever its state, and leaves its effects to be carried out.
+    pub async fn record(&mut self, gate: &mut Gate, answer: Answer) -> Result<()> {
+        (gate.answer, gate.outcome, gate.auto_at) = (Some(answer), None, None);
         gate.set_state(GateState::Settled);
         self.tx.wake(topic::SETTLED);
         self.save(gate).await

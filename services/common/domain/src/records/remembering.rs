@@ -2,6 +2,8 @@
 
 use byleave_proto::v1::{Gate, GrantPattern, GrantScope, Remember};
 
+use super::dialogs::GateDialog;
+
 /// Methods on [`Remember`].
 #[easy_ext::ext(RememberGrants)]
 pub impl Remember {
@@ -20,8 +22,8 @@ pub impl Gate {
             && (scope == GrantScope::Run || (scope == GrantScope::Project && is_bound))
     }
 
-    /// A warning for each pattern that its answer widened until it names nothing, and for a
-    /// grant whose life was cut short.
+    /// A warning for each pattern that its answer widened until it names nothing, for a
+    /// grant whose life was cut short, and for a denial that may be too late.
     fn warnings(&self) -> Vec<String> {
         let remember = self.answer.iter().flat_map(|answer| &answer.remember);
         let is_sweeping = |edited: &&GrantPattern| {
@@ -44,6 +46,6 @@ pub impl Gate {
         let capped =
             capped.map(|_| format!("The managed policy ends a grant after {most} seconds."));
         let patterns = remember.flat_map(|remember| &remember.patterns);
-        patterns.filter(is_sweeping).map(warning).chain(capped).collect()
+        patterns.filter(is_sweeping).map(warning).chain(capped).chain(self.late_denial_warning()).collect()
     }
 }

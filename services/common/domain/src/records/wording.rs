@@ -23,7 +23,8 @@ pub impl Gate {
             [] => format!("none picked, answered by {by}"),
             options => format!("{}, answered by {by}", options.join(", ")),
         };
-        if answer.reason.is_empty() { how } else { format!("{how}: {}", answer.reason) }
+        let how = if answer.reason.is_empty() { how } else { format!("{how}: {}", answer.reason) };
+        [how].into_iter().chain(self.lost_answers()).collect::<Vec<_>>().join(". ")
     }
 }
 
