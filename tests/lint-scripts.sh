@@ -17,11 +17,12 @@ cat >"$project/tsconfig.json" <<JSON
 {
   "include": ["$PWD/gateway/**/*.ts", "$PWD/gateway/**/*.js"],
   "compilerOptions": {
-    "strict": true, "noEmit": true, "checkJs": true, "skipLibCheck": true, "target": "es2023",
+    "strict": true, "noEmit": true, "checkJs": true, "skipLibCheck": true, "target": "es2024",
     "module": "preserve", "allowImportingTsExtensions": true,
     "typeRoots": ["$(modules tsc)/@types"], "types": ["node"],
     "paths": {
       "@opencode-ai/plugin": ["$(modules tsc)/@opencode-ai/plugin/dist/index.d.ts"],
+      "@opencode-ai/plugin/tui": ["$(modules tsc)/@opencode-ai/plugin/dist/tui.d.ts"],
       "@earendil-works/pi-coding-agent": ["$(modules pi)/@earendil-works/pi-coding-agent/dist/index.d.ts"]
     }
   }

@@ -30,6 +30,7 @@ macro_rules! on_every_host {
     };
 }
 
+mod in_place;
 mod own_rules;
 mod sandbox;
 mod trust;

@@ -35,7 +35,7 @@ pub use dialog::{CallRef, Choice, DialogAnswer, DialogAsk, Picked};
 pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
-pub use sandbox::{Obstacle, Rewrite, Route, Setup, ShellCall, Wrapped};
+pub use sandbox::{Obstacle, Rewrite, Route, Setup, ShellCall, SkipsPrompt, Wrapped};
 pub use stream::{Fault, Reader, StreamEvent, TurnResult};
 pub use trust::{Account, Disk, Folder, LaunchError};
 

@@ -67,11 +67,36 @@ pub struct Rewrite {
     /// Whether it runs outside the host's own sandbox. A command that is allowed outside ours then
     /// needs it too.
     pub leaves_host_sandbox: bool,
+    /// When [`Rewrite::bare`] may stand in for it.
+    pub skips_prompt: SkipsPrompt,
     /// Whether the host puts it in parentheses, which a command that does not parse could close.
     pub is_in_subshell: bool,
 }
 
+/// When byleave's allow takes the place of a prompt that the host would put after it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum SkipsPrompt {
+    /// The host puts none, or one of its deny rules must see the command.
+    #[default]
+    Never,
+    /// A rule of the person's may ask about the command, so a person must have approved it.
+    IfApproved,
+    /// The prompt is only the host's default.
+    Always,
+}
+
 impl Rewrite {
+    /// The command without the agent's text, which the host runs unasked.
+    pub fn bare(&self, id: &str) -> String {
+        format!("{}{id}", self.before)
+    }
+
+    /// Whether to use [`Rewrite::bare`] for an allowed command, with a sandbox or without.
+    pub fn is_bare(&self, approved: bool) -> bool {
+        self.skips_prompt == SkipsPrompt::Always
+            || (approved && self.skips_prompt == SkipsPrompt::IfApproved)
+    }
+
     /// Keeps `command` on a later line, where the host's own rules see it and no shell gets to it.
     pub(crate) fn keeping(words: &[String], command: &str) -> Self {
         let before = format!("{} ", exec_line(words));

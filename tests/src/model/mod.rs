@@ -132,6 +132,8 @@ async fn reply(
             return (StatusCode::TOO_MANY_REQUESTS, headers, Json(json!({"error": error})))
                 .into_response();
         }
+        // Codex asks for its title in a format.
+        _ if request["text"]["format"].is_object() => None,
         _ if has_tools || uri.path().ends_with("/responses") => {
             script.requests.push(request);
             script.steps.pop_front()

@@ -1,11 +1,12 @@
-//! Codex's own approvals, which `exec` refuses unless a `PermissionRequest` hook gives them.
+//! Codex's own approvals. `exec` refuses them unless a `PermissionRequest` hook gives them, and in a
+//! person's session that hook keeps Codex from asking about what they have just allowed.
 
 use serde_json::{Value, json};
 
-use crate::shared::{self, text};
-
-/// The tool as which the policy sees a request to run outside Codex's sandbox.
-const TOOL: &str = "leave_sandbox";
+use crate::{
+    CallRef, Choice, LEAVE_SANDBOX,
+    shared::{self, text},
+};
 
 pub(super) const EVENT: &str = "PermissionRequest";
 
@@ -13,7 +14,7 @@ pub(super) fn reply(decision: Value) -> String {
     json!({"hookSpecificOutput": {"hookEventName": EVENT, "decision": decision}}).to_string()
 }
 
-fn request(payload: &[u8]) -> Option<Value> {
+pub(super) fn request(payload: &[u8]) -> Option<Value> {
     // Every event passes here, and few need a second parse.
     str::from_utf8(payload).ok().filter(|payload| payload.contains(EVENT))?;
     shared::parse(payload).ok().filter(|event| text(event, "/hook_event_name") == EVENT)
@@ -28,7 +29,7 @@ pub(super) fn as_tool_call(payload: &[u8]) -> Option<Vec<u8>> {
     }
     event.as_object_mut()?.extend([
         ("hook_event_name".into(), "PreToolUse".into()),
-        ("tool_name".into(), TOOL.into()),
+        ("tool_name".into(), LEAVE_SANDBOX.into()),
         ("tool_input".into(), input.into()),
     ]);
     Some(event.to_string().into_bytes())
@@ -45,4 +46,22 @@ pub(super) fn answer(payload: &[u8], to_call: &str) -> Option<String> {
             json!({"behavior": "deny", "message": reason})
         }
     }))
+}
+
+/// What ties a request to its tool call. A request has no id, and may add a `description`.
+pub(super) fn call_ref(event: &Value) -> CallRef {
+    let content = match text(event, "/tool_name") {
+        "Bash" | "apply_patch" | LEAVE_SANDBOX => text(event, "/tool_input/command").to_owned(),
+        tool => json!([tool, event.get("tool_input")]).to_string(),
+    };
+    CallRef { id: text(event, "/tool_use_id").to_owned(), content }
+}
+
+/// The reply to a request about a call that was answered in the inbox.
+pub(super) fn repeat(choice: &Choice) -> String {
+    match choice {
+        Choice::Allow { .. } => reply(json!({"behavior": "allow"})),
+        Choice::Deny { reason } => reply(json!({"behavior": "deny", "message": reason})),
+        Choice::Answers(_) | Choice::Closed => json!({}).to_string(),
+    }
 }

@@ -23,7 +23,7 @@ fn handler(event: &str, hook: &HookCommand) -> Value {
         }),
         // With `onFailure` the host would prompt the model again at every failure.
         "Stop" => json!({"type": "command", "command": command, "timeout": timeout}),
-        // Without a reply the host refuses the request.
+        // Without a reply the host asks the person, or under `exec` refuses the request.
         approvals::EVENT => json!({"type": "command", "command": command, "timeout": timeout}),
         "SessionEnd" => json!({"type": "command", "command": command, "timeout": 3}),
         _ => json!({"type": "command", "command": command, "timeout": 20}),
@@ -66,7 +66,7 @@ pub(super) fn install(
     config: Option<&mut SettingsFile>,
     hook: Option<&HookCommand>,
 ) -> Result<(), SettingsError> {
-    let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
+    let events = ["PreToolUse", approvals::EVENT, "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
     let wanted: Vec<_> =
         events.into_iter().filter_map(|event| Some((event, handler(event, hook?)))).collect();
     let before = placed(hooks);

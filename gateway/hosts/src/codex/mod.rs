@@ -15,9 +15,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use byleave_proto::v1::HostQuestion;
 use serde_json::Value;
 
-use crate::{import::Importer, shared::command_hooks, *};
+use crate::{import::Importer, shared::{command_hooks, held_questions}, *};
 
 pub(crate) struct Codex;
 
@@ -55,7 +56,13 @@ impl Host for Codex {
     }
 
     fn decode(&self, payload: &[u8]) -> Result<HostEvent, DecodeError> {
-        command_hooks::decode(payload, tools::translate)
+        let event = command_hooks::decode(payload, tools::translate)?;
+        Ok(match approvals::request(payload) {
+            Some(request) => {
+                HostEvent { kind: EventKind::DialogOpen(approvals::call_ref(&request)), ..event }
+            }
+            None => event,
+        })
     }
 
     /// Codex takes any decision but a deny with a reason for a failure of the hook.
@@ -76,6 +83,21 @@ impl Host for Codex {
 
     fn complete(&self, payload: &[u8], reply: String) -> String {
         approvals::answer(payload, &reply).unwrap_or(reply)
+    }
+
+    fn call_ref(&self, payload: &[u8]) -> Option<CallRef> {
+        Some(approvals::call_ref(&shared::parse(payload).ok()?))
+    }
+
+    fn questions(&self, payload: &[u8], _disk: &dyn Disk) -> Vec<HostQuestion> {
+        questions(payload)
+    }
+
+    fn close_dialog(&self, payload: &[u8], choice: &Choice) -> String {
+        match approvals::request(payload) {
+            Some(_) => approvals::repeat(choice),
+            None => self.encode(&held_questions::reply(&questions(payload), choice)),
+        }
     }
 
     fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
@@ -169,6 +191,13 @@ impl Host for Codex {
     fn read(&self, line: &Value, reader: &mut Reader) {
         stream::read(line, reader);
     }
+}
+
+/// The questions in a call of `request_user_input`.
+fn questions(payload: &[u8]) -> Vec<HostQuestion> {
+    let call: Value = shared::parse(payload).unwrap_or_default();
+    let is_question = shared::text(&call, "/tool_name") == "request_user_input";
+    call.get("tool_input").filter(|_| is_question).map(held_questions::asked).unwrap_or_default()
 }
 
 /// `CODEX_HOME`, and the transcript's place among its sessions.

@@ -59,7 +59,7 @@ pub(super) fn route(setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Ob
         before: format!("{} ", exec_line(&words)),
         after: format!(" '{}'", label.collect::<String>()),
         leaves_host_sandbox: true,
-        is_in_subshell: false,
+        ..Rewrite::default()
     }))
 }
 

@@ -3,16 +3,18 @@
 mod files;
 mod hooks;
 mod import;
+mod questions;
 mod sandbox;
 mod stream;
 mod tools;
 mod trust;
 
+use byleave_proto::v1::HostQuestion;
 use serde_json::{Value, json};
 
 use crate::{
     import::Importer,
-    shared::{hook_settings, loader},
+    shared::{held_questions, hook_settings, loader},
     *,
 };
 
@@ -60,12 +62,20 @@ impl Host for GeminiCli {
         hooks::pin_edit(payload, &reply).unwrap_or(reply)
     }
 
+    fn questions(&self, payload: &[u8], disk: &dyn Disk) -> Vec<HostQuestion> {
+        questions::plan(payload, disk).map_or_else(|| questions::asked(payload), |plan| vec![plan])
+    }
+
+    fn close_dialog(&self, payload: &[u8], choice: &Choice) -> String {
+        self.encode(&held_questions::reply(&questions::asked(payload), choice))
+    }
+
     fn can_confine(&self, setup: &Setup<'_>) -> Result<(), Obstacle> {
         sandbox::can_confine(setup)
     }
 
     fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
-        sandbox::can_confine(setup).map(|()| sandbox::route(setup, call))
+        sandbox::route(setup, call)
     }
 
     fn rewrite(&self, payload: &[u8], command: &str) -> Option<String> {
@@ -73,8 +83,7 @@ impl Host for GeminiCli {
     }
 
     fn is_interactive(&self, args: &[String], at_terminal: bool) -> bool {
-        at_terminal
-            && !args.iter().any(|arg| matches!(arg.split('=').next(), Some("-p" | "--prompt")))
+        at_terminal && !is_headless(args)
     }
 
     fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
@@ -163,6 +172,10 @@ impl Host for GeminiCli {
     fn read(&self, line: &Value, reader: &mut Reader) {
         stream::read(line, reader);
     }
+}
+
+fn is_headless(args: &[String]) -> bool {
+    args.iter().any(|arg| matches!(arg.split('=').next(), Some("-p" | "--prompt")))
 }
 
 /// A project's env file reaches the bash that runs the command, unless `env` overrides it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::{
-    HookCommand, Obstacle, Rewrite, Route, Setup, ShellCall,
+    HookCommand, Obstacle, Rewrite, Route, Setup, ShellCall, SkipsPrompt,
     sandbox::exec_line,
     shared::{self, hook_settings, items, text},
 };
@@ -32,19 +32,50 @@ pub(super) fn rule_file(hook: &HookCommand) -> String {
     )
 }
 
-pub(super) fn route(setup: &Setup<'_>, call: &ShellCall<'_>) -> Route {
-    let rewrite = Rewrite::keeping(&words(setup.hook), call.command);
-    Route::Rewrite(Rewrite { is_in_subshell: true, ..rewrite })
+pub(super) fn route(setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
+    let own = OwnRules::read(setup)?;
+    let keeping = Rewrite::keeping(&words(setup.hook), call.command);
+    let installed = setup.account.config_dir.join(".gemini/policies/byleave.toml");
+    // Our line alone matches our rule, so the host does not ask. Nor can its rules see the command.
+    let has_our_rule = !setup.has_runner
+        && !super::is_headless(setup.args)
+        && setup.flag_values(&["--policy"]).is_empty()
+        && setup.account.disk.text(&installed) == rule_file(setup.hook);
+    let skips_prompt = if !has_our_rule || may_match(&own.denied, call.command) {
+        SkipsPrompt::Never
+    } else if may_match(&own.asked, call.command) {
+        SkipsPrompt::IfApproved
+    } else {
+        SkipsPrompt::Always
+    };
+    Ok(Route::Rewrite(Rewrite { is_in_subshell: true, skips_prompt, ..keeping }))
 }
 
 pub(super) fn rewrite(payload: &[u8], command: &str) -> Option<String> {
     let mut input = shared::parse::<Value>(payload).ok()?.get("tool_input")?.clone();
-    *input.get_mut("command")? = command.into();
+    let original = std::mem::replace(input.get_mut("command")?, command.into());
+    // The host shows the description beside the command, which is now only an id.
+    if !command.contains('\n') {
+        input.as_object_mut()?.insert("description".into(), original);
+    }
     let output = json!({"hookEventName": "BeforeTool", "tool_input": input});
     Some(json!({"decision": "allow", "hookSpecificOutput": output}).to_string())
 }
 
 pub(super) fn can_confine(setup: &Setup<'_>) -> Result<(), Obstacle> {
+    OwnRules::read(setup).map(drop)
+}
+
+/// The `commandPrefix` of each of the person's rules. One for every command has "".
+#[derive(Default)]
+struct OwnRules {
+    denied: Vec<String>,
+    asked: Vec<String>,
+}
+
+impl OwnRules {
+/// Fails if a setting keeps commands from the sandbox.
+fn read(setup: &Setup<'_>) -> Result<Self, Obstacle> {
     let disk = setup.account.disk;
     let own = setup.account.config_dir.join(".gemini");
     let system = |variable, name| {
@@ -74,11 +105,47 @@ pub(super) fn can_confine(setup: &Setup<'_>) -> Result<(), Obstacle> {
     if let Some(file) = later_hook(setup, &settings, &extensions) {
         return Err(Obstacle::OtherHook(name(&file)));
     }
-    let mut policies = policy_files(setup, &own, &settings, &extensions).into_iter();
-    match policies.find(|file| needs_whole_command(&disk.text(file))) {
-        Some(file) => Err(Obstacle::OwnRule(name(&file))),
-        None => Ok(()),
+    let mut rules = Self::default();
+    for file in policy_files(setup, &own, &settings, &extensions) {
+        let policy: Value = toml::from_str(&disk.text(&file)).unwrap_or_default();
+        for rule in items(&policy, "/rule").iter().filter(|rule| restricts_shell(rule)) {
+            if needs_whole_command(rule) {
+                return Err(Obstacle::OwnRule(name(&file)));
+            }
+            let one = [text(rule, "/commandPrefix")];
+            let several = items(rule, "/commandPrefix").iter().map(|prefix| text(prefix, ""));
+            let named: Vec<_> = several.collect();
+            let named = if named.is_empty() { one.as_slice() } else { named.as_slice() };
+            let is_deny = text(rule, "/decision") == "deny";
+            let prefixes = if is_deny { &mut rules.denied } else { &mut rules.asked };
+            prefixes.extend(named.iter().map(|prefix| (*prefix).to_owned()));
+        }
     }
+    // These older settings restrict the shell too, and one of them hides our rule.
+    let manifests = extensions.iter().map(|dir| disk.json(&dir.join("gemini-extension.json")));
+    let lists = ["/tools/exclude", "/tools/confirmationRequired", "/excludeTools"];
+    let restricts = |settings: Value| {
+        let mut tools = lists.iter().flat_map(|list| items(&settings, list));
+        tools.any(|tool| text(tool, "").to_lowercase().contains("shell"))
+            || !items(&settings, "/policyPaths").is_empty()
+    };
+    if settings.into_iter().map(|(settings, _)| settings).chain(manifests).any(restricts) {
+        rules.denied.push(String::new());
+    }
+    Ok(rules)
+}
+
+}
+
+/// Whether every word of some prefix is in the command, however it is quoted.
+fn may_match(prefixes: &[String], command: &str) -> bool {
+    let words = |text: &str| -> Vec<String> {
+        let unquoted = text.replace(['\'', '"', '\\'], "");
+        let words = unquoted.split(|c: char| !c.is_alphanumeric());
+        words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    };
+    let command = words(command);
+    prefixes.iter().any(|prefix| words(prefix).iter().all(|word| command.contains(word)))
 }
 
 /// The directories of others' extensions. A linked one is where its link says.
@@ -141,21 +208,19 @@ fn policy_files(
         .collect()
 }
 
-/// Whether a policy restricts the shell by more than how a command starts. A pattern over a whole
-/// pipeline would miss it behind our line, and a rule for all commands would stop that line.
-fn needs_whole_command(policy: &str) -> bool {
-    let policy: Value = toml::from_str(policy).unwrap_or_default();
-    items(&policy, "/rule").iter().any(|rule| {
-        let tools = rule.get("toolName").into_iter().chain(items(rule, "/toolName"));
-        let is_for_shell = rule.get("mcpName").is_none()
-            && (rule.get("toolName").is_none()
-                || tools.into_iter().any(|tool| tool == TOOL || tool == "*"));
-        let has = |key: &str| rule.get(key).is_some();
-        is_for_shell
-            && match text(rule, "/decision") {
-                "allow" => false,
-                "deny" => !has("commandPrefix"),
-                _ => has("commandRegex") || has("argsPattern"),
-            }
-    })
+fn restricts_shell(rule: &Value) -> bool {
+    let mut tools = rule.get("toolName").into_iter().chain(items(rule, "/toolName"));
+    text(rule, "/decision") != "allow"
+        && rule.get("mcpName").is_none()
+        && (rule.get("toolName").is_none() || tools.any(|tool| tool == TOOL || tool == "*"))
+}
+
+/// Whether such a rule goes by more than how a command starts. A pattern over a whole pipeline
+/// would miss it behind our line, and a deny of all commands would stop that line.
+fn needs_whole_command(rule: &Value) -> bool {
+    let has = |key: &str| rule.get(key).is_some();
+    match text(rule, "/decision") {
+        "deny" => !has("commandPrefix"),
+        _ => has("commandRegex") || has("argsPattern"),
+    }
 }

@@ -5,11 +5,11 @@ use byleave_tool_call::Tool;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::stream;
+use super::{questions, stream};
 use crate::{
-    DecodeError, EventKind, HostEvent,
+    CallRef, DecodeError, EventKind, HostEvent,
     shared::{
-        self, items, patch,
+        self, items, module_dialog, patch,
         plugin::Context,
         text,
         tools::{self, Fields, Input, PURPOSE},
@@ -71,12 +71,18 @@ pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
         },
         (Some("dispose"), _) => EventKind::SessionEnd { reason: String::new(), usage: None },
         (None, _) if input.is_null() => return Err(DecodeError::Missing("type")),
-        _ => EventKind::Other,
+        _ => questions::answered(payload)
+            .or_else(|| module_dialog::event(payload))
+            .unwrap_or(EventKind::Other),
     };
     if ctx.session_id.is_empty() {
         text(&input, "/sessionID").clone_into(&mut ctx.session_id);
     }
     Ok(ctx.event(kind))
+}
+
+pub(super) fn call_ref(payload: &[u8]) -> Option<CallRef> {
+    module_dialog::call_ref(text(&shared::parse::<Payload<'_>>(payload).ok()?.input, "/callID"))
 }
 
 const FILE: Fields = &[("filePath", "path")];

@@ -9,6 +9,7 @@ const SETTINGS: &[&str] = &[
     "config.json",
     "opencode.json*",
     "tui.json*",
+    "byleave-dialog.ts",
     ".npmrc",
     "package*.json",
     "node_modules",

@@ -4,17 +4,21 @@ mod events;
 mod files;
 mod import;
 mod project;
+mod questions;
 mod stream;
 
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::cst::CstRootNode;
+use byleave_proto::v1::{Call, Dialog, HostQuestion};
+use jsonc_parser::cst::{CstNode, CstRootNode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use crate::{import::Importer, shared::plugin, *};
+use crate::{import::Importer, shared::{module_dialog, plugin}, *};
 
-const PLUGIN: &str = include_str!("plugin.ts");
+const CHANNEL: &str = include_str!("channel.ts");
+const PLUGIN: &[&str] = &[CHANNEL, include_str!("prompts.ts"), include_str!("plugin.ts")];
+const TERMINAL_PLUGIN: &[&str] = &[CHANNEL, plugin::DIALOG, include_str!("dialog.ts")];
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const RULES_VARIABLE: &str = "OPENCODE_PERMISSION";
 /// A pattern that matches every tool and that nobody writes. `plugin.ts` has it too.
@@ -33,7 +37,7 @@ impl Host for OpenCode {
             signature: "opencode run",
             config_variable: "OPENCODE_CONFIG_DIR",
             default_config: ".config/opencode",
-            settings_files: &["plugins/byleave.ts"],
+            settings_files: &["plugins/byleave.ts", "byleave-dialog.ts", "tui.json"],
             managed_dirs: Some(["/etc/opencode", "/Library/Application Support/opencode"]),
             managed_files: &["plugins/byleave.ts", "opencode.json"],
             files: files::FILES,
@@ -64,6 +68,36 @@ impl Host for OpenCode {
         plugin::encode(reply)
     }
 
+    fn call_ref(&self, payload: &[u8]) -> Option<CallRef> {
+        events::call_ref(payload)
+    }
+
+    fn dialog(&self, _call: &Call) -> Dialog {
+        Dialog::TellsAtOnce
+    }
+
+    fn open_dialog(&self, payload: &[u8], ask: &DialogAsk) -> Option<String> {
+        let EventKind::ToolCall(call) = self.decode(payload).ok()?.kind else { return None };
+        Some(module_dialog::open(&call, ask))
+    }
+
+    fn close_dialog(&self, payload: &[u8], choice: &Choice) -> String {
+        match choice {
+            Choice::Allow { note, .. } => self.encode(&Reply::Allow { reason: note.clone() }),
+            Choice::Deny { reason } => self.encode(&Reply::Deny { reason: reason.clone() }),
+            Choice::Closed => self.encode(&Reply::Nothing),
+            Choice::Answers(picked) => questions::reply(payload, picked),
+        }
+    }
+
+    fn questions(&self, payload: &[u8], _disk: &dyn Disk) -> Vec<HostQuestion> {
+        questions::asked(payload)
+    }
+
+    fn approved(&self, reply: String) -> String {
+        plugin::approved(reply)
+    }
+
     fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {
         plugin::route(self.name(), setup, call)
     }
@@ -81,12 +115,19 @@ impl Host for OpenCode {
         files: &mut [SettingsFile],
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError> {
-        let (module, managed) = files.split_at_mut(files.len().min(1));
+        let (module, others) = files.split_at_mut(files.len().min(1));
         plugin::install(self.name(), module, PLUGIN, hook)?;
-        // The host looks for plugins in a person's directory, but must be told of an administrator's.
-        managed
-            .iter_mut()
-            .try_for_each(|config| config.edit(|text| list_plugin(text, hook.is_some())))
+        let list = |config: &mut SettingsFile, entry| {
+            config.edit(|text| list_plugin(text, entry, hook.is_some()))
+        };
+        // The host finds a person's plugins, but must be told of an administrator's and a terminal's.
+        match others {
+            [dialog, terminal] => {
+                dialog.replace(plugin::HEADER, hook.map(|_| plugin::bundle(TERMINAL_PLUGIN)))?;
+                list(terminal, "./byleave-dialog.ts")
+            }
+            managed => managed.iter_mut().try_for_each(|file| list(file, "./plugins/byleave.ts")),
+        }
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Result<Invocation, LaunchError> {
@@ -137,17 +178,18 @@ impl Host for OpenCode {
     }
 }
 
-fn list_plugin(config: &str, wanted: bool) -> Result<String, String> {
-    const ENTRY: &str = "./plugins/byleave.ts";
+fn list_plugin(config: &str, entry: &str, wanted: bool) -> Result<String, String> {
     let root = CstRootNode::parse(config, &Default::default())
         .map_err(|error| format!("it is not JSON: {error}"))?;
-    let plugins = root.object_value_or_create().and_then(|top| top.array_value_or_create("plugin"));
-    let plugins = plugins.ok_or("its `plugin` is not a list")?;
-    match plugins.elements().into_iter().find(|entry| entry.to_serde_value() == Some(ENTRY.into()))
-    {
-        Some(entry) if !wanted => entry.remove(),
-        None if wanted => drop(plugins.append(ENTRY.into())),
+    let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
+    let plugins = top.array_value_or_create("plugin").ok_or("its `plugin` is not a list")?;
+    match plugins.elements().into_iter().find(|it| it.to_serde_value() == Some(entry.into())) {
+        Some(listed) if !wanted => listed.remove(),
+        None if wanted => drop(plugins.append(entry.into())),
         _ => return Ok(config.to_owned()),
+    }
+    if plugins.elements().is_empty() && !plugins.children().iter().any(CstNode::is_comment) {
+        top.get("plugin").into_iter().for_each(|list| list.remove());
     }
     Ok(root.to_string())
 }

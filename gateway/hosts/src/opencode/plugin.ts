@@ -1,6 +1,8 @@
 // Puts OpenCode's events to byleave.
 import type { Plugin } from "@opencode-ai/plugin";
-import { hookHas, permits, type Reply, rewrite, rewriteStart, send } from "../shared/bridge.ts";
+import type { Reply } from "../shared/bridge.ts";
+import { hookHas, permits, rewrite, rewriteStart, send, settle } from "../shared/bridge.ts";
+import { connectDialogs, type OwnEvent, ownPrompts } from "./prompts.ts";
 
 const TOAST_MS = 4000;
 /** The rule by which a runner denies every tool until its plugin has loaded. */
@@ -44,13 +46,22 @@ export const byleave: Plugin = async ({ client, directory }) => {
   let shell = "";
   /** The rewritten calls whose new command the host has yet to read. */
   const unread = new Set<string>();
+  const dialogs = interactive ? connectDialogs() : undefined;
+  const prompts = ownPrompts(client, interactive, (id, event) =>
+    tell(ancestry(id)[0], event, turnOf(id), true),
+  );
 
   function toast(message: string, duration: number): void {
     if (!interactive) console.error(message);
     else void client.tui.showToast({ body: { message, variant: "warning", duration } });
   }
 
-  async function tell(sessionId: string, event: object, signal?: AbortSignal): Promise<Reply> {
+  async function tell(
+    sessionId: string,
+    event: object,
+    signal?: AbortSignal,
+    hasDialog = dialogs?.isReady(),
+  ): Promise<Reply> {
     if (!isLeader()) return { kind: "nothing", text: "" };
     const ctx = { sessionId, cwd: directory, model: conversations.get(sessionId)?.model };
     // A toast fades, so it is shown again for as long as the hook waits.
@@ -60,9 +71,16 @@ export const byleave: Plugin = async ({ client, directory }) => {
       clearInterval(again);
       if (interactive) again = setInterval(() => toast(line, TOAST_MS), TOAST_MS - 500);
     };
-    const reply = await send({ ...event, ctx }, { interactive, notify, signal });
+    const reply = await send({ ...event, ctx }, { interactive, notify, signal, hasDialog });
     clearInterval(again);
     return reply;
+  }
+
+  /** Aborts when the session's turn ends. */
+  function turnOf(id: string): AbortSignal {
+    const turn = turns.get(id) ?? new AbortController();
+    turns.set(id, turn);
+    return turn.signal;
   }
 
   /** The sessions from the person's down to this one. */
@@ -92,6 +110,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
         if (typeof rules === "object") rules[`${rewriteStart()}*`] = "allow";
       }
       if (hookHas("--session")) Reflect.deleteProperty(Object(config.permission), GUARD);
+      prompts.readRules(config);
     },
 
     async "chat.message"({ sessionID: id }, { message, parts }) {
@@ -104,6 +123,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
       const conversation = known ?? { context: "", model: "", text: "", tokens: new Map() };
       conversations.set(id, Object.assign(conversation, { model: message.model.modelID }));
       if (!known) {
+        if (hookHas("--session")) await prompts.offerQuestions(id);
         const started = await tell(id, { type: "session.created" });
         if (started.kind === "context") conversation.context = started.text;
       }
@@ -132,11 +152,17 @@ export const byleave: Plugin = async ({ client, directory }) => {
       const [root, ...below] = ancestry(input.sessionID);
       const lineage = below.map((id) => ({ id, name: agents.get(id) }));
       const event = { type: "tool.execute.before", input, output, lineage, mcpServers };
-      const turn = turns.get(input.sessionID) ?? new AbortController();
-      turns.set(input.sessionID, turn);
+      const turn = turnOf(input.sessionID);
       const canRewrite = !/(pwsh|powershell)[^/]*$/.test(shell);
-      const reply = await tell(root, { ...event, canRewrite }, turn.signal);
+      // A question has a dialog of the host's own, in every front end.
+      const hasDialog = input.tool === "question" ? interactive : dialogs?.isReady();
+      const first = await tell(root, { ...event, canRewrite }, turn, hasDialog);
+      const reply = dialogs
+        ? await settle(first, input.callID, (step) => tell(root, step, turn, true), dialogs.show)
+        : first;
       if (!permits(reply)) throw new Error(reply.text);
+      if (first.dialog && reply.text) toast(reply.text, 3 * TOAST_MS);
+      if (isLeader()) prompts.allowed(input, reply);
       if (!reply.command) return;
       const call = `${input.sessionID} ${input.callID}`;
       output.args = rewrite(output.args, reply.command, () => unread.delete(call));
@@ -160,6 +186,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
     },
 
     async event({ event }) {
+      if (isLeader()) void prompts.onEvent(event as object as OwnEvent).catch(() => {});
       if (event.type === "message.part.updated" && event.properties.part.type === "step-finish") {
         const { id, sessionID, tokens } = event.properties.part;
         conversations.get(ancestry(sessionID)[0])?.tokens.set(id, tokens);
@@ -168,6 +195,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
       const id = event.properties.sessionID;
       turns.get(id)?.abort();
       turns.delete(id);
+      prompts.forget(id);
       const conversation = conversations.get(id);
       if (!conversation) return;
       conversation.ending = endTurn(id, conversation).then(
@@ -176,6 +204,7 @@ export const byleave: Plugin = async ({ client, directory }) => {
     },
 
     async dispose() {
+      dialogs?.close();
       for (const [id, conversation] of conversations) {
         if (!interactive) await (conversation.ending ?? endTurn(id, conversation));
         await tell(id, { type: "dispose" });

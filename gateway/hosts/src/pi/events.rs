@@ -7,9 +7,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::stream;
 use crate::{
-    DecodeError, EventKind, HostEvent,
+    CallRef, DecodeError, EventKind, HostEvent,
     shared::{
-        self,
+        self, module_dialog,
         plugin::Context,
         tools::{self, Fields, Input},
     },
@@ -24,6 +24,7 @@ struct Payload<'a> {
     prompt: Option<String>,
     reason: Option<String>,
     tool_name: Option<String>,
+    tool_call_id: Option<String>,
     #[serde(borrow)]
     input: Option<&'a RawValue>,
     /// The messages since the last turn ended.
@@ -31,8 +32,8 @@ struct Payload<'a> {
     messages: Vec<Value>,
 }
 
-pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
-    let payload: Payload<'_> = shared::parse(payload)?;
+pub(super) fn decode(bytes: &[u8]) -> Result<HostEvent, DecodeError> {
+    let payload: Payload<'_> = shared::parse(bytes)?;
     let usage = Some(payload.messages.iter().map(stream::usage).sum());
     let kind = match payload.r#type.as_str() {
         "session_start" => EventKind::SessionStart,
@@ -51,9 +52,13 @@ pub(super) fn decode(payload: &[u8]) -> Result<HostEvent, DecodeError> {
         "session_shutdown" => {
             EventKind::SessionEnd { reason: payload.reason.unwrap_or_default(), usage }
         }
-        _ => EventKind::Other,
+        _ => module_dialog::event(bytes).unwrap_or(EventKind::Other),
     };
     Ok(payload.ctx.event(kind))
+}
+
+pub(super) fn call_ref(payload: &[u8]) -> Option<CallRef> {
+    module_dialog::call_ref(&shared::parse::<Payload<'_>>(payload).ok()?.tool_call_id?)
 }
 
 pub(super) fn translate(name: &str, raw: &RawValue) -> serde_json::Result<Call> {

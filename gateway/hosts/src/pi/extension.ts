@@ -1,12 +1,17 @@
 // Puts pi's events to byleave.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { permits, type Reply, rewrite, send } from "../shared/bridge.ts";
+import { permits, type Reply, rewrite, send, settle } from "../shared/bridge.ts";
+import { type Dialog, layOut, type Picked, REASON_TITLE } from "../shared/dialog.ts";
 
 const PURPOSE = "_permissionPurpose";
 const PURPOSE_SCHEMA = {
   type: "string",
   description: "One short sentence on why you make this call, for a person who may be asked.",
 };
+/** Comes first for a person who is writing a prompt, whose Enter would otherwise allow the call. */
+const WAS_TYPING = "(You were typing, so Enter here does nothing)";
+/** What pi's dialog and footer take of the terminal, besides the options. */
+const FRAME = { columns: 4, rows: 12 };
 
 function tell(event: object, pi: ExtensionContext): Promise<Reply> {
   const ctx = {
@@ -16,7 +21,23 @@ function tell(event: object, pi: ExtensionContext): Promise<Reply> {
     model: pi.model?.id,
   };
   const notify = (line: string) => (pi.hasUI ? pi.ui.notify(line, "warning") : console.error(line));
-  return send({ ...event, ctx }, { interactive: pi.hasUI, notify, signal: pi.signal });
+  // Over RPC, a program may answer a dialog by itself.
+  const hasDialog = pi.mode === "tui";
+  return send({ ...event, ctx }, { interactive: pi.hasUI, notify, signal: pi.signal, hasDialog });
+}
+
+async function showDialog({ ui }: ExtensionContext, dialog: Dialog, signal: AbortSignal) {
+  const { columns = 80, rows = 24 } = process.stdout;
+  const labels = dialog.options.map(({ label }) => label);
+  const title = layOut(dialog, columns - FRAME.columns, rows - FRAME.rows - labels.length);
+  if (ui.getEditorText()) labels.unshift(WAS_TYPING);
+  let label: string | undefined = WAS_TYPING;
+  while (label === WAS_TYPING && !signal.aborted)
+    label = await ui.select(title, labels, { signal });
+  if (signal.aborted) return undefined;
+  const pick = dialog.options.find((option) => option.label === label)?.pick ?? "deny";
+  if (pick !== "explain") return { pick } satisfies Picked;
+  return { pick: "deny", reason: await ui.input(REASON_TITLE, "", { signal }) } satisfies Picked;
 }
 
 export default function byleave(pi: ExtensionAPI): void {
@@ -24,6 +45,14 @@ export default function byleave(pi: ExtensionAPI): void {
   let replies: object[] = [];
   /** Each shell call's command as the model wrote it, until the call has ended. */
   const commands = new Map<string, unknown>();
+  /** The host has room for one dialog, and a script's calls can ask at the same time. */
+  let lastDialog: Promise<unknown> = Promise.resolve();
+
+  function showInTurn(ctx: ExtensionContext, dialog: Dialog, signal: AbortSignal) {
+    const picked = lastDialog.then(() => showDialog(ctx, dialog, signal));
+    lastDialog = picked.catch(() => {});
+    return picked;
+  }
 
   pi.on("session_start", async (event, ctx) => {
     const reply = await tell(event, ctx);
@@ -64,7 +93,14 @@ export default function byleave(pi: ExtensionAPI): void {
       event.toolName === "bash" &&
       event.input.command === commands.get(event.toolCallId) &&
       pi.getAllTools().some((tool) => tool.name === "bash" && tool.sourceInfo.source === "builtin");
-    const reply = await tell({ ...event, canRewrite }, ctx);
+    const first = await tell({ ...event, canRewrite }, ctx);
+    const reply = await settle(
+      first,
+      event.toolCallId,
+      (step) => tell(step, ctx),
+      (dialog, signal) => showInTurn(ctx, dialog, signal),
+    );
+    if (first.dialog && permits(reply) && reply.text) ctx.ui.notify(reply.text, "warning");
     Reflect.deleteProperty(event.input, PURPOSE);
     if (reply.command) event.input = rewrite(event.input, reply.command);
     return permits(reply) ? undefined : { block: true, reason: reply.text };

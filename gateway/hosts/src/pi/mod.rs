@@ -5,11 +5,12 @@ mod files;
 mod import;
 mod stream;
 
+use byleave_proto::v1::{Call, Dialog};
 use serde_json::Value;
 
-use crate::{import::Importer, shared::plugin, *};
+use crate::{import::Importer, shared::{module_dialog, plugin}, *};
 
-const EXTENSION: &str = include_str!("extension.ts");
+const EXTENSION: &[&str] = &[plugin::DIALOG, include_str!("extension.ts")];
 
 pub(crate) struct Pi;
 
@@ -45,6 +46,19 @@ impl Host for Pi {
 
     fn encode(&self, reply: &Reply) -> String {
         plugin::encode(reply)
+    }
+
+    fn call_ref(&self, payload: &[u8]) -> Option<CallRef> {
+        events::call_ref(payload)
+    }
+
+    fn dialog(&self, _call: &Call) -> Dialog {
+        Dialog::TellsAtOnce
+    }
+
+    fn open_dialog(&self, payload: &[u8], ask: &DialogAsk) -> Option<String> {
+        let EventKind::ToolCall(call) = self.decode(payload).ok()?.kind else { return None };
+        Some(module_dialog::open(&call, ask))
     }
 
     fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {

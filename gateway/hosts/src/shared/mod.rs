@@ -1,8 +1,10 @@
 //! What several hosts have in common.
 
 pub mod command_hooks;
+pub mod held_questions;
 pub mod hook_settings;
 pub mod loader;
+pub mod module_dialog;
 pub mod patch;
 pub mod plugin;
 pub mod tools;

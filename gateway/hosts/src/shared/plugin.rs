@@ -1,7 +1,7 @@
 //! Hosts that load a module of ours, which calls the hook through `bridge.ts`.
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Env, EventKind, HookCommand, HostEvent, HostProcess, Obstacle, Reply, Rewrite, Route,
@@ -9,7 +9,9 @@ use crate::{
 };
 
 const BRIDGE: &str = include_str!("bridge.ts");
-const HEADER: &str =
+/// How a module lays an ask out.
+pub const DIALOG: &str = include_str!("dialog.ts");
+pub const HEADER: &str =
     "// Written by byleave, which replaces this file and removes it with `byleave uninstall`.\n";
 
 /// What a module adds to each event as `ctx`.
@@ -33,28 +35,38 @@ impl Context {
     }
 }
 
-/// `source` as one file that calls `hook`. The bridge's exports go, since a host would take them
-/// for plugins.
-pub fn module(host: &str, source: &str, hook: &HookCommand) -> String {
+/// `sources` as one file that calls `hook`.
+pub fn module(host: &str, sources: &[&str], hook: &HookCommand) -> String {
     let exec_line = exec_line(&hook.shell_words(host));
     let settings =
         json!({"words": hook.words, "hungSeconds": hook.hung_seconds(), "execLine": exec_line});
-    let bridge = BRIDGE.replace("\nexport ", "\n");
-    let bridge =
-        bridge.replace("declare const HOOK: Hook;", &format!("const HOOK: Hook = {settings};"));
-    let source = source.lines().filter(|line| !line.ends_with("/bridge.ts\";"));
-    [HEADER, &bridge].into_iter().chain(source).collect::<Vec<_>>().join("\n") + "\n"
+    bundle(&[&[BRIDGE], sources].concat())
+        .replace("declare const HOOK: Hook;", &format!("const HOOK: Hook = {settings};"))
+}
+
+/// Joins files that import each other, each import on one line. Only the last keeps its exports,
+/// since a host would take the others for plugins.
+pub fn bundle(sources: &[&str]) -> String {
+    let mut file = format!("{HEADER}\n");
+    let mut sources = sources.iter().peekable();
+    while let Some(source) = sources.next() {
+        for line in source.lines().filter(|line| !line.ends_with(".ts\";")) {
+            let hidden = line.strip_prefix("export ").filter(|_| sources.peek().is_some());
+            file.extend([hidden.unwrap_or(line), "\n"]);
+        }
+    }
+    file
 }
 
 pub fn install(
     host: &str,
     files: &mut [SettingsFile],
-    source: &str,
+    sources: &[&str],
     hook: Option<&HookCommand>,
 ) -> Result<(), SettingsError> {
     files
         .iter_mut()
-        .try_for_each(|file| file.replace(HEADER, hook.map(|hook| module(host, source, hook))))
+        .try_for_each(|file| file.replace(HEADER, hook.map(|hook| module(host, sources, hook))))
 }
 
 /// The module says whether it can make a rewrite hold. An older one would ignore it.
@@ -75,6 +87,13 @@ pub fn route(host: &str, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Rout
 
 pub fn rewrite(command: &str) -> String {
     json!({"kind": "allow", "text": "", "command": command}).to_string()
+}
+
+/// Tells the module that a person allowed the call.
+pub fn approved(reply: String) -> String {
+    let Ok(Value::Object(mut fields)) = serde_json::from_str(&reply) else { return reply };
+    fields.insert("approved".into(), true.into());
+    Value::from(fields).to_string()
 }
 
 pub fn encode(reply: &Reply) -> String {
