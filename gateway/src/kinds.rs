@@ -171,7 +171,7 @@ pub async fn plan(context: BlockContext<'_>, tag: &str, body: &str) -> Result<Pl
 pub async fn apply(peers: &Peers, gate: &Gate) -> Result<Effects> {
     let answer = gate.answer.as_ref().ok_or_else(|| Error::missing("gate.answer"))?;
     if gate.kind == ASK {
-        return ask::apply(peers, gate, answer).await.map(Effects::from);
+        return ask::apply(peers, gate, answer).await;
     }
     if let Some(outcome) = unanswered(answer) {
         return Ok(outcome.into());

@@ -24,6 +24,7 @@ mod retention;
 mod service;
 mod session_context;
 mod settings;
+mod unregistered;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! The gateway's settings.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use crate::{
     access::{FirstTokens, oidc::Oidc},
@@ -41,4 +41,16 @@ pub struct Settings {
     pub keep_text: bool,
     /// How long records are kept.
     pub retention: Retention,
+}
+
+impl Settings {
+    /// Whether `project_roots` is empty or holds `path`, on a machine with this home directory.
+    pub(crate) fn is_in_project_roots(&self, path: &str, home: &str) -> bool {
+        let (path, home) = (Path::new(path), Path::new(home));
+        let holds = |root: &String| match Path::new(root).strip_prefix("~") {
+            Ok(rest) => home.is_absolute() && path.starts_with(home.join(rest)),
+            Err(_) => path.starts_with(root),
+        };
+        self.project_roots.is_empty() || self.project_roots.iter().any(holds)
+    }
 }

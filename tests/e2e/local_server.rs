@@ -53,4 +53,39 @@ async fn broken_settings_deny_and_say_where() {
     let reply = host.reply(host.bash("ls")).await;
     assert!(matches!(permission(&reply), ("deny", why) if why.contains("config.toml")), "{reply}");
     assert!(sandbox.byleave(&["status"]).run().await.failure().contains("config.toml"));
+    sandbox.json(&["uninstall", "--all"]).await;
+}
+
+#[tokio::test]
+async fn a_mistake_in_the_settings_leaves_the_last_good_ones_in_force() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[account.work]\nhost = 'claude-code'\nconfig_dir = '~/office'");
+    let good = sandbox.state("config.toml");
+    sandbox.json(&["install", "claude-code"]).await;
+    let host = HostSession::new(&sandbox, &sandbox.path("work"));
+    for mistake in ["listen = [", "sandbx = 'off'", "max_rounds = 'five'"] {
+        sandbox.write("state/config.toml", format!("{mistake}\n{good}"));
+        assert_eq!(permission(&host.reply(host.bash("ls")).await).0, "allow", "{mistake}");
+
+        let hook = host.fire(host.bash("make"));
+        let gate = eventually("the ask", async || {
+            Some(sandbox.json(&["inbox"]).await["gates"][0]["id"].as_str()?.to_owned())
+        })
+        .await;
+        sandbox.json(&["answer", &gate, "allow"]).await;
+        assert_eq!(permission(&hook.finish().await.json()).0, "allow");
+
+        let notice = host.reply(host.stop("Done.")).await;
+        assert!(notice["systemMessage"].as_str().unwrap().contains("config.toml: line"), "{notice}");
+        let status = sandbox.byleave(&["status"]).run().await;
+        assert!(status.status.success() && status.stderr.contains("config.toml: line"));
+        // The next hook starts a server again.
+        sandbox.byleave(&["shutdown"]).run().await.success();
+    }
+    assert!(sandbox.byleave(&["serve"]).run().await.failure().contains("max_rounds"));
+    let removed = sandbox.json(&["uninstall", "claude-code"]).await["changes"].to_string();
+    assert!(removed.contains("office/settings.json"), "{removed}");
+
+    sandbox.write("state/config.toml", good);
+    assert_eq!(host.reply(host.stop("Done.")).await, serde_json::json!({}));
 }

@@ -57,6 +57,7 @@ mod rehoming;
 mod released;
 mod replicas;
 mod retries;
+mod setting_up;
 mod sign_in;
 mod team;
 mod tls;

@@ -1,6 +1,7 @@
 //! What makes a directory a project's, and what a project keeps through its changes.
 
 mod places;
+mod unregistered;
 
 use std::fs;
 
@@ -134,7 +135,6 @@ async fn an_unregistered_repository_is_offered_first() {
             ..Default::default()
         };
         let mut agent = Agent::start(&admin, start).await;
-        assert!(agent.context.contains(&format!("git repository \"{shop}\"")), "{}", agent.context);
         let gate = agent.open_gate(&bind_block()).await;
         assert_eq!((&*gate.options[0].id, &gate.options[0].detail), ("this-repository", &shop));
         assert_eq!(gate.options[1].id == other.id, machine.is_none());

@@ -58,7 +58,7 @@ fn outdated(theirs: &str) -> bool {
 }
 
 async fn start(home: &Home) -> Result<()> {
-    Settings::load(home)?;
+    Settings::in_force(home)?;
     let mut log = home.append(file::SERVER_LOG)?;
     let logged = log.metadata()?.len();
     // The last two lead to the desktop, for notifications.

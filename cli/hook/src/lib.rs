@@ -31,7 +31,7 @@ use byleave_client::{Client, PinnedServer};
 use byleave_domain::ids;
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::ReportDenialRequest;
-use byleave_state::{self as state, Home, launch::LaunchDir};
+use byleave_state::{self as state, Home, Settings, launch::LaunchDir};
 use tokio::time::Instant;
 
 pub use command_line::{command, command_for_anyone};
@@ -126,17 +126,22 @@ pub fn run(args: &Args) -> Result<()> {
         }
         match &event.decoded.kind {
             EventKind::DialogOpen(call) => {
-                dialog::wait::while_shown(args, home, &event, call, deadline).await
+                return dialog::wait::while_shown(args, home, &event, call, deadline).await;
             }
             EventKind::DialogAnswered(answers) => {
-                dialog::report::answers(args, home, &event.decoded, answers).await
+                return dialog::report::answers(args, home, &event.decoded, answers).await;
             }
-            _ => {
-                dialog::report::catch_up(args, &home, &event.decoded).await;
-                relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline)
-                    .await
-            }
+            _ => dialog::report::catch_up(args, &home, &event.decoded).await,
         }
+        let ends_turn = matches!(event.decoded.kind, EventKind::TurnEnd { .. });
+        let warning = ends_turn.then(|| Settings::warning(&home)).flatten();
+        let reply =
+            relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline).await?;
+        // The end of a turn is the one event at which every host shows the person a notice.
+        Ok(match warning.filter(|_| reply == args.host.encode(&Reply::Nothing)) {
+            Some(warning) => args.host.encode(&Reply::Notice(format!("byleave: {warning}"))),
+            None => reply,
+        })
     });
     if let Some(denial) = denial {
         let _ = save_denial(

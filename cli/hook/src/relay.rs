@@ -30,7 +30,7 @@ pub async fn relay(
     session_id: String,
     deadline: Instant,
 ) -> Result<String> {
-    let (settings, has_runner) = (Settings::load(&home)?, !session_id.is_empty());
+    let (settings, has_runner) = (Settings::in_force(&home)?, !session_id.is_empty());
     // Most tool calls are decided at once, so they skip the slow look at the host's process.
     let mut running = RunningHost::of(args.host, !event.is_tool_call);
     let tally = transcript::tally(args.host, &event.decoded, deadline);

@@ -21,7 +21,11 @@ pub fn full(gate: &Gate) -> String {
     let decision = gate.ask.as_ref().and_then(|ask| ask.decision.as_ref());
     lines.extend(decision.and_then(|decision| field("runs", decision.sandbox_side()?)));
     lines.extend(field("subagent", &lineage(&gate.lineage)));
-    lines.extend(field("directory", &gate.path));
+    if gate.kind != byleave_domain::ASK {
+        lines.extend(field("directory", &gate.path));
+    } else if gate.state() == GateState::Open && gate.can_remember(GrantScope::Project) {
+        lines.extend(field("remembering for the project registers", &gate.path));
+    }
     lines.extend(field("page", &gate.url));
     lines.extend(field("file", &gate.file));
     lines.extend(

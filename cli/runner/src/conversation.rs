@@ -100,7 +100,7 @@ impl<'a> Conversation<'a> {
         let (home, id) = (self.session.client.home().clone(), self.session.id.clone());
         let close = move || {
             let (snapshots, settings) =
-                (byleave_undo::Conversation::new(&home, &id), Settings::load(&home)?);
+                (byleave_undo::Conversation::new(&home, &id), Settings::in_force(&home)?);
             anyhow::Ok(snapshots.turn_ended(&settings, Instant::now() + SNAPSHOT_TIME)?)
         };
         // Heartbeats go on meanwhile.

@@ -16,6 +16,7 @@ use super::{
 };
 use byleave_hook as hook;
 use byleave_state::{
+    host_dirs,
     launch::{Attached, LaunchDir},
     local_disk as disk,
     local_disk::LocalDisk,
@@ -86,6 +87,9 @@ impl Turn<'_> {
             attached(plan, files)?;
         }
         files.prepare(if invocation.context_by_hook { &session.context } else { "" })?;
+        if invocation.files.iter().any(|(path, _)| !path.starts_with(files.path())) {
+            host_dirs::record(home, launcher.host, &launcher.config_dir)?;
+        }
         for (path, text) in &invocation.files {
             replace_file(path, text)?;
         }

@@ -31,9 +31,7 @@ impl Trust {
         let root = here.root.clone();
         let origin = origin(here, run);
         let folder = origin.root.clone().unwrap_or_else(|| origin.dir.clone());
-        let is_listed = settings.trusted_folders.iter().any(|listed| {
-            expand_home(listed.as_ref()).canonicalize().is_ok_and(|top| folder.starts_with(top))
-        });
+        let is_listed = is_listed(settings, &folder);
         let env = |name: &str| launcher.variable(name);
         let account = Account { config_dir: &launcher.config_dir, env: &env, disk: &LocalDisk };
         Self { is_trusted: is_listed || launcher.host.trusts(&origin, account), folder, root }
@@ -55,7 +53,15 @@ impl Trust {
     }
 }
 
-fn folder(dir: &Path) -> Folder {
+/// Whether `trusted_folders` holds the canonical `folder`.
+pub fn is_listed(settings: &Settings, folder: &Path) -> bool {
+    settings.trusted_folders.iter().any(|listed| {
+        expand_home(listed.as_ref()).canonicalize().is_ok_and(|top| folder.starts_with(top))
+    })
+}
+
+/// `dir`, as a host looks it up in its trust list.
+pub fn folder(dir: &Path) -> Folder {
     let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
     let root = dir.ancestors().find(|above| above.join(".git").exists()).map(Path::to_owned);
     let main = dir.to_str().and_then(git::repository).map(|repository| repository.main);

@@ -204,7 +204,7 @@ fn files(paths: &[PathBuf]) -> Result<Judge> {
 }
 
 fn this_machine(home: &Home) -> Result<Place> {
-    let settings = Settings::load(home)?;
+    let settings = Settings::in_force(home)?;
     let machine = Some(home.machine(settings.account.unusual_dirs(None))?);
     let sandbox = byleave_sandbox::probe(home, &settings).is_ok();
     let safeguards =
@@ -215,7 +215,7 @@ fn this_machine(home: &Home) -> Result<Place> {
 /// Whether a hook would promise a snapshot for a call in `cwd`.
 fn can_snapshot(cwd: &str) -> Result<bool> {
     let home = Home::from_env()?;
-    Ok(Conversation::new(&home, "check").can_snapshot(&Settings::load(&home)?, cwd.as_ref()))
+    Ok(Conversation::new(&home, "check").can_snapshot(&Settings::in_force(&home)?, cwd.as_ref()))
 }
 
 async fn server(args: &Args) -> Result<Judge> {

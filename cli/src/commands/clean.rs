@@ -38,7 +38,7 @@ struct Swept {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let (machine, work_dir) =
-        (client.home().machine_id()?, Settings::load(client.home())?.work_dir(client.home()));
+        (client.home().machine_id()?, Settings::in_force(client.home())?.work_dir(client.home()));
     let work_dir = work_dir.canonicalize().unwrap_or(work_dir);
     // Paths come from the server, so only those in byleave's own directory are touched.
     let is_ours =

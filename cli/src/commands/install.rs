@@ -1,4 +1,4 @@
-//! `byleave install` and `byleave uninstall`
+//! `byleave install`, and the edits that `init` and `uninstall` share with it.
 
 use std::{
     collections::BTreeSet,
@@ -10,13 +10,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use byleave_hosts::{Account, HookCommand, Host, SettingsFile};
-use serde_json::json;
+use serde_json::{Value, json};
 use similar::TextDiff;
 
 use byleave_client::PinnedServer;
 use byleave_hook as hook;
 use byleave_output::{self as output, Format, json, text};
-use byleave_state::{self as state, Home, Settings, local_disk::LocalDisk, replace_file};
+use byleave_state::{self as state, Home, Settings, host_dirs, local_disk::LocalDisk, replace_file};
 
 /// Where a managed install keeps the authority of its server.
 const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
@@ -25,7 +25,14 @@ const PINNED_CA: &str = "/etc/byleave/server-ca.pem";
 pub struct Args {
     #[arg(help = format!("The host: {}", byleave_hosts::choices(|host| host.name)))]
     #[arg(value_parser = byleave_hosts::parse)]
-    host: &'static dyn Host,
+    pub host: &'static dyn Host,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// What `install` and `uninstall` both take.
+#[derive(clap::Args)]
+pub struct Options {
     /// Edit the settings that the host enforces for everyone on this machine; needs root
     #[arg(long)]
     managed: bool,
@@ -40,9 +47,9 @@ pub struct Args {
     ca: Option<PathBuf>,
     /// Show the changes, and make none
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
-    format: Format,
+    pub format: Format,
 }
 
 /// One file, as it is and as it should be.
@@ -52,7 +59,8 @@ pub struct Change {
 }
 
 impl Change {
-    fn action(&self) -> &'static str {
+    /// "create", "change" or "remove".
+    pub fn action(&self) -> &'static str {
         match (&self.before, &self.after.text) {
             (None, _) => "create",
             (_, None) => "remove",
@@ -67,7 +75,14 @@ impl Change {
         TextDiff::from_lines(old, new).unified_diff().context_radius(0).to_string()
     }
 
-    fn make(&self) -> Result<()> {
+    /// What `--json` prints of it.
+    pub fn json(&self) -> Value {
+        let path = self.after.path.to_string_lossy();
+        json!({"path": path, "action": self.action(), "diff": self.diff()})
+    }
+
+    /// Writes or removes the file.
+    pub fn make(&self) -> Result<()> {
         let path = &self.after.path;
         match &self.after.text {
             Some(text) => replace_file(path, text),
@@ -116,22 +131,55 @@ fn edit(
     Ok(changed.map(|(before, after)| Change { before: before.text, after }).collect())
 }
 
-fn own(host: &dyn Host, installs: bool) -> Result<Vec<Change>> {
-    let home = Home::from_env()?;
-    let settings = Settings::load(&home)?;
+/// What it takes for every account of `host` to call byleave.
+pub fn installing(host: &dyn Host, home: &Home, settings: &Settings) -> Result<Vec<Change>> {
     let (hook, mut all) =
-        (hook::command(host, &home, settings.ask_timeout_seconds, None)?, Vec::new());
+        (hook::command(host, home, settings.ask_timeout_seconds, None)?, Vec::new());
     for dir in settings.account.dirs(host) {
-        if installs {
-            check_switched_on(host, &dir)?;
+        check_switched_on(host, &dir)?;
+        all.extend(changes(host, &dir, Some(&hook))?);
+    }
+    Ok(all)
+}
+
+/// Notes where `host` gets its hooks, for `uninstall --all`.
+pub fn record_dirs(host: &dyn Host, home: &Home, settings: &Settings) -> Result<()> {
+    settings.account.dirs(host).iter().try_for_each(|dir| host_dirs::record(home, host, dir))
+}
+
+/// The settings for taking byleave out, which no mistake in their file may prevent.
+pub fn settings_for_removal(home: &Home) -> Settings {
+    Settings::warning(home).iter().for_each(|warning| output::complain(warning));
+    Settings::in_force(home).unwrap_or_else(|error| {
+        output::complain(&format!("{error:#}. The accounts in it are passed over."));
+        Settings::default()
+    })
+}
+
+/// Whether this machine's managed settings make `host` call byleave.
+pub fn is_managed(host: &dyn Host, root: &Path) -> bool {
+    managed_changes(host, root, false).is_ok_and(|changes| !changes.is_empty())
+}
+
+fn own(host: &dyn Host, installs: bool, dry_run: bool) -> Result<Vec<Change>> {
+    let home = Home::from_env()?;
+    if !installs {
+        let mut all = Vec::new();
+        for dir in settings_for_removal(&home).account.dirs(host) {
+            all.extend(changes(host, &dir, None)?);
         }
-        all.extend(changes(host, &dir, installs.then_some(&hook))?);
+        return Ok(all);
+    }
+    let settings = Settings::load(&home)?;
+    let all = installing(host, &home, &settings)?;
+    if !dry_run {
+        record_dirs(host, &home, &settings)?;
     }
     Ok(all)
 }
 
 /// What it takes for the managed settings below `root` to call byleave, or to stop.
-pub fn managed_changes(host: &dyn Host, root: &Path, installs: bool) -> Result<Vec<Change>> {
+fn managed_changes(host: &dyn Host, root: &Path, installs: bool) -> Result<Vec<Change>> {
     let hook = hook::command_for_anyone(host, Settings::default().ask_timeout_seconds)?;
     edit(host, managed_files(host, root)?, installs.then_some(&hook))
 }
@@ -198,13 +246,13 @@ fn callers_dirs(host: &dyn Host) -> Vec<PathBuf> {
     [host.config_dir(&state::env, "")].into_iter().chain(before_sudo).collect()
 }
 
-pub fn run(args: &Args, installs: bool) -> Result<()> {
+pub fn run(host: &dyn Host, args: &Options, installs: bool) -> Result<()> {
     // Every file is read first, so that a broken one leaves all as they are.
-    let (host, root) = (args.host, args.root.as_deref().unwrap_or("/".as_ref()));
+    let root = args.root.as_deref().unwrap_or("/".as_ref());
     let all = match args.server.as_ref().filter(|_| installs) {
         Some(server) => pinning_changes(host, root, server, args.ca.as_deref())?,
         None if args.managed => managed_changes(host, root, installs)?,
-        None => own(host, installs)?,
+        None => own(host, installs, args.dry_run)?,
     };
     if args.managed && installs && args.server.is_none() {
         output::complain("without --server, each person chooses the server that these hooks use");
@@ -223,9 +271,8 @@ pub fn run(args: &Args, installs: bool) -> Result<()> {
         }
     }
     if args.format.json {
-        let one = |change: &Change| json!({"path": change.after.path.to_string_lossy(), "action": change.action(), "diff": change.diff()});
         return json::print([
-            ("changes", all.iter().map(one).collect()),
+            ("changes", all.iter().map(Change::json).collect()),
             ("warnings", warnings.into_iter().collect()),
         ]);
     }

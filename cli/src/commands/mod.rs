@@ -15,6 +15,7 @@ mod file;
 mod grant;
 mod hold;
 mod inbox;
+mod init;
 mod install;
 mod log;
 mod login;
@@ -31,6 +32,7 @@ mod status;
 mod token;
 mod undo;
 mod unenforced;
+mod uninstall;
 mod usage;
 mod validate;
 mod values;
@@ -38,9 +40,11 @@ mod values;
 use anyhow::Result;
 use byleave_hook::{self as hook, lease_keeper};
 use byleave_process::{on_all_cores, on_this_thread};
+use byleave_state::{Home, Settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Init(init::Args),
     Demo(demo::Args),
     Run(run::Args),
     Inbox(inbox::Args),
@@ -68,9 +72,7 @@ pub enum Command {
     /// Put the sessions that you start yourself under byleave, in every account of a host
     #[command(after_help = "Example:\n  byleave install claude-code --dry-run")]
     Install(install::Args),
-    /// Take byleave's hooks out of a host's settings
-    #[command(after_help = "Example:\n  byleave uninstall codex")]
-    Uninstall(install::Args),
+    Uninstall(uninstall::Args),
     Pause(pause::Args),
     Validate(validate::Args),
     Token(token::Args),
@@ -102,6 +104,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<()> {
+        self.warn_of_settings();
         match self {
             Self::Demo(args) => on_this_thread(demo::run(args)),
             Self::Console(args) => on_this_thread(console::run(args)),
@@ -130,8 +133,9 @@ impl Command {
             Self::Serve(args) => on_all_cores(serve::run(args)),
             Self::Shutdown(_) => on_this_thread(shutdown::run()),
             Self::Usage(args) => on_this_thread(usage::run(args)),
-            Self::Install(args) => install::run(&args, true),
-            Self::Uninstall(args) => install::run(&args, false),
+            Self::Init(args) => on_this_thread(init::run(args)),
+            Self::Install(args) => install::run(args.host, &args.options, true),
+            Self::Uninstall(args) => on_this_thread(uninstall::run(args)),
             Self::Pause(args) => pause::run(&args),
             Self::Validate(args) => on_this_thread(validate::run(args)),
             Self::People(args) => on_this_thread(people::run(args)),
@@ -143,6 +147,21 @@ impl Command {
             Self::Hook(args) => hook::run(&args),
             Self::Confine(args) => byleave_sandbox::confine(&args),
             Self::Detach => detach::run(),
+        }
+    }
+
+    /// These commands work on despite a mistake in the settings, so they name it.
+    fn warn_of_settings(&self) {
+        if let Self::Status(_)
+        | Self::Inbox(_)
+        | Self::Answer(_)
+        | Self::Console(_)
+        | Self::Check(_)
+        | Self::Clean(_)
+        | Self::Shutdown(_) = self
+            && let Some(warning) = Home::from_env().ok().and_then(|home| Settings::warning(&home))
+        {
+            byleave_output::complain(&warning);
         }
     }
 }

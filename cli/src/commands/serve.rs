@@ -68,7 +68,9 @@ pub async fn run(args: Args) -> Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let home = Home::from_env()?;
-    let mut settings = Settings::load(&home)?;
+    // Hooks wait for a server that they start, and whoever types `serve` can mend a mistake.
+    let mut settings =
+        if args.autostarted { Settings::in_force(&home)? } else { Settings::load(&home)? };
     settings.public_url = args.public_url.map_or(settings.public_url, String::from);
     let (_telemetry, health) = (telemetry::init(), Health::default());
     if let Some(address) = &args.metrics_listen {

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use byleave_client::{Client, local, rpc};
 use byleave_output as output;
-use byleave_state::{self as state, TokenFile};
+use byleave_state::{self as state, Home, TokenFile};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -18,27 +18,33 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Args {}
 
 pub async fn run() -> Result<()> {
-    let mut client = Client::admin()?;
-    let home = client.home().clone();
-    let remote = state::env("BYLEAVE_URL").is_some();
-    if !remote && !local::is_running(&home).await? {
+    let client = Client::admin()?;
+    if state::env("BYLEAVE_URL").is_some() {
+        let info = || client.call(rpc!(gateway.get_server_info), GetServerInfoRequest {});
+        end(&client, async || Ok(info().await.is_ok())).await?;
+    } else if !local::is_running(client.home()).await? {
         return output::print("No local server is running.");
+    } else if client.given_token().is_some() {
+        end(&client, async || local::is_running(client.home()).await).await?;
+    } else {
+        end_local(client.home()).await?;
     }
-    if client.given_token().is_none() {
-        client = Client::of_running(&home, TokenFile::Person)?;
-    }
+    output::print("The server has ended.")
+}
+
+/// Ends the server that runs in `home`, whatever the environment or a login says.
+pub async fn end_local(home: &Home) -> Result<()> {
+    let client = Client::of_running(home, TokenFile::Person)?;
+    end(&client, async || local::is_running(home).await).await
+}
+
+async fn end(client: &Client, is_still_there: impl AsyncFn() -> Result<bool>) -> Result<()> {
     client.call(rpc!(gateway.shutdown), ShutdownRequest {}).await?;
-    let still_there = async || match remote {
-        true => {
-            Ok(client.call(rpc!(gateway.get_server_info), GetServerInfoRequest {}).await.is_ok())
-        }
-        false => local::is_running(&home).await,
-    };
     let gone = async {
-        while still_there().await? {
+        while is_still_there().await? {
             sleep(Duration::from_millis(20)).await;
         }
-        output::print("The server has ended.")
+        anyhow::Ok(())
     };
     timeout(PATIENCE, gone).await.ok().context("a server is still running; end its process")?
 }

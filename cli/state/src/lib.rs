@@ -3,6 +3,8 @@
 pub mod adapters;
 pub mod fields;
 mod home;
+pub mod host_dirs;
+mod last_good;
 pub mod launch;
 pub mod local_disk;
 pub mod pause;

@@ -12,7 +12,7 @@ use byleave_gateway::{Oidc, Receiver, Retention, Webhook};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::Home;
+use super::{Home, last_good};
 use crate::adapters::{Accounts, Profile, Tables};
 
 /// The comment on a field is its help on the settings screen.
@@ -144,16 +144,38 @@ impl Settings {
     /// Reads the settings file, or gives the defaults if there is none.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.settings_file();
-        match fs::read_to_string(&path) {
-            Ok(text) => Self::parse(&text).with_context(|| format!("fix {}", path.display())),
+        let text = match fs::read_to_string(&path) {
+            Ok(text) => text,
             // A file that was named must be there.
             Err(error)
                 if error.kind() == ErrorKind::NotFound && path == home.path("config.toml") =>
             {
-                Ok(Self::default())
+                String::new()
             }
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
-        }
+            Err(error) => {
+                return Err(error).with_context(|| format!("cannot read {}", path.display()));
+            }
+        };
+        let settings = Self::parse(&text).with_context(|| format!("fix {}", path.display()))?;
+        last_good::keep(home, &text);
+        Ok(settings)
+    }
+
+    /// The same, but while the file has a mistake, the last settings that had none. It never falls
+    /// back on the defaults, which may be looser.
+    pub fn in_force(home: &Home) -> Result<Self> {
+        Self::load(home).or_else(|mistake| Self::last_good(home).ok_or(mistake))
+    }
+
+    /// What to tell the person while [`Self::in_force`] passes over a mistake in the file.
+    pub fn warning(home: &Home) -> Option<String> {
+        let mistake = Self::load(home).err()?;
+        Self::last_good(home)?;
+        Some(format!("{mistake:#}. Until then, the last settings that could be read hold."))
+    }
+
+    fn last_good(home: &Home) -> Option<Self> {
+        Self::parse(&last_good::text(home)?).ok()
     }
 
     /// Parses and checks the text of a settings file.

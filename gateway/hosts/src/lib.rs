@@ -218,6 +218,11 @@ pub trait Host: Sync {
         hook: Option<&HookCommand>,
     ) -> Result<(), SettingsError>;
 
+    /// The files that [`Host::launch`] leaves in a config directory, relative to it.
+    fn run_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The setting in [`About::settings_files`] that turns every hook off, if they have it.
     fn off_switch(&self, _files: &[SettingsFile]) -> Option<&'static str> {
         None

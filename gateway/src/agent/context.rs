@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use byleave_domain::prelude::*;
-use byleave_domain::{Result, limits};
+use byleave_domain::Result;
 use byleave_proto::v1::{ListProjectsResponse, Run};
 
 use super::Agent;
-use crate::quote::quoted;
+use crate::{quote::quoted, unregistered};
 
 const EVERY_RUN: &str = include_str!("context/every_run.md");
 const UNBOUND_RUN: &str = include_str!("context/unbound_run.md");
@@ -19,20 +19,12 @@ const LIST_PROJECTS: u32 = 200;
 impl Agent<'_> {
     /// A bound run's context never depends on the registry, so it stays cacheable.
     pub async fn context(&self, run: &Run) -> Result<String> {
-        if !run.bound_project_id.is_empty() {
+        // A repository needs no registering for its agent to work in it.
+        if !run.bound_project_id.is_empty() || unregistered::checkout(run).is_some() {
             return Ok(EVERY_RUN.to_owned());
         }
         let projects = self.peers.projects_on(run.machine_id(), LIST_PROJECTS).await?;
-        let mut context = format!("{EVERY_RUN}\n{UNBOUND_RUN}\n");
-        if !run.repository.is_empty() {
-            let _ = writeln!(
-                context,
-                "This session started in the git repository {}, which is not registered. If the \
-                 work is there, offer it first, with `await-create-project`.\n",
-                quoted(&limits::clip(&run.repository, 300)),
-            );
-        }
-        Ok(context + &project_list(&projects, run.machine_id()))
+        Ok(format!("{EVERY_RUN}\n{UNBOUND_RUN}\n{}", project_list(&projects, run.machine_id())))
     }
 }
 

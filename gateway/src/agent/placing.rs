@@ -1,16 +1,20 @@
 //! Where a new run starts: its project, and the directory that counts as inside.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use byleave_disk::git;
 use byleave_domain::Result;
 use byleave_proto::v1::*;
+use tokio::time::timeout;
 
 use super::{Agent, texts};
-use crate::kinds;
+use crate::{kinds, session_context::SessionContext, unregistered};
 
 /// How far above a directory that is gone its project is looked for.
 const LEVELS_UP: usize = 8;
+
+/// How long a call waits to learn whether its repository has been registered.
+const REGISTRY_TIME: Duration = Duration::from_secs(1);
 
 /// Who started a session.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +44,7 @@ impl Agent<'_> {
         }
         // However the run is placed, the projects of the directory that it starts in keep their denies.
         let mut inherited = projects_at(&found);
-        let worktree_facts = found.facts.clone().filter(|_| found.registers_as != found.path);
+        let mut worktree_facts = found.facts.clone().filter(|_| found.registers_as != found.path);
         let mut repository = String::new();
         let (project, dir) = if !request.project.is_empty() {
             let project = self.peers.project(&request.project).await?;
@@ -51,6 +55,7 @@ impl Agent<'_> {
             (None, found.path)
         } else if found.project.is_none() {
             repository.clone_from(&found.repository);
+            worktree_facts = found.facts.clone().filter(|_| !repository.is_empty());
             match self.top_of(&found, &machine, request.facts.take()).await? {
                 Ok(dir) => (None, dir),
                 Err(need) => return Ok(Err(need)),
@@ -86,6 +91,22 @@ impl Agent<'_> {
             inherited,
             worktree_facts,
         }))
+    }
+
+    /// `current` with its run bound, if its repository has been registered since it started. A
+    /// registry that fails or is slow holds up no call.
+    pub(super) async fn follow_registration(
+        &self,
+        current: &SessionContext,
+    ) -> Option<SessionContext> {
+        unregistered::checkout(&current.run)?;
+        let bind = timeout(REGISTRY_TIME, unregistered::follow(&self.peers, &current.run)).await;
+        let run = match self.peers.append(&current.run, vec![bind.ok()?.ok()??]).await {
+            Ok(run) => self.caller.permit(run).ok()?,
+            // An answer may have bound it meanwhile.
+            Err(_) => self.session(&current.session.id).await.ok()?.run,
+        };
+        Some(SessionContext { run, session: current.session.clone() })
     }
 
     /// Where `cwd` is. A host that is already running is not refused for a directory that is gone:

@@ -12,7 +12,7 @@ use futures::future::OptionFuture;
 use tokio::time::Instant;
 
 use super::{Agent, stops};
-use crate::{accounts, events::gate_opened, session_context::SessionContext};
+use crate::{accounts, events::gate_opened, session_context::SessionContext, unregistered};
 
 /// A decision that took longer checks again whether the session was stopped. A quicker
 /// one skips that read: the host
@@ -35,6 +35,8 @@ impl Agent<'_> {
         request: DecideToolCallRequest,
         in_host: InHost,
     ) -> Result<DecideToolCallResponse> {
+        let bound = self.follow_registration(current).await;
+        let current = bound.as_ref().unwrap_or(current);
         let SessionContext { run, session } = current;
         if let Err(refusal) =
             accounts::check(&run.bound_project_id, &run.required_accounts, session.account())
@@ -61,7 +63,7 @@ impl Agent<'_> {
                 inherited: run.inherited.clone(),
                 safeguards: request.safeguards.clone(),
                 scratch: run.is_in_scratch(),
-                ..Default::default()
+                registers: unregistered::offered(run, self.settings).unwrap_or_default().to_owned(),
             }),
             facts: request.facts,
             attendance: session.attendance,

@@ -2,13 +2,13 @@
 
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result};
-use byleave_proto::v1::{ActorKind, Answer, Dialog, Gate, Outcome, OutcomeKind, ResolveAskRequest, Verdict};
+use byleave_proto::v1::{ActorKind, Answer, Dialog, Gate, GrantScope, Outcome, OutcomeKind, ResolveAskRequest, Verdict};
 
-use super::{answerer, note, outcome, unanswered};
-use crate::peers::Peers;
+use super::{Effects, answerer, note, outcome, unanswered};
+use crate::{peers::Peers, unregistered};
 
 /// Puts the final verdict into the decision log, with the grants that came with it.
-pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcome> {
+pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
     let is_unknown = gate.dialog() == Dialog::TellsLate && answer.source() == ActorKind::Cancellation;
     let (verdict, mut result) = match unanswered(answer) {
         // The call may be running, so the log must not say that it was denied.
@@ -37,14 +37,24 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Outcom
     decision.reason.clone_from(&result.message);
     decision.decided_by.clone_from(&answer.by);
     decision.settled_at = answer.at;
+    let (mut remember, mut events) = (answer.remember.clone(), Vec::new());
+    if let Some(remember) = remember.as_mut().filter(|_| gate.registers_on_remembering()) {
+        match unregistered::register(peers, gate).await? {
+            Some((project_id, bind)) => {
+                result.project_id = project_id;
+                events.extend(bind);
+            }
+            None => remember.set_scope(GrantScope::Run),
+        }
+    }
     let request = ResolveAskRequest {
         decision: Some(decision),
-        remember: answer.remember.clone(),
+        remember,
         offered: gate.grant_patterns.clone(),
+        project_id: result.project_id.clone(),
         overrules: !gate.overtaken.is_empty(),
         remembered_by: answer.remembered_by.clone(),
-        ..Default::default()
     };
     peers.permission.permission().resolve_ask(request).await?;
-    Ok(Outcome { reprompt: false, ..result })
+    Ok(Effects { outcome: Outcome { reprompt: false, ..result }, events })
 }

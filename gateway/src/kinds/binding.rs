@@ -174,15 +174,10 @@ pub fn bad_path(error: &Error) -> Outcome {
 pub fn needs_a_person(context: &BlockContext<'_>, path: &str) -> bool {
     let home = Path::new(context.run.machine.as_ref().map_or("", |machine| &machine.home));
     let parent = Path::new(path).parent().and_then(Path::to_str);
-    let roots = &context.settings.project_roots;
-    let holds = |root: &String| match Path::new(root).strip_prefix("~") {
-        Ok(rest) => home.is_absolute() && Path::new(path).starts_with(home.join(rest)),
-        Err(_) => Path::new(path).starts_with(root),
-    };
     let state_dir = context.run.machine.as_ref().map_or("", |machine| &machine.state_dir);
     home.starts_with(path)
         || (!state_dir.is_empty() && Path::new(path).starts_with(state_dir))
         || matches!(path, "/" | "/root" | "/home" | "/Users")
         || matches!(parent, Some("/home" | "/Users"))
-        || !(roots.is_empty() || roots.iter().any(holds))
+        || !context.settings.is_in_project_roots(path, &home.to_string_lossy())
 }

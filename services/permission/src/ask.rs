@@ -21,6 +21,7 @@ pub fn gate(ask: Ask, purpose: Option<Purpose>, grant_patterns: Vec<GrantPattern
         options: vec![GateOption::new("allow", "Allow"), GateOption::new("deny", "Deny")],
         id: decision.gate_id,
         stamp: decision.stamp,
+        path: decision.place.as_ref().map(|place| place.registers.clone()).unwrap_or_default(),
         machine: decision.place.and_then(|place| place.machine).unwrap_or_default().id,
         lineage: decision.lineage,
         grant_patterns,

@@ -94,12 +94,17 @@ impl Permissions {
         };
         self.grants.add(&remember.patterns.iter().map(grant).collect::<Vec<_>>()).await?;
 
-        let reach = if remember.scope() == GrantScope::Project {
-            stamp.project.as_deref()
-        } else {
-            stamp.run.as_deref()
-        };
-        self.settle_granted(&self.decisions.open_asks(stamp.owner.as_ref(), reach).await?).await
+        let (owner, project) = (stamp.owner.as_ref(), stamp.project.as_deref());
+        let mut asks = self.decisions.open_asks(owner, stamp.run.as_deref()).await?;
+        if remember.scope() == GrantScope::Project {
+            // The run's asks from before it had a project are now that project's too.
+            asks.retain(|ask| wire::stamp(ask).project.is_none());
+            for stamp in asks.iter_mut().filter_map(|ask| ask.stamp.as_mut()) {
+                project.unwrap_or_default().clone_into(&mut stamp.bound_project_id);
+            }
+            asks.extend(self.decisions.open_asks(owner, project).await?);
+        }
+        self.settle_granted(&asks).await
     }
 
     /// Settles those of some open asks that the grants now cover.
@@ -155,7 +160,12 @@ impl Permissions {
                 .map(Some);
         }
         match self.find_gate(&ask.gate_id).await?.filter(|gate| gate.state() == GateState::Open) {
-            Some(gate) => self.open_ask(gate).await,
+            Some(mut gate) => {
+                if let Some(decision) = gate.ask.as_mut().and_then(|whole| whole.decision.as_mut()) {
+                    decision.stamp.clone_from(&ask.stamp);
+                }
+                self.open_ask(gate).await
+            }
             None => Ok(None),
         }
     }

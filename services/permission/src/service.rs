@@ -203,6 +203,9 @@ impl PermissionService for Permissions {
         if !request.remembered_by.is_empty() {
             decision.decided_by = Some(Actor::person(&request.remembered_by));
         }
+        if !request.project_id.is_empty() {
+            decision.stamp.get_or_insert_default().bound_project_id = request.project_id;
+        }
         if let Some(remember) = request.remember.filter(|_| decision.verdict() == Verdict::Allow) {
             self.remember(&decision, remember, &request.offered).await?;
         }

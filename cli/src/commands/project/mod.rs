@@ -181,7 +181,8 @@ fn absolute(path: &str) -> Result<String> {
     Ok(path.to_str().context("the path is not UTF-8; rename the directory")?.to_owned())
 }
 
-async fn register(client: &Client, path: String, name: String) -> Result<RegisterProjectResponse> {
+/// Registers the directory at the absolute `path`. An empty `name` stands for the directory's.
+pub async fn register(client: &Client, path: String, name: String) -> Result<RegisterProjectResponse> {
     let machine = client.home().machine_id()?;
     let request = RegisterProjectRequest {
         request_id: ids::request_id(),

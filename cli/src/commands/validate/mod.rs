@@ -235,8 +235,7 @@ fn sandbox(home: &Home, settings: &Settings) -> Finding {
 
 fn managed(root: &Path, settings: &Settings, findings: &mut Vec<Finding>) {
     for &host in byleave_hosts::ALL {
-        let removal = install::managed_changes(host, root, false);
-        let is_installed = removal.is_ok_and(|changes| !changes.is_empty());
+        let is_installed = install::is_managed(host, root);
         let ignored = install::managed_ignored(host, root, &settings.account.dirs(host));
         if is_installed && ignored.is_empty() {
             let said = format!("{}'s managed settings call byleave", host.name());

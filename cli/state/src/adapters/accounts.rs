@@ -10,7 +10,7 @@ use byleave_proto::v1::{ConfigDir, Install};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{self as state, expand_home};
+use crate::{self as state, Home, expand_home, host_dirs};
 
 /// `[account.NAME]`: one sign-in of a host.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -98,6 +98,23 @@ impl Accounts {
             }
         }
         dirs
+    }
+
+    /// The same, with the default one and those that byleave has written to before.
+    pub fn dirs_ever_used(&self, host: &dyn Host, home: &Home) -> BTreeSet<PathBuf> {
+        let earlier = host_dirs::recorded(home, host).into_iter().map(|dir| canonical(&dir));
+        self.dirs(host).into_iter().chain([default_dir(host)]).chain(earlier).collect()
+    }
+
+    /// Whether there are signs of `host` here: its program on `PATH`, its directory, or an account.
+    pub fn finds(&self, host: &dyn Host) -> bool {
+        let (about, dir) = (host.about(), host.config_dir(&state::env, ""));
+        // Gemini CLI's config directory is the home directory, with one of its own inside.
+        let inner = about.settings_files.first().and_then(|file| Path::new(file).parent());
+        let inner = inner.filter(|_| about.default_config.is_empty()).unwrap_or(Path::new(""));
+        dir.join(inner).is_dir()
+            || self.of(host).next().is_some()
+            || which::which(about.profile).is_ok()
     }
 
     /// The config directories, `in_use` among them, that a server cannot tell by their names.

@@ -134,6 +134,10 @@ impl Host for Codex {
         }
     }
 
+    fn run_files(&self) -> Vec<PathBuf> {
+        vec![sandbox::RUN_RULE.into()]
+    }
+
     fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {
         let config: toml_edit::DocumentMut = files.get(1)?.text.as_ref()?.parse().ok()?;
         (!config.get("features")?.get("hooks")?.as_bool()?).then_some("features.hooks = false")

@@ -9,6 +9,8 @@ mod stream;
 mod tools;
 mod trust;
 
+use std::path::{Path, PathBuf};
+
 use byleave_proto::v1::HostQuestion;
 use serde_json::{Value, json};
 
@@ -115,6 +117,11 @@ impl Host for GeminiCli {
         rules
             .iter_mut()
             .try_for_each(|file| file.replace(shared::HEADER, hook.map(sandbox::rule_file)))
+    }
+
+    fn run_files(&self) -> Vec<PathBuf> {
+        let extension = Path::new(".gemini/extensions").join(sandbox::RUN_EXTENSION);
+        ["hooks/hooks.json", "gemini-extension.json"].map(|name| extension.join(name)).into()
     }
 
     fn off_switch(&self, files: &[SettingsFile]) -> Option<&'static str> {

@@ -29,6 +29,10 @@ pub struct Locations {
     pub loose_file: Option<&'static str>,
     /// What is imported when the person names no file.
     pub default_files: Option<DefaultFiles>,
+    /// The rule files that the host applies, from its config directory. A name may start with `*`.
+    pub user_files: &'static [&'static str],
+    /// The same from the top of a project.
+    pub project_files: &'static [&'static str],
 }
 
 /// One of the user's config directories.

@@ -1,6 +1,7 @@
 //! Turns the rules of agent CLIs into policy files.
 //!
 //! [`Source::read`] reads one file, and [`convert`] makes one scope's policy of the files for it.
+//! [`extend`] adds their rules to a policy instead.
 //! What a policy cannot say exactly errs to the strict side, and gets a [`Note`].
 //! This module knows no host: each has an [`Importer`] in its own folder.
 
@@ -17,7 +18,7 @@ use std::path::Path;
 use byleave_policy::ParseError;
 
 pub use importer::{DefaultFiles, Importer, Locations, UserDir};
-pub use scope::{Destination, convert};
+pub use scope::{Addition, Extended, Destination, convert, extend};
 pub use source::Source;
 
 use crate::Host;
@@ -40,6 +41,11 @@ pub struct Origin<'a> {
     pub home: Option<&'a Path>,
 }
 
+/// Whether this is the text of a rule file that byleave put in a host's directory.
+pub fn is_written_by_byleave(text: &str) -> bool {
+    text.starts_with(crate::shared::HEADER)
+}
+
 /// A policy file made from other files.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Converted {
@@ -59,6 +65,9 @@ pub struct Note {
 }
 
 impl Note {
+    /// How the entry of a note on a host's defaults begins.
+    pub(crate) const UNNAMED_CALLS: &str = "calls that ";
+
     pub(crate) fn new(entry: impl Into<String>, message: impl Into<String>) -> Self {
         Self { entry: entry.into(), message: message.into() }
     }
@@ -76,6 +85,9 @@ pub enum Error {
     /// It is not a file of rules, or not in a format that is read.
     #[error("{0}")]
     Unsupported(&'static str),
+    /// It is one of a host's settings files, and holds no rules.
+    #[error("{0}")]
+    NoRules(&'static str),
     /// It is an agent's file of a host that keeps no rules in those. Holds the hosts that do.
     #[error("only {0} agent files are read")]
     AgentFile(String),

@@ -100,7 +100,8 @@ fn is_bare(list: &CstArray) -> bool {
     list.elements().is_empty() && !list.children().iter().any(CstNode::is_comment)
 }
 
-fn input(value: &Value) -> CstInputValue {
+/// `value`, to be put into a file.
+pub fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),

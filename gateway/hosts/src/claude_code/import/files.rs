@@ -50,7 +50,7 @@ pub(super) fn allow(rules: &mut Draft, others: &Draft, mut paths: Vec<PathAllow>
             .is_some_and(|rule| {
                 rule.action == Action::Allow && patterns::includes(&rule.pattern, WORKTREES)
             });
-        rules.add(&["path_write"], CLAUDE_DIRECTORIES, Action::Ask);
+        rules.bound(&["path_write"], CLAUDE_DIRECTORIES);
         if covers_worktrees {
             rules.add(&["path_write"], &[WORKTREES], Action::Allow);
         }
@@ -74,5 +74,5 @@ fn add(rules: &mut Draft, PathAllow { edits, allowed }: &PathAllow) {
     };
     let surfaces = [if *edits { EDITS } else { &[] }, outside].concat();
     rules.add(&surfaces, &allowed.patterns, Action::Allow);
-    rules.add(&surfaces, &allowed.excess, Action::Ask);
+    rules.bound(&surfaces, &allowed.excess);
 }

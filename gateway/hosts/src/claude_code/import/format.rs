@@ -13,6 +13,8 @@ pub(crate) static IMPORTER: Importer = Importer {
         project_dir: ".claude",
         rule_dirs: &["agents", "rules"],
         package_dirs: &[],
+        user_files: &["settings.json"],
+        project_files: &[".claude/settings.json", ".claude/settings.local.json"],
         loose_file: None,
         default_files: None,
     },

@@ -57,7 +57,7 @@ impl Settings {
             }
             Ok((named("permissions").is_some() || !settings.domains.is_empty()).then_some(settings))
         })?;
-        settings.ok_or(Error::Unsupported("it has no `permissions`; leave it out"))
+        settings.ok_or(Error::NoRules("it has no `permissions`; leave it out"))
     }
 
     fn read_key(&mut self, field: Field) -> Result<(), Fault> {

@@ -128,7 +128,7 @@ pub(super) fn keep_find_asking(allowed: &mut Draft) {
     let (open, exact): (Vec<_>, Vec<_>) =
         rules.into_iter().filter(is_find).partition(|rule| rule.pattern.contains('*'));
     if !open.is_empty() && allowed.catch_all("bash").is_none() {
-        allowed.add(&["bash"], commands::FIND_ACTIONS, Action::Ask);
+        allowed.bound(&["bash"], commands::FIND_ACTIONS);
         exact.into_iter().for_each(|rule| allowed.push("bash", rule));
     }
 }

@@ -12,6 +12,8 @@ pub(crate) static IMPORTER: Importer = Importer {
         project_dir: ".codex",
         rule_dirs: &["rules"],
         package_dirs: &[],
+        user_files: &["rules/*.rules"],
+        project_files: &[".codex/rules/*.rules"],
         loose_file: None,
         default_files: None,
     },

@@ -146,7 +146,8 @@ fn convert(wider: &[&RulesFile], own: &[&RulesFile]) -> Conversion {
     };
     let how = "Codex runs them in its sandbox; here edits ask, and so do commands that do more \
         than read";
-    conversion.note("calls that Codex's rules do not name", Err(Loss::Stricter(how.to_owned())));
+    let entry = format!("{}Codex's rules do not name", Note::UNNAMED_CALLS);
+    conversion.note(entry, Err(Loss::Stricter(how.to_owned())));
     let mut rules: Vec<_> = wider.iter().chain(own).flat_map(|file| &file.rules).collect();
     rules.sort_by_key(|rule| rule.action);
     rules.into_iter().for_each(|rule| conversion.rules.push("bash", rule.clone()));

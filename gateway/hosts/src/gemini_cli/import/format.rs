@@ -12,6 +12,9 @@ pub(crate) static IMPORTER: Importer = Importer {
         project_dir: ".gemini",
         rule_dirs: &["policies"],
         package_dirs: &[],
+        user_files: &[".gemini/policies/*.toml"],
+        // The host ignores a project's policies.
+        project_files: &[],
         loose_file: None,
         default_files: None,
     },

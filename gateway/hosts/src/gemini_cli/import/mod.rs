@@ -145,7 +145,7 @@ impl Policy {
             rules.push(Entry { line: place.line, ..entry });
         }
         if rules.is_empty() {
-            return Err(Error::Unsupported(ELSEWHERE));
+            return Err(Error::NoRules(ELSEWHERE));
         }
         let left_out = |key: &String| Loss::LeftOut("only [[rule]] is read").note(key);
         let mut notes: Vec<_> = file.others.keys().map(left_out).collect();

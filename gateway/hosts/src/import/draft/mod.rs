@@ -10,7 +10,7 @@ pub(crate) use strictest::strictest;
 
 pub(crate) use byleave_policy::syntax::SECRETS;
 use byleave_policy::syntax::{NETWORK, wildcard};
-use byleave_policy::{Action, CAREFUL, PolicyFile};
+use byleave_policy::{Action, CAREFUL, Condition, PolicyFile};
 
 /// The surface that holds the fallback.
 pub(crate) const FALLBACK: &str = "*";
@@ -42,6 +42,10 @@ pub(crate) struct Rule {
     pub unless_tracked: bool,
     /// The host has it built in, so nobody wrote it.
     pub is_implied: bool,
+    /// In a policy: its ask has a condition that turns it into an allow.
+    pub is_conditional: bool,
+    /// In a policy: it says how its command runs, beyond its action.
+    pub has_options: bool,
 }
 
 impl Rule {
@@ -52,6 +56,8 @@ impl Rule {
             reason: None,
             unless_tracked: false,
             is_implied: false,
+            is_conditional: false,
+            has_options: false,
         }
     }
 
@@ -71,6 +77,17 @@ impl Rule {
 
     pub fn is_catch_all(&self) -> bool {
         wildcard::is_catch_all(&self.pattern)
+    }
+
+    /// Its value in a policy file.
+    pub fn to_json(&self) -> Value {
+        let mut object = Map::from_iter([("action".to_owned(), json!(self.action.as_str()))]);
+        object.extend(self.reason.as_ref().map(|reason| ("reason".to_owned(), json!(reason))));
+        object.extend(self.unless_tracked.then(|| ("unlessTracked".to_owned(), json!(true))));
+        match self.action == Action::Deny && object.len() > 1 {
+            true => Value::Object(object),
+            false => self.action.as_str().into(),
+        }
     }
 
     pub fn says_the_same(&self, other: &Self) -> bool {
@@ -106,7 +123,14 @@ impl Draft {
         for surface in both.into_iter().chain(others) {
             for entry in &surface.entries {
                 let rule = Rule::new(&entry.pattern, entry.action).because(entry.reason.as_deref());
-                let rule = Rule { unless_tracked: entry.unless_tracked, ..rule };
+                let rule = Rule {
+                    unless_tracked: entry.unless_tracked,
+                    is_conditional: entry.condition.is_some(),
+                    has_options: entry.condition.is_some()
+                        || entry.outside
+                        || !entry.reads_secrets.is_empty(),
+                    ..rule
+                };
                 let name = surface.name.as_str();
                 let names = match name {
                     "path" => PATHS.to_vec(),
@@ -118,10 +142,22 @@ impl Draft {
                     }
                     _ => vec![name],
                 };
+                if entry.condition == Some(Condition::Undoable) && entry.pattern == "*" {
+                    draft.put_first(name, rule);
+                    continue;
+                }
                 names.into_iter().for_each(|name| draft.push(name, rule.clone()));
             }
         }
         draft
+    }
+
+    /// The catch-all on undoable edits lifts nothing that `path` says, as in the engine.
+    fn put_first(&mut self, surface: &str, rule: Rule) {
+        if self.catch_all(surface).is_none_or(|action| action == Action::Allow) {
+            let named = self.get(surface).iter().filter(|rule| !rule.is_catch_all()).cloned();
+            self.set(surface, [rule].into_iter().chain(named).collect());
+        }
     }
 
     pub fn starter() -> Self {
@@ -205,6 +241,13 @@ impl Draft {
         }
     }
 
+    /// Puts asks last that only bound an earlier allow.
+    pub fn bound(&mut self, surfaces: &[&str], patterns: &[impl AsRef<str>]) {
+        for surface in surfaces {
+            patterns.iter().for_each(|pattern| self.push(surface, Rule::implied(pattern.as_ref())));
+        }
+    }
+
     /// Adds a deny or ask that is wider than its source, and so must not lower an earlier deny.
     pub fn tighten(&mut self, surface: &str, rule: Rule) {
         let rules = self.effective(surface);
@@ -249,20 +292,11 @@ impl Draft {
 
     /// The value of a policy's `permission` key.
     pub fn to_json(&self) -> Value {
-        let value = |rule: &Rule| {
-            let mut object = Map::from_iter([("action".to_owned(), json!(rule.action.as_str()))]);
-            object.extend(rule.reason.as_ref().map(|reason| ("reason".to_owned(), json!(reason))));
-            object.extend(rule.unless_tracked.then(|| ("unlessTracked".to_owned(), json!(true))));
-            match rule.action == Action::Deny && object.len() > 1 {
-                true => Value::Object(object),
-                false => rule.action.as_str().into(),
-            }
-        };
         let mut permission = Map::new();
         permission.extend(self.fallback().map(|action| (FALLBACK.into(), action.as_str().into())));
         // Always a map: one action would erase the rules of wider scopes.
         for (surface, rules) in self.iter().filter(|(name, _)| *name != FALLBACK) {
-            let rules = rules.iter().map(|rule| (rule.pattern.clone(), value(rule)));
+            let rules = rules.iter().map(|rule| (rule.pattern.clone(), rule.to_json()));
             permission.insert(surface.to_owned(), Value::Object(rules.collect()));
         }
         permission.into()

@@ -84,7 +84,7 @@ fn strictest_defaults(drafts: &[&Draft]) -> Draft {
     joined
 }
 
-fn strictest_rules(drafts: &[&Draft], notes: &mut Vec<Note>) -> Draft {
+pub(super) fn strictest_rules(drafts: &[&Draft], notes: &mut Vec<Note>) -> Draft {
     let mut lists = Vec::new();
     for surface in surfaces(drafts) {
         let each: Vec<_> = drafts.iter().map(|draft| draft.effective(&surface)).collect();

@@ -1,5 +1,6 @@
 //! Makes one scope's policy of the files for it.
 
+mod extend;
 mod hosts;
 mod replaced;
 mod wider;
@@ -11,6 +12,8 @@ use super::importer::ReadyPolicy;
 use super::source::Files;
 use super::{Converted, Error, Note, Source};
 use byleave_policy::{Action, PolicyFile, lint};
+
+pub use extend::{Addition, Extended, extend};
 
 /// The scope that a converted policy is for.
 #[derive(Debug, Clone, Copy, Default)]

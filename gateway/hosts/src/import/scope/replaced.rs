@@ -12,7 +12,7 @@ use crate::import::draft::{
 use byleave_policy::syntax::{NETWORK, names_secret, wildcard};
 use byleave_policy::{Action, syntax::paths};
 
-const FILE_TOOLS: &[&str] = &["read", "write", "edit", "grep", "find", "ls"];
+pub(super) const FILE_TOOLS: &[&str] = &["read", "write", "edit", "grep", "find", "ls"];
 
 /// Carries the `secrets` and the denies on named files over into `draft`.
 pub(super) fn keep_protections(

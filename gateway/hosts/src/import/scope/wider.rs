@@ -138,13 +138,13 @@ pub(super) fn merged(layers: &[PolicyFile]) -> Draft {
     merged
 }
 
-fn family(surface: &str) -> &str {
+pub(super) fn family(surface: &str) -> &str {
     let stem = surface.strip_suffix("_read").or_else(|| surface.strip_suffix("_write"));
     stem.filter(|stem| matches!(*stem, "path" | "external_directory")).unwrap_or(surface)
 }
 
 /// Whether the last of `layers` to have a surface writes it as one action, which any map replaces.
-fn is_bare(layers: &[&PolicyFile], surface: &str) -> bool {
+pub(super) fn is_bare(layers: &[&PolicyFile], surface: &str) -> bool {
     let in_layer = |layer: &&PolicyFile| {
         let mut written =
             layer.surfaces.iter().filter(|one| one.name == surface || one.name == family(surface));

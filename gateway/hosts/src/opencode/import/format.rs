@@ -22,6 +22,8 @@ pub(crate) static IMPORTER: Importer = Importer {
         project_dir: ".opencode",
         rule_dirs: &["agent", "agents", "mode", "modes"],
         package_dirs: &[],
+        user_files: &["config.json", "opencode.json", "opencode.jsonc", "agent/*.md", "agents/*.md"],
+        project_files: &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/agent/*.md", ".opencode/agents/*.md"],
         loose_file: Some("opencode"),
         default_files: None,
     },

@@ -19,6 +19,8 @@ pub(crate) static IMPORTER: Importer = Importer {
         project_dir: ".pi",
         rule_dirs: &["agent", "agents"],
         package_dirs: &["extensions", PACKAGE],
+        user_files: &["extensions/pi-permission-system/config.json", "agents/*.md"],
+        project_files: &[".pi/extensions/pi-permission-system/config.json", ".pi/agents/*.md"],
         loose_file: None,
         default_files: Some(DefaultFiles {
             config: "extensions/pi-permission-system/config.json",

@@ -16,14 +16,21 @@ pub impl Remember {
 pub impl Gate {
     /// Whether an approval of it can be remembered with this reach.
     fn can_remember(&self, scope: GrantScope) -> bool {
-        let is_bound = self.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
+        let has_project = !self.path.is_empty()
+            || self.stamp.as_ref().is_some_and(|stamp| !stamp.bound_project_id.is_empty());
         !self.grant_patterns.is_empty()
             && self.grant_limits.is_none_or(|limits| scope <= limits.scope())
-            && (scope == GrantScope::Run || (scope == GrantScope::Project && is_bound))
+            && (scope == GrantScope::Run || (scope == GrantScope::Project && has_project))
+    }
+
+    /// Whether its answer remembers it for a project that is still to be registered.
+    fn registers_on_remembering(&self) -> bool {
+        let mut remember = self.answer.iter().flat_map(|answer| &answer.remember);
+        !self.path.is_empty() && remember.any(|it| it.scope() == GrantScope::Project)
     }
 
     /// A warning for each pattern that its answer widened until it names nothing, for a
-    /// grant whose life was cut short, and for a denial that may be too late.
+    /// grant whose life or reach was cut short, and for a denial that may be too late.
     fn warnings(&self) -> Vec<String> {
         let remember = self.answer.iter().flat_map(|answer| &answer.remember);
         let is_sweeping = |edited: &&GrantPattern| {
@@ -46,6 +53,10 @@ pub impl Gate {
         let capped =
             capped.map(|_| format!("The managed policy ends a grant after {most} seconds."));
         let patterns = remember.flat_map(|remember| &remember.patterns);
-        patterns.filter(is_sweeping).map(warning).chain(capped).chain(self.late_denial_warning()).collect()
+        let is_unbound = self.outcome.as_ref().is_some_and(|it| it.project_id.is_empty());
+        let narrowed = (self.registers_on_remembering() && is_unbound).then(|| {
+            format!("It is remembered for this run only: {} did not become its project.", self.path)
+        });
+        patterns.filter(is_sweeping).map(warning).chain(capped).chain(narrowed).chain(self.late_denial_warning()).collect()
     }
 }
