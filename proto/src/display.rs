@@ -21,6 +21,9 @@ impl fmt::Display for Adapter {
 /// Fits after "answered by".
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.granted_by.is_empty() {
+            return write!(f, "a remembered approval from {}", self.granted_by);
+        }
         f.write_str(match self.kind() {
             ActorKind::Person => &self.name,
             ActorKind::Autopilot => "autopilot",

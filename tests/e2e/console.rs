@@ -109,6 +109,11 @@ async fn roles_hold_and_a_cookie_alone_changes_nothing() {
             .contains(&gate_id)
     );
 
+    let draft = [("scope", "default"), ("text", "{}"), ("base", "0"), ("replaces", "0")];
+    for step in ["policies/review", "policies/save"] {
+        assert_eq!(member.send(Method::POST, step, &draft).await.status(), StatusCode::FORBIDDEN);
+    }
+
     let own = Tab::sign_in(&admin, &admin.token).await.unwrap();
     let cookie = own.cookie.split_once('=').unwrap().1;
     assert_eq!(
@@ -120,6 +125,28 @@ async fn roles_hold_and_a_cookie_alone_changes_nothing() {
         "UNAUTHENTICATED"
     );
     assert_eq!(own.allow(&gate_id).await, StatusCode::OK);
+}
+
+#[tokio::test]
+async fn of_several_edits_of_one_version_one_is_saved() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let set = async |number: u32, edited: u64| {
+        let request = SetPolicyRequest {
+            request_id: format!("{number}-{edited}"),
+            text: format!("{{}} // {number}"),
+            replaces_version: Some(edited),
+            ..Default::default()
+        };
+        admin.permission().set_policy(request).await.map(|set| set.into_inner().policy.unwrap())
+    };
+    for edited in [0, 1] {
+        let tries = futures::future::join_all((0..4).map(|number| set(number, edited))).await;
+        let winner = tries.iter().position(Result::is_ok).unwrap();
+        let lost = Vec::from_iter(tries.into_iter().filter(Result::is_err).map(reason));
+        assert_eq!(lost, ["CONFLICT"; 3]);
+        assert_eq!(set(winner as u32, edited).await.unwrap().version, edited + 1, "a retry");
+    }
 }
 
 #[tokio::test]

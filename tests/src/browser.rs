@@ -88,11 +88,30 @@ impl Browser {
         self.post(&format!("/element/{id}/click"), json!({})).await;
     }
 
-    /// Presses keys. A newline is Enter.
+    /// Makes the requests fail whose address matches one of these patterns, and no others.
+    pub async fn block(&self, patterns: &[&str]) {
+        self.devtools("Network.enable", json!({})).await;
+        self.devtools("Network.setBlockedURLs", json!({"urls": patterns})).await;
+    }
+
+    /// Replaces what a field holds, as pasting would.
+    pub async fn fill(&self, selector: &str, text: &str) {
+        self.click(selector).await;
+        self.eval(&format!("document.querySelector({}).select()", json!(selector))).await;
+        self.devtools("Input.insertText", json!({"text": text})).await;
+    }
+
+    /// Waits until an expression is true.
+    pub async fn until(&self, expression: &str) {
+        eventually(expression, async || (self.eval(expression).await == true).then_some(())).await;
+    }
+
+    /// Presses keys. A newline is Enter, and `\x1b` is Escape.
     pub async fn press(&self, keys: &str) {
         let stroke =
             |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
-        let actions = Vec::from_iter(keys.replace('\n', "\u{e007}").chars().flat_map(stroke));
+        let keys = keys.replace('\n', "\u{e007}").replace('\x1b', "\u{e00c}");
+        let actions = Vec::from_iter(keys.chars().flat_map(stroke));
         self.post(
             "/actions",
             json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}),

@@ -27,7 +27,12 @@ pub fn full(gate: &Gate) -> String {
         lines.extend(field("remembering for the project registers", &gate.path));
     }
     lines.extend(field("page", &gate.url));
+    if !gate.agent_message.is_empty() {
+        lines.push("  the agent wrote:".to_owned());
+        lines.push(block(MARGIN, &gate.agent_message.replace("\r\n", "\n")));
+    }
     lines.extend(field("file", &gate.file));
+    lines.extend(field("not shown, as", &gate.file_problem));
     lines.extend(
         (!gate.document.is_empty()).then(|| block(MARGIN, &gate.document.replace("\r\n", "\n"))),
     );

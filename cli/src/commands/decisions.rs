@@ -36,7 +36,7 @@ pub struct Args {
     /// Only calls of this tool, such as bash or edit
     #[arg(long)]
     tool: Option<String>,
-    /// Only those whose command or path holds this text
+    /// Only those whose command or path holds these words, in order
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
     /// Only those from then on: a date, a time, or a span such as 2h

@@ -1,13 +1,21 @@
 // What every page does: sends its forms, keeps its live parts fresh, and shows local times.
+import { get, KEY, messageOf, parse, post } from "./requests.js";
 
-const KEY = "byleave-key";
-
-/** @param {string} html */
-export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const COUNT_SECONDS = 3;
+const TITLE = document.title;
 
 /** @param {boolean} lost */
 export function showOffline(lost) {
   document.getElementById("offline")?.toggleAttribute("hidden", !lost);
+}
+
+/**
+ * Shows how many gates wait, in the tab's title and beside "Inbox".
+ * @param {string} count
+ */
+export function showWaiting(count) {
+  document.title = count === "0" ? TITLE : `(${count}) ${TITLE}`;
+  document.getElementById("inbox-count")?.replaceChildren(count === "0" ? "" : count);
 }
 
 /** @param {ParentNode} within */
@@ -26,32 +34,13 @@ export function showLocalTimes(within) {
   }
 }
 
-/**
- * Sends a form as `button` would, and resolves to the reply or rejects with the reason.
- * @param {HTMLFormElement} form
- * @param {HTMLElement | null} button
- */
-export async function post(form, button) {
-  const fields = [...new FormData(form, button)].map(([name, value]) => [name, String(value)]);
-  const response = await fetch(button?.getAttribute("formaction") ?? form.action, {
-    method: "POST",
-    headers: { "x-byleave-key": localStorage.getItem(KEY) ?? "none" },
-    body: new URLSearchParams(fields),
-  });
-  const text = await response.text();
-  if (!response.ok) throw new Error(parse(text).getElementById("failure")?.textContent ?? text);
-  return text;
-}
-
-/**
- * Fetches a part of the console. A sign-in that has ended leads to the sign-in page.
- * @param {string} url
- */
-export async function get(url) {
-  const response = await fetch(url);
-  if (response.redirected) location.reload();
-  if (!response.ok || response.redirected) throw new Error(response.statusText);
-  return parse(await response.text());
+/** @param {Element} part */
+function isInUse(part) {
+  const selection = getSelection();
+  return (
+    part.querySelector(":is(a, button):focus-visible, a:active, button:hover, [aria-busy]") ||
+    (selection && !selection.isCollapsed && selection.containsNode(part, true))
+  );
 }
 
 /** @param {boolean} now Whether to replace even a part that the reader is using. */
@@ -60,10 +49,18 @@ async function refresh(now) {
   showLocalTimes(fresh);
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);
-    const inUse =
-      part.querySelector(":focus, a:hover, button:hover") || !getSelection()?.isCollapsed;
-    if (next && (now || !inUse) && next.innerHTML !== part.innerHTML) part.replaceWith(next);
+    if (next && (now || !isInUse(part)) && next.innerHTML !== part.innerHTML)
+      part.replaceWith(next);
   }
+}
+
+/**
+ * Gives a form a new request id, so that sending the same thing again has one effect.
+ * @param {Element} form
+ */
+function renewRequestId(form) {
+  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  form.querySelector("[name=request_id]")?.setAttribute("value", id);
 }
 
 /**
@@ -78,12 +75,15 @@ async function follow(form, reply, output) {
     location.replace(next.startsWith("/console/") ? next : "/console/inbox");
   } else if (form.dataset.then === "reload") {
     location.reload();
-  } else if (form.dataset.then === "show") {
-    output.replaceChildren(...parse(reply).body.childNodes);
   } else {
-    if (form.dataset.then === "reset") form.reset();
-    output.textContent = reply;
-    await refresh(true);
+    const shown = parse(reply);
+    showLocalTimes(shown);
+    output.replaceChildren(...shown.body.childNodes);
+    if (form.dataset.then === "show") return;
+    form.reset();
+    renewRequestId(form);
+    // The change is made, whether or not the page can show it yet.
+    await refresh(true).catch(() => showOffline(true));
   }
 }
 
@@ -92,14 +92,17 @@ document.addEventListener("submit", async (event) => {
   if (!(form instanceof HTMLFormElement) || form.method !== "post" || event.defaultPrevented)
     return;
   event.preventDefault();
+  if (form.hasAttribute("aria-busy")) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
-  const output = form.querySelector("output") ?? document.createElement("output");
+  const output = form.querySelector("output") ?? document.getElementById("notice");
+  if (!output) return;
+  output.classList.remove("failed");
+  output.replaceChildren("Sending…");
   try {
-    output.classList.remove("failed");
     await follow(form, await post(form, event.submitter), output);
   } catch (error) {
     output.classList.add("failed");
-    output.textContent = error instanceof Error ? error.message : String(error);
+    output.replaceChildren(messageOf(error));
   }
 });
 
@@ -112,25 +115,49 @@ function signInByLink() {
   proof.value = "";
 }
 
-/** @param {number} seconds */
-async function stayFresh(seconds) {
+/**
+ * Runs `work` every so often, and whenever the tab is shown or hidden.
+ * @param {number} seconds
+ * @param {() => Promise<unknown>} work
+ */
+async function every(seconds, work) {
   for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-    if (document.hidden) continue;
-    showOffline(
-      await refresh(false).then(
-        () => false,
-        () => true,
-      ),
-    );
+    const waited = new AbortController();
+    await new Promise((resolve) => {
+      setTimeout(resolve, seconds * 1000);
+      document.addEventListener("visibilitychange", resolve, { signal: waited.signal });
+    });
+    waited.abort();
+    await work();
   }
+}
+
+async function stayFresh() {
+  if (document.hidden) return;
+  await refresh(false).then(
+    () => showOffline(false),
+    () => showOffline(true),
+  );
+}
+
+/** An inbox that someone sees has a stream, and counts for itself. */
+async function countWaiting() {
+  const inbox = document.querySelector("[data-grows]");
+  if (inbox && !document.hidden) return;
+  const counted = await get(`/console/inbox/count${inbox ? location.search : ""}`).catch(() => {});
+  if (counted) showWaiting(counted.body.textContent ?? "0");
 }
 
 showLocalTimes(document);
 signInByLink();
 addEventListener("hashchange", signInByLink);
-document
-  .querySelector(".top [aria-current]")
-  ?.scrollIntoView({ block: "nearest", inline: "nearest" });
+for (const form of document.querySelectorAll("form:has([name=request_id])")) {
+  renewRequestId(form);
+  form.addEventListener("input", () => renewRequestId(form));
+}
+const notice = document.getElementById("notice");
+notice?.addEventListener("click", () => notice.replaceChildren());
 const live = document.querySelector("[data-live]");
-if (live) void stayFresh(Number(live.getAttribute("data-live")) || 2);
+if (live) void every(Number(live.getAttribute("data-live")) || 2, stayFresh);
+if (document.getElementById("inbox-count"))
+  void countWaiting().then(() => every(COUNT_SECONDS, countWaiting));

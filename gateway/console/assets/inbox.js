@@ -1,35 +1,33 @@
-// The inbox. Cards are only ever added at the end and never change their size by themselves, and
-// only a person's own key or click moves the focus. So nothing moves under a click or takes a key.
-import { get, post, showLocalTimes, showOffline } from "./console.js";
+// The inbox: keeps its cards in step with the server. Cards are only ever added at the end.
+import {
+  all,
+  answer,
+  answerPicked,
+  cardOf,
+  clearAnswered,
+  enableTools,
+  fail,
+  list,
+  openCards,
+  settle,
+  steady,
+} from "./cards.js";
+import { showLocalTimes, showOffline, showWaiting } from "./console.js";
+import { listenToKeys } from "./keys.js";
+import { get, parse } from "./requests.js";
 
 const MOST_CARDS = 100;
-/** A card that has just come or moved takes no click or key for this long. */
-const STEADY_MS = 400;
+const RETRY_MS = 1000;
 
-const list = /** @type {HTMLElement} */ (document.getElementById("cards"));
+const grows = list.hasAttribute("data-grows");
 /** @type {Set<string>} The open gates, as the server last told. */
 const waiting = new Set();
-let filling = false;
+/** Whether `waiting` is whole, which it is not while a stream sends its snapshot. */
+let isWhole = false;
+let isSyncing = false;
+let isStale = false;
 /** @type {EventSource | undefined} */
 let stream;
-
-/**
- * @param {string} selector
- * @param {ParentNode} within
- */
-const all = (selector, within = list) =>
-  /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
-const openCards = () => all(".card:not(.settled)");
-const picked = () => all(".card:not(.settled):has(.pick:checked)");
-/** @param {EventTarget | null} target */
-const cardOf = (target) =>
-  target instanceof Element ? all(".card").find((card) => card.contains(target)) : undefined;
-
-/** @param {HTMLElement} card */
-function steady(card) {
-  card.classList.add("arriving");
-  setTimeout(() => card.classList.remove("arriving"), STEADY_MS);
-}
 
 /**
  * @param {string} id
@@ -41,63 +39,51 @@ async function fetchCard(id, page = "1") {
   return /** @type {HTMLElement} */ (fetched.body.firstElementChild);
 }
 
-/**
- * @param {HTMLElement} card
- * @param {string} text
- */
-function say(card, text) {
-  for (const state of all(".state", card)) state.textContent = text;
-}
-
-/**
- * @param {HTMLElement} card
- * @param {string} how
- */
-function settle(card, how) {
-  // Someone who is typing stays in their field, where the next letters are no shortcuts.
-  const [typing] = all("input:focus:not([type=checkbox])", card);
-  if (!typing && card.contains(document.activeElement)) card.focus({ preventScroll: true });
-  card.classList.add("settled");
-  for (const control of all("form :is(button, input), .pick", card))
-    control.setAttribute(control === typing ? "readonly" : "disabled", "");
-  say(card, how);
-  count();
-}
-
 function count() {
-  const counter = document.getElementById("waiting");
-  if (!counter) return;
-  counter.textContent = String(waiting.size);
-  document.title = `${waiting.size > 0 ? `(${waiting.size}) ` : ""}Inbox · byleave`;
-  for (const button of all("#allow-picked, #deny-picked", document)) {
-    button.toggleAttribute("disabled", picked().length === 0);
-  }
-  document.getElementById("clear")?.toggleAttribute("disabled", all(".settled").length === 0);
+  if (!grows || !isWhole) return;
+  document.getElementById("waiting")?.replaceChildren(String(waiting.size));
+  document.getElementById("none")?.toggleAttribute("hidden", waiting.size > 0);
+  showWaiting(String(waiting.size));
 }
 
-async function fill() {
-  if (filling || !list.hasAttribute("data-grows")) return;
-  filling = true;
-  try {
-    for (const id of waiting) {
-      if (document.getElementById(id) || openCards().length >= MOST_CARDS) continue;
-      const card = await fetchCard(id);
-      if (!waiting.has(id)) continue;
-      steady(card);
-      list.append(card);
-    }
-  } finally {
-    filling = false;
-  }
+/** @param {string} id */
+async function add(id) {
+  if (document.getElementById(id) || openCards().length >= MOST_CARDS) return;
+  const card = await fetchCard(id);
+  if (!waiting.has(id)) return;
+  steady(card);
+  list.append(card);
 }
 
-/** Finds out what became of the cards that were settled while no stream was open. */
-async function catchUp() {
-  for (const card of openCards().filter((card) => !waiting.has(card.id))) {
-    const now = await fetchCard(card.id);
-    if (now.classList.contains("settled"))
-      settle(card, now.querySelector(".state")?.textContent ?? "");
+/**
+ * Finds out what became of a card that was settled while no stream was open.
+ * @param {HTMLElement} card
+ */
+async function catchUp(card) {
+  const outcome = (await fetchCard(card.id)).querySelector(".outcome");
+  if (outcome) settle(card, outcome);
+}
+
+/** Fetches the cards that are missing or out of date. One that fails holds up no other. */
+async function sync() {
+  isStale = true;
+  if (isSyncing) return;
+  isSyncing = true;
+  while (isStale) {
+    isStale = false;
+    let hasFailed = false;
+    const failed = () => {
+      hasFailed = true;
+    };
+    if (grows) for (const id of waiting) await add(id).catch(failed);
+    for (const card of openCards())
+      if (isWhole && !waiting.has(card.id)) await catchUp(card).catch(failed);
+    document.getElementById("unloaded")?.toggleAttribute("hidden", !hasFailed);
+    if (!hasFailed) continue;
+    isStale = true;
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
+  isSyncing = false;
 }
 
 /** A browser has six plain connections to a server, so a tab that nobody sees keeps none. */
@@ -107,32 +93,28 @@ function listen() {
   stream = new EventSource(list.dataset.stream ?? "");
   stream.onopen = () => {
     waiting.clear();
+    isWhole = false;
     showOffline(false);
   };
   stream.onmessage = ({ data }) => {
-    /** @type {{gates: {id: string, settled: string | null, heldBy: string}[], endsSnapshot: boolean}} */
+    /** @type {{gates: {id: string, outcome: string | null, heldBy: string}[], endsSnapshot: boolean}} */
     const { gates, endsSnapshot } = JSON.parse(data);
-    for (const { id, settled, heldBy } of gates) {
+    for (const { id, outcome, heldBy } of gates) {
       const card = document.getElementById(id);
-      if (settled === null) waiting.add(id);
+      if (outcome === null) waiting.add(id);
       else waiting.delete(id);
-      if (card && settled !== null) settle(card, settled);
+      if (card && outcome !== null) settle(card, parse(outcome).body.firstElementChild);
       else if (card && heldBy) hold(card, heldBy);
     }
+    isWhole ||= endsSnapshot;
     count();
-    void fill();
-    if (endsSnapshot) void catchUp();
+    void sync();
   };
   stream.onerror = () => {
     stream?.close();
-    // A stream also ends in the ordinary way, so only a page that fails to load means trouble.
-    setTimeout(
-      () =>
-        get("/console/projects")
-          .catch(() => showOffline(true))
-          .then(listen),
-      500,
-    );
+    // A stream also ends in the ordinary way, so only a request that fails means trouble.
+    const probe = () => get("/console/inbox/count").catch(() => showOffline(true));
+    setTimeout(() => probe().then(listen), 500);
   };
 }
 
@@ -143,123 +125,46 @@ function listen() {
 function hold(card, by) {
   for (const countdown of all(".countdown", card)) {
     countdown.removeAttribute("data-seconds");
-    countdown.querySelector("button")?.setAttribute("disabled", "");
+    countdown.querySelector("button")?.classList.add("spent");
     countdown.firstElementChild?.replaceChildren(`Autopilot is held by ${by}`);
   }
 }
 
 function countDown() {
-  for (const countdown of all(":not(.settled) > form > [data-seconds]")) {
+  for (const countdown of all(".card:not(.settled) [data-seconds]")) {
     countdown.dataset.ends ??= String(Date.now() + Number(countdown.dataset.seconds) * 1000);
     const left = Math.max(0, Math.round((Number(countdown.dataset.ends) - Date.now()) / 1000));
     countdown.firstElementChild?.replaceChildren(`Autopilot answers in ${left} s`);
   }
 }
 
-/**
- * @param {HTMLElement} card
- * @param {HTMLElement | null} button
- */
-async function answer(card, button) {
-  const form = card.querySelector("form");
-  if (!form || card.matches(".arriving, .settled")) return;
-  // Only a card that was there when the key was pressed can be next.
-  const open = openCards();
-  const next = open[open.indexOf(card) + 1];
-  try {
-    const how = await post(form, button);
-    if (!how) return;
-    settle(card, how);
-    showWhole(card);
-    if (next && card.matches(":focus-visible")) {
-      steady(next);
-      focus(next);
-    }
-  } catch (error) {
-    say(card, error instanceof Error ? error.message : String(error));
-    showWhole(card);
-  }
-}
-
-/**
- * Makes room for a long reply to the person's own answer, such as a refusal or a warning.
- * @param {HTMLElement} card
- */
-function showWhole(card) {
-  for (const state of all(".state", card)) {
-    if (state.scrollWidth <= state.clientWidth) continue;
-    state.classList.add("whole");
-    for (const other of openCards()) if (other !== card) steady(other);
-  }
-}
-
-/** @param {HTMLElement | undefined} card */
-function focus(card) {
-  card?.focus({ preventScroll: true });
-  card?.scrollIntoView({ block: "nearest" });
-}
-
-/** @param {string} option */
-function answerPicked(option) {
-  for (const card of picked()) void answer(card, card.querySelector(`button[value=${option}]`));
-}
-
-function clear() {
-  for (const card of all(".settled")) card.remove();
-  openCards().forEach(steady);
-  count();
-}
-
 list.addEventListener("submit", (event) => {
-  event.preventDefault();
   const card = cardOf(event.target);
-  if (card) void answer(card, event.submitter);
+  if (!card || event.target !== card.querySelector(".answers")) return;
+  event.preventDefault();
+  void answer(card, event.submitter);
 });
-
-list.addEventListener("change", count);
-document.addEventListener("visibilitychange", listen);
 
 list.addEventListener("click", async ({ target }) => {
   const card = cardOf(target);
   if (!card || !(target instanceof HTMLElement) || !target.dataset.page) return;
-  const turned = (await fetchCard(card.id, target.dataset.page)).querySelector(".evidence");
-  if (turned) card.querySelector(".evidence")?.replaceWith(turned);
   card.focus({ preventScroll: true });
+  try {
+    const turned = (await fetchCard(card.id, target.dataset.page)).querySelector(".evidence");
+    if (turned) card.querySelector(".evidence")?.replaceWith(turned);
+  } catch (error) {
+    fail(card, error);
+  }
 });
 
+list.addEventListener("change", enableTools);
+document.addEventListener("visibilitychange", listen);
 document.getElementById("allow-picked")?.addEventListener("click", () => answerPicked("allow"));
 document.getElementById("deny-picked")?.addEventListener("click", () => answerPicked("deny"));
-document.getElementById("clear")?.addEventListener("click", clear);
-
-/** @type {Record<string, string>} The controls that keys press, besides those that name their key. */
-const CONTROLS = { x: ".pick", "[": "[name=Previous]", "]": "[name=Next]" };
-/** @type {Record<string, string>} */
-const TOOLS = { A: "allow-picked", D: "deny-picked", c: "clear" };
-
-document.addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  const card = cardOf(target);
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target instanceof HTMLInputElement && target.type === "text") {
-    if (key === "Escape" || key === "Enter") card?.focus();
-    return;
-  }
-  if (key === "j" || key === "k") {
-    const cards = all(".card");
-    focus(card ? cards[cards.indexOf(card) + (key === "j" ? 1 : -1)] : openCards()[0]);
-  } else if (key.length === 1 && !event.repeat) {
-    const selector = CONTROLS[key] ?? `[data-key="${CSS.escape(key)}"]`;
-    const control = TOOLS[key]
-      ? document.getElementById(TOOLS[key])
-      : card?.querySelector(selector);
-    if (!(control instanceof HTMLElement)) return;
-    event.preventDefault();
-    if (control instanceof HTMLInputElement && control.type === "text") control.focus();
-    else control.click();
-  }
-});
+document.getElementById("clear")?.addEventListener("click", clearAnswered);
 
 openCards()[0]?.focus({ preventScroll: true });
+listenToKeys();
 listen();
 countDown();
 setInterval(countDown, 250);

@@ -2,6 +2,8 @@
 //!
 //! `signed_in_user` authenticates a request, `pages` has a module for each screen, and `view` what they share.
 
+mod failure;
+mod names;
 mod pages;
 mod sign_in;
 mod signed_in_user;
@@ -10,18 +12,23 @@ mod view;
 use std::sync::Arc;
 
 use axum::{
-    Router, middleware,
+    Router,
+    extract::DefaultBodyLimit,
+    middleware,
     response::{Redirect, Response},
-    routing::{get, post},
+    routing::{any, get, post},
 };
 use http::{HeaderValue, header};
 
-use byleave_domain::Result;
+use byleave_domain::{Result, limits};
 use byleave_rpc::Transport;
 
-use crate::pages::{charts, decisions, grants, inbox, policies, projects, runs};
+use crate::pages::{
+    charts, decisions, grants, inbox, policies, policy_editor, projects, runs, suggestions,
+};
 
-pub use signed_in_user::{Failure, cookie};
+pub use failure::Failure;
+pub use signed_in_user::cookie;
 
 const STYLE: &str = concat!(
     include_str!("../assets/style/base.css"),
@@ -30,6 +37,15 @@ const STYLE: &str = concat!(
     include_str!("../assets/style/record.css"),
     include_str!("../assets/style/phone.css"),
 );
+
+const SCRIPTS: [(&str, &str); 6] = [
+    ("/console/cards.js", include_str!("../assets/cards.js")),
+    ("/console/console.js", include_str!("../assets/console.js")),
+    ("/console/editor.js", include_str!("../assets/editor.js")),
+    ("/console/inbox.js", include_str!("../assets/inbox.js")),
+    ("/console/keys.js", include_str!("../assets/keys.js")),
+    ("/console/requests.js", include_str!("../assets/requests.js")),
+];
 
 /// Where a single-use code signs a browser in.
 pub const SIGN_IN_PATH: &str = "/console/sign-in";
@@ -69,21 +85,20 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<R
         get(async move || ([(header::CONTENT_TYPE, kind)], body))
     };
     let home = || get(async || Redirect::to("/console/inbox"));
-    Router::new()
+    let whole_policy = DefaultBodyLimit::max(limits::MESSAGE_BYTES);
+    SCRIPTS
+        .into_iter()
+        .fold(Router::new(), |all, (path, text)| all.route(path, asset("text/javascript", text)))
         .route("/", home())
         .route("/console", home())
         .route("/console/", home())
         .route("/console/console.css", asset("text/css", STYLE))
-        .route(
-            "/console/console.js",
-            asset("text/javascript", include_str!("../assets/console.js")),
-        )
-        .route("/console/inbox.js", asset("text/javascript", include_str!("../assets/inbox.js")))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .route(SIGN_IN_PATH, get(sign_in::page).post(sign_in::begin))
         .route("/console/sign-out", post(sign_in::end))
         .route("/console/inbox", get(inbox::page))
         .route("/console/inbox/live", get(inbox::live))
+        .route("/console/inbox/count", get(inbox::count))
         .route("/console/gates/{id}", get(inbox::one))
         .route("/console/gates/{id}/card", get(inbox::card))
         .route("/console/gates/{id}/answer", post(inbox::answer))
@@ -97,10 +112,17 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<R
         .route("/console/grants/{id}/revoke", post(grants::revoke))
         .route("/console/policies", get(policies::page))
         .route("/console/policies/try", post(policies::try_command))
+        .route("/console/policies/edit", get(policy_editor::page))
+        .route("/console/policies/review", post(policy_editor::review).layer(whole_policy))
+        .route("/console/policies/save", post(policy_editor::save).layer(whole_policy))
         .route("/console/decisions", get(decisions::list))
+        .route("/console/decisions/{id}", get(decisions::one))
         .route("/console/charts", get(charts::page))
+        .route("/console/charts/allow", post(suggestions::add))
+        .route("/console/{*unknown}", any(failure::no_such_page))
         .with_state(Console { sign_ins, secure, single_sign_on: single_sign_on.is_some() })
         .merge(single_sign_on.unwrap_or_default())
+        .layer(middleware::map_response(failure::in_words))
         .layer(middleware::map_response(protect))
 }
 

@@ -10,7 +10,8 @@ use byleave_domain::{Error, ids};
 
 use crate::{
     Console, SIGN_IN_PATH,
-    signed_in_user::{self, Reply, SignedInUser},
+    failure::Reply,
+    signed_in_user::{self, SignedInUser},
     view::{self, Page},
 };
 

@@ -5,18 +5,14 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use cookie::Cookie;
-use http::{HeaderMap, Method, StatusCode, header, request::Parts};
-use maud::html;
-use tonic::{Code, Status};
+use http::{HeaderMap, Method, header, request::Parts};
+use tonic::Code;
 
 use byleave_domain::{Error, ids};
 use byleave_proto::v1::{GetServerInfoRequest, Role};
-use byleave_rpc::{Transport, serve};
+use byleave_rpc::Transport;
 
-use crate::{
-    Console, SIGN_IN_PATH,
-    view::{self, Text, encoded},
-};
+use crate::{Console, SIGN_IN_PATH, failure::Failure, view::encoded};
 
 /// A signed-in person. Handlers reach the API only through one.
 pub struct SignedInUser {
@@ -56,8 +52,8 @@ impl FromRequestParts<Console> for SignedInUser {
             Err(Failure(status))
                 if status.code() == Code::Unauthenticated && parts.method == Method::GET =>
             {
-                Err(Redirect::to(&format!("{SIGN_IN_PATH}?next={}", encoded(parts.uri.path())))
-                    .into_response())
+                let here = parts.uri.path_and_query().map_or("", |here| here.as_str());
+                Err(Redirect::to(&format!("{SIGN_IN_PATH}?next={}", encoded(here))).into_response())
             }
             user => user.map_err(IntoResponse::into_response),
         }
@@ -83,27 +79,8 @@ impl SignedInUser {
     pub fn sees_everyone(&self) -> bool {
         self.role >= Role::Approver
     }
-}
 
-/// An error, as a page.
-pub struct Failure(Status);
-
-pub type Reply<T = view::Page> = Result<T, Failure>;
-
-impl<E: Into<Status>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let code: StatusCode = serve::http_code(self.0.code());
-        let body = html! {
-            h1 { (code.canonical_reason().unwrap_or("Failed")) }
-            p #failure { (Text(self.0.message())) }
-            a.button href="/console/inbox" { "Back to the inbox" }
-        };
-        (code, view::bare_page("Failed", body)).into_response()
+    pub fn is_admin(&self) -> bool {
+        self.role >= Role::Admin
     }
 }

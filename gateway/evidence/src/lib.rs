@@ -10,6 +10,8 @@ use std::ops::Range;
 use byleave_proto::v1::{Ask, Evidence};
 use byleave_tool_call::label::{FILE_OPERATION, FULL_COMMAND};
 
+pub use operation::diff;
+
 /// One entry of evidence.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Section {

@@ -48,7 +48,8 @@ pub(crate) fn lines(fields: &Map<String, Value>) -> Vec<Line> {
         .collect()
 }
 
-fn diff(old: &str, new: &str) -> Vec<Line> {
+/// Every line of both texts, marked as kept, removed or added.
+pub fn diff(old: &str, new: &str) -> Vec<Line> {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
     let line = |change: similar::Change<&str>| {

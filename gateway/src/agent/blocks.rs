@@ -1,5 +1,7 @@
 //! Finds the fenced blocks of a turn's final message. Pure.
 
+use std::ops::Range;
+
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 /// A fenced block with a tag.
@@ -7,6 +9,8 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 pub struct Block {
     pub tag: String,
     pub body: String,
+    /// Its bytes in the message, after any byte order mark.
+    span: Range<usize>,
 }
 
 /// The blocks at the top level. One that is quoted, in a list or inside another fence is an
@@ -14,12 +18,12 @@ pub struct Block {
 pub fn top_level(message: &str) -> Vec<Block> {
     let (mut depth, mut in_block) = (0_usize, false);
     let mut blocks: Vec<Block> = Vec::new();
-    for event in Parser::new(message.trim_start_matches('\u{feff}')) {
+    for (event, span) in Parser::new(message.trim_start_matches('\u{feff}')).into_offset_iter() {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) if depth == 0 => {
                 depth += 1;
                 if let Some(tag) = info.split_whitespace().next() {
-                    blocks.push(Block { tag: tag.to_owned(), body: String::new() });
+                    blocks.push(Block { tag: tag.to_owned(), body: String::new(), span });
                     in_block = true;
                 }
             }
@@ -39,6 +43,14 @@ pub fn question(blocks: &[Block]) -> Option<&Block> {
     blocks.iter().rfind(|block| block.tag.starts_with("await-"))
 }
 
+/// What the agent wrote around its question, given the `blocks` of that message.
+pub fn without_question(message: &str, blocks: &[Block]) -> String {
+    let message = message.trim_start_matches('\u{feff}');
+    let span = question(blocks).map_or(0..0, |block| block.span.clone());
+    let around = [message.get(..span.start), message.get(span.end..)];
+    String::from_iter(around.into_iter().flatten()).trim().to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -46,8 +58,11 @@ mod tests {
     #[test]
     fn the_last_top_level_block_counts() {
         let message = "```await-a\n1\n```\r\nOr rather:\r\n~~~await-b\r\n{\"x\": \"```\"}\r\n~~~\r\n```sh\nls\n```";
-        let block = Block { tag: "await-b".into(), body: "{\"x\": \"```\"}\n".into() };
-        assert_eq!(question(&top_level(message)), Some(&block));
+        let blocks = top_level(message);
+        let block = question(&blocks).unwrap();
+        assert_eq!((&*block.tag, &*block.body), ("await-b", "{\"x\": \"```\"}\n"));
+        let rest = without_question(message, &blocks);
+        assert!(rest.contains("Or rather:") && rest.ends_with("ls\n```") && !rest.contains('~'));
     }
 
     #[test]

@@ -61,8 +61,9 @@ impl Agent<'_> {
         if let Some(Body::TurnEnd(earlier)) = self.peers.recorded(run, &key).await? {
             let mut reply = EndTurnResponse { outcome: earlier.outcome, ..Default::default() };
             if let Some(id) = GateId::optional(earlier.gate_id) {
-                // A retry repeats the first response, which left out the gate's document.
-                let gate = Gate { document: String::new(), ..self.peers.get_gate(&id).await? };
+                // A retry repeats the first response, which left out the gate's details.
+                let (document, agent_message) = Default::default();
+                let gate = Gate { document, agent_message, ..self.peers.get_gate(&id).await? };
                 reply.gate = Some(notices::with_shown_options_first(gate, &earlier.option_ids));
             }
             return Ok(reply);
@@ -77,7 +78,8 @@ impl Agent<'_> {
                 return Ok(EndTurnResponse { need_facts: Some(need), ..reply });
             }
             Some(Plan::Open { gate, unattended, projects }) => {
-                let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
+                let agent_message = blocks::without_question(&request.message, &blocks);
+                let gate = Gate { id: ids::derived("gate", &[&key]), agent_message, ..*gate };
                 let mut gate = self.open(current, gate, unattended).await?;
                 gate.offer_projects(&projects);
                 reply.gate = Some(gate);

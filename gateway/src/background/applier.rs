@@ -141,10 +141,10 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
     let settle = GateSettle {
         gate_id: gate.id.clone(),
         options: answer.options,
+        labels: gate.picked_labels(),
         by: answer.by,
         outcome: Some(outcome.clone()),
         title: gate.title.clone(),
-        ..Default::default()
     };
     let key = match gate.overtaken.len() {
         0 => format!("gate-settle:{}", gate.id),

@@ -8,7 +8,10 @@ use byleave_proto::v1::{Gate, NeedFacts};
 
 use super::{BlockContext, Plan, Refusal, present};
 
-/// Plans `gate` with the text of `file`. One that cannot be shown is only named.
+const NOT_A_DOCUMENT: &str = "only a .md or .txt file inside the run's directory is read";
+const UNREAD: &str = "it is missing, over 1 MiB, not text, or a link to some other kind of file";
+
+/// Plans `gate` with the text of `file`. One that cannot be shown is named, with the cause.
 pub async fn attach(
     context: BlockContext<'_>,
     mut gate: Gate,
@@ -34,7 +37,13 @@ pub async fn attach(
         };
         let found = facts.files.into_iter().find(|fact| fact.path == path);
         let found = found.filter(|fact| is_document(Path::new(&fact.resolved), &run.dir));
-        gate.document = found.map(|fact| fact.text).unwrap_or_default();
+        match found {
+            Some(fact) if fact.text.trim().is_empty() => gate.file_problem = "it is empty".into(),
+            Some(fact) => gate.document = fact.text,
+            None => gate.file_problem = UNREAD.into(),
+        }
+    } else if !gate.file.is_empty() {
+        gate.file_problem = NOT_A_DOCUMENT.into();
     }
     Ok(Plan::recommending(gate))
 }

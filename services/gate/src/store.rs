@@ -99,7 +99,8 @@ impl Store {
         let evidence_pruned = gate.kind == byleave_domain::ASK
             && details.ask.is_none()
             && gate.state() == GateState::Applied;
-        Ok(Gate { ask: details.ask, document: details.document, evidence_pruned, ..gate })
+        let Gate { ask, document, agent_message, .. } = details;
+        Ok(Gate { ask, document, agent_message, evidence_pruned, ..gate })
     }
 
     /// Gates in `state` (in any, if it is empty), oldest first.
@@ -161,7 +162,9 @@ impl Store {
         }
 
         let document = std::mem::take(&mut gate.document);
-        let details = Gate { ask: gate.ask.take(), document, ..Gate::default() }.encode_to_vec();
+        let agent_message = std::mem::take(&mut gate.agent_message);
+        let details = Gate { ask: gate.ask.take(), document, agent_message, ..Gate::default() };
+        let details = details.encode_to_vec();
         gate.set_state(GateState::Open);
         gate.created_at = Some(time::timestamp(write.now));
         gate.expires_at = time::after(write.now, request.timeout_seconds).map(time::timestamp);

@@ -88,6 +88,7 @@ pub fn unapplied(store: Store, caller: Caller) -> Stream<WatchUnappliedResponse>
                         let mut gate = store.with_details(caller.permit(gate)?).await?;
                         gate.ask = gate.ask.map(|ask| Ask { decision: ask.decision, ..Ask::default() });
                         gate.document.clear();
+                        gate.agent_message.clear();
                         yield WatchUnappliedResponse { gate: Some(gate) };
                     }
                 }

@@ -67,11 +67,7 @@ impl Permissions {
             subject: call::subject(&entry.call),
             verdict: wire::verdict(evaluation.verdict.action).into(),
             decided_by: Some(match evaluation.deciding_grant() {
-                Some(id) => Actor {
-                    kind: ActorKind::Grant.into(),
-                    name: id.to_owned(),
-                    ..Default::default()
-                },
+                Some(id) => self.grant_as_actor(id, &stamp).await?,
                 None => Actor::unnamed(ActorKind::Rule),
             }),
             parts: wire::parts(&entry.verdict)

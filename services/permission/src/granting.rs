@@ -72,6 +72,13 @@ impl Permissions {
         Ok(anchored.collect())
     }
 
+    /// The grant that decided a call under `stamp`, with the person who gave it.
+    pub async fn grant_as_actor(&self, id: &str, stamp: &Stamp) -> Result<Actor> {
+        let grant = self.grants.applying_to(stamp).await?.into_iter().find(|grant| grant.id == id);
+        let granted_by = grant.map(|grant| grant.granted_by).unwrap_or_default();
+        Ok(Actor { name: id.to_owned(), granted_by, ..Actor::unnamed(ActorKind::Grant) })
+    }
+
     /// Stores the grants of an approved ask, and settles the open asks that they cover.
     pub async fn remember(
         &self,
@@ -127,11 +134,7 @@ impl Permissions {
                 continue;
             }
             if let Some(id) = evaluation.deciding_grant() {
-                let by = Some(Actor {
-                    kind: ActorKind::Grant.into(),
-                    name: id.to_owned(),
-                    ..Default::default()
-                });
+                let by = Some(self.grant_as_actor(id, &open.stamp).await?);
                 let answer =
                     Some(Answer { options: vec!["allow".to_owned()], by, ..Answer::default() });
                 covered.push(SettleGateRequest {

@@ -110,8 +110,12 @@ impl PermissionService for Permissions {
     ) -> Reply<ListDecisionsResponse> {
         let (caller, request) = Caller::of(request)?;
         let page = self.decisions.list(&caller.visibility(&request.owner)?, &request).await?;
+        let listed = |decision: Decision| match request.decision_id.is_empty() {
+            true => decision.summary(),
+            false => Decision { facts: None, ..decision },
+        };
         Ok(Response::new(ListDecisionsResponse {
-            decisions: page.items.into_iter().map(Decision::summary).collect(),
+            decisions: page.items.into_iter().map(listed).collect(),
             next_page_token: page.next_token,
         }))
     }

@@ -36,7 +36,7 @@ impl Permissions {
         for policy in self.policies.in_force().await? {
             files.insert(policy.scope, wire::policy_file(&policy.text)?);
         }
-        let (mut groups, mut answer_seconds) = (BTreeMap::<_, Group>::new(), Vec::new());
+        let (mut tally, mut answer_seconds) = (Tally::default(), Vec::new());
         for ask in &asks {
             tokio::task::yield_now().await;
             if is_by_a_person(ask) {
@@ -44,59 +44,81 @@ impl Permissions {
                     (time::micros(ask.settled_at) - time::micros(ask.created_at)) / time::SECOND;
                 answer_seconds.push(u32::try_from(waited).unwrap_or(0));
             }
-            let Some(StillAsking { rule, offers, advice }) = still_asks(&rules, &files, ask).await
-            else {
-                continue;
-            };
-            let project_id = ask.stamp.clone().unwrap_or_default().bound_project_id;
-            let key = format!("{project_id:?}{rule:?}{offers:?}");
-            let group = groups.entry(key).or_insert_with(|| {
-                let (rule, example) = (Some(rule), ask.headline());
-                let asks = FrequentAsk { rule, example, project_id, ..FrequentAsk::default() };
-                Group { asks, refused: Vec::new() }
-            });
-            group.add(ask, advice);
+            if let Some(asking) = still_asks(&rules, &files, ask).await {
+                tally.add(ask, asking);
+            }
         }
-        let mut frequent_asks: Vec<_> = groups.into_values().map(Group::finish).collect();
-        frequent_asks.sort_by_key(|ask| Reverse(ask.count));
-        frequent_asks.truncate(ASKS_LISTED);
         answer_seconds.sort_unstable();
         Ok(SummarizeDecisionsResponse {
             counts: self.decisions.counts(visibility, since).await?,
             answer_seconds,
-            frequent_asks,
-            ..Default::default()
+            asking_rules: tally.asking_rules(),
+            frequent_asks: tally.frequent_asks(),
         })
     }
 }
 
-/// Asks that one rule raised in one project, and that the same grants would end.
-struct Group {
-    asks: FrequentAsk,
-    /// The rules that would allow a call that a person denied.
-    refused: Vec<GrantPattern>,
+/// Past asks, counted.
+#[derive(Default)]
+struct Tally {
+    by_rule: BTreeMap<String, AskingRule>,
+    /// Asks that one rule raised in one project, and that the same grants would end.
+    groups: BTreeMap<String, FrequentAsk>,
+    /// The rules that would allow a call that was denied, each with that call's project.
+    refused: Vec<(String, GrantPattern)>,
 }
 
-impl Group {
-    fn add(&mut self, ask: &Decision, advice: Vec<GrantPattern>) {
-        self.asks.count += 1;
-        self.asks.allowed += u32::from(ask.verdict() == Verdict::Allow);
-        let rules = match ask.verdict() {
-            Verdict::Deny if is_by_a_person(ask) => &mut self.refused,
-            Verdict::Deny => return,
-            _ => &mut self.asks.suggested,
+impl Tally {
+    fn add(&mut self, ask: &Decision, StillAsking { rule, offers, advice }: StillAsking) {
+        let project_id = ask.stamp.clone().unwrap_or_default().bound_project_id;
+        let (rule, allowed) = (Some(rule), u32::from(ask.verdict() == Verdict::Allow));
+        let of_rule = self.by_rule.entry(format!("{rule:?}")).or_default();
+        *of_rule = AskingRule {
+            rule: rule.clone(),
+            count: of_rule.count + 1,
+            allowed: of_rule.allowed + allowed,
         };
+        let group = self.groups.entry(format!("{project_id:?}{rule:?}{offers:?}"));
+        let group = group.or_insert_with(|| {
+            let (example, project_id) = (ask.headline(), project_id.clone());
+            FrequentAsk { rule, example, project_id, ..FrequentAsk::default() }
+        });
+        group.count += 1;
+        group.allowed += allowed;
+        let by = ask.decided_by.as_ref().map(Actor::kind);
+        let is_a_persons = matches!(by, Some(ActorKind::Person | ActorKind::HostDialog));
         for rule in advice {
-            if !rules.contains(&rule) {
-                rules.push(rule);
+            match ask.verdict() {
+                Verdict::Allow if is_a_persons && !group.suggested.contains(&rule) => {
+                    group.suggested.push(rule);
+                }
+                Verdict::Deny if is_a_persons || by == Some(ActorKind::Judge) => {
+                    self.refused.push((project_id.clone(), rule));
+                }
+                _ => {}
             }
         }
     }
 
-    fn finish(mut self) -> FrequentAsk {
-        self.asks.suggested.retain(|rule| !self.refused.contains(rule));
-        self.asks.suggested.truncate(RULES_LISTED);
-        self.asks
+    fn asking_rules(&self) -> Vec<AskingRule> {
+        let mut rules = Vec::from_iter(self.by_rule.values().cloned());
+        rules.sort_by_key(|rule| Reverse(rule.count));
+        rules.truncate(RULES_LISTED);
+        rules
+    }
+
+    fn frequent_asks(self) -> Vec<FrequentAsk> {
+        let mut asks = Vec::from_iter(self.groups.into_values());
+        asks.sort_by_key(|ask| Reverse(ask.count));
+        asks.truncate(ASKS_LISTED);
+        for FrequentAsk { suggested, project_id, .. } in &mut asks {
+            // A rule in the default policy would hold in every project.
+            let reached =
+                self.refused.iter().filter(|(id, _)| project_id.is_empty() || id == project_id);
+            suggested.retain(|rule| reached.clone().all(|(_, refused)| refused != rule));
+            suggested.truncate(RULES_LISTED);
+        }
+        asks
     }
 }
 

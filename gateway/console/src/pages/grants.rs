@@ -7,25 +7,29 @@ use byleave_proto::v1::{GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use super::Paging;
 use crate::{
-    signed_in_user::{Reply, SignedInUser},
-    view::{self, Text, link, time},
+    failure::Reply,
+    names,
+    signed_in_user::SignedInUser,
+    view::{self, Text, link, run_link, time},
 };
 
 pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
     let request = ListGrantsRequest { page_token: paging.page, ..Default::default() };
     let found = user.api.permission().list_grants(request).await?.into_inner();
+    let names = names::of(&user, found.grants.iter().map(|grant| &*grant.run_id).collect()).await?;
     let rows = found.grants.iter().map(|grant| [
         html! { code.name { (Text(&grant.pattern)) } small { (Text(&grant.surface)) } },
         html! {
-            @if grant.scope() == GrantScope::Project { "project " (Text(&grant.project_id)) }
-            @else { a href=(link("runs", &grant.run_id)) { (Text(&grant.run_id)) } }
+            @if grant.scope() == GrantScope::Project { (Text(names.project(&grant.project_id))) small { "the project" } }
+            @else { (run_link(&grant.run_id, names.run(&grant.run_id))) small { "one run" } }
         },
+        html! { (Text(&grant.owner)) },
         html! { a href=(link("gates", &grant.gate_id)) { (Text(&grant.granted_by)) } },
         time(grant.created_at),
         html! { @if grant.expires_at.is_none() { span.muted { "never" } } (time(grant.expires_at)) },
         html! {
             form method="post" action={ (link("grants", &grant.id)) "/revoke" } data-confirm={ "Revoke " (Text(&grant.pattern)) "?" } {
-                button.danger { "Revoke" } output {}
+                button.danger { "Revoke" }
             }
         },
     ]);
@@ -39,7 +43,7 @@ pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
         html! {
             h1 { "Grants" }
             div #grants data-live {
-                (view::table(["Covers", "Reach", "Approved by", "Since", "Expires", "End"], rows, none))
+                (view::table(["Covers", "Reach", "Owner", "Approved by", "Since", "Expires", ""], rows, none))
                 (view::more(&[], &found.next_page_token))
             }
         },

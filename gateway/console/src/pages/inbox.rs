@@ -12,15 +12,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
+use byleave_domain::error;
 use byleave_evidence::text;
 use byleave_proto::v1::*;
 
 use crate::{
-    signed_in_user::{Reply, SignedInUser},
-    view::{
-        self,
-        card::{card as show, settlement},
-    },
+    failure::Reply,
+    signed_in_user::SignedInUser,
+    view::{self, card::card as show, outcome::outcome},
 };
 
 /// The script fetches the rest.
@@ -60,16 +59,18 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
         page_size: FIRST_CARDS,
         ..Default::default()
     };
-    let mut gates = Vec::new();
-    for listed in user.api.gate().list_gates(request).await?.into_inner().gates {
-        gates.push(fetch(&user, listed.id).await?);
+    let (listed, mut gates) =
+        (user.api.gate().list_gates(request).await?.into_inner().gates, Vec::new());
+    for gate in &listed {
+        // The script tries a card that fails again, and says so.
+        gates.extend(fetch(&user, gate.id.clone()).await.ok());
     }
     Ok(view::page(
         &user,
         "Inbox",
         html! {
             div.heading {
-                h1 { "Inbox " span #waiting.count { (gates.len()) } }
+                h1 { "Inbox " span #waiting.count { (listed.len()) } }
                 @if user.sees_everyone() {
                     nav.switch aria-label="Whose gates" {
                         a href="/console/inbox" aria-current=[(!wanted.everyone).then_some("page")] { "Mine" }
@@ -78,12 +79,15 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
                 }
             }
             div.toolbar {
-                span.keys { kbd { "j" } kbd { "k" } " move " kbd { "x" } " select " kbd { "[" } kbd { "]" } " page " kbd { "n" } " reason" }
+                span.keys { kbd { "j" } kbd { "k" } " move " kbd { "x" } " select " kbd { "[" } kbd { "]" } " page · a key chooses, " kbd { "Enter" } " sends" }
                 button #allow-picked disabled { "Allow selected" kbd { "A" } }
                 button #deny-picked disabled { "Deny selected" kbd { "D" } }
                 button #clear disabled { "Clear answered" kbd { "c" } }
             }
-            (cards(&gates, wanted.everyone, true))
+            (cards(&user, &gates, wanted.everyone, true))
+            div #none hidden[!listed.is_empty()] {
+                (view::empty("Nothing waits for you", html! { "Asks and questions appear here as agents raise them. Start one with " code { "byleave run PROMPT" } "." }))
+            }
         },
     ))
 }
@@ -92,18 +96,17 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
 pub async fn one(user: SignedInUser, Path(id): Path<String>) -> Reply {
     let gate = fetch(&user, id).await?;
     let body = html! {
-        div.heading { h1 { "One gate" } a.button href="/console/inbox" { "The whole inbox" } }
-        (cards(&[gate], true, false))
+        div.heading { h1 { "From the inbox" } a.button href="/console/inbox" { "The whole inbox" } }
+        (cards(&user, &[gate], true, false))
     };
     Ok(view::page(&user, "Inbox", body))
 }
 
-fn cards(gates: &[Gate], everyone: bool, grows: bool) -> Markup {
+fn cards(user: &SignedInUser, gates: &[Gate], everyone: bool, grows: bool) -> Markup {
     html! {
         div #cards data-stream={ "/console/inbox/live?everyone=" (everyone) } data-grows[grows] {
-            @for gate in gates { (show(gate, 1)) }
+            @for gate in gates { (show(gate, 1, &user.owner)) }
         }
-        (view::empty("Nothing waits for you", html! { "Asks and questions appear here as agents raise them. Start one with " code { "byleave run PROMPT" } "." }))
         script type="module" src="/console/inbox.js" {}
     }
 }
@@ -113,7 +116,14 @@ pub async fn card(
     Path(id): Path<String>,
     Query(wanted): Query<Wanted>,
 ) -> Reply {
-    Ok(view::fragment(show(&fetch(&user, id).await?, wanted.page)))
+    Ok(view::fragment(show(&fetch(&user, id).await?, wanted.page, &user.owner)))
+}
+
+/// How many gates wait, for a tab that keeps no stream.
+pub async fn count(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply<String> {
+    let request = ListGatesRequest { owner: wanted.owner(&user), ..Default::default() };
+    let found = user.api.gate().list_gates(request).await?.into_inner();
+    Ok(format!("{}{}", found.gates.len(), if found.next_page_token.is_empty() { "" } else { "+" }))
 }
 
 pub async fn live(
@@ -123,8 +133,8 @@ pub async fn live(
     let request = WatchGatesRequest { owner: wanted.owner(&user), ..Default::default() };
     let batches = user.api.gate().watch_gates(request).await?.into_inner();
     let state = |gate: &Gate| {
-        let settled = (gate.state() != GateState::Open).then(|| settlement(gate));
-        json!({"id": gate.id, "settled": settled, "heldBy": text::line(&gate.held_by)})
+        let outcome = (gate.state() != GateState::Open).then(|| outcome(gate, false).into_string());
+        json!({"id": gate.id, "outcome": outcome, "heldBy": text::line(&gate.held_by)})
     };
     let events = batches.take_until(tokio::time::sleep(STREAM_LIFE)).scan((), move |(), batch| {
         ready(batch.ok().map(|batch| {
@@ -141,7 +151,7 @@ pub async fn answer(
     user: SignedInUser,
     Path(gate_id): Path<String>,
     Form(fields): Form<Vec<(String, String)>>,
-) -> Reply<String> {
+) -> Reply {
     let (mut request, mut patterns) =
         (AnswerGateRequest { gate_id, ..Default::default() }, Vec::new());
     for (name, value) in fields {
@@ -150,7 +160,7 @@ pub async fn answer(
                 patterns.push(GrantPattern { surface: surface.into(), pattern: value })
             }
             ("option", _) => request.options.push(value),
-            ("reason", _) => request.reason = value,
+            ("reason", _) => request.reason = value.trim().replace("\r\n", "\n"),
             ("remember", _) => {
                 let scope =
                     GrantScope::from_str_name(&format!("GRANT_SCOPE_{}", value.to_uppercase()));
@@ -164,9 +174,13 @@ pub async fn answer(
         }
     }
     request.remember = request.remember.map(|remember| Remember { patterns, ..remember });
-    let answered =
-        user.api.gate().answer_gate(request).await?.into_inner().gate.unwrap_or_default();
-    Ok(settlement(&answered))
+    let gate_id = request.gate_id.clone();
+    Ok(view::fragment(match user.api.gate().answer_gate(request).await {
+        Err(status) if error::reason(&status).as_deref() == Some("GATE_SETTLED") => {
+            outcome(&fetch(&user, gate_id).await?, true)
+        }
+        answered => outcome(&answered?.into_inner().gate.unwrap_or_default(), false),
+    }))
 }
 
 pub async fn hold(user: SignedInUser, Path(gate_id): Path<String>) -> Reply<()> {

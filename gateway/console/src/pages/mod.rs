@@ -5,8 +5,12 @@ pub mod decisions;
 pub mod grants;
 pub mod inbox;
 pub mod policies;
+pub mod policy_editor;
 pub mod projects;
+mod replay;
 pub mod runs;
+pub mod suggestions;
+mod timeline;
 
 use serde::Deserialize;
 

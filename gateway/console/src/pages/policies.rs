@@ -1,17 +1,22 @@
 //! The policies, their history, and a box that explains a verdict.
 
+use std::collections::BTreeSet;
+
 use axum::{Form, extract::Query};
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
+use tonic::Code;
 
 use byleave_disk as facts;
-use byleave_domain::Error;
+use byleave_domain::{Error, records::Names};
 use byleave_proto::v1::*;
 
 use crate::{
-    signed_in_user::{Reply, SignedInUser},
-    view::{self, Text, badge, encoded, time},
+    failure::Reply,
+    names,
+    signed_in_user::SignedInUser,
+    view::{self, Text, badge, decision::parts, encoded, scope, time},
 };
 
 #[derive(Default, Deserialize)]
@@ -22,88 +27,113 @@ pub struct Shown {
     page: String,
 }
 
-/// The scope that goes by `name`, as in "project:ID/agent:NAME".
-fn scope(name: &str) -> Scope {
-    let (project_id, rest) = name
-        .strip_prefix("project:")
-        .map_or(("", name), |rest| rest.split_once('/').unwrap_or((rest, "")));
-    let after = |prefix: &str| rest.strip_prefix(prefix).unwrap_or_default().to_owned();
-    Scope {
-        project_id: project_id.into(),
-        agent: after("agent:"),
-        stage: after("stage:"),
-        managed: name == "managed",
+/// One version of a scope's policy. Zero means the one in force, which for a scope that has none
+/// is version zero, with no rules.
+pub async fn fetch(user: &SignedInUser, name: &str, version: u64) -> Reply<Policy> {
+    let get = GetPolicyRequest { scope: Some(scope::parse(name)?), version };
+    match user.api.permission().get_policy(get).await {
+        Err(status) if status.code() == Code::NotFound && version == 0 => {
+            let text = "{\n  \"permission\": {}\n}\n".to_owned();
+            Ok(Policy { scope: name.to_owned(), text, ..Policy::default() })
+        }
+        found => {
+            let policy = found?.into_inner().policy.unwrap_or_default();
+            let text = policy.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            Ok(Policy { text, ..policy })
+        }
+    }
+}
+
+/// Which version it is, and who set it.
+pub fn origin(policy: &Policy) -> Markup {
+    html! {
+        @if policy.version > 0 { "version " (policy.version) ", set by " (Text(&policy.author)) ", " (time(policy.created_at)) }
+        @else if policy.scope == scope::DEFAULT { "built in" } @else { "not set" }
     }
 }
 
 pub async fn page(user: SignedInUser, Query(shown): Query<Shown>) -> Reply {
     let mut api = user.api.permission();
-    let get = GetPolicyRequest { scope: Some(scope(&shown.scope)), version: shown.version };
-    let policy = api.get_policy(get).await?.into_inner().policy.unwrap_or_default();
-    let history = api
-        .list_policies(ListPoliciesRequest {
-            page_token: shown.page,
-            page_size: 30,
-            ..Default::default()
-        })
-        .await?
-        .into_inner();
-    let in_force = api
-        .list_policies(ListPoliciesRequest {
-            in_force: true,
-            page_size: 1000,
-            ..Default::default()
-        })
-        .await?
-        .into_inner()
-        .policies;
-    let projects = user
-        .api
-        .registry()
-        .list_projects(ListProjectsRequest::default())
-        .await?
-        .into_inner()
-        .projects;
+    let policy = fetch(&user, &shown.scope, shown.version).await?;
+    let history = ListPoliciesRequest {
+        scope: Some(scope::parse(&policy.scope)?),
+        page_token: shown.page,
+        page_size: 20,
+        ..Default::default()
+    };
+    let history = api.list_policies(history).await?.into_inner();
+    let in_force = ListPoliciesRequest { in_force: true, page_size: 1000, ..Default::default() };
+    let in_force = api.list_policies(in_force).await?.into_inner().policies;
+    let projects = names::projects(&user).await?;
+    let names = Names::new(&[], &projects);
+    let latest = in_force.iter().find(|each| each.scope == policy.scope);
+    let is_old = latest.is_some_and(|latest| latest.version != policy.version);
+    let others = in_force.iter().map(|each| &*each.scope).chain([&*policy.scope]);
+    let others = BTreeSet::from_iter(others.filter(|name| *name != scope::DEFAULT));
     let rows = history.policies.iter().map(|each| [
         html! {
-            a.name href={ "?scope=" (encoded(&each.scope)) "&version=" (each.version) } { (Text(&each.scope)) " v" (each.version) }
-            @if in_force.contains(each) { " " span.badge.allow { @if each.monitor { "monitoring" } @else { "in force" } } }
+            a.name href={ (scope::path(&each.scope)) @if latest != Some(each) { "&version=" (each.version) } } { "Version " (each.version) }
+            @if latest == Some(each) { " " span.badge.allow { @if each.monitor { "monitoring" } @else { "in force" } } }
         },
         html! { (each.rule_count) },
-        html! { (Text(&each.author)) },
-        time(each.created_at),
+        html! { (Text(&each.author)) small { (time(each.created_at)) } },
     ]);
-    let none = view::empty(
-        "A built-in policy is in force",
-        html! { "Set your own with " code { "byleave policy set FILE" } "." },
-    );
-    Ok(view::page(
-        &user,
-        "Policies",
-        html! {
-            h1 { "Policies" }
-            form.row.panel #try method="post" action="/console/policies/try" data-then="show" {
-                label.grow { "Try a command" input.mono name="command" placeholder="git push --force" spellcheck="false" autocapitalize="off" required; }
-                label { "In" select name="project" {
-                    option value="" { "no project" }
-                    @for project in &projects { option value=(project.id) { (Text(&project.name)) } }
-                } }
-                button.primary { "Explain" }
-                output aria-live="polite" {}
+    let none = html! { p.muted { "Nobody has set this policy yet." } };
+    let editor = format!("/console/policies/edit?scope={}", encoded(&policy.scope));
+    let body = html! {
+        h1 { "Policies" }
+        form.row.panel #try method="post" action="/console/policies/try" data-then="show" {
+            label.grow { "Try a command" input.mono name="command" placeholder="git push --force" spellcheck="false" autocapitalize="off" required; }
+            label { "In" select name="project" { option value="" { "no project" } (project_choices(&projects)) } }
+            button.primary { "Explain" }
+            output aria-live="polite" {}
+        }
+        div #scopes data-live {
+            nav.tabs aria-label="Scopes" {
+                @for name in [scope::DEFAULT].into_iter().chain(others) {
+                    a.title href=(scope::path(name)) aria-current=[(name == policy.scope).then_some("page")] { (Text(scope::label(name, &names))) }
+                }
             }
-            div.columns {
+        }
+        div.columns.uneven {
+            section #policy data-live {
+                div.heading {
+                    h2.title { (origin(&policy)) @if is_old { " " span.badge.ask { "not in force" } } }
+                    @if !user.is_admin() { span.muted { "Only an admin can change it" } }
+                    @else if is_old { a #edit .button.primary href={ (editor) "&version=" (policy.version) } { "Go back to this version" } }
+                    @else { a #edit .button.primary href=(editor) { "Edit" } }
+                }
+                pre.document.tall tabindex="0" { (Text(&policy.text)) }
+            }
+            div {
                 section #history data-live {
-                    h2 { "History" }
-                    (view::table(["Version", "Rules", "Set by", "When"], rows, none))
-                    (view::more(&[], &history.next_page_token))
+                    (view::table(["History", "Rules", "Set by"], rows, none))
+                    (view::more(&[("scope", &policy.scope)], &history.next_page_token))
                 }
-                section {
-                    h2 { (Text(&policy.scope)) @if policy.version == 0 { ", built in" } @else { ", version " (policy.version) } }
-                    pre.document.tall tabindex="0" { (Text(policy.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))) }
-                }
+                @if user.is_admin() { (another_scope(&projects)) }
             }
-        },
-    ))
+        }
+    };
+    Ok(view::page(&user, "Policies", body))
+}
+
+fn project_choices(projects: &[Project]) -> Markup {
+    view::choices(projects.iter().map(|project| (&*project.id, &*project.name)), "")
+}
+
+fn another_scope(projects: &[Project]) -> Markup {
+    html! {
+        form.row.panel #another action="/console/policies/edit" {
+            label.wide { "Write a policy for" select name="scope" {
+                option value=(scope::DEFAULT) { "every project" }
+                @for project in projects { option value=(scope::of_project(&project.id)) { (Text(&project.name)) } }
+                option value="managed" { "every project, as the managed policy" }
+            } }
+            label { "Only for the" select name="kind" { option { "stage" } option { "agent" } } }
+            label.grow { "named" input name="name" placeholder="any" size="6" autocapitalize="off"; }
+            button { "Edit" }
+        }
+    }
 }
 
 const SAFEGUARDS: Safeguards =
@@ -150,19 +180,10 @@ pub async fn try_command(user: SignedInUser, Form(attempt): Form<Attempt>) -> Re
         Ok(checked) if checked.get_ref().need_facts.is_none() => (checked.into_inner(), false),
         _ => (check_without_a_disk(&user, request).await?, true),
     };
+    let names = names::of(&user, Vec::new()).await?;
     Ok(view::fragment(html! {
-        p.verdict { (badge(&checked.verdict())) " " (view::reason(&checked.reason, "")) }
-        ul.parts {
-            @for part in &checked.parts {
-                li {
-                    (badge(&part.verdict())) " " code { (Text(&part.value)) }
-                    small { @match &part.rule {
-                        Some(rule) => { (Text(&rule.surface)) " rule " code { (Text(&rule.pattern)) } " of " (Text(&rule.scope)) " v" (rule.version) },
-                        None => (Text(&part.reason)),
-                    } }
-                }
-            }
-        }
+        p.verdict { (badge(&checked.verdict())) " " (view::prose(&checked.reason)) }
+        (parts(&checked.parts, |name| scope::label(name, &names)))
         p.muted { "This is for a machine with a sandbox." @if checked.confined { " It would run confined." } }
         @if assumed { p.muted { "This server sees no checkout, so links and globs are not followed. " code { "byleave check" } " follows them." } }
     }))

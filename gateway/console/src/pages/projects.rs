@@ -7,8 +7,9 @@ use byleave_proto::v1::ListProjectsRequest;
 
 use super::Paging;
 use crate::{
-    signed_in_user::{Reply, SignedInUser},
-    view::{self, Text, encoded},
+    failure::Reply,
+    signed_in_user::SignedInUser,
+    view::{self, Text, encoded, scope},
 };
 
 pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
@@ -21,7 +22,8 @@ pub async fn list(user: SignedInUser, Query(paging): Query<Paging>) -> Reply {
         html! { @if project.required_accounts.is_empty() { span.muted { "any" } } @else { (Text(project.required_accounts.join(", "))) } },
         html! {
             a href={ "/console/runs?project=" (encoded(&project.id)) } { "Runs" } " · "
-            a href={ "/console/decisions?project=" (encoded(&project.id)) } { "Decisions" }
+            a href={ "/console/decisions?project=" (encoded(&project.id)) } { "Decisions" } " · "
+            a href=(scope::path(&scope::of_project(&project.id))) { "Policy" }
         },
     ]);
     let none = view::empty(

@@ -8,34 +8,89 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use byleave_domain::prelude::*;
-use byleave_domain::time::micros;
-use byleave_proto::v1::{event::Body, *};
+use byleave_domain::records::age;
+use byleave_domain::time as clock;
+use byleave_proto::v1::*;
 
-use super::Paging;
+use super::{
+    Paging,
+    timeline::{Window, timeline},
+};
 use crate::{
-    signed_in_user::{Reply, SignedInUser},
-    view::{self, Text, badge, link, markdown, number, time},
+    failure::Reply,
+    names,
+    signed_in_user::SignedInUser,
+    view::{self, Text, badge, link, number, time},
 };
 
-/// How many events, and how many decisions, a timeline shows.
-const TIMELINE: u32 = 200;
-
-fn name(run: &Run) -> &str {
-    [&run.title, &run.name].into_iter().find(|name| !name.is_empty()).unwrap_or(&run.id)
-}
+const STATES: [(&str, &str); 11] = [
+    ("", "any"),
+    ("live", "not ended"),
+    ("waiting", "waiting"),
+    ("working", "working"),
+    ("silent", "silent"),
+    ("idle", "idle"),
+    ("paused", "paused"),
+    ("finished", "finished"),
+    ("failed", "failed"),
+    ("stopped", "stopped"),
+    ("lost", "lost"),
+];
 
 fn project(run: &Run) -> Markup {
-    html! { @if run.bound_project_id.is_empty() { span.muted { "topic" } } @else { (Text(&run.bound_project_id)) } }
+    html! { @if run.bound_project_id.is_empty() { span.muted { "none" } } @else { (Text(run.project_label())) } }
 }
 
-fn status(run: &Run) -> Markup {
-    html! { (badge(&run.status())) @if run.ready_for_merge { " " span.badge.allow { "ready for merge" } } }
+/// What it is doing, or how it ended.
+fn state(run: &Run) -> String {
+    if run.is_live() { run.activity().to_string() } else { run.status().to_string() }
+}
+
+fn activity(run: &Run) -> Markup {
+    let now = clock::now();
+    html! {
+        span.activity {
+            (badge(&state(run)))
+            span.muted { (age(run.activity_since.or(run.updated_at), now)) @if !run.is_live() { " ago" } }
+            @if run.silent { span.badge.deny { "silent " (age(run.active_at, now)) } }
+            @if run.ready_for_merge { span.badge.allow { "ready for merge" } }
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Filter {
+    text: String,
+    state: String,
     project: String,
+    owner: String,
+}
+
+impl Filter {
+    /// What the API can filter by. The rest is for [`Self::admits`].
+    fn request(&self) -> ListRunsRequest {
+        let live = ["live", "waiting", "working", "silent", "idle"].contains(&&*self.state);
+        let status = RunStatus::from_str_name(&format!("RUN_STATUS_{}", self.state.to_uppercase()));
+        ListRunsRequest {
+            live,
+            status: status.filter(|_| !live).unwrap_or_default().into(),
+            project_id: self.project.clone(),
+            owner: self.owner.trim().to_owned(),
+            page_size: if live || !self.text.is_empty() { 1000 } else { 100 },
+            ..Default::default()
+        }
+    }
+
+    fn admits(&self, run: &Run) -> bool {
+        let names = format!("{} {} {}", run.name, run.title, run.id).to_lowercase();
+        self.text.to_lowercase().split_whitespace().all(|word| names.contains(word))
+            && match self.state.as_str() {
+                "" | "live" => true,
+                "silent" => run.silent,
+                wanted => state(run) == wanted,
+            }
+    }
 }
 
 pub async fn list(
@@ -43,44 +98,49 @@ pub async fn list(
     Query(paging): Query<Paging>,
     Query(filter): Query<Filter>,
 ) -> Reply {
-    let request = ListRunsRequest {
-        project_id: filter.project.clone(),
-        page_token: paging.page,
-        ..Default::default()
-    };
-    let found = user.api.session().list_runs(request).await?.into_inner();
+    let request = ListRunsRequest { page_token: paging.page, ..filter.request() };
+    let mut found = user.api.session().list_runs(request).await?.into_inner();
+    found.runs.retain(|run| filter.admits(run));
+    found.runs.sort_by_key(|run| run.urgency());
+    let projects = names::projects(&user).await.unwrap_or_default();
     let rows = found.runs.iter().map(|run| {
         [
-            html! { a.name href=(link("runs", &run.id)) { (Text(name(run))) } },
-            status(run),
+            html! { a.name href=(link("runs", &run.id)) { (Text(run.label())) } },
+            activity(run),
             project(run),
             html! { (Text(run.sessions.last().map(Session::identity).unwrap_or_default())) },
             html! { (Text(&run.owner)) },
             html! { (number(run.tokens.unwrap_or_default().total())) },
-            time(run.updated_at),
+            time(run.created_at),
         ]
     });
-    let none = view::empty(
-        "No runs yet",
-        html! { "Start one with " code { "byleave run PROMPT" } ", or put your own sessions here with " code { "byleave install HOST" } "." },
-    );
-    Ok(view::page(
-        &user,
-        "Runs",
-        html! {
-            h1 { "Runs" @if !filter.project.is_empty() { " in " (Text(&filter.project)) } }
-            div #runs data-live {
-                (view::table(["Run", "Status", "Project", "Agent", "Owner", "Tokens", "Updated"], rows, none))
-                (view::more(&[("project", &filter.project)], &found.next_page_token))
-            }
-        },
-    ))
-}
-
-#[derive(Deserialize)]
-pub struct Window {
-    /// The last event to show.
-    through: Option<u64>,
+    let Filter { text, state, project, owner } = &filter;
+    let query = [("text", &**text), ("state", state), ("project", project), ("owner", owner)];
+    let none = match query.iter().all(|(_, value)| value.is_empty()) {
+        true => view::empty(
+            "No runs yet",
+            html! { "Start one with " code { "byleave run PROMPT" } ", or put your own sessions here with " code { "byleave init" } "." },
+        ),
+        false => view::empty("Nothing matches", html! { a href="/console/runs" { "Show all runs" } }),
+    };
+    let body = html! {
+        h1 { "Runs" }
+        form.row.panel role="search" {
+            label.grow { "Title" input type="search" name="text" value=(text); }
+            label { "Activity" select name="state" { (view::choices(STATES, state)) } }
+            label { "Project" select name="project" {
+                option value="" { "any" }
+                (view::choices(projects.iter().map(|each| (&*each.id, &*each.name)), project))
+            } }
+            @if user.sees_everyone() { label { "Owner" input name="owner" value=(owner) size="8"; } }
+            button.primary { "Filter" }
+        }
+        div #runs data-live {
+            (view::table(["Run", "Activity", "Project", "Agent", "Owner", "Tokens", "Started"], rows, none))
+            (view::more(&query, &found.next_page_token))
+        }
+    };
+    Ok(view::page(&user, "Runs", body))
 }
 
 pub async fn one(
@@ -90,90 +150,41 @@ pub async fn one(
 ) -> Reply {
     let get = GetRunRequest { run_id, ..Default::default() };
     let run = user.api.session().get_run(get).await?.into_inner().run.unwrap_or_default();
-    let after_seq = window.through.unwrap_or(run.last_seq).saturating_sub(TIMELINE.into());
-    let (here, is_running) = (link("runs", &run.id), run.running_sessions().next().is_some());
-    Ok(view::page(
-        &user,
-        "Runs",
-        html! {
-            div #summary data-live {
-                div.heading {
-                    h1 { (Text(name(&run))) " " (status(&run)) }
-                    @if is_running {
-                        form method="post" action={ (here) "/stop" } data-confirm="Stop this run and cancel its gates?" { button.danger { "Stop" } output {} }
-                    }
-                }
-                dl.facts {
-                    div { dt { "Run" } dd { (Text(&run.id)) } }
-                    div { dt { "Project" } dd { (project(&run)) } }
-                    div { dt { "Tokens" } dd { (number(run.tokens.unwrap_or_default().total())) } }
-                    @for session in &run.sessions {
-                        div { dt { (Text(&session.stage)) } dd { (Text(session.identity())) @if session.account_differs { " " span.badge.deny { "not the declared account" } } } }
-                    }
-                    @if !run.dir.is_empty() { div { dt { "In" } dd { (Text(&run.dir)) } } }
+    let here = link("runs", &run.id);
+    let body = html! {
+        div #summary data-live {
+            div.heading {
+                h1 { (Text(run.label())) " " (activity(&run)) }
+                @if run.is_live() {
+                    form method="post" action={ (here) "/stop" } data-confirm="Stop this run, and withdraw all that it asks?" { button.danger { "Stop" } }
                 }
             }
-            form.row.panel method="post" action={ (here) "/send" } data-then="reset" {
-                input name="text" aria-label="Message to the agent" placeholder="Write to the agent" required;
-                button.primary { "Send" }
-                output aria-live="polite" {}
-            }
-            div #timeline data-live {
-                (timeline(&user, &run, after_seq).await?)
-                p.row {
-                    @if after_seq > 0 { a.button href={ "?through=" (after_seq) } { "Earlier events" } }
-                    a.button href={ "/console/decisions?run=" (view::encoded(&run.id)) } { "All its decisions" }
+            dl.facts {
+                div { dt { "Project" } dd { (project(&run)) } }
+                @for session in &run.sessions {
+                    div { dt { "Agent" } dd {
+                        (Text(session.identity())) span.muted { " (" (Text(&session.stage)) ")" }
+                        @if session.account_differs { " " span.badge.deny { "not the declared account" } }
+                    } }
                 }
+                div { dt { "Owner" } dd { (Text(&run.owner)) } }
+                div { dt { "Tokens" } dd { (number(run.tokens.unwrap_or_default().total())) } }
+                @if !run.dir.is_empty() { div { dt { "In" } dd { (Text(&run.dir)) } } }
+                div { dt { "Id" } dd { (Text(&run.id)) } }
             }
-        },
-    ))
-}
-
-/// The events after `after_seq` and the decisions among them, newest first.
-async fn timeline(user: &SignedInUser, run: &Run, after_seq: u64) -> Reply<Markup> {
-    let request = ListEventsRequest {
-        run_id: run.id.clone(),
-        after_seq,
-        page_size: TIMELINE,
-        ..Default::default()
-    };
-    let events = user.api.session().list_events(request).await?.into_inner().events;
-    let request = ListDecisionsRequest {
-        run_id: run.id.clone(),
-        page_size: TIMELINE,
-        since: events.first().and_then(|first| first.at),
-        until: events.last().filter(|last| last.seq < run.last_seq).and_then(|last| last.at),
-        ..Default::default()
-    };
-    let decisions = user.api.permission().list_decisions(request).await?.into_inner().decisions;
-    let decided = decisions.iter().map(|decision| {
-        (
-            decision.created_at,
-            badge(&decision.verdict()),
-            html! { code { (Text(decision.headline())) } small { (view::reason(&decision.reason, view::run_dir(decision))) } },
-        )
-    });
-    let is_telling =
-        |event: &&Event| !matches!(event.body, Some(Body::Conversation(_) | Body::Heard(_)));
-    let happened = events
-        .iter()
-        .filter(is_telling)
-        .map(|event| (event.at, badge(&event.kind), happening(event)));
-    let mut entries: Vec<_> = decided.chain(happened).collect();
-    entries.sort_by_key(|(at, ..)| micros(*at));
-    Ok(
-        html! { ol.timeline { @for (at, kind, what) in entries.into_iter().rev() { li { (time(at)) span { (kind) } div { (what) } } } } },
-    )
-}
-
-fn happening(event: &Event) -> Markup {
-    html! {
-        @match &event.body {
-            Some(Body::View(view)) => section.markdown { h2 { (Text(&view.title)) } (markdown::render(&view.markdown)) },
-            Some(Body::GateOpen(gate)) => a href=(link("gates", &gate.gate_id)) { (Text(&gate.title)) },
-            _ => (Text(event.detail())),
+            @if let Some(first) = run.open_gate_ids.first() {
+                p { a.button.primary href=(link("gates", first)) { "Answer what it waits for" } }
+            }
         }
-    }
+        form #send .row.panel method="post" action={ (here) "/send" } {
+            input type="hidden" name="request_id";
+            input name="text" aria-label="Message to the agent" placeholder="Write to the agent" autocomplete="off" required;
+            button.primary { "Send" }
+            output aria-live="polite" {}
+        }
+        div #timeline data-live { (timeline(&user, &run, &window).await?) }
+    };
+    Ok(view::page(&user, "Runs", body))
 }
 
 pub async fn stop(user: SignedInUser, Path(run_id): Path<String>) -> Reply<&'static str> {
@@ -183,6 +194,8 @@ pub async fn stop(user: SignedInUser, Path(run_id): Path<String>) -> Reply<&'sta
 
 #[derive(Deserialize)]
 pub struct Message {
+    #[serde(default)]
+    request_id: String,
     text: String,
 }
 
@@ -191,9 +204,7 @@ pub async fn send(
     Path(run_id): Path<String>,
     Form(message): Form<Message>,
 ) -> Reply<&'static str> {
-    user.api
-        .gateway()
-        .send_message(SendMessageRequest { run_id, text: message.text, ..Default::default() })
-        .await?;
+    let Message { request_id, text } = message;
+    user.api.gateway().send_message(SendMessageRequest { request_id, run_id, text }).await?;
     Ok("Sent. The agent hears it when its turn ends.")
 }

@@ -5,52 +5,103 @@ use maud::{Markup, html};
 use byleave_domain::prelude::*;
 use byleave_domain::time as clock;
 use byleave_domain::{ASK, records::lineage};
-use byleave_evidence::{Kind, Line, sections, text};
-use byleave_proto::v1::{Ask, Decision, Gate, GateState, GrantScope};
+use byleave_evidence::text;
+use byleave_proto::v1::{Ask, Decision, Dialog, Gate, GateState, GrantScope};
 
-use super::{Text, link, markdown, number, run_dir, time};
+use super::{
+    Text, evidence, link, markdown,
+    outcome::{can_still_be_remembered, outcome},
+    run_dir, run_link, time,
+};
 
-const PAGE_LINES: usize = 200;
-
-/// `page` is that of the evidence, from 1.
-pub fn card(gate: &Gate, page: usize) -> Markup {
+/// `page` is that of the evidence, from 1. `reader` is not told that they own it.
+pub fn card(gate: &Gate, page: usize, reader: &str) -> Markup {
     let (stamp, is_open) =
         (gate.stamp.clone().unwrap_or_default(), gate.state() == GateState::Open);
-    let kind = gate.kind.trim_start_matches("await-").replace('-', " ");
     html! {
         article.card.settled[!is_open] id=(gate.id) tabindex="0" aria-labelledby={ (gate.id) "-title" } {
             header {
                 @if gate.kind == ASK && is_open { input.pick type="checkbox" aria-label="Select, to answer several at once"; }
-                span.badge.ask[gate.kind == ASK] { (kind) }
+                span.badge.ask[gate.kind == ASK] { (kind(gate)) }
                 h2 id={ (gate.id) "-title" } { (Text(&gate.title)) }
                 (time(gate.created_at))
             }
             dl.facts {
-                (fact("Project", if stamp.bound_project_id.is_empty() { "none yet" } else { &stamp.bound_project_id }))
-                div { dt { "Run" } dd { a href=(link("runs", &stamp.run_id)) { (Text(&stamp.run_id)) } } }
+                div.work { dt { "Run" } dd { (run_link(&stamp.run_id, gate.run_label())) } }
+                (fact("Project", gate.project_label()))
                 (fact("Agent", &stamp.identity()))
                 (fact("Subagent", &lineage(&gate.lineage)))
-                (fact("Owner", &stamp.owner))
+                (fact("Owner", if stamp.owner == reader { "" } else { &stamp.owner }))
                 (fact("In", gate.ask.as_ref().and_then(|ask| ask.decision.as_ref()).map_or("", elsewhere)))
-                (fact("File", &gate.file))
-                @if gate.expires_at.is_some() { div { dt { "Expires" } dd { (time(gate.expires_at)) } } }
+                @if is_open && gate.expires_at.is_some() { div { dt { "Expires" } dd { (time(gate.expires_at)) } } }
             }
-            @if let Some(ask) = &gate.ask { (sandbox_side(ask)) (grounds(ask)) (evidence(ask, page)) }
+            @if let Some(ask) = &gate.ask { (grounds(ask)) (evidence::of_ask(ask, page, sandbox_side(ask))) }
             @if gate.evidence_pruned { p.muted { "Its evidence is no longer kept." } }
+            (writings(gate))
             @if markdown::is_web_address(&gate.url) {
                 p { a href=(gate.url) target="_blank" rel="noopener" { (Text(&gate.url)) } }
             } @else if !gate.url.is_empty() { p { (Text(&gate.url)) } }
-            @if !gate.document.is_empty() { pre.document tabindex="0" { (Text(gate.document.replace("\r\n", "\n"))) } }
-            @if is_open { (answers(gate)) }
-            output.state aria-live="polite" { @if !is_open { (settlement(gate)) } }
+            div.foot {
+                @if is_open { (answers(gate)) }
+                output.state aria-live="polite" { @if !is_open { (outcome(gate, false)) } }
+            }
+            @if can_still_be_remembered(gate) {
+                form.remember method="post" action={ (link("gates", &gate.id)) "/answer" } data-then="reload" {
+                    button hidden disabled {}
+                    (patterns(gate))
+                    div.row { (remembering(gate)) output aria-live="polite" {} }
+                }
+            }
+            p.prompt aria-live="polite" {}
         }
     }
 }
 
-/// What settled a gate, and any warning about what was remembered.
-pub fn settlement(gate: &Gate) -> String {
-    let warnings = gate.warnings().into_iter().map(|warning| format!("Warning: {warning}"));
-    text::line(&Vec::from_iter([gate.settlement()].into_iter().chain(warnings)).join(". "))
+fn kind(gate: &Gate) -> &str {
+    match gate.kind.as_str() {
+        "await-choices" | "await-multiselect" | "host-question" => "question",
+        "await-confirmation" | "host-plan" => "plan",
+        "await-bind-project" | "await-create-project" => "project",
+        other => other.trim_start_matches("await-"),
+    }
+}
+
+/// Whether it asks to approve a plan, some of which the card cannot show.
+fn lacks_its_plan(gate: &Gate) -> bool {
+    let has_none = gate.agent_message.is_empty() && gate.document.is_empty();
+    kind(gate) == "plan" && (has_none || !gate.file_problem.is_empty())
+}
+
+/// What the agent wrote, and the file that its question is about.
+fn writings(gate: &Gate) -> Markup {
+    let is_markdown = !gate.file.to_lowercase().ends_with(".txt");
+    html! {
+        (writing("The agent wrote", &gate.agent_message, true))
+        (writing(if gate.file.is_empty() { "The agent's plan" } else { &gate.file }, &gate.document, is_markdown))
+        @if !gate.file_problem.is_empty() {
+            p.unread { code { (Text(&gate.file)) } " is not shown: " (Text(&gate.file_problem)) "." }
+        } @else if lacks_its_plan(gate) && gate.state() == GateState::Open {
+            p.unread { "The agent gave no plan with this question." }
+        }
+    }
+}
+
+/// Markdown comes with its source, as rendering leaves out such things as a link's address.
+fn writing(caption: &str, text: &str, is_markdown: bool) -> Markup {
+    let text = text.replace("\r\n", "\n");
+    html! {
+        @if !text.is_empty() {
+            figure.writing {
+                figcaption { (text::line(caption)) }
+                div tabindex="0" {
+                    @if is_markdown {
+                        div.markdown { (markdown::render(&text)) }
+                        details { summary { "As written" } pre { (Text(&text)) } }
+                    } @else { pre { (Text(&text)) } }
+                }
+            }
+        }
+    }
 }
 
 /// A call's directory, unless that goes without saying.
@@ -67,7 +118,7 @@ fn sandbox_side(ask: &Ask) -> Markup {
     html! {
         @if let Some(decision) = &ask.decision {
             @if let Some(side) = decision.sandbox_side() {
-                p.side { span.badge.allow[decision.confined].deny[!decision.confined] { "Runs " (side) } }
+                span.side.badge.allow[decision.confined].deny[!decision.confined] { "Runs " (side) }
             }
         }
     }
@@ -83,54 +134,47 @@ fn grounds(ask: &Ask) -> Markup {
             @for (reason, rule) in reasons {
                 li {
                     (super::reason(reason, ask.decision.as_ref().map_or("", run_dir)))
-                    @if let Some(rule) = rule { span.muted { " (" (Text(&rule.scope)) " policy)" } }
+                    @if let Some(rule) = rule { span.muted { " (" (Text(rule.scope.split([':', '/']).next().unwrap_or_default())) " policy)" } }
                 }
             }
         }
     }
 }
 
-fn evidence(ask: &Ask, page: usize) -> Markup {
-    let sections = sections(ask);
-    let label =
-        sections.iter().map(|section| section.label.as_str()).collect::<Vec<_>>().join(", then ");
-    let lines: Vec<_> = sections.iter().flat_map(|section| &section.lines).collect();
-    let last = lines.len().div_ceil(PAGE_LINES).max(1);
-    let page = page.clamp(1, last);
-    let turns =
-        [("First", 1), ("Previous", page.saturating_sub(1)), ("Next", page + 1), ("Last", last)];
+fn patterns(gate: &Gate) -> Markup {
     html! {
-        figure.evidence {
-            figcaption {
-                span { (label) }
-                @if last > 1 {
-                    span.pager {
-                        "page " (page) " of " (last) ", " (number(lines.len() as u64)) " lines"
-                        @for (name, to) in turns {
-                            button.quiet type="button" name=(name) data-page=(to) disabled[to == page || !(1..=last).contains(&to)] { (name) }
-                        }
+        @if !gate.grant_patterns.is_empty() {
+            div.patterns {
+                @for offer in &gate.grant_patterns {
+                    label {
+                        span { "Remember " code { (Text(&offer.surface)) } }
+                        input name={ "pattern:" (offer.surface) } value=(text::line(&offer.pattern)) placeholder="Left out" spellcheck="false" autocapitalize="off";
                     }
                 }
             }
-            pre tabindex="0" { @for each in lines.iter().skip((page - 1) * PAGE_LINES).take(PAGE_LINES) { (line(each)) } }
+            p.hint.muted {
+                @if gate.grant_patterns.iter().any(|offer| offer.pattern.contains('*')) {
+                    "A " code { "*" } " leaves out forced and destructive forms. "
+                }
+                @if gate.grant_patterns.len() > 1 { "Clear a pattern to leave it out. " }
+                @if !gate.path.is_empty() && gate.can_remember(GrantScope::Project) {
+                    "“For the project” registers " code { (Text(&gate.path)) } "."
+                }
+            }
         }
     }
 }
 
-fn line(line: &Line) -> Markup {
-    let class = match line.kind {
-        Kind::Plain => "line",
-        Kind::Heading => "line heading",
-        Kind::Added => "line added",
-        Kind::Removed => "line removed",
-    };
+fn remembering(gate: &Gate) -> Markup {
     html! {
-        span class=(class) {
-            @for (piece, needs_approval) in line.pieces() {
-                @if needs_approval { mark { (text::with_tabs(piece)) } } @else { (text::with_tabs(piece)) }
-            }
-        }
+        @if gate.can_remember(GrantScope::Run) { button name="remember" value="run" data-key="r" { "For this run" kbd { "r" } } }
+        @if gate.can_remember(GrantScope::Project) { button name="remember" value="project" data-key="p" { "For the project" kbd { "p" } } }
     }
+}
+
+/// Enter starts a new line in it, and so neither answers nor leaves the field.
+fn reason_field(name: &str) -> Markup {
+    html! { textarea name="reason" rows="1" aria-label={ (name) ", which the agent reads" } placeholder={ (name) " (optional)" } {} }
 }
 
 fn answers(gate: &Gate) -> Markup {
@@ -139,32 +183,19 @@ fn answers(gate: &Gate) -> Markup {
             // Enter in a field presses a form's first button, which must not be an approval.
             button hidden disabled {}
             @if gate.kind == ASK {
-                @if !gate.grant_patterns.is_empty() {
-                    div.patterns {
-                        @for offer in &gate.grant_patterns {
-                            label {
-                                "Remembering covers " code { (Text(&offer.surface)) }
-                                input name={ "pattern:" (offer.surface) } value=(text::line(&offer.pattern)) placeholder="Left out" spellcheck="false" autocapitalize="off";
-                            }
-                        }
-                    }
-                    p.hint.muted {
-                        @if gate.grant_patterns.iter().any(|offer| offer.pattern.contains('*')) {
-                            "A " code { "*" } " leaves out forced and destructive forms. "
-                        }
-                        @if gate.grant_patterns.len() > 1 { "Clear a pattern to leave it out." }
-                    }
-                }
+                (patterns(gate))
                 div.row {
                     button.primary name="option" value="allow" data-key="a" { "Allow once" kbd { "a" } }
-                    @if !gate.grant_patterns.is_empty() {
-                        button name="remember" value="run" data-key="r" { "For this run" kbd { "r" } }
-                        @if gate.can_remember(GrantScope::Project) { button name="remember" value="project" data-key="p" { "For the project" kbd { "p" } } }
-                    }
-                    input name="reason" aria-label="Reason, which the agent reads" placeholder="Reason (optional)" data-key="n";
+                    (remembering(gate))
+                    (reason_field("Reason"))
                     button.danger name="option" value="deny" data-key="d" { "Deny" kbd { "d" } }
                 }
             } @else { (options(gate)) }
+            @match gate.dialog() {
+                Dialog::Unspecified => {},
+                Dialog::TellsAtOnce => p.dialog.muted { "The host's own dialog asks this too. The first answer wins." },
+                Dialog::TellsLate => p.dialog.muted { "The host's own dialog asks this too. A yes there shows here once the call has ended." },
+            }
             @if gate.auto_at.is_some() {
                 p.countdown data-seconds=((clock::micros(gate.auto_at) - clock::now()) / clock::SECOND) {
                     span { "Autopilot answers soon" }
@@ -179,11 +210,13 @@ fn options(gate: &Gate) -> Markup {
     html! {
         div.options {
             @for (option, position) in gate.options.iter().zip(1..) {
-                @let (key, is_recommended) = ((position < 10).then_some(position), gate.recommended.contains(&option.id));
+                @let key = (position < 10).then_some(position);
+                @let is_recommended = gate.recommended.contains(&option.id) && !lacks_its_plan(gate);
                 @let label = html! {
                     span {
                         (Text(if option.label.is_empty() { &option.id } else { &option.label }))
-                        @if is_recommended { em { "recommended" } }
+                        // Nobody recommends a plan: approving is only what an unattended run would do.
+                        @if is_recommended && kind(gate) != "plan" { em { "recommended" } }
                         @if option.stop { em { "ends the work" } }
                         @if !option.detail.is_empty() { small { (Text(&option.detail)) } }
                     }
@@ -197,7 +230,7 @@ fn options(gate: &Gate) -> Markup {
             }
         }
         div.row {
-            input name="reason" aria-label="Note, which the agent reads" placeholder="Note for the agent (optional)" data-key="n";
+            (reason_field("Note"))
             @if gate.multi { button.primary data-key="s" { "Send" kbd { "s" } } }
         }
     }

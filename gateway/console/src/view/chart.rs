@@ -45,3 +45,19 @@ pub fn bars(title: &str, labels: &[String], series: &[Series]) -> Markup {
         }
     }
 }
+
+/// Totals, the largest first, each with a bar.
+pub fn ranking(totals: impl IntoIterator<Item = (String, u64)>) -> Markup {
+    let mut totals = Vec::from_iter(totals.into_iter().filter(|(_, total)| *total > 0));
+    totals.sort_by_key(|(_, total)| std::cmp::Reverse(*total));
+    let Some((_, top)) = totals.first() else {
+        return html! { p.muted { "Nothing in these days yet." } };
+    };
+    html! {
+        ul.ranking {
+            @for (name, total) in &totals {
+                li { span { (Text(name)) } b { (number(*total)) } progress aria-hidden="true" max=(top) value=(total) {} }
+            }
+        }
+    }
+}

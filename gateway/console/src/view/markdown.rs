@@ -1,12 +1,33 @@
 //! An agent's Markdown, without its HTML, its images or links to anything but the web.
 
 use maud::{Markup, PreEscaped};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 
 use byleave_evidence::text;
 
 pub fn is_web_address(url: &str) -> bool {
     url.starts_with("https://") || url.starts_with("http://")
+}
+
+/// A turn's reply without its blocks for byleave, which a timeline has as entries of their own.
+pub fn render_reply(source: &str) -> Markup {
+    const SIGNALS: [&str; 3] = ["show-markdown", "set-session-name", "ready-for-merge"];
+    let (mut kept, mut done, mut depth) = (String::new(), 0, 0_usize);
+    for (event, span) in Parser::new(source).into_offset_iter() {
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(tag))) = &event
+            && depth == 0
+            && (tag.starts_with("await-") || SIGNALS.contains(&tag.trim()))
+        {
+            kept += source.get(done..span.start).unwrap_or_default();
+            done = span.end;
+        }
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    render(&(kept + source.get(done..).unwrap_or_default()))
 }
 
 pub fn render(source: &str) -> Markup {

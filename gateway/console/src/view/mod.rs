@@ -2,13 +2,18 @@
 
 pub mod card;
 pub mod chart;
+pub mod decision;
+pub mod evidence;
 pub mod markdown;
+pub mod outcome;
+pub mod scope;
 
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prost_types::Timestamp;
 
+use byleave_domain::limits;
 use byleave_evidence::text;
 use byleave_proto::v1::Decision;
 
@@ -37,11 +42,29 @@ pub fn reason(sentence: &str, run_dir: &str) -> Markup {
             .filter(|_| !run_dir.is_empty())
             .map(str::to_owned)
     };
+    if sentence.matches('`').count() % 2 == 1 {
+        return Text(sentence).render();
+    }
     html! {
         @for (index, piece) in sentence.split('`').enumerate() {
             @if index % 2 == 1 { code { (Text(within(piece).unwrap_or_else(|| piece.into()))) } } @else { (Text(piece)) }
         }
     }
+}
+
+/// One of byleave's own sentences, with its quoted parts as code.
+pub fn prose(sentence: &str) -> Markup {
+    reason(sentence, "")
+}
+
+/// A link to a run, by its title.
+pub fn run_link(id: &str, label: &str) -> Markup {
+    html! { @if !id.is_empty() { a href=(link("runs", id)) title=(id) { (text::line(&limits::clip(label, 100))) } } }
+}
+
+/// The choices of a `select`, each a value and its name.
+pub fn choices<'a>(all: impl IntoIterator<Item = (&'a str, &'a str)>, current: &str) -> Markup {
+    html! { @for (value, name) in all { option value=(value) selected[value == current] { (text::line(name)) } } }
 }
 
 pub fn run_dir(decision: &Decision) -> &str {
@@ -96,7 +119,9 @@ pub fn page(user: &SignedInUser, section: &str, body: Markup) -> Page {
                 (brand())
                 nav aria-label="Sections" {
                     @for name in SECTIONS {
-                        a href={ "/console/" (name.to_lowercase()) } aria-current=[(name == section).then_some("page")] { (name) }
+                        a href={ "/console/" (name.to_lowercase()) } aria-current=[(name == section).then_some("page")] {
+                            (name) @if name == "Inbox" { span #inbox-count {} }
+                        }
                     }
                 }
                 form.who method="post" action="/console/sign-out" data-then="reload" {
@@ -104,7 +129,12 @@ pub fn page(user: &SignedInUser, section: &str, body: Markup) -> Page {
                     button.quiet { "Sign out" }
                 }
             }
-            p #offline role="status" hidden { "The server cannot be reached. Trying again…" }
+            div.banners {
+                p #notice role="status" title="Click to dismiss" {}
+                p #locked role="status" hidden { "Keys are off, as you seem to be typing. Escape turns them on." }
+                p #unloaded .failed role="status" hidden { "A card could not be loaded. Trying again…" }
+                p #offline .failed role="status" hidden { "The server cannot be reached. Trying again…" }
+            }
             main { (body) }
         },
     )
@@ -128,6 +158,11 @@ pub fn number(value: u64) -> String {
         0..1000 => value.to_string(),
         _ => format!("{},{:03}", number(value / 1000), value % 1000),
     }
+}
+
+/// `1 call`, `2 calls`
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(count as u64), if count == 1 { "" } else { "s" })
 }
 
 pub fn empty(title: &str, hint: Markup) -> Markup {

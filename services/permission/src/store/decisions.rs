@@ -172,7 +172,8 @@ impl Decisions {
     ) -> Result<Page<Decision>> {
         let verdict = Some(request.verdict()).filter(|verdict| *verdict != Verdict::Unspecified);
         let source = Some(request.source()).filter(|source| *source != ActorKind::Unspecified);
-        let literal = like(&searchable(&request.text));
+        let text = searchable(&request.text);
+        let literal = Vec::from_iter(text.split_whitespace().map(like)).join("%");
         let containing = if literal.is_empty() { literal } else { format!("%{literal}%") };
         let select = sql!(
             "SELECT position, id, body FROM permission_decisions WHERE position >= ? AND position < ?",
@@ -180,6 +181,7 @@ impl Decisions {
             request.until.map_or(i64::MAX, |until| time::micros(Some(until))),
         )
         .seen_by(visibility)
+        .filter("id = ?", &request.decision_id)
         .filter("run_id = ?", &request.run_id)
         .filter("project_id = ?", &request.project_id)
         .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))

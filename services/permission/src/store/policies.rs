@@ -56,6 +56,9 @@ impl Policies {
         }
         let before = version(&mut tx, &scope, None).await?;
         let before = before.unwrap_or_else(|| Policy { text: "{}\n".into(), ..Policy::default() });
+        if request.replaces_version.is_some_and(|edited| edited != before.version) {
+            return Err(Error::Conflict(changed_meanwhile(&scope, &before)));
+        }
         let record = Policy {
             version: before.version + 1,
             author: caller.owner.clone(),
@@ -161,6 +164,14 @@ async fn version(
         None if *scope == Scope::DEFAULT && number.is_none() => built_in(db).await.map(Some),
         found => Ok(found),
     }
+}
+
+fn changed_meanwhile(scope: &Scope, in_force: &Policy) -> String {
+    let now = match in_force.version {
+        0 => "none has been set".to_owned(),
+        version => format!("version {version} by {} is in force", in_force.author),
+    };
+    format!("the {scope} policy is not the version that you edited: {now}. Nothing was saved")
 }
 
 async fn load(db: &mut Connection, select: Sql) -> Result<Vec<Policy>> {

@@ -12,11 +12,21 @@ pub fn lineage(lineage: &[Subagent]) -> String {
 /// Methods on [`Gate`].
 #[easy_ext::ext(GateWording)]
 pub impl Gate {
+    /// The picked options as a person reads them: their labels, or "allow" or "deny" for an ask.
+    fn picked_labels(&self) -> Vec<String> {
+        let label = |id: &String| {
+            let option = self.options.iter().find(|option| option.id == *id);
+            let label = option.filter(|_| self.kind != crate::ASK).map(|option| &option.label);
+            label.filter(|label| !label.is_empty()).unwrap_or(id).clone()
+        };
+        self.answer.iter().flat_map(|answer| &answer.options).map(label).collect()
+    }
+
     /// What settled it and who, such as "allow, answered by NAME".
     fn settlement(&self) -> String {
         let answer = self.answer.clone().unwrap_or_default();
         let by = answer.by.unwrap_or_default();
-        let how = match answer.options.as_slice() {
+        let how = match self.picked_labels().as_slice() {
             [] if matches!(by.kind(), ActorKind::Expiry | ActorKind::Cancellation) => {
                 format!("closed by {by}")
             }
