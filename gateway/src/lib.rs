@@ -82,8 +82,11 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
 
     let system = peers.acting_for(&Caller::system());
     let outbox = notify::Outbox::new(db.clone(), settings.receivers.clone());
-    let reaper =
-        background::Reaper { peers: system.clone(), tokens: tokens.clone(), outbox: outbox.clone() };
+    let reaper = background::Reaper {
+        peers: system.clone(),
+        tokens: tokens.clone(),
+        outbox: outbox.clone(),
+    };
     if disk.reads(&machine_id) {
         reaper.check_processes(&machine_id).await;
     }

@@ -43,10 +43,6 @@ impl GatewayService for Gateway {
         Ok(Response::new(agent.start_session(request).await?))
     }
 
-    async fn report_dialog(&self, _: Request<ReportDialogRequest>) -> Reply<ReportDialogResponse> {
-        Err(tonic::Status::unimplemented("no gate shows in a dialog"))
-    }
-
     async fn get_context(&self, request: Request<GetContextRequest>) -> Reply<GetContextResponse> {
         let (agent, request) = self.agent(request)?;
         let current = agent.session(&request.session_id).await?;

@@ -33,9 +33,8 @@ pub fn offered<'a>(run: &'a Run, settings: &Settings) -> Option<&'a str> {
 /// The event that binds `run` where it is, if its repository has become a project.
 pub async fn follow(peers: &Peers, run: &Run) -> Result<Option<Event>> {
     let by = Actor::unnamed(ActorKind::System);
-    Ok(bind(locate(peers, run).await?, Some(by)).map(|bind| {
-        event(format!("bind:registered:{}", bind.project_id), "", Body::Bind(bind))
-    }))
+    Ok(bind(locate(peers, run).await?, Some(by))
+        .map(|bind| event(format!("bind:registered:{}", bind.project_id), "", Body::Bind(bind))))
 }
 
 /// Registers the repository of the run behind an ask. Returns its project and the event that binds

@@ -87,7 +87,8 @@ async fn prompts_and_replies_are_masked_private_and_pruned() {
     }
     sandbox.byleave(&["top"]).start_at_terminal().shows("│ Deployed").await;
     for file in ["state/byleave.db", "state/byleave.db-wal"] {
-        let stored = String::from_utf8_lossy(&std::fs::read(sandbox.path(file)).unwrap()).into_owned();
+        let stored =
+            String::from_utf8_lossy(&std::fs::read(sandbox.path(file)).unwrap()).into_owned();
         assert!(!stored.contains(SECRET) && !stored.contains("hunter2"), "{file}");
     }
     let run = admin.runs().await.remove(0);
@@ -126,8 +127,14 @@ async fn every_list_names_the_work_and_its_project_before_any_id() {
     let mut agent = Agent::start(&admin, start).await;
     let ask = agent.bash("git push").await.gate_id;
     shown(&sandbox, &["answer", &ask, "allow", "--remember", "run"]).await;
-    let (session_id, usage) = (agent.session_id.clone(), Usage { input_tokens: 7, ..Usage::default() });
-    let end = EndTurnRequest { session_id, usage: Some(usage), message: databases(), ..Default::default() };
+    let (session_id, usage) =
+        (agent.session_id.clone(), Usage { input_tokens: 7, ..Usage::default() });
+    let end = EndTurnRequest {
+        session_id,
+        usage: Some(usage),
+        message: databases(),
+        ..Default::default()
+    };
     let question = admin.gateway().end_turn(end).await.unwrap().into_inner().gate.unwrap().id;
 
     for args in ["status", "status last", "inbox", "log last", "decisions", "grant list"]
@@ -150,8 +157,13 @@ async fn every_list_names_the_work_and_its_project_before_any_id() {
 async fn notifications(receiver: &Receiver, replicas: [&Client; 2]) -> Vec<Value> {
     let start = async |attendance: Attendance, lease_seconds| {
         let (prompt, attendance) = ("Private words".into(), attendance.into());
-        let request =
-            StartSessionRequest { topic: true, prompt, attendance, lease_seconds, ..Default::default() };
+        let request = StartSessionRequest {
+            topic: true,
+            prompt,
+            attendance,
+            lease_seconds,
+            ..Default::default()
+        };
         Agent::start(replicas[0], request).await
     };
     let mut watched = start(Attendance::Attended, 0).await;
@@ -224,7 +236,8 @@ async fn a_server_that_starts_loses_the_dead_runs_at_once_and_no_live_one() {
     let sandbox = Sandbox::new();
     let (mut server, admin) = Server::local(&sandbox).await;
     let mut host = sandbox.command(sandbox.path("bin/sleep")).arg("600").start();
-    let [alive, dying] = [std::process::id(), host.id()].map(|pid| process::identify(Some(pid)).unwrap());
+    let [alive, dying] =
+        [std::process::id(), host.id()].map(|pid| process::identify(Some(pid)).unwrap());
     let processes = [
         (alive.clone(), RunStatus::Running),
         (dying.clone(), RunStatus::Lost),

@@ -221,7 +221,9 @@ async fn every_screen_of_the_demo_fits_a_desk_and_a_phone_and_its_controls_work(
             for internal in ["`", "gate-", "ask-", "billing-", "website-"] {
                 assert!(is_policy || !text.contains(internal), "{internal} in {page}: {text}");
             }
-            browser.eval("document.querySelector('[data-unsaved]')?.removeAttribute('data-unsaved')").await;
+            browser
+                .eval("document.querySelector('[data-unsaved]')?.removeAttribute('data-unsaved')")
+                .await;
         }
     }
 

@@ -27,8 +27,7 @@ async fn it_follows_a_run_pages_a_diff_and_answers() {
     let mut agent = Agent::start(&admin, start).await;
     let screen = top.shows("began the dev stage").await;
     assert!(
-        screen.contains("s  project shop  0 tokens")
-            && screen.contains(SPELLED_OUT),
+        screen.contains("s  project shop  0 tokens") && screen.contains(SPELLED_OUT),
         "{screen}"
     );
     assert!(screen.contains(&format!("shop     {adapter}")), "{screen}");

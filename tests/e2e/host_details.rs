@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use byleave_proto::v1::{ActorKind, Verdict};
+use byleave_proto::v1::ActorKind;
 use byleave_tests::{
     Execute, Model, Process, RealHost, Sandbox, Server, Step, create_block, eventually,
 };
@@ -128,6 +128,7 @@ async fn claude_at_a_terminal(sandbox: &Sandbox, model: &Model) -> Process {
 #[ignore = "needs Claude Code: run tests/full.sh"]
 async fn at_a_terminal_a_typed_prompt_answers_a_gate_and_an_ask_says_where_to_answer() {
     let sandbox = Sandbox::new();
+    sandbox.configure("ask_in_host = false");
     let (_server, admin) = Server::local(&sandbox).await;
     let steps = [
         say(&create_block(&sandbox.path("work"))),
@@ -153,28 +154,6 @@ async fn at_a_terminal_a_typed_prompt_answers_a_gate_and_an_ask_says_where_to_an
     admin.answer(&ask.id, "allow").await.unwrap();
     claude.expect("Finished").await;
     assert!(Path::new(&sandbox.path("work/approved")).exists());
-}
-
-#[tokio::test]
-#[ignore = "needs Claude Code: run tests/full.sh"]
-async fn a_setting_hands_an_ask_to_the_hosts_own_dialog() {
-    let sandbox = Sandbox::new();
-    sandbox.configure("ask_in_host = true");
-    let (_server, admin) = Server::local(&sandbox).await;
-    let model = Model::start([RealHost::Claude.bash("touch approved"), say("Finished")]).await;
-    let mut claude = claude_at_a_terminal(&sandbox, &model).await;
-    claude.expect("proceed?").await;
-    let handed = admin.decisions().await.remove(0);
-    assert_eq!(
-        (handed.verdict(), handed.decided_by.unwrap().kind()),
-        (Verdict::Ask, ActorKind::HostDialog)
-    );
-    assert!(admin.inbox().await.is_empty());
-    eventually("the dialog to take its answer", async || {
-        claude.press("\r").await;
-        Path::new(&sandbox.path("work/approved")).exists().then_some(())
-    })
-    .await;
 }
 
 #[tokio::test]

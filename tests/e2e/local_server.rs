@@ -76,7 +76,10 @@ async fn a_mistake_in_the_settings_leaves_the_last_good_ones_in_force() {
         assert_eq!(permission(&hook.finish().await.json()).0, "allow");
 
         let notice = host.reply(host.stop("Done.")).await;
-        assert!(notice["systemMessage"].as_str().unwrap().contains("config.toml: line"), "{notice}");
+        assert!(
+            notice["systemMessage"].as_str().unwrap().contains("config.toml: line"),
+            "{notice}"
+        );
         let status = sandbox.byleave(&["status"]).run().await;
         assert!(status.status.success() && status.stderr.contains("config.toml: line"));
         // The next hook starts a server again.

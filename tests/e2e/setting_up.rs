@@ -60,7 +60,9 @@ async fn init_sets_up_every_host_that_it_finds_and_a_second_time_changes_nothing
     let below = sandbox.dir("shop/src");
 
     let shown = init(&sandbox, &below, &["--dry-run"]).run().await.success();
-    for line in ["Codex: install the hooks", "allow  just test", "loop.rules", "Nothing was changed"] {
+    for line in
+        ["Codex: install the hooks", "allow  just test", "loop.rules", "Nothing was changed"]
+    {
         assert!(shown.contains(line), "{line} is not in {shown}");
     }
     assert!(init(&sandbox, &below, &[]).run().await.failure().contains("--yes"));
@@ -72,7 +74,10 @@ async fn init_sets_up_every_host_that_it_finds_and_a_second_time_changes_nothing
     let done = init(&sandbox, &below, &["--yes", "--json"]).run().await.json();
     let hosts = Vec::from_iter(done["hosts"].as_array().unwrap().iter().map(|it| &it["host"]));
     assert_eq!(hosts, ["claude-code", "codex", "pi"]);
-    assert_eq!((&done["repository"]["path"], &done["skipped"][0]["path"]), (&json!(shop), &json!(broken)));
+    assert_eq!(
+        (&done["repository"]["path"], &done["skipped"][0]["path"]),
+        (&json!(shop), &json!(broken))
+    );
     assert_eq!(done["sandbox"]["works"], false);
     for host in hosts {
         let again = sandbox.json(&["install", host.as_str().unwrap()]).await;
@@ -119,7 +124,10 @@ async fn init_does_what_it_can_with_no_host_no_repository_or_a_broken_host() {
     let home = sandbox.repository("home").await;
     for dir in [sandbox.path("work"), home] {
         let said = init(&sandbox, &dir, &[]).run().await.success();
-        assert!(said.contains("There is no Claude Code") && said.contains("byleave demo"), "{said}");
+        assert!(
+            said.contains("There is no Claude Code") && said.contains("byleave demo"),
+            "{said}"
+        );
     }
     assert_eq!(sandbox.json(&["project", "list"]).await["projects"], json!([]));
 

@@ -235,8 +235,10 @@ impl Inbox {
         let [top, bottom] =
             Layout::vertical([Constraint::Length(listed + 1), Constraint::Fill(1)]).areas(area);
         let row = |gate: &Gate| {
-            let (title, agent) =
-                (record::short(gate.run_label()), gate.stamp.clone().unwrap_or_default().identity());
+            let (title, agent) = (
+                record::short(gate.run_label()),
+                gate.stamp.clone().unwrap_or_default().identity(),
+            );
             let work = record::joined([&title, gate.project_label(), &agent]);
             text::line(&format!("{:>3}  {work}  {}", age(gate.created_at, time::now()), gate.title))
         };

@@ -223,7 +223,9 @@ impl Dashboard {
         match self.tab {
             Tab::Runs | Tab::Inbox if !self.is_current => {
                 let said = match self.trouble {
-                    Some(_) => "No answer from the server, so runs and gates are not known. Trying again…",
+                    Some(_) => {
+                        "No answer from the server, so runs and gates are not known. Trying again…"
+                    }
                     None => "Asking the server…",
                 };
                 let said = Paragraph::new(look::wrap(said.into(), body.width));

@@ -100,10 +100,14 @@ impl Runs {
         self.stopping = code == KeyCode::Char('X');
         match code {
             KeyCode::Char('b') | KeyCode::PageUp => self.back += self.page,
-            KeyCode::Char(' ') | KeyCode::PageDown => self.back = self.back.saturating_sub(self.page),
+            KeyCode::Char(' ') | KeyCode::PageDown => {
+                self.back = self.back.saturating_sub(self.page)
+            }
             _ => {}
         }
-        let Some(run) = self.position().and_then(|at| self.runs.get(at)) else { return Next::Nothing };
+        let Some(run) = self.position().and_then(|at| self.runs.get(at)) else {
+            return Next::Nothing;
+        };
         let title = record::short(run.label());
         let label = match code {
             KeyCode::Char('m') => format!("Message to \"{title}\""),
@@ -149,15 +153,14 @@ impl Runs {
             header.into_iter().flat_map(|line| look::wrap(line, area.width)).collect();
         let rows = [
             Constraint::Length(look::height(&header) + 1),
-            Constraint::Length(look::height(&self.runs).saturating_add(3).min(area.height / 3).max(4)),
+            Constraint::Length(
+                look::height(&self.runs).saturating_add(3).min(area.height / 3).max(4),
+            ),
             Constraint::Fill(1),
         ];
         let [top, middle, bottom] = Layout::vertical(rows).areas(area);
-        frame.render_widget(
-            Paragraph::new(header)
-                .block(look::section(&record::heading(run))),
-            top,
-        );
+        frame
+            .render_widget(Paragraph::new(header).block(look::section(&record::heading(run))), top);
         self.draw_table(frame, middle);
 
         let page = usize::from(bottom.height.saturating_sub(1));

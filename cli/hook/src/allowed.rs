@@ -152,8 +152,12 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let commands = AllowedCommands::of(scratch.path());
         let add = |command: &str, ticket: Option<&str>, by_subagent| {
-            let allowed =
-                Allowed { command: command.into(), ticket: ticket.map(Into::into), by_subagent, race: None };
+            let allowed = Allowed {
+                command: command.into(),
+                ticket: ticket.map(Into::into),
+                by_subagent,
+                race: None,
+            };
             commands.add(&allowed, Some(7)).unwrap()
         };
         let is_confined =
@@ -170,7 +174,8 @@ mod tests {
         assert!(!is_confined(Some(7), "git push") && is_confined(Some(7), "git push"));
         assert!(is_confined(Some(7), "make") && !is_confined(Some(7), "ls"));
 
-        let by_id = Allowed { command: "make".into(), ticket: None, by_subagent: false, race: None };
+        let by_id =
+            Allowed { command: "make".into(), ticket: None, by_subagent: false, race: None };
         let id = commands.add(&by_id, None).unwrap();
         assert!(commands.take(&id).unwrap().is_some() && commands.take(&id).unwrap().is_none());
 

@@ -84,7 +84,7 @@ pub fn named_host() -> Option<&'static dyn Host> {
 pub fn misconfigured(host: &'static dyn Host, usage: &clap::Error) -> Result<()> {
     let usage = usage.to_string();
     let cause = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    let denial = respond(host, Instant::now() + FIRST_CONTACT_TIMEOUT, async |_| {
+    let denial = respond(host, false, Instant::now() + FIRST_CONTACT_TIMEOUT, async |_| {
         bail!("its hook is set up wrongly: {cause}")
     });
     denial.into_iter().for_each(|denial| _ = save_denial(denial, Home::from_env(), None));
@@ -110,7 +110,7 @@ pub fn run(args: &Args) -> Result<()> {
     let session_id =
         args.session.clone().or_else(|| state::env("BYLEAVE_SESSION_ID")).unwrap_or_default();
     let mut request_id = ids::request_id();
-    let denial = respond(args.host, deadline, async |event| {
+    let denial = respond(args.host, args.session.is_some(), deadline, async |event| {
         let home = home()?;
         if !session_id.is_empty() {
             if let Some(reply) =
@@ -136,7 +136,8 @@ pub fn run(args: &Args) -> Result<()> {
         let ends_turn = matches!(event.decoded.kind, EventKind::TurnEnd { .. });
         let warning = ends_turn.then(|| Settings::warning(&home)).flatten();
         let reply =
-            relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline).await?;
+            relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline)
+                .await?;
         // The end of a turn is the one event at which every host shows the person a notice.
         Ok(match warning.filter(|_| reply == args.host.encode(&Reply::Nothing)) {
             Some(warning) => args.host.encode(&Reply::Notice(format!("byleave: {warning}"))),

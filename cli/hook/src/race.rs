@@ -64,7 +64,10 @@ mod tests {
             }
             assert_eq!(race.start(), !is_denied_first);
             race.deny();
-            assert_eq!((race.was_stopped(), race.has_started()), (is_denied_first, !is_denied_first));
+            assert_eq!(
+                (race.was_stopped(), race.has_started()),
+                (is_denied_first, !is_denied_first)
+            );
         }
     }
 }

@@ -8,14 +8,18 @@ use byleave_domain::prelude::*;
 use byleave_proto::v1::{
     ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
 };
-use byleave_state::{self as state, Home, Settings, TokenFile};
+use byleave_state::{self as state, Home, Settings, TokenFile, local_disk::LocalDisk};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::{
     Args, EXPIRY_MARGIN_SECONDS, FIRST_CONTACT_TIMEOUT,
     dialog::{Subject, open::InPlace, wait::for_answers},
     identity, lease_keeper, liveness,
-    notice::Notice, respond::Event, running_host::RunningHost, safeguards::Protection, transcript,
+    notice::Notice,
+    respond::Event,
+    running_host::RunningHost,
+    safeguards::Protection,
+    transcript,
 };
 
 /// How long a hook spends reporting calls that earlier hooks denied without the server.
@@ -38,18 +42,23 @@ pub async fn relay(
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
     let protection = Protection::of(args, &home, &settings, &event, &session_id);
     protection.note_turn(&event.decoded, &settings, deadline.into_std());
-    let has_dialog = args.dialog && running.interactive && !has_runner;
-    let in_place = has_dialog.then(|| InPlace::of(args, &home, &event, &protection)).flatten();
+    let is_seen = running.interactive && !has_runner;
+    let in_place =
+        args.dialog.then(|| InPlace::of(args, &home, &event, &protection, is_seen)).flatten();
     let dialog = in_place.as_ref().map_or(Dialog::Unspecified, |call| call.dialog);
-    // Anywhere else, whatever drives the host answers its questions.
-    let takes_questions = event.is_tool_call && (args.session.is_some() || dialog != Dialog::Unspecified);
-    let questions = if takes_questions { args.host.questions(&event.payload) } else { Vec::new() };
+    let wants_inbox = settings.ask_in_host == Some(false);
+    // Anywhere else, the host or whatever drives it takes its questions.
+    let takes_questions = event.is_tool_call
+        && (args.session.is_some() || dialog != Dialog::Unspecified || wants_inbox);
+    let questions =
+        if takes_questions { args.host.questions(&event.payload, &LocalDisk) } else { Vec::new() };
     let subject = Subject::of(&questions);
-    let is_inbox_only = subject == Subject::Ask && settings.ask_in_host == Some(false);
+    let is_inbox_only = subject == Subject::Ask && wants_inbox;
     let request = HandleHostEventRequest {
         request_id,
         dialog: if is_inbox_only { Dialog::Unspecified } else { dialog }.into(),
         questions,
+        approved_gate_id: in_place.as_ref().and_then(InPlace::approved_gate_id).unwrap_or_default(),
         safeguards: Some(protection.safeguards()),
         host: args.host.name().into(),
         payload: event.payload.clone(),
@@ -80,27 +89,25 @@ pub async fn relay(
     let _ = timeout(REPORT_TIMEOUT, client.report_denials()).await;
     let person_answers_by_prompt =
         !event.is_tool_call && running.interactive && !settings.hold_gates_at_terminal;
-    let enforce = |verdict: Verdict, reply| {
-        protection.enforce(
-            verdict,
-            first.enforcement.clone(),
-            non_empty(reply)?,
-            deadline.into_std(),
-        )
+    let enforce = |verdict: Verdict, reply, is_approved| {
+        let (enforcement, reply) = (first.enforcement.clone(), non_empty(reply)?);
+        let reply =
+            protection.enforce(verdict, enforcement, reply, is_approved, deadline.into_std())?;
+        anyhow::Ok(if is_approved { args.host.approved(reply) } else { reply })
     };
     if let Some((call, gate)) = in_place.as_ref().zip(first.dialog_gate.as_ref()) {
         return call.ask(gate, &first, &protection, deadline);
     }
     if !first.question_gate_ids.is_empty() {
-        let reply = enforce(first.verdict(), first.host_reply.clone())?;
+        let reply = enforce(first.verdict(), first.host_reply.clone(), false)?;
         let gate_ids = first.question_gate_ids.clone();
-        return match &in_place {
+        return match in_place.as_ref().filter(|_| dialog != Dialog::Unspecified) {
             Some(call) => call.note(subject, gate_ids).map(|()| reply),
             None => for_answers(&client, args.host, &event, (subject, &gate_ids), deadline).await,
         };
     }
     if first.gate_id.is_empty() || person_answers_by_prompt {
-        return enforce(first.verdict(), first.host_reply.clone());
+        return enforce(first.verdict(), first.host_reply.clone(), first.granted);
     }
     if event.is_tool_call {
         running = RunningHost::of(args.host, true);
@@ -111,12 +118,14 @@ pub async fn relay(
         waited = client.wait(&first.gate_id, args.host.name()) => {
             let waited = waited?;
             let is_allowed = waited.verdict() == Verdict::Allow;
-            let by_person = waited.answer.is_some_and(|it| it.source() == ActorKind::Person);
+            let by = waited.answer.unwrap_or_default().source();
             // The host may have a rule of its own that asks about the same call.
-            if let Some(call) = in_place.filter(|_| is_allowed && by_person && subject == Subject::Ask) {
+            if let Some(call) = in_place.filter(|_| is_allowed && by == ActorKind::Person) {
                 call.note(Subject::AllowedAsk, vec![first.gate_id.clone()])?;
             }
-            return enforce(if is_allowed { Verdict::Allow } else { Verdict::Deny }, waited.host_reply);
+            let is_approved = is_allowed && matches!(by, ActorKind::Person | ActorKind::Grant);
+            let verdict = if is_allowed { Verdict::Allow } else { Verdict::Deny };
+            return enforce(verdict, waited.host_reply, is_approved);
         }
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
         () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),

@@ -32,8 +32,8 @@ const GRACE: Duration = Duration::from_secs(3);
 /// Above the message limit, so that the kind of an oversized event can still be read.
 const READ_BYTES: u64 = 4 * MESSAGE_BYTES as u64;
 
-/// A payload, and what it says.
-type Received = (Vec<u8>, HostEvent);
+/// A payload, what the host's adapter has restated it as, and what that says.
+type Received = (Vec<u8>, Option<Vec<u8>>, HostEvent);
 
 /// An event that needs a reply.
 pub struct Event {
@@ -50,6 +50,7 @@ pub struct Event {
 /// Prints the one reply, from the main thread or the watchdog.
 struct Replier {
     host: &'static dyn Host,
+    is_runners: bool,
     /// Until the payload says otherwise, a tool may be about to run.
     is_tool_call: AtomicBool,
     replied: Once,
@@ -83,8 +84,10 @@ impl Replier {
             // A host that cannot finish writing may never read the reply.
             io::copy(&mut io::stdin(), &mut io::sink())?;
         }
+        let may_restate = self.is_runners && payload.len() <= MESSAGE_BYTES;
+        let restated = may_restate.then(|| self.host.restate(&payload)).flatten();
         let decoded = match payload.len() {
-            ..=MESSAGE_BYTES => HostEvent::read(self.host, &self.host.restate(&payload))
+            ..=MESSAGE_BYTES => HostEvent::read(self.host, restated.as_ref().unwrap_or(&payload))
                 .map_err(anyhow::Error::from),
             _ => Err(anyhow!(
                 "the event is over the limit on a message, which is 16 MiB ({MESSAGE_BYTES} bytes)"
@@ -97,7 +100,7 @@ impl Replier {
         self.is_tool_call.store(is_tool_call, Ordering::SeqCst);
         let decoded = decoded?;
         self.event.get_or_init(|| decoded.clone());
-        Ok((payload, decoded))
+        Ok((payload, restated, decoded))
     }
 }
 
@@ -105,11 +108,13 @@ impl Replier {
 /// denial to log if the safe reply denied a tool call.
 pub fn respond(
     host: &'static dyn Host,
+    is_runners: bool,
     deadline: Instant,
     handle: impl AsyncFnOnce(Event) -> Result<String>,
 ) -> Option<ReportDenialRequest> {
     let replier = Arc::new(Replier {
         host,
+        is_runners,
         is_tool_call: true.into(),
         replied: Once::new(),
         event: OnceLock::new(),
@@ -119,15 +124,17 @@ pub fn respond(
         let handled = async {
             let read = spawn_reader_and_watchdog(replier.clone(), deadline)?;
             let read = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT), read).await;
-            let (payload, decoded) =
+            let (payload, restated, decoded) =
                 read.ok().context("no event came")?.context("its hook crashed")??;
             if decoded.kind == EventKind::Other {
                 return Ok(host.encode(&Reply::Nothing));
             }
             let is_tool_call = matches!(decoded.kind, EventKind::ToolCall(_));
-            let restated = host.restate(&payload).into_owned();
-            let event = Event { payload: restated, decoded, is_tool_call, stop: stop.clone() };
-            Ok(host.complete(&payload, handle(event).await?))
+            let event = |payload| Event { payload, decoded, is_tool_call, stop: stop.clone() };
+            Ok(match restated {
+                Some(restated) => host.answer_restated(handle(event(restated)).await?),
+                None => host.complete(&payload, handle(event(payload.clone())).await?),
+            })
         };
         let stopped = async {
             signals.requested().await;

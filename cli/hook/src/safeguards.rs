@@ -32,6 +32,8 @@ const SNAPSHOT_TIME: Duration = Duration::from_secs(120);
 /// The same for the snapshot that closes a turn. Hosts give the hook of a prompt 20 seconds.
 const TURN_TIME: Duration = Duration::from_secs(10);
 
+const NO_SANDBOX: &str = "it must run in the sandbox, and here it cannot";
+
 /// What this machine can do for one event.
 pub struct Protection<'a> {
     args: &'a Args,
@@ -42,9 +44,10 @@ pub struct Protection<'a> {
     confinable: Option<Confinable>,
 }
 
-/// A shell call that is sure to reach the sandbox.
+/// A shell call that is sure to reach `byleave shell`.
 struct Confinable {
-    bubblewrap: Bubblewrap,
+    /// Without it, going there only spares the person the host's prompt.
+    bubblewrap: Option<Bubblewrap>,
     route: Route,
     payload: Vec<u8>,
     command: String,
@@ -85,7 +88,7 @@ impl<'a> Protection<'a> {
 
     /// What to promise the server.
     pub fn safeguards(&self) -> Safeguards {
-        let sandbox = self.confinable.is_some();
+        let sandbox = self.confinable.as_ref().is_some_and(|call| call.bubblewrap.is_some());
         let path_dirs = if sandbox { byleave_sandbox::path_dirs() } else { Vec::new() };
         Safeguards { sandbox, snapshots: self.can_snapshot, path_dirs, paused: self.is_paused }
     }
@@ -112,13 +115,14 @@ impl<'a> Protection<'a> {
         verdict: Verdict,
         enforcement: Option<Enforcement>,
         reply: String,
+        is_approved: bool,
         deadline: Instant,
     ) -> Result<String> {
         let Some(enforcement) = enforcement.filter(|_| verdict != Verdict::Deny) else {
             return Ok(reply);
         };
         ensure!(verdict != Verdict::Unspecified, "the server's reply has no verdict");
-        let Some(command) = self.prepare(enforcement, None, deadline)?.command else {
+        let Some(command) = self.prepare(enforcement, None, is_approved, deadline)?.command else {
             return Ok(reply);
         };
         // A rewrite comes with an allow.
@@ -139,6 +143,7 @@ impl<'a> Protection<'a> {
         &self,
         enforcement: Enforcement,
         race: Option<Race>,
+        is_approved: bool,
         deadline: Instant,
     ) -> Result<Handover> {
         if enforcement.snapshot {
@@ -149,8 +154,8 @@ impl<'a> Protection<'a> {
                 .context("cannot snapshot the work tree")?;
         }
         match &self.confinable {
-            Some(call) => self.hand_over(call, enforcement, race),
-            None if enforcement.confined => bail!("it must run in the sandbox, and here it cannot"),
+            Some(call) => self.hand_over(call, enforcement, race, is_approved),
+            None if enforcement.confined => bail!(NO_SANDBOX),
             None => Ok(Handover::default()),
         }
     }
@@ -161,13 +166,17 @@ impl<'a> Protection<'a> {
         call: &Confinable,
         enforcement: Enforcement,
         race: Option<Race>,
+        is_approved: bool,
     ) -> Result<Handover> {
         let is_confined = enforcement.confined;
         let add = |pid| {
-            let (bubblewrap, command) = (call.bubblewrap.clone(), call.command.clone());
-            let pinned = self.args.pinned.as_ref();
-            let ticket = Ticket::new(self.home, bubblewrap, enforcement, command.clone(), pinned);
-            let ticket = is_confined.then(|| ticket.write()).transpose()?;
+            let (command, pinned) = (call.command.clone(), self.args.pinned.as_ref());
+            let mut ticket = None;
+            if is_confined {
+                let bubblewrap = call.bubblewrap.clone().context(NO_SANDBOX)?;
+                let new = Ticket::new(self.home, bubblewrap, enforcement, command.clone(), pinned);
+                ticket = Some(new.write()?);
+            }
             let allowed = Allowed { command, ticket, by_subagent: call.by_subagent, race };
             let added = AllowedCommands::of(self.home.dir()).add(&allowed, pid);
             added.context("cannot write in the state directory")
@@ -177,6 +186,10 @@ impl<'a> Protection<'a> {
                 let pid = self.args.host.process(&state::env).pid;
                 let id = add(Some(pid.context("the host gave no process id")?))?;
                 Handover { id: Some(id), command: None }
+            }
+            Route::Rewrite(rewrite) if rewrite.is_bare(is_approved) => {
+                let id = add(None)?;
+                Handover { command: Some(rewrite.bare(&id)), id: Some(id) }
             }
             Route::Rewrite(rewrite) if is_confined || rewrite.leaves_host_sandbox => {
                 let id = add(None)?;
@@ -196,7 +209,10 @@ fn confinable(
     call: &Call,
 ) -> Option<Confinable> {
     let command = shell_command(call)?;
-    let bubblewrap = byleave_sandbox::probe(home, settings).ok()?;
+    let bubblewrap = byleave_sandbox::probe(home, settings).ok();
+    if bubblewrap.is_none() && !args.host.ignores_allow() {
+        return None;
+    }
     let route = route(args, home, event, &command).ok()?;
     let is_sure = match &route {
         Route::Wrapper => !environment::state_was_redirected(),

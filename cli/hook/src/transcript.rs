@@ -52,7 +52,8 @@ pub async fn tally(host: &'static dyn Host, event: &HostEvent, deadline: Instant
 fn read(host: &dyn Host, transcript: &Path, cancelled: &CancellationToken) -> Option<Tally> {
     let own = open(transcript, u64::MAX)?;
     let subagents = host.subagent_transcripts(transcript).and_then(|dir| fs::read_dir(dir).ok());
-    let subagents = subagents.into_iter().flatten().filter_map(|entry| open(&entry.ok()?.path(), u64::MAX));
+    let subagents =
+        subagents.into_iter().flatten().filter_map(|entry| open(&entry.ok()?.path(), u64::MAX));
     host.tally(&mut subagents.chain([own]).flat_map(|file| rows(file, cancelled)))
 }
 

@@ -27,7 +27,11 @@ pub fn list(decisions: &[Decision], names: &Names) -> String {
             clip(&decision.subject, 80).into_owned(),
         ]
     });
-    table(["TIME", "RUN", "PROJECT", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"], rows, "No decisions.")
+    table(
+        ["TIME", "RUN", "PROJECT", "VERDICT", "BY", "RULE", "TOOL", "SUBJECT"],
+        rows,
+        "No decisions.",
+    )
 }
 
 /// Decisions as CSV.

@@ -5,7 +5,11 @@ use byleave_domain::records::Names;
 use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest, RevokeGrantRequest};
 
 use byleave_client::{Client, names, rpc};
-use byleave_output::{self as output, Format, json, record::{short, time}, table, text};
+use byleave_output::{
+    self as output, Format, json,
+    record::{short, time},
+    table, text,
+};
 
 /// List and revoke remembered approvals
 #[derive(clap::Args)]

@@ -16,7 +16,9 @@ use similar::TextDiff;
 use byleave_client::PinnedServer;
 use byleave_hook as hook;
 use byleave_output::{self as output, Format, json, text};
-use byleave_state::{self as state, Home, Settings, host_dirs, local_disk::LocalDisk, replace_file};
+use byleave_state::{
+    self as state, Home, Settings, host_dirs, local_disk::LocalDisk, replace_file,
+};
 
 /// Where a managed install keeps the authority of its server.
 const PINNED_CA: &str = "/etc/byleave/server-ca.pem";

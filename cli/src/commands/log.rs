@@ -23,7 +23,8 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let run = client.run(&args.run).await?;
-    let request = ListEventsRequest { run_id: run.id.clone(), with_text: true, ..Default::default() };
+    let request =
+        ListEventsRequest { run_id: run.id.clone(), with_text: true, ..Default::default() };
     if !args.format.json {
         output::print(&record::heading(&run))?;
     }

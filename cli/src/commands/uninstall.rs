@@ -139,7 +139,13 @@ fn subdirectories(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn report(changes: &[Change], ends_server: bool, left: &[Left], dry_run: bool, whole: bool) -> String {
+fn report(
+    changes: &[Change],
+    ends_server: bool,
+    left: &[Left],
+    dry_run: bool,
+    whole: bool,
+) -> String {
     let line = |change: &Change| {
         let (action, path) = (change.action(), change.after.path.display());
         if dry_run { format!("Would {action} {path}") } else { format!("{action}d {path}") }

@@ -128,7 +128,8 @@ pub fn question(
 ) -> HostQuestion {
     let option = |id, label, detail| GateOption { id, label, detail, stop: false };
     let offered = options.into_iter().zip(1_usize..);
-    let offered = offered.map(|((label, detail), id)| option(id.to_string(), label.into(), detail.into()));
+    let offered =
+        offered.map(|((label, detail), id)| option(id.to_string(), label.into(), detail.into()));
     let other = takes_text.then(|| {
         option(OTHER.into(), "Something else".into(), "Give your answer as the reason".into())
     });

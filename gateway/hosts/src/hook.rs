@@ -34,6 +34,11 @@ impl HookCommand {
         [program, "shell", host, home.map_or(Self::DEFAULT_HOME, String::as_str)].map(str::to_owned)
     }
 
+    /// The same for a host that also calls it when a dialog of its own opens.
+    pub(crate) fn with_dialog(&self) -> Self {
+        Self { words: [&self.words[..], &["--dialog".to_owned()]].concat(), ..*self }
+    }
+
     pub(crate) fn for_shell(&self) -> String {
         // Only a NUL cannot be quoted, and no path holds one.
         shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_else(|_| "exit 2".into())

@@ -21,7 +21,6 @@ mod stream;
 mod trust;
 
 use std::{
-    borrow::Cow,
     fmt,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -121,10 +120,24 @@ pub trait Host: Sync {
     /// What a hook prints to give the host this reply.
     fn encode(&self, reply: &Reply) -> String;
 
-    /// The payload to decode and send on, where the host asks in a form of its own about something
-    /// that byleave evaluates as a tool call.
-    fn restate<'a>(&self, payload: &'a [u8]) -> Cow<'a, [u8]> {
-        payload.into()
+    /// Under a runner, where nobody sees the host's own prompts: such a prompt as a tool call.
+    fn restate(&self, _payload: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The reply to that tool call, as a reply to the prompt.
+    fn answer_restated(&self, reply: String) -> String {
+        reply
+    }
+
+    /// Adds to an encoded allow that a person gave it, now or by a grant.
+    fn approved(&self, reply: String) -> String {
+        reply
+    }
+
+    /// Whether the host prompts for a command in spite of a hook's allow; see [`SkipsPrompt`].
+    fn ignores_allow(&self) -> bool {
+        false
     }
 
     /// Adds to an encoded reply whatever depends on the payload that the host sent.
@@ -158,7 +171,7 @@ pub trait Host: Sync {
     }
 
     /// The questions, or the plan, that the tool call in `payload` puts to the person.
-    fn questions(&self, _payload: &[u8]) -> Vec<HostQuestion> {
+    fn questions(&self, _payload: &[u8], _disk: &dyn Disk) -> Vec<HostQuestion> {
         Vec::new()
     }
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use byleave_domain::prelude::*;
 use byleave_domain::Result;
+use byleave_domain::prelude::*;
 use byleave_proto::v1::{ListProjectsResponse, Run};
 
 use super::Agent;

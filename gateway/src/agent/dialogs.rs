@@ -1,7 +1,9 @@
 //! A host's own dialog: the gates for the questions that it shows, and the answers given in it.
 
-use byleave_domain::{Error, Result, ids, time};
+use byleave_domain::prelude::*;
+use byleave_domain::{ASK, Error, GateId, Result, ids, time};
 use byleave_proto::v1::*;
+use byleave_tool_call::LEAVE_SANDBOX;
 
 use super::{Agent, stops};
 use crate::{
@@ -17,6 +19,23 @@ impl Agent<'_> {
     pub(super) async fn dialog_gate(&self, id: &str) -> Result<Option<Gate>> {
         let gate = self.peers.wait_gate(&id.try_into()?, 0).await?;
         Ok(Some(gate).filter(|gate| gate.dialog() != Dialog::Unspecified))
+    }
+
+    /// The person who allowed the ask `gate_id`, if `call` is the host's own prompt that follows it.
+    pub(super) async fn approver(
+        &self,
+        current: &SessionContext,
+        call: &Call,
+        gate_id: &str,
+    ) -> Result<Option<Actor>> {
+        let Some(id) = GateId::optional(gate_id).filter(|_| call.tool == LEAVE_SANDBOX) else {
+            return Ok(None);
+        };
+        let gate = Box::pin(self.peers.wait_gate(&id, 0)).await?;
+        let is_ours = gate.kind == ASK && gate.session_id() == current.session.id;
+        let allows =
+            |it: &Answer| is_ours && it.source() == ActorKind::Person && it.options == ["allow"];
+        Ok(gate.answer.filter(allows).and_then(|answer| answer.by))
     }
 
     /// Opens a gate for each question of an allowed tool call, and returns their ids.
@@ -51,7 +70,10 @@ impl Agent<'_> {
         Ok(opened)
     }
 
-    pub async fn report_dialog(&self, request: ReportDialogRequest) -> Result<ReportDialogResponse> {
+    pub async fn report_dialog(
+        &self,
+        request: ReportDialogRequest,
+    ) -> Result<ReportDialogResponse> {
         let ReportDialogRequest { gate_id, options, reason, acted } = request;
         let request = SettleInDialogRequest { gate_id, options, reason, acted };
         let gate = self.peers.gate.gate().settle_in_dialog(request).await?.into_inner().gate;

@@ -2,7 +2,9 @@
 
 use byleave_domain::{Result, ids, limits};
 use byleave_hosts::{EventKind, HostEvent};
-use byleave_proto::v1::{HandleHostEventRequest, NeedFacts, Process, RunStatus, StartSessionRequest};
+use byleave_proto::v1::{
+    HandleHostEventRequest, NeedFacts, Process, RunStatus, StartSessionRequest,
+};
 
 use super::{Agent, placing::Origin};
 use crate::session_context::SessionContext;

@@ -124,6 +124,7 @@ impl Agent<'_> {
                 )
             }
             EventKind::ToolCall(call) => {
+                let approved_by = self.approver(&current, &call, &request.approved_gate_id).await?;
                 let call = Some(call);
                 let decide = DecideToolCallRequest {
                     request_id,
@@ -139,6 +140,7 @@ impl Agent<'_> {
                     // A tool that asks questions needs the dialog for those.
                     dialog: if questions.is_empty() { dialog } else { Dialog::Unspecified },
                     hands_over: request.ask_in_host,
+                    approved_by,
                 };
                 let mut decided = self.decide_tool_call(&current, decide, in_host).await?;
                 match decided.verdict() {
@@ -147,7 +149,9 @@ impl Agent<'_> {
                         let opened = self.open_questions(&current, &decided.decision_id, asked);
                         response.question_gate_ids = Box::pin(opened).await?;
                     }
-                    Verdict::Ask if dialog != Dialog::Unspecified && !decided.gate_id.is_empty() => {
+                    Verdict::Ask
+                        if dialog != Dialog::Unspecified && !decided.gate_id.is_empty() =>
+                    {
                         response.dialog_gate = Box::pin(self.dialog_gate(&decided.gate_id)).await?;
                         response.dialog_reason.clone_from(&decided.reason);
                     }
@@ -156,6 +160,7 @@ impl Agent<'_> {
                 // A hook takes "not confined" as leave to run outside the host's own sandbox too.
                 let enforcement = decided.enforcement.take().filter(|_| !decided.monitored);
                 (response.verdict, response.enforcement) = (decided.verdict, enforcement);
+                response.granted = decided.granted;
                 // Our allow would switch off the prompts that the person still relies on.
                 if decided.monitored && !has_runner {
                     Step::Print(Reply::Nothing)

@@ -14,7 +14,8 @@ const SLUG_CHARS: usize = 60;
 pub fn events(blocks: &[Block], run: &Run) -> Vec<Body> {
     let tagged = |tag| blocks.iter().filter(move |block| block.tag == tag);
     let views = tagged(VIEW).take(VIEWS).filter(|block| block.body.len() <= VIEW_BYTES);
-    let mut events: Vec<_> = views.filter_map(|block| view(&masked(&block.body))).map(Body::View).collect();
+    let mut events: Vec<_> =
+        views.filter_map(|block| view(&masked(&block.body))).map(Body::View).collect();
     let name = tagged("set-session-name")
         .map(|block| slug(masked(&block.body).trim().lines().next().unwrap_or_default()))
         .rfind(|name| !name.is_empty());

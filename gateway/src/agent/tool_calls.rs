@@ -6,7 +6,8 @@ use byleave_domain::ASK;
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::{
-    ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Dialog, Place, Verdict,
+    Actor, ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Dialog, Place,
+    Verdict,
 };
 use futures::future::OptionFuture;
 use tokio::time::Instant;
@@ -26,6 +27,8 @@ pub struct InHost {
     pub dialog: Dialog,
     /// Else hand it to the host's dialog, with no gate.
     pub hands_over: bool,
+    /// Or settle it in the name of this person, who has allowed the call that it repeats.
+    pub approved_by: Option<Actor>,
 }
 
 impl Agent<'_> {
@@ -71,7 +74,7 @@ impl Agent<'_> {
             lease_seconds: request.lease_seconds,
             ask_in_host: in_host.hands_over,
             dialog: in_host.dialog.into(),
-            ..Default::default()
+            approved_by: in_host.approved_by,
         };
         let started = Instant::now();
         let mut permission = self.peers.permission.permission();
@@ -111,13 +114,14 @@ impl Agent<'_> {
         }
         Ok(DecideToolCallResponse {
             enforcement: reply.enforcement.filter(|_| decision.verdict() != Verdict::Deny),
+            granted: decision.verdict() == Verdict::Allow
+                && decision.decided_by.is_some_and(|by| by.kind() == ActorKind::Grant),
             verdict: decision.verdict,
             reason: decision.reason,
             gate_id: decision.gate_id,
             decision_id: decision.id,
             monitored: decision.monitored,
             need_facts: None,
-            ..Default::default()
         })
     }
 }

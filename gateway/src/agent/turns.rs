@@ -42,9 +42,12 @@ impl Agent<'_> {
             outcome = self.peers.wait_gate(&id, EFFECTS_SECONDS).await?.outcome;
         }
         // Only the run's own title outlasts the text that it came from.
-        let title = if run.title.is_empty() { texts::title(&request.prompt) } else { String::new() };
+        let title =
+            if run.title.is_empty() { texts::title(&request.prompt) } else { String::new() };
         let start = event(key.clone(), &session.id, Body::TurnStart(TurnStart { title, gate_id }));
-        self.peers.append(run, vec![texts::with_text(start, &request.prompt, self.settings)]).await?;
+        self.peers
+            .append(run, vec![texts::with_text(start, &request.prompt, self.settings)])
+            .await?;
         Ok(StartTurnResponse { outcome: self.with_pending_messages(current, &key, outcome).await? })
     }
 

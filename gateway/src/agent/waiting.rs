@@ -33,8 +33,7 @@ impl Agent<'_> {
     /// What the agent receives for an applied gate. This reads the run at most once.
     async fn final_outcome(&self, gate: &Gate, outcome: Outcome) -> Result<Option<Outcome>> {
         // An answer that the agent has not received yet is no permission to continue after a stop.
-        let continues =
-            |outcome: &Outcome| outcome.reprompt || GO_AHEAD.contains(&outcome.kind());
+        let continues = |outcome: &Outcome| outcome.reprompt || GO_AHEAD.contains(&outcome.kind());
         let (kind, message) = (OutcomeKind::Cancelled.into(), STOPPED.to_owned());
         let stopped = Outcome { kind, message, ..Outcome::default() };
         if gate.kind != ASK && !host_question::is_one(gate) {
@@ -76,7 +75,6 @@ impl Agent<'_> {
             verdict: verdict.into(),
             answer: gate.answer.filter(|_| host.is_some()),
             host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
-            ..Default::default()
         })
     }
 

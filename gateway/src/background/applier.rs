@@ -164,7 +164,7 @@ async fn apply(peers: &Peers, gate: Gate) -> Result<()> {
         }
     }
     let applied =
-        MarkAppliedRequest { gate_id: gate.id, answer: gate.answer, outcome: Some(outcome), ..Default::default() };
+        MarkAppliedRequest { gate_id: gate.id, answer: gate.answer, outcome: Some(outcome) };
     Ok(peers.gate.gate().mark_applied(applied).await.map(drop)?)
 }
 

@@ -2,14 +2,17 @@
 
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result};
-use byleave_proto::v1::{ActorKind, Answer, Dialog, Gate, GrantScope, Outcome, OutcomeKind, ResolveAskRequest, Verdict};
+use byleave_proto::v1::{
+    ActorKind, Answer, Dialog, Gate, GrantScope, Outcome, OutcomeKind, ResolveAskRequest, Verdict,
+};
 
 use super::{Effects, answerer, note, outcome, unanswered};
 use crate::{peers::Peers, unregistered};
 
 /// Puts the final verdict into the decision log, with the grants that came with it.
 pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
-    let is_unknown = gate.dialog() == Dialog::TellsLate && answer.source() == ActorKind::Cancellation;
+    let is_unknown =
+        gate.dialog() == Dialog::TellsLate && answer.source() == ActorKind::Cancellation;
     let (verdict, mut result) = match unanswered(answer) {
         // The call may be running, so the log must not say that it was denied.
         Some(result) if is_unknown => {

@@ -97,9 +97,8 @@ impl Notifier {
                 return Ok(ControlFlow::Continue(()));
             }
             let claimed = self.queue.claim(name, due).await?;
-            let attempts = claimed
-                .iter()
-                .map(|(id, attempt)| self.attempt(name, receiver, id, *attempt));
+            let attempts =
+                claimed.iter().map(|(id, attempt)| self.attempt(name, receiver, id, *attempt));
             let outcomes = join_all(attempts).await.into_iter().collect::<Result<Vec<_>>>()?;
             let delays = outcomes.iter().flatten().filter_map(Undelivered::retry_after);
             if let Some(seconds) = delays.chain(spacing).max() {

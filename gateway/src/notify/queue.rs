@@ -60,7 +60,10 @@ impl Queue {
     /// Forgets the events that are too old to be news, or to be queued again.
     pub async fn forget_old_events(&self) -> Result<()> {
         let old = self.0.now().await? - DAY;
-        self.0.execute(sql!("DELETE FROM gateway_deliveries WHERE queued_at < ?", old)).await.map(drop)
+        self.0
+            .execute(sql!("DELETE FROM gateway_deliveries WHERE queued_at < ?", old))
+            .await
+            .map(drop)
     }
 
     /// Some deliveries that are due, each with the number of this attempt, unless the receiver is paused.

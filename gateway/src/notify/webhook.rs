@@ -87,7 +87,8 @@ impl Webhook {
         let (request, body) = match self.format {
             Format::Json => (as_json(request), json!(notice).to_string()),
             Format::Slack => {
-                let text = format!("{}: <{}|open the {}>", notice.escaped(), notice.url, notice.page());
+                let text =
+                    format!("{}: <{}|open the {}>", notice.escaped(), notice.url, notice.page());
                 (as_json(request), json!({"text": text}).to_string())
             }
             Format::Ntfy => {

@@ -90,7 +90,9 @@ pub fn too_late(gate: &Gate) -> Error {
         ActorKind::Expiry => format!("expired at {}", gate.expires_at.unwrap_or(at)),
         ActorKind::Cancellation => format!("was cancelled at {at}: {}", winner.reason),
         _ if winner.options.is_empty() => format!("was already answered by {by} at {at}"),
-        _ => format!("was already answered with {} by {by} at {at}", gate.picked_labels().join(", ")),
+        _ => {
+            format!("was already answered with {} by {by} at {at}", gate.picked_labels().join(", "))
+        }
     };
     Error::GateSettled(format!("gate {} {what}", gate.id))
 }

@@ -46,6 +46,9 @@ pub fn remembered(gate: &Gate, later: &Answer) -> Option<Answer> {
     let approval = gate.answer.clone().filter(|_| gate.dialog() != Dialog::Unspecified)?;
     let remembered_by = later.by.as_ref()?.name.clone();
     let remember = Some(later.remember.clone()?);
-    (approval.options == later.options && approval.remember.is_none())
-        .then_some(Answer { remember, remembered_by, ..approval })
+    (approval.options == later.options && approval.remember.is_none()).then_some(Answer {
+        remember,
+        remembered_by,
+        ..approval
+    })
 }

@@ -6,7 +6,8 @@ use tonic::{Request, Response};
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Caller, CanAct, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits, time,
+    Caller, CanAct, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits,
+    time,
 };
 use byleave_proto::v1::{gate_service_server::GateService, *};
 use byleave_rpc::Reply;
@@ -58,7 +59,6 @@ impl Gates {
             reason: request.reason,
             remember: remember.transpose()?,
             ..Answer::default()
-            ..Default::default()
         };
         let mut gate = self.store.settle(&id, answer.clone(), gate.options).await?;
         if dialog::remembered(&gate, &answer).is_some() {
@@ -73,13 +73,6 @@ impl Gates {
 impl GateService for Gates {
     type WatchGatesStream = watch::Stream<WatchGatesResponse>;
     type WatchUnappliedStream = watch::Stream<WatchUnappliedResponse>;
-
-    async fn settle_in_dialog(
-        &self,
-        _: Request<SettleInDialogRequest>,
-    ) -> Reply<SettleInDialogResponse> {
-        Err(tonic::Status::unimplemented("no gate shows in a dialog"))
-    }
 
     async fn list_gates(&self, request: Request<ListGatesRequest>) -> Reply<ListGatesResponse> {
         let (caller, request) = Caller::of(request)?;

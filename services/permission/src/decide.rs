@@ -43,8 +43,18 @@ struct Unsettled<'a> {
 impl Permissions {
     /// The committed decision, or the facts that the caller must send first.
     pub async fn decide_call(&self, request: ToDecide) -> Result<Result<Decided, NeedFacts>> {
-        let ToDecide { id, fingerprint, call, purpose, stamp, mut place, facts, mut asking, work } =
-            request;
+        let ToDecide {
+            id,
+            fingerprint,
+            call,
+            purpose,
+            stamp,
+            mut place,
+            facts,
+            mut asking,
+            approved_by,
+            work,
+        } = request;
         place.machine = Some(self.disk.machine(place.machine)?);
         let snapshot = self.rules.snapshot().await?;
         let rules = snapshot.rules(&stamp, call.agent.as_deref());
@@ -100,6 +110,13 @@ impl Permissions {
             if asking.route == AskRoute::HostDialog {
                 asking.route = AskRoute::Inbox;
             }
+        }
+        if let Some(by) =
+            approved_by.filter(|_| decision.verdict() == Verdict::Ask && !needs_second_person)
+        {
+            decision.set_verdict(Verdict::Allow);
+            decision.reason = format!("Allowed by {by}, with the call that it follows.");
+            decision.decided_by = Some(by);
         }
         // No host has a dialog for a connection, and its person is not the second one.
         if needs_second_person || decision.tool == Tool::Network.name() {

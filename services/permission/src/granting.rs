@@ -164,7 +164,8 @@ impl Permissions {
         }
         match self.find_gate(&ask.gate_id).await?.filter(|gate| gate.state() == GateState::Open) {
             Some(mut gate) => {
-                if let Some(decision) = gate.ask.as_mut().and_then(|whole| whole.decision.as_mut()) {
+                if let Some(decision) = gate.ask.as_mut().and_then(|whole| whole.decision.as_mut())
+                {
                     decision.stamp.clone_from(&ask.stamp);
                 }
                 self.open_ask(gate).await

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use byleave_domain::{Caller, Error, Owner, Result, Stamp, ids, limits};
-use byleave_proto::v1::{Attendance, CheckRequest, DecideRequest, Dialog, Facts, Place};
+use byleave_proto::v1::{Actor, Attendance, CheckRequest, DecideRequest, Dialog, Facts, Place};
 
 use crate::call::{self, LiveCall, Purpose, Submission};
 
@@ -25,6 +25,8 @@ pub struct ToDecide {
     pub facts: Option<Facts>,
     /// What to do if it asks.
     pub asking: AskOptions,
+    /// The person who has allowed the call that this one repeats.
+    pub approved_by: Option<Actor>,
     /// What its gate calls the work.
     pub work: WorkNames,
 }
@@ -88,6 +90,7 @@ impl TryFrom<DecideRequest> for ToDecide {
             stamp,
             place: request.place.unwrap_or_default(),
             facts: request.facts,
+            approved_by: request.approved_by,
             work: WorkNames { run_title: request.run_title, project_name: request.project_name },
             asking: AskOptions {
                 route,

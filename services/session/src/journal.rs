@@ -139,7 +139,8 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.project_name.clone_from(&bind.project_name);
             run.required_accounts.clone_from(&bind.required_accounts);
             run.dir.clone_from(&bind.path);
-            run.move_to = if run.rehomes() && !bind.stays { bind.path.clone() } else { String::new() };
+            run.move_to =
+                if run.rehomes() && !bind.stays { bind.path.clone() } else { String::new() };
             if bind.by_hand {
                 run.mail_seq = event.seq;
             }

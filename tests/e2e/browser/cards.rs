@@ -60,7 +60,12 @@ async fn a_card_names_the_work_and_shows_all_that_is_asked() {
     let card = ready(&browser, &gate.id).await;
     browser.click(&format!("{card} [value='opt:1']")).await;
     browser.shows(&format!("{card} .state"), "“Drop it” picked by").await;
-    assert_eq!(browser.eval("getComputedStyle(document.querySelector('.card:last-child form')).opacity").await, "0");
+    assert_eq!(
+        browser
+            .eval("getComputedStyle(document.querySelector('.card:last-child form')).opacity")
+            .await,
+        "0"
+    );
     let late = admin.answer(&gate.id, "opt:0").await.unwrap_err();
     assert!(late.message().contains("with Drop it by"), "{late}");
     for page in [format!("gates/{}", gate.id), format!("runs/{}", agent.run.id)] {
@@ -93,8 +98,12 @@ async fn a_phone_on_a_bad_link_has_one_effect_and_is_told_what_happened() {
     browser.click(&format!("{card} [value=allow]")).await;
     let said = browser.shows(&format!("{card} .outcome.deny"), "too late").await;
     assert!(said.contains(&format!("Denied by reviewer: {reason}")), "{said}");
-    let is_whole = "((it) => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight)";
-    assert_eq!(browser.eval(&format!("{is_whole}(document.querySelector('.outcome'))")).await, true);
+    let is_whole =
+        "((it) => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight)";
+    assert_eq!(
+        browser.eval(&format!("{is_whole}(document.querySelector('.outcome'))")).await,
+        true
+    );
     photograph(&browser, "cards-too-late").await;
 
     // One card's request fails: that is said, the next card still comes, and so in the end does it.

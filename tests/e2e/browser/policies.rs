@@ -64,7 +64,10 @@ async fn a_policy_is_reviewed_saved_and_taken_back_and_a_suggestion_is_one_click
     assert_eq!(in_force(&admin, Scope::default()).await.text, second);
 
     admin.set_policy(&policy(r#""*": "ask", "npm *": "ask""#)).await;
-    for (command, option) in [("npm test", "allow"); 3].into_iter().chain([("make ship", "deny"), ("cargo fmt", "allow")]) {
+    for (command, option) in [("npm test", "allow"); 3]
+        .into_iter()
+        .chain([("make ship", "deny"), ("cargo fmt", "allow")])
+    {
         admin.answer(&agent.bash(command).await.gate_id, option).await.unwrap();
     }
     agent.bash("make unanswered").await;
@@ -83,7 +86,9 @@ async fn a_policy_is_reviewed_saved_and_taken_back_and_a_suggestion_is_one_click
     assert_eq!(browser.eval(rules).await, json!(["cargo fmt", "go vet", "make docs", "npm test"]));
 
     let add = async |rule: &str| {
-        let cell = format!("[...document.querySelectorAll('.rule')].find((it) => it.innerText.includes('{rule}'))");
+        let cell = format!(
+            "[...document.querySelectorAll('.rule')].find((it) => it.innerText.includes('{rule}'))"
+        );
         browser.eval(&format!("{cell}.parentNode.querySelector('button').click()")).await;
     };
     admin.answer(&agent.bash("go vet").await.gate_id, "deny").await.unwrap();

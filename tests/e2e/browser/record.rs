@@ -13,7 +13,8 @@ use super::{open, photograph, signed_in, working_on};
 async fn the_record_is_whole_and_says_who_did_what() {
     let sandbox = Sandbox::new();
     let (_server, admin) = Server::local(&sandbox).await;
-    let rules = json!({"*": "ask", "cd *": "allow", "echo *": "allow", "git *": "allow", "rm *": "deny"});
+    let rules =
+        json!({"*": "ask", "cd *": "allow", "echo *": "allow", "git *": "allow", "rm *": "deny"});
     admin.set_policy(&json!({"permission": {"bash": rules}}).to_string()).await;
     let shop = admin.register(&sandbox.dir("shop")).await;
     let browser = signed_in(&sandbox).await;
@@ -49,7 +50,8 @@ async fn the_record_is_whole_and_says_who_did_what() {
     agent.bash("cargo test --all").await;
     agent.bash(&format!("cd .\n{}echo the last line", "echo more\n".repeat(150))).await;
     let mut request = agent.request("bash", json!({"command": "git -C . push"}));
-    request.call.as_mut().unwrap().lineage = vec![Subagent { id: "1".into(), name: "scout".into() }];
+    request.call.as_mut().unwrap().lineage =
+        vec![Subagent { id: "1".into(), name: "scout".into() }];
     agent.decide(request).await;
     let monitor = SetPolicyRequest { monitor: Some(true), ..Default::default() };
     admin.permission().set_policy(monitor).await.unwrap();
@@ -61,7 +63,9 @@ async fn the_record_is_whole_and_says_who_did_what() {
     for page in ["decisions".to_owned(), format!("runs/{}", agent.run.id)] {
         open(&browser, &page).await;
         let text = browser.shows("main", "Ship the cart").await;
-        for said in ["would deny", "ran in monitor mode", "approval from reviewer", "Subagent scout"] {
+        for said in
+            ["would deny", "ran in monitor mode", "approval from reviewer", "Subagent scout"]
+        {
             assert!(text.contains(said), "{said} in {text}");
         }
     }

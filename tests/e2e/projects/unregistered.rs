@@ -48,7 +48,9 @@ async fn only_a_repository_that_may_be_a_project_is_offered() {
     let (_server, admin) = Server::local(&sandbox).await;
     let shop = sandbox.repository("home/shop").await;
     let (outside, home) = (sandbox.repository("blog").await, sandbox.repository("home").await);
-    for (cwd, topic) in [(outside, false), (home, false), (sandbox.path("work"), false), (shop.clone(), true)] {
+    for (cwd, topic) in
+        [(outside, false), (home, false), (sandbox.path("work"), false), (shop.clone(), true)]
+    {
         let start = StartSessionRequest { cwd, topic, ..Default::default() };
         let gate = Agent::start(&admin, start).await.bash("make").await.gate_id;
         assert_eq!(reason(remember(&admin, &gate).await), "INVALID_ARGUMENT");
@@ -90,7 +92,9 @@ async fn a_crash_after_the_answer_ends_in_one_project_of_the_runs_owner() {
         server.restart().await;
     }
 
-    let bound = async || admin.get_run(&agent.run.id).await.ok().filter(|run| !run.bound_project_id.is_empty());
+    let bound = async || {
+        admin.get_run(&agent.run.id).await.ok().filter(|run| !run.bound_project_id.is_empty())
+    };
     assert_eq!(eventually("the bind", bound).await.dir, worktree);
     assert_eq!(agent.wait(&gate).await.verdict(), Allow);
     assert_eq!(agent.bash("make").await.verdict(), Allow);

@@ -49,6 +49,9 @@ impl Model {
     /// Tokens read from the cache, which are not among the input tokens.
     pub const CACHED_TOKENS: u64 = 20;
 
+    /// In a call's input, stands for the plan file that Claude Code has named in its request.
+    pub const PLAN_FILE: &str = "<the plan file>";
+
     /// Starts serving `steps`.
     pub async fn start(steps: impl IntoIterator<Item = Step>) -> Self {
         let script = Script { steps: steps.into_iter().collect(), ..Script::default() };
@@ -116,6 +119,17 @@ fn text(content: &Value) -> String {
     }
 }
 
+fn with_plan_file(mut step: Step, request: &Value) -> Step {
+    if let Step::Call(_, input) = &mut step
+        && input["file_path"] == Model::PLAN_FILE
+    {
+        let said = text(&request["messages"]);
+        let is_plan = |word: &&str| word.contains("/plans/") && word.ends_with(".md");
+        input["file_path"] = said.split_whitespace().rfind(is_plan).unwrap().into();
+    }
+    step
+}
+
 async fn reply(
     State(script): State<Arc<Mutex<Script>>>,
     uri: Uri,
@@ -135,8 +149,9 @@ async fn reply(
         // Codex asks for its title in a format.
         _ if request["text"]["format"].is_object() => None,
         _ if has_tools || uri.path().ends_with("/responses") => {
+            let step = script.steps.pop_front().map(|step| with_plan_file(step, &request));
             script.requests.push(request);
-            script.steps.pop_front()
+            step
         }
         _ => None,
     };

@@ -24,11 +24,19 @@ pub struct InPlace {
 }
 
 impl InPlace {
-    pub fn of(args: &Args, home: &Home, event: &Event, protection: &Protection) -> Option<Self> {
+    /// `is_seen` says that a person is at the host's terminal.
+    pub fn of(
+        args: &Args,
+        home: &Home,
+        event: &Event,
+        protection: &Protection,
+        is_seen: bool,
+    ) -> Option<Self> {
         let (host, EventKind::ToolCall(call)) = (args.host, &event.decoded.kind) else {
             return None;
         };
         let dialog = match host.dialog(call) {
+            _ if !is_seen => Dialog::Unspecified,
             // The wrapper shows when the command starts.
             Dialog::TellsLate if protection.has_wrapper() => Dialog::TellsAtOnce,
             dialog => dialog,
@@ -48,11 +56,20 @@ impl InPlace {
     ) -> Result<String> {
         let mut note = self.notes.create(&self.call, Subject::Ask, vec![gate.id.clone()]);
         let enforcement = response.enforcement.clone().unwrap_or_default();
-        let handover = protection.prepare(enforcement, Some(note.race()), deadline.into_std())?;
+        let handover =
+            protection.prepare(enforcement, Some(note.race()), true, deadline.into_std())?;
         note.command_id = handover.id;
         note.save().context(UNWRITABLE)?;
         let ask = DialogAsk { command: handover.command, ..worded(gate, &response.dialog_reason) };
         self.host.open_dialog(&self.payload, &ask).context("the host cannot ask about it")
+    }
+
+    /// For a host's own prompt about a call that a person has just allowed: the gate of that call.
+    pub fn approved_gate_id(&self) -> Option<String> {
+        let note = self.call.id.is_empty().then(|| self.notes.claim(&self.call))??;
+        let id = note.gate_ids.first().filter(|_| note.subject == Subject::AllowedAsk).cloned();
+        note.remove();
+        id
     }
 
     /// Notes the gates that a dialog about this call stands for.

@@ -7,9 +7,7 @@ use byleave_client::{Client, rpc};
 use byleave_domain::prelude::*;
 use byleave_hosts::{Choice, DialogAnswer, EventKind, HostEvent, Picked, Reply};
 use byleave_output::text;
-use byleave_proto::v1::{
-    AnswerGateRequest, Gate, Remember, ReportDialogRequest, WithdrawRequest,
-};
+use byleave_proto::v1::{AnswerGateRequest, Gate, Remember, ReportDialogRequest, WithdrawRequest};
 use byleave_state::{Home, TokenFile};
 use futures::future::join_all;
 use tokio::time::timeout;

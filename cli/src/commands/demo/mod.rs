@@ -221,7 +221,11 @@ impl Demo {
         let end =
             v1::EndSessionRequest { session_id: self.session_id.clone(), ..Default::default() };
         let run = self.agent.call(rpc!(gateway.end_session), end).await?.run.unwrap_or_default();
-        let events = v1::ListEventsRequest { run_id: self.run_id.clone(), with_text: true, ..Default::default() };
+        let events = v1::ListEventsRequest {
+            run_id: self.run_id.clone(),
+            with_text: true,
+            ..Default::default()
+        };
         let events = self.person.list(rpc!(session.list_events), events).await?;
         let decisions = v1::ListDecisionsRequest::default();
         let decisions = self.person.list(rpc!(permission.list_decisions), decisions).await?;

@@ -103,7 +103,11 @@ async fn carry_out(plan: &mut Plan, client: &Client, settings: &Settings) -> Res
         let request = SetPolicyRequest {
             request_id: ids::request_id(),
             text,
-            scope: Some(Scope { project_id, agent: update.scope.agent.clone(), ..Scope::default() }),
+            scope: Some(Scope {
+                project_id,
+                agent: update.scope.agent.clone(),
+                ..Scope::default()
+            }),
             replaces_version: Some(update.replaces_version),
             ..Default::default()
         };

@@ -60,7 +60,8 @@ impl Plan {
         let team = (!is_own).then(|| client.given_url().unwrap_or("the server").to_owned());
         let here = env::current_dir().context("cannot read the current directory")?;
         let sandbox = byleave_sandbox::probe_again(client.home(), settings);
-        let found = Vec::from_iter(ALL.iter().copied().filter(|host| settings.account.finds(*host)));
+        let found =
+            Vec::from_iter(ALL.iter().copied().filter(|host| settings.account.finds(*host)));
         let look_at = |host: &&'static dyn Host| {
             FoundHost::of(*host, client.home(), settings, sandbox.is_ok().then_some(&here))
         };
@@ -104,7 +105,8 @@ impl FoundHost {
         confines_in: Option<&PathBuf>,
     ) -> Self {
         let is_managed = install::is_managed(host, "/".as_ref())
-            && install::managed_ignored(host, "/".as_ref(), &settings.account.dirs(host)).is_empty();
+            && install::managed_ignored(host, "/".as_ref(), &settings.account.dirs(host))
+                .is_empty();
         let changes =
             if is_managed { Ok(Vec::new()) } else { install::installing(host, home, settings) };
         let obstacle = confines_in.and_then(|cwd| {

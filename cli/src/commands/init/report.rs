@@ -162,7 +162,10 @@ fn next(plan: &Plan) -> Vec<String> {
         ];
     }
     vec![
-        format!("Start {} as you always do. Restart any session that is open.", programs.join(" or ")),
+        format!(
+            "Start {} as you always do. Restart any session that is open.",
+            programs.join(" or ")
+        ),
         "`byleave top` or `byleave console` shows who needs you.".to_owned(),
         "`byleave uninstall --all` takes the hooks out again.".to_owned(),
     ]

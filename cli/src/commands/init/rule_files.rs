@@ -79,7 +79,8 @@ impl RuleFiles {
             let mut unreadable = |path, error: anyhow::Error| {
                 self.unreadable.push(Unreadable { path, why: format!("{error:#}") });
             };
-            for path in matching(&wanted).map_err(|error| unreadable(wanted, error)).unwrap_or_default()
+            for path in
+                matching(&wanted).map_err(|error| unreadable(wanted, error)).unwrap_or_default()
             {
                 let author = author(&path);
                 match read(host, &path, author) {

@@ -182,7 +182,11 @@ fn absolute(path: &str) -> Result<String> {
 }
 
 /// Registers the directory at the absolute `path`. An empty `name` stands for the directory's.
-pub async fn register(client: &Client, path: String, name: String) -> Result<RegisterProjectResponse> {
+pub async fn register(
+    client: &Client,
+    path: String,
+    name: String,
+) -> Result<RegisterProjectResponse> {
     let machine = client.home().machine_id()?;
     let request = RegisterProjectRequest {
         request_id: ids::request_id(),

@@ -63,7 +63,8 @@ pub async fn page(user: SignedInUser) -> Reply {
         values: (0..WAITS.len()).map(waited).collect(),
     };
     let median = summary.answer_seconds.get(summary.answer_seconds.len() / 2);
-    let used = usage(&user, ListUsageRequest { since, page_size: 1000, ..Default::default() }).await?;
+    let used =
+        usage(&user, ListUsageRequest { since, page_size: 1000, ..Default::default() }).await?;
     let names = names::of(&user, Vec::new()).await?;
     let named = |name: &str, none: &str| if name.is_empty() { none } else { name }.to_owned();
     let by_project = totals(&used, |row| row.project_id.clone())

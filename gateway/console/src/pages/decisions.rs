@@ -43,7 +43,8 @@ pub async fn list(user: SignedInUser, Query(search): Query<Search>) -> Reply {
     };
     let found = user.api.permission().list_decisions(request).await?.into_inner();
     let stamps = found.decisions.iter().flat_map(|decision| &decision.stamp);
-    let names = names::of(&user, stamps.map(|stamp| &*stamp.run_id).chain([&*run]).collect()).await?;
+    let names =
+        names::of(&user, stamps.map(|stamp| &*stamp.run_id).chain([&*run]).collect()).await?;
     let rows = found.decisions.iter().map(|decision| {
         let stamp = decision.stamp.clone().unwrap_or_default();
         let origin = [names.project(&stamp.bound_project_id), &stamp.identity()].map(str::to_owned);

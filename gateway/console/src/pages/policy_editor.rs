@@ -46,7 +46,9 @@ impl Start {
 }
 
 fn require_admin(user: &SignedInUser) -> Result<(), Error> {
-    user.is_admin().then_some(()).ok_or(Error::Forbidden("only an admin can change a policy".into()))
+    user.is_admin()
+        .then_some(())
+        .ok_or(Error::Forbidden("only an admin can change a policy".into()))
 }
 
 pub async fn page(user: SignedInUser, Query(start): Query<Start>) -> Reply {

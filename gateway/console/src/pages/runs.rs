@@ -121,7 +121,9 @@ pub async fn list(
             "No runs yet",
             html! { "Start one with " code { "byleave run PROMPT" } ", or put your own sessions here with " code { "byleave init" } "." },
         ),
-        false => view::empty("Nothing matches", html! { a href="/console/runs" { "Show all runs" } }),
+        false => {
+            view::empty("Nothing matches", html! { a href="/console/runs" { "Show all runs" } })
+        }
     };
     let body = html! {
         h1 { "Runs" }

@@ -121,5 +121,7 @@ pub async fn add(user: SignedInUser, Form(picked): Form<Picked>) -> Reply {
     let (scope, replaces_version) = (Some(scope::parse(&name)?), Some(version));
     let request = SetPolicyRequest { text, scope, replaces_version, ..Default::default() };
     user.api.permission().set_policy(request).await?;
-    Ok(view::fragment(html! { "Added, in " a href=(scope::path(&name)) { "version " (version + 1) } "." }))
+    Ok(view::fragment(
+        html! { "Added, in " a href=(scope::path(&name)) { "version " (version + 1) } "." },
+    ))
 }

@@ -109,7 +109,9 @@ pub(super) fn close(payload: &[u8], choice: &Choice) -> String {
     let input = || event.get("tool_input").cloned().unwrap_or_default();
     // For a question or a plan, the host ignores an allow that comes without the input.
     let (behavior, reason, input) = match choice {
-        Choice::Allow { note, .. } => ("allow", note.as_str(), is_tool(&event, PLAN_TOOL).then(input)),
+        Choice::Allow { note, .. } => {
+            ("allow", note.as_str(), is_tool(&event, PLAN_TOOL).then(input))
+        }
         Choice::Answers(picked) => ("allow", "", Some(questions::with_answers(input(), picked))),
         Choice::Deny { reason } => ("deny", reason.as_str(), None),
         Choice::Closed => return json!({}).to_string(),
@@ -155,7 +157,10 @@ mod tests {
         let denied = |reason: &str| Some(Choice::Deny { reason: reason.into() });
         let rejected = json!({"permissionDecision": {"decision": "reject"}});
         assert_eq!(choice(REFUSED.into(), json!({"toolDenialBeforeRun": true})), denied(""));
-        assert_eq!(choice(format!("{REFUSED} {FEEDBACK}{HAD_STARTED}"), rejected), denied(HAD_STARTED));
+        assert_eq!(
+            choice(format!("{REFUSED} {FEEDBACK}{HAD_STARTED}"), rejected),
+            denied(HAD_STARTED)
+        );
         assert_eq!(choice(format!("{REFUSED} {HAD_STARTED}"), json!({})), Some(Choice::ALLOW));
         assert_eq!(choice(REFUSED.into(), json!({})), None);
         // A tool's own output can hold any words.

@@ -75,7 +75,7 @@ impl Host for ClaudeCode {
         dialog::close(payload, choice)
     }
 
-    fn questions(&self, payload: &[u8]) -> Vec<HostQuestion> {
+    fn questions(&self, payload: &[u8], _disk: &dyn Disk) -> Vec<HostQuestion> {
         dialog::questions(payload)
     }
 
@@ -126,11 +126,7 @@ impl Host for ClaudeCode {
     ) -> Result<(), SettingsError> {
         let events = ["PreToolUse", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
         let events = [&events[..], &dialog::EVENTS].concat();
-        let with_dialog = |hook: &HookCommand| {
-            let words = hook.words.iter().cloned().chain(["--dialog".to_owned()]).collect();
-            handlers(&HookCommand { words, ..*hook }, &events)
-        };
-        let wanted = hook.map(with_dialog).unwrap_or_default();
+        let wanted = hook.map(|hook| handlers(&hook.with_dialog(), &events)).unwrap_or_default();
         let [settings, wrapper] = files else { return Ok(()) };
         settings.edit(|text| hook_settings::set(text, self.name(), &wanted))?;
         sandbox::install(settings, wrapper, hook)

@@ -1,10 +1,11 @@
 //! Codex's own approvals. `exec` refuses them unless a `PermissionRequest` hook gives them, and in a
 //! person's session that hook keeps Codex from asking about what they have just allowed.
 
+use byleave_tool_call::LEAVE_SANDBOX;
 use serde_json::{Value, json};
 
 use crate::{
-    CallRef, Choice, LEAVE_SANDBOX,
+    CallRef, Choice,
     shared::{self, text},
 };
 
@@ -36,16 +37,15 @@ pub(super) fn as_tool_call(payload: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The reply to that tool call, as a reply to the request.
-pub(super) fn answer(payload: &[u8], to_call: &str) -> Option<String> {
-    request(payload)?;
-    let to_call: Value = serde_json::from_str(to_call).ok()?;
-    Some(reply(match to_call == json!({}) {
+pub(super) fn answer(to_call: &str) -> String {
+    let to_call: Value = serde_json::from_str(to_call).unwrap_or_default();
+    reply(match to_call == json!({}) {
         true => json!({"behavior": "allow"}),
         false => {
             let reason = text(&to_call, "/hookSpecificOutput/permissionDecisionReason");
             json!({"behavior": "deny", "message": reason})
         }
-    }))
+    })
 }
 
 /// What ties a request to its tool call. A request has no id, and may add a `description`.

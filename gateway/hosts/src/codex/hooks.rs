@@ -15,7 +15,7 @@ use crate::{
 const HOST: &str = "codex";
 
 fn handler(event: &str, hook: &HookCommand) -> Value {
-    let (command, timeout) = (hook.for_shell(), hook.hung_seconds());
+    let (command, timeout) = (hook.with_dialog().for_shell(), hook.hung_seconds());
     match event {
         "PreToolUse" => json!({
             "type": "command", "command": command, "timeout": timeout, "onFailure": "block",
@@ -66,7 +66,8 @@ pub(super) fn install(
     config: Option<&mut SettingsFile>,
     hook: Option<&HookCommand>,
 ) -> Result<(), SettingsError> {
-    let events = ["PreToolUse", approvals::EVENT, "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
+    let events =
+        ["PreToolUse", approvals::EVENT, "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"];
     let wanted: Vec<_> =
         events.into_iter().filter_map(|event| Some((event, handler(event, hook?)))).collect();
     let before = placed(hooks);

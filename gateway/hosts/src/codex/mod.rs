@@ -10,15 +10,16 @@ mod settings;
 mod stream;
 mod tools;
 
-use std::{
-    borrow::Cow,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use byleave_proto::v1::HostQuestion;
 use serde_json::Value;
 
-use crate::{import::Importer, shared::{command_hooks, held_questions}, *};
+use crate::{
+    import::Importer,
+    shared::{command_hooks, held_questions},
+    *,
+};
 
 pub(crate) struct Codex;
 
@@ -77,12 +78,12 @@ impl Host for Codex {
         }
     }
 
-    fn restate<'a>(&self, payload: &'a [u8]) -> Cow<'a, [u8]> {
-        approvals::as_tool_call(payload).map_or(payload.into(), Cow::from)
+    fn restate(&self, payload: &[u8]) -> Option<Vec<u8>> {
+        approvals::as_tool_call(payload)
     }
 
-    fn complete(&self, payload: &[u8], reply: String) -> String {
-        approvals::answer(payload, &reply).unwrap_or(reply)
+    fn answer_restated(&self, reply: String) -> String {
+        approvals::answer(&reply)
     }
 
     fn call_ref(&self, payload: &[u8]) -> Option<CallRef> {

@@ -64,6 +64,10 @@ impl Host for GeminiCli {
         hooks::pin_edit(payload, &reply).unwrap_or(reply)
     }
 
+    fn ignores_allow(&self) -> bool {
+        true
+    }
+
     fn questions(&self, payload: &[u8], disk: &dyn Disk) -> Vec<HostQuestion> {
         questions::plan(payload, disk).map_or_else(|| questions::asked(payload), |plan| vec![plan])
     }

@@ -74,67 +74,66 @@ struct OwnRules {
 }
 
 impl OwnRules {
-/// Fails if a setting keeps commands from the sandbox.
-fn read(setup: &Setup<'_>) -> Result<Self, Obstacle> {
-    let disk = setup.account.disk;
-    let own = setup.account.config_dir.join(".gemini");
-    let system = |variable, name| {
-        (setup.account.env)(variable)
-            .map_or_else(|| Path::new(SYSTEM_DIR).join(name), PathBuf::from)
-    };
-    // In the order in which the host runs their hooks.
-    let mut files = vec![
-        system("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "system-defaults.json"),
-        own.join("settings.json"),
-        setup.cwd.join(".gemini/settings.json"),
-        system("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "settings.json"),
-    ];
-    files.dedup();
-    let settings: Vec<_> = files.into_iter().map(|file| (disk.json(&file), file)).collect();
-    let name = |file: &Path| file.display().to_string();
-    for (settings, file) in &settings {
-        if settings.pointer("/security/toolSandboxing") == Some(&json!(true)) {
-            return Err(Obstacle::OwnSandbox(name(file)));
-        }
-        // Such a list denies every command that it does not name, our line included.
-        if items(settings, "/tools/core").iter().any(|tool| text(tool, "").contains('(')) {
-            return Err(Obstacle::OwnRule(name(file)));
-        }
-    }
-    let extensions = extensions(setup, &own);
-    if let Some(file) = later_hook(setup, &settings, &extensions) {
-        return Err(Obstacle::OtherHook(name(&file)));
-    }
-    let mut rules = Self::default();
-    for file in policy_files(setup, &own, &settings, &extensions) {
-        let policy: Value = toml::from_str(&disk.text(&file)).unwrap_or_default();
-        for rule in items(&policy, "/rule").iter().filter(|rule| restricts_shell(rule)) {
-            if needs_whole_command(rule) {
-                return Err(Obstacle::OwnRule(name(&file)));
+    /// Fails if a setting keeps commands from the sandbox.
+    fn read(setup: &Setup<'_>) -> Result<Self, Obstacle> {
+        let disk = setup.account.disk;
+        let own = setup.account.config_dir.join(".gemini");
+        let system = |variable, name| {
+            (setup.account.env)(variable)
+                .map_or_else(|| Path::new(SYSTEM_DIR).join(name), PathBuf::from)
+        };
+        // In the order in which the host runs their hooks.
+        let mut files = vec![
+            system("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "system-defaults.json"),
+            own.join("settings.json"),
+            setup.cwd.join(".gemini/settings.json"),
+            system("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "settings.json"),
+        ];
+        files.dedup();
+        let settings: Vec<_> = files.into_iter().map(|file| (disk.json(&file), file)).collect();
+        let name = |file: &Path| file.display().to_string();
+        for (settings, file) in &settings {
+            if settings.pointer("/security/toolSandboxing") == Some(&json!(true)) {
+                return Err(Obstacle::OwnSandbox(name(file)));
             }
-            let one = [text(rule, "/commandPrefix")];
-            let several = items(rule, "/commandPrefix").iter().map(|prefix| text(prefix, ""));
-            let named: Vec<_> = several.collect();
-            let named = if named.is_empty() { one.as_slice() } else { named.as_slice() };
-            let is_deny = text(rule, "/decision") == "deny";
-            let prefixes = if is_deny { &mut rules.denied } else { &mut rules.asked };
-            prefixes.extend(named.iter().map(|prefix| (*prefix).to_owned()));
+            // Such a list denies every command that it does not name, our line included.
+            if items(settings, "/tools/core").iter().any(|tool| text(tool, "").contains('(')) {
+                return Err(Obstacle::OwnRule(name(file)));
+            }
         }
+        let extensions = extensions(setup, &own);
+        if let Some(file) = later_hook(setup, &settings, &extensions) {
+            return Err(Obstacle::OtherHook(name(&file)));
+        }
+        let mut rules = Self::default();
+        for file in policy_files(setup, &own, &settings, &extensions) {
+            let policy: Value = toml::from_str(&disk.text(&file)).unwrap_or_default();
+            for rule in items(&policy, "/rule").iter().filter(|rule| restricts_shell(rule)) {
+                if needs_whole_command(rule) {
+                    return Err(Obstacle::OwnRule(name(&file)));
+                }
+                let one = [text(rule, "/commandPrefix")];
+                let several = items(rule, "/commandPrefix").iter().map(|prefix| text(prefix, ""));
+                let named: Vec<_> = several.collect();
+                let named = if named.is_empty() { one.as_slice() } else { named.as_slice() };
+                let is_deny = text(rule, "/decision") == "deny";
+                let prefixes = if is_deny { &mut rules.denied } else { &mut rules.asked };
+                prefixes.extend(named.iter().map(|prefix| (*prefix).to_owned()));
+            }
+        }
+        // These older settings restrict the shell too, and one of them hides our rule.
+        let manifests = extensions.iter().map(|dir| disk.json(&dir.join("gemini-extension.json")));
+        let lists = ["/tools/exclude", "/tools/confirmationRequired", "/excludeTools"];
+        let restricts = |settings: Value| {
+            let mut tools = lists.iter().flat_map(|list| items(&settings, list));
+            tools.any(|tool| text(tool, "").to_lowercase().contains("shell"))
+                || !items(&settings, "/policyPaths").is_empty()
+        };
+        if settings.into_iter().map(|(settings, _)| settings).chain(manifests).any(restricts) {
+            rules.denied.push(String::new());
+        }
+        Ok(rules)
     }
-    // These older settings restrict the shell too, and one of them hides our rule.
-    let manifests = extensions.iter().map(|dir| disk.json(&dir.join("gemini-extension.json")));
-    let lists = ["/tools/exclude", "/tools/confirmationRequired", "/excludeTools"];
-    let restricts = |settings: Value| {
-        let mut tools = lists.iter().flat_map(|list| items(&settings, list));
-        tools.any(|tool| text(tool, "").to_lowercase().contains("shell"))
-            || !items(&settings, "/policyPaths").is_empty()
-    };
-    if settings.into_iter().map(|(settings, _)| settings).chain(manifests).any(restricts) {
-        rules.denied.push(String::new());
-    }
-    Ok(rules)
-}
-
 }
 
 /// Whether every word of some prefix is in the command, however it is quoted.

@@ -18,7 +18,7 @@ use std::path::Path;
 use byleave_policy::ParseError;
 
 pub use importer::{DefaultFiles, Importer, Locations, UserDir};
-pub use scope::{Addition, Extended, Destination, convert, extend};
+pub use scope::{Addition, Destination, Extended, convert, extend};
 pub use source::Source;
 
 use crate::Host;

@@ -14,7 +14,11 @@ use jsonc_parser::cst::{CstNode, CstRootNode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use crate::{import::Importer, shared::{module_dialog, plugin}, *};
+use crate::{
+    import::Importer,
+    shared::{module_dialog, plugin},
+    *,
+};
 
 const CHANNEL: &str = include_str!("channel.ts");
 const PLUGIN: &[&str] = &[CHANNEL, include_str!("prompts.ts"), include_str!("plugin.ts")];

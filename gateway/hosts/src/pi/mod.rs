@@ -8,7 +8,11 @@ mod stream;
 use byleave_proto::v1::{Call, Dialog};
 use serde_json::Value;
 
-use crate::{import::Importer, shared::{module_dialog, plugin}, *};
+use crate::{
+    import::Importer,
+    shared::{module_dialog, plugin},
+    *,
+};
 
 const EXTENSION: &[&str] = &[plugin::DIALOG, include_str!("extension.ts")];
 

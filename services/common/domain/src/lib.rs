@@ -34,6 +34,6 @@ pub const OTHER: &str = "other";
 /// The methods that byleave adds to the API's records.
 pub mod prelude {
     pub use crate::records::{
-        accessors::*, activity::*, labels::*, remembering::*, timeline::*, wording::*,
+        accessors::*, activity::*, dialogs::*, labels::*, remembering::*, timeline::*, wording::*,
     };
 }

@@ -16,4 +16,4 @@ mod tool;
 pub use call::{AsCallRef, CallRef, InputError, MAX_INPUT_DEPTH, ToolCall};
 pub use redacted::{MASK, RedactedCall};
 pub use size::{MAX_INPUT_VALUES, has_too_many_values};
-pub use tool::{MCP_RESOURCE_TOOLS, Tool};
+pub use tool::{LEAVE_SANDBOX, MCP_RESOURCE_TOOLS, Tool};

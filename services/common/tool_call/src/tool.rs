@@ -15,6 +15,9 @@ pub const MCP_RESOURCE_TOOLS: &[&str] = &[
     "read_mcp_resource",
 ];
 
+/// The name under which the policy sees a request to run outside a sandbox.
+pub const LEAVE_SANDBOX: &str = "leave_sandbox";
+
 /// A tool whose input byleave understands. Any other tool is known only by its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tool {

@@ -81,14 +81,21 @@ fn a_hosts_defaults_and_blanket_allows_lift_no_safeguard() {
         opencode(json!("allow")),
         opencode(json!({"*": "ask"})),
         opencode(json!({"bash": {"*": "ask", "git status *": "allow"}, "edit": "allow"})),
-        read("/x/.pi/config.json", r#"{"permission": {"*": "allow", "path": "allow"}, "yoloMode": true}"#),
+        read(
+            "/x/.pi/config.json",
+            r#"{"permission": {"*": "allow", "path": "allow"}, "yoloMode": true}"#,
+        ),
     ] {
-        let addition = Addition { policy: Some(STARTER), sources: &[&source], ..Addition::default() };
+        let addition =
+            Addition { policy: Some(STARTER), sources: &[&source], ..Addition::default() };
         assert_eq!(extend(addition).unwrap().text, None, "{source:?}");
     }
     let text = on(STARTER, &[&claude(json!({"ask": ["Bash", "Edit"], "deny": ["Agent"]}))]);
     let rules = permission(&text);
-    assert_eq!([&rules["bash"]["*"], &rules["edit"]["*"], &rules["task"]["*"]], ["ask", "ask", "deny"]);
+    assert_eq!(
+        [&rules["bash"]["*"], &rules["edit"]["*"], &rules["task"]["*"]],
+        ["ask", "ask", "deny"]
+    );
 }
 
 #[test]

@@ -57,6 +57,12 @@ pub impl Gate {
         let narrowed = (self.registers_on_remembering() && is_unbound).then(|| {
             format!("It is remembered for this run only: {} did not become its project.", self.path)
         });
-        patterns.filter(is_sweeping).map(warning).chain(capped).chain(narrowed).chain(self.late_denial_warning()).collect()
+        patterns
+            .filter(is_sweeping)
+            .map(warning)
+            .chain(capped)
+            .chain(narrowed)
+            .chain(self.late_denial_warning())
+            .collect()
     }
 }

@@ -2,6 +2,8 @@
 
 use byleave_proto::v1::{ActorKind, Decision, Gate, Subagent};
 
+use super::dialogs::GateDialog;
+
 /// `planner > reviewer`, or nothing for the main agent.
 pub fn lineage(lineage: &[Subagent]) -> String {
     let names =

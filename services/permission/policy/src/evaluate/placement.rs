@@ -3,6 +3,7 @@
 //! With a sandbox, a call is evaluated as confined first. If some part of it cannot work there, it
 //! is evaluated again as outside, where all that is not let out or harmless asks.
 
+use byleave_tool_call::LEAVE_SANDBOX;
 use std::ops::Range;
 
 use super::{Evaluator, reason_start, run_dir};
@@ -14,9 +15,6 @@ use crate::{
     Action, Cause, Condition, GrantPattern, Part, PathKind, RuleRef, paths, programs, runs_outside,
     wildcard,
 };
-
-/// The tool whose denies and asks also hold for each command that leaves the sandbox.
-const LEAVE_SANDBOX: &str = "leave_sandbox";
 
 /// Where the call is taken to run.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -27,7 +27,8 @@ impl Base {
     /// Takes these for the person's own rules, even where a built-in policy has the same.
     pub fn count_as_own(&mut self, own: &Draft) {
         self.built_in.retain(|(surface, rule)| {
-            rule.action == Action::Allow || !own.get(surface).iter().any(|it| it.says_the_same(rule))
+            rule.action == Action::Allow
+                || !own.get(surface).iter().any(|it| it.says_the_same(rule))
         });
     }
 

@@ -87,5 +87,7 @@ fn is_guarded(surface: &str) -> bool {
 }
 
 fn is_inside(pattern: &str) -> bool {
-    !(pattern.starts_with('/') || pattern.starts_with("../") || paths::after_home(pattern).is_some())
+    !(pattern.starts_with('/')
+        || pattern.starts_with("../")
+        || paths::after_home(pattern).is_some())
 }

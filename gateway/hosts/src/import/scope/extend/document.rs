@@ -73,7 +73,8 @@ impl Document {
         let map = self.surface(surface);
         let mut placed = draft.get(surface);
         // The default that a wider scope wrote as one action, and that this map would erase.
-        if let Some((default, rest)) = placed.split_first().filter(|_| placed.len() > values.len()) {
+        if let Some((default, rest)) = placed.split_first().filter(|_| placed.len() > values.len())
+        {
             if map.get(&default.pattern).is_none() {
                 map.insert(0, &default.pattern, input(&default.to_json()));
             }

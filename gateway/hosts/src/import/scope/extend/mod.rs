@@ -114,9 +114,8 @@ fn add(document: &Document, base: &Base, surface: &str, rules: &[Rule], extended
 fn held(base: &Base, surface: &str, new: &[Rule]) -> Vec<Rule> {
     let mut old = Draft::default();
     for rule in base.rules(surface) {
-        let gives_way = rule.action == Action::Ask
-            && !rule.is_catch_all()
-            && base.is_built_in(surface, &rule);
+        let gives_way =
+            rule.action == Action::Ask && !rule.is_catch_all() && base.is_built_in(surface, &rule);
         let naming = new.iter().filter(|new| {
             gives_way
                 && new.action == Action::Allow

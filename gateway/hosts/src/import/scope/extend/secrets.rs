@@ -47,9 +47,7 @@ pub(super) fn deny_again(surface: &str, rules: &mut Vec<Rule>, base: &Base) {
                 && names_secret(&rule.pattern, &secret.pattern)
                 && patterns::overlap(surface, &rule.pattern, &secret.pattern)
         };
-        if secret.action == Action::Deny
-            && rules.iter().any(lowers)
-        {
+        if secret.action == Action::Deny && rules.iter().any(lowers) {
             rules.retain(|rule| rule.pattern != secret.pattern);
             rules.push(Rule::new(&secret.pattern, Action::Deny));
         }
