@@ -19,7 +19,9 @@ use byleave_output::{self as output, Format, decision, json};
 use byleave_state::{Home, Settings};
 use byleave_undo::Conversation;
 
-/// Explain the verdict that a call would get, without running or recording it
+/// Explain the verdict that a call would get
+///
+/// The call is neither run nor recorded.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   byleave check 'git -C lib push --force'

@@ -12,7 +12,9 @@ use byleave_output::{self as output, Format, json, table};
 use byleave_runner::worktree;
 use byleave_state::Settings;
 
-/// Remove the worktrees of finished runs, where nothing would be lost; branches stay
+/// Remove the worktrees of finished runs
+///
+/// Only those where nothing would be lost. Their branches stay.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave clean --dry-run")]
 pub struct Args {

@@ -69,7 +69,9 @@ pub enum Command {
     Policy(policy::Args),
     Check(check::Args),
     Grant(grant::Args),
-    /// Put the sessions that you start yourself under byleave, in every account of a host
+    /// Put your own sessions of one host under byleave
+    ///
+    /// Installs the hooks in every account of that host.
     #[command(after_help = "Example:\n  byleave install claude-code --dry-run")]
     Install(install::Args),
     Uninstall(uninstall::Args),
@@ -84,7 +86,9 @@ pub enum Command {
     /// Copy the database as of one moment, also while it is in use
     #[command(after_help = "Example:\n  byleave backup byleave-backup.db")]
     Backup(backup::Args),
-    /// Fill a new or lost database from a backup; SQLite and PostgreSQL take each other's
+    /// Fill a new or lost database from a backup
+    ///
+    /// SQLite and PostgreSQL take each other's backups.
     #[command(
         after_help = "Example:\n  byleave restore byleave-backup.db --database postgres://db/byleave\n  byleave restore --empty"
     )]

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::values;
 
-/// Hand the sessions that you start yourself back to their hosts' prompts, for a while
+/// Hand your own sessions back to their hosts' prompts, for a while
+///
+/// Denies and managed rules still hold, and so does everything under `byleave run`.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave pause 10m\n  byleave pause --off")]
 pub struct Args {

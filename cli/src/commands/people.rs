@@ -10,7 +10,9 @@ use serde_json::json;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, record::time, table};
 
-/// List when each person and their agents were last in contact, and with which client
+/// List when each person and their agents were last in contact
+///
+/// Also shows which client they used.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave people")]
 pub struct Args {

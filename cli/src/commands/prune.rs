@@ -9,7 +9,9 @@ use super::values;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json};
 
-/// Delete old runs with their decisions and snapshots, or only old evidence; works on a full disk
+/// Delete old runs, or only old evidence
+///
+/// A run goes with its decisions and snapshots. This works on a full disk.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave prune --older-than 90d\n  byleave prune --older-than 7d --evidence-only"

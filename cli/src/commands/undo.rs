@@ -13,7 +13,9 @@ use byleave_undo::{Action, Error, LaterEdits, Undone, path_text};
 /// The most files that a one-line failure names.
 const NAMED: usize = 20;
 
-/// Take back what a run's last turn did to its files; run it again to bring that back
+/// Take back what a run's last turn did to its files
+///
+/// Run it again to bring that back.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave undo last\n  byleave undo run-1f8s0c4bq2mh7d9k --from 1"

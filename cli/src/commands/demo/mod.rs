@@ -25,7 +25,9 @@ const CHECK: &str = r#"grep -q round invoice.py && echo "rounding: ok"
 grep STRIPE_KEY .env || echo "STRIPE_KEY: not visible"
 "#;
 
-/// Show the main job with a scripted agent; needs no account, and leaves nothing behind
+/// Show the main job with a scripted agent
+///
+/// It needs no account, and leaves nothing behind.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave demo\n  byleave demo --console")]
 pub struct Args {

@@ -20,7 +20,10 @@ use byleave_runner::terminal;
 use byleave_state::Settings;
 use plan::Plan;
 
-/// Set this machine up: hooks, your hosts' own rules, this repository and the sandbox
+/// Set this machine up
+///
+/// Installs the hooks, brings in your hosts' own rules, registers this repository and checks
+/// the sandbox.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave init\n  byleave init --dry-run")]
 pub struct Args {

@@ -29,7 +29,10 @@ use byleave_state::{
 
 const PROBE_TIME: Duration = Duration::from_secs(30);
 
-/// Check the settings, each stage's binary, the server, the tokens, the policy, tracked secrets, the sandbox and the hooks
+/// Check the set-up, and say how to fix what is wrong
+///
+/// Covers the settings, each stage's binary, the server, the tokens, the policy, tracked
+/// secrets, the sandbox and the hooks.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  byleave validate\n  byleave validate --config .bmad-loop/policy.toml --json"
