@@ -108,7 +108,7 @@ async fn one_ask_names_each_part_the_subagent_and_the_claim_and_the_log_has_neit
     ask(&mut agent, "write", json!({"path": "a", "content": "private words"})).await;
 
     let card = shown(&sandbox, &gate).await;
-    let project = format!("project: {}", agent.run.bound_project_id);
+    let project = format!("{} · {}", agent.run.project_name, agent.run.id);
     let claim = "purpose (the agent's claim):\n    │ tidy up";
     for expected in
         [command, &project, "planner > reviewer", claim, "`rm -r dist` needs", "`./deploy` needs"]

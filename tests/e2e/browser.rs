@@ -148,7 +148,7 @@ async fn a_pattern_is_checked_left_out_or_warned_about() {
     browser.emulate(390, 844, "light").await;
     let card = ready(&browser, &gate).await;
     assert_eq!(browser.eval("document.querySelector('[value=project]')").await, json!(null));
-    for (typed, reply) in [("cargo tset *", "does not cover this call"), ("*", "Warning: `*`")] {
+    for (typed, reply) in [("cargo tset *", "does not cover this call"), ("*", "Warning: *")] {
         let fields = "document.querySelectorAll('[name^=pattern]')";
         browser.eval(&format!("[{fields}[0].value, {fields}[1].value] = ['{typed}', '']")).await;
         browser.click(&format!("{card} [value=run]")).await;
@@ -217,9 +217,9 @@ async fn every_screen_of_the_demo_fits_a_desk_and_a_phone_and_its_controls_work(
             let all = format!("[document.documentElement.scrollWidth, {unlabelled}, {off_screen}]");
             assert_eq!(browser.eval(&all).await, json!([width, 0, 0]), "{page}");
             let text = browser.shows("body", "").await;
-            let is_policy = page.starts_with("policies");
+            let may_have_ids = page.starts_with("policies") || page == "projects";
             for internal in ["`", "gate-", "ask-", "billing-", "website-"] {
-                assert!(is_policy || !text.contains(internal), "{internal} in {page}: {text}");
+                assert!(may_have_ids || !text.contains(internal), "{internal} in {page}: {text}");
             }
             browser
                 .eval("document.querySelector('[data-unsaved]')?.removeAttribute('data-unsaved')")

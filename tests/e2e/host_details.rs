@@ -93,6 +93,7 @@ async fn an_opencode_subagent_works_within_its_parents_session() {
 #[ignore = "needs OpenCode: run tests/full.sh"]
 async fn a_call_that_is_interrupted_in_opencode_can_no_longer_be_approved() {
     let (sandbox, host) = (Sandbox::new(), RealHost::OpenCode);
+    sandbox.configure("ask_in_host = false");
     let (_server, admin) = Server::local(&sandbox).await;
     let model = Model::start([host.bash("touch interrupted")]).await;
     host.set_up(&sandbox, &model);

@@ -137,7 +137,7 @@ async fn a_session_that_a_person_starts_is_under_the_same_policy(host: RealHost)
     session.finish().await.success();
 
     assert!(Path::new(&work).join("approved").exists());
-    assert!(model.saw(0, "await-bind-project") && model.saw(1, "now bound to the project"));
+    assert!(model.saw(0, "await-choices") && model.saw(1, "now bound to the project"));
     assert!(model.saw(2, "Ask the vault") && !model.saw(3, "hunter2"));
     assert_eq!(model.requests().len(), 4, "an answered block was asked again");
     let [run] = &admin.runs().await[..] else { panic!("more than one run") };

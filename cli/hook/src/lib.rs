@@ -46,7 +46,9 @@ const EXPIRY_MARGIN_SECONDS: u32 = 5;
 /// The most shells that may be between a host and its hook in the process tree.
 const MAX_SHELLS_BETWEEN: usize = 3;
 
-/// Answer one hook event of a host: the event on standard input, the reply on standard output
+/// Answer one hook event of a host
+///
+/// The event comes on standard input, and the reply goes to standard output.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave hook claude-code < event.json")]
 pub struct Args {

@@ -176,6 +176,7 @@ mod tests {
         });
         let expected = json!({
             "seq": u64::MAX, "at": "1970-01-02T00:00:00Z", "kind": "", "key": "", "session_id": "",
+            "text": "", "text_bytes": 0,
             "turn_end": {"usage": null, "gate_id": "", "outcome": outcome, "model": "", "option_ids": []},
         });
         assert_eq!(one(&event).unwrap(), expected);

@@ -171,7 +171,10 @@ impl Settings {
     pub fn warning(home: &Home) -> Option<String> {
         let mistake = Self::load(home).err()?;
         Self::last_good(home)?;
-        Some(format!("{mistake:#}. Until then, the last settings that could be read hold."))
+        let mistake = format!("{mistake:#}");
+        // `byleave validate` has the list of all keys.
+        let mistake = mistake.split(", expected one of").next().unwrap_or_default();
+        Some(format!("{mistake}. Until then, the last settings that could be read hold."))
     }
 
     fn last_good(home: &Home) -> Option<Self> {

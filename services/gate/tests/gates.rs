@@ -139,7 +139,7 @@ async fn a_wrong_answer_leaves_the_gate_open_and_a_repeated_one_gets_the_same_re
     let first = gates.answer(&ann, "g", &["deny"]).await.unwrap();
     assert_eq!(gates.answer(&ann, "g", &["deny"]).await.unwrap().answer, first.answer);
     let late = gates.answer(&ann, "g", &["allow"]).await.unwrap_err();
-    assert!(late.message().contains("answered with deny by ann"), "{late}");
+    assert!(late.message().contains("answered with Deny by ann"), "{late}");
 }
 
 async fn a_waiter_wakes_only_once_the_gate_is_applied(db: Db) {

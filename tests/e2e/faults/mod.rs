@@ -107,7 +107,12 @@ fn each_planted_fault_is_caught(history: &[Seen], store: &Store) {
 #[ignore = "needs PostgreSQL: run tests/full.sh"]
 async fn a_database_that_acknowledges_too_early_is_caught() {
     let careless = "fsync = off\nsynchronous_commit = off\nwal_writer_delay = 10s";
-    let (history, store) = trial(careless, vec![Fault::DATABASE_CRASH; 3], 1).await;
-    let found = check(&history, &store);
-    assert!(found.iter().any(|(violation, _)| *violation == Violation::LostWrite), "{found:?}");
+    // A crash can come just after the log was flushed anyway, and then loses nothing.
+    for seed in 1..=5 {
+        let (history, store) = trial(careless, vec![Fault::DATABASE_CRASH; 3], seed).await;
+        if check(&history, &store).iter().any(|(violation, _)| *violation == Violation::LostWrite) {
+            return;
+        }
+    }
+    panic!("no lost write was found");
 }

@@ -119,15 +119,14 @@ async fn small_fix(host: RealHost, edit: Step, git: impl Fn(&str) -> Step) -> De
     let sandbox = with_bubblewrap();
     let (sum, path) = ("module.exports = (a, b) => a - b;\n", |name| sandbox.path(name));
     let test = r#"require("node:assert").equal(require("./sum")(2, 3), 5);"#;
-    let run_tests = format!("{} --test", tools::pinned("node").display());
     let steps = [
         host.read(&sandbox.write("work/sum.js", sum)),
         host.bash("grep -n exports sum.js"),
         host.write(&path("work/sum.test.js"), test),
-        host.bash(&run_tests),
+        host.bash("node --test"),
         edit,
         host.write(&path("work/CHANGES.md"), "The sum adds."),
-        host.bash(&run_tests),
+        host.bash("node --test"),
         git("git add -A && git commit -qm 'Fix the sum'"),
         git("git push -q origin HEAD:refs/heads/fix"),
     ];

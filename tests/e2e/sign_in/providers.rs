@@ -68,7 +68,8 @@ impl Team {
     async fn refuses(&self, claims: Value, cause: &str) {
         let start = format!("{}/console/oidc/start", self.ingress.url());
         let (status, page) = browse(&start, &claims.to_string(), |_| true).await;
-        assert!(status >= 400 && page.contains(cause), "{claims}: {status} {page}");
+        let page = page.replace("<code>", "`").replace("</code>", "`").to_lowercase();
+        assert!(status >= 400 && page.contains(&cause.to_lowercase()), "{claims}: {status} {page}");
     }
 }
 

@@ -144,6 +144,8 @@ async fn a_sessions_token_ends_with_its_lease_a_stop_or_its_end() {
     for (_, token) in [&stopped, &ended, &silent] {
         eventually("the end of a token", async || (!is_valid(token).await).then_some(())).await;
     }
-    assert_eq!(ann.get_run(&silent.0.run.id).await.unwrap().status(), RunStatus::Lost);
+    let status = async || ann.get_run(&silent.0.run.id).await.unwrap().status();
+    eventually("the run to be lost", async || (status().await == RunStatus::Lost).then_some(()))
+        .await;
     assert!(is_valid(&running.1).await);
 }

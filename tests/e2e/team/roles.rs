@@ -6,13 +6,11 @@ mod work;
 use std::{collections::BTreeMap, fs};
 
 use byleave_domain::error;
-use byleave_proto::v1::{Dialog, HandleHostEventRequest, ReportDialogRequest, Role};
-use byleave_tests::{Client, Cluster, HostSession, tools};
-use serde_json::json;
-use tonic::Status;
+use byleave_proto::v1::Role;
+use byleave_tests::{Cluster, tools};
 
 use self::work::Work;
-use crate::{access::refusal, team::person::rpc};
+use crate::access::refusal;
 
 const ROLES: [Role; 4] = [Role::Agent, Role::Member, Role::Approver, Role::Admin];
 
@@ -63,28 +61,6 @@ async fn an_rpc_is_in_one_row_or_is_refused_to_an_admin() {
     assert_eq!(table, BTreeMap::new(), "these are no RPCs");
 }
 
-/// Only a gate that shows in a dialog takes a report, so the work's owner opens one first.
-async fn report_dialog(client: &Client, work: &Work) -> Result<bool, Status> {
-    let Work { person, agent, .. } = work;
-    let tool = json!({"tool_name": "WebSearch", "tool_input": {"query": "strings"}});
-    let payload = HostSession::new(&person.laptop, &agent.run.dir).payload("PreToolUse-Bash", tool);
-    let opened = rpc!(
-        person,
-        gateway.handle_host_event(HandleHostEventRequest {
-            request_id: "dialog",
-            host: "claude-code",
-            payload: payload,
-            session_id: &agent.session_id,
-            machine: agent.run.machine.clone(),
-            facts: work.facts.clone(),
-            dialog: Dialog::TellsAtOnce
-        })
-    );
-    let (gate_id, deny) = (opened.unwrap().dialog_gate.unwrap().id, ["deny".to_owned()]);
-    rpc!(client, gateway.report_dialog(ReportDialogRequest { gate_id: gate_id, options: deny }))
-        .map(|reply| reply.gate.is_some_and(|gate| gate.answer.is_some()))
-}
-
 async fn does_what_its_column_says(role: Role) {
     let cluster = Cluster::start(None).await;
     let column = ROLES.iter().position(|known| *known == role).unwrap();
@@ -108,10 +84,7 @@ async fn does_what_its_column_says(role: Role) {
             };
             let caller =
                 cluster.admin.issue(role, if is_own { &work.owner } else { "other" }).await;
-            let result = match rpc.as_str() {
-                "ReportDialog" => Box::pin(report_dialog(&caller, &work)).await,
-                _ => Box::pin(calls::call(&caller, rpc, &work)).await,
-            };
+            let result = Box::pin(calls::call(&caller, rpc, &work)).await;
             let worked = match &result {
                 Ok(reached) => Some(*reached),
                 Err(status) => error::reason(status)

@@ -45,6 +45,10 @@ fn every_captured_payload_decodes_as_its_event() {
             ("SessionEnd", kind) => {
                 kind == EventKind::SessionEnd { reason: "other".into(), usage: None }
             }
+            ("PermissionRequest", kind) => matches!(kind, EventKind::DialogOpen(_)),
+            ("PostToolUse" | "PostToolUseFailure", kind) => {
+                matches!(kind, EventKind::DialogAnswered(_))
+            }
             (_, kind) => kind == EventKind::Other,
         };
         assert!(fits, "{name}");

@@ -80,6 +80,7 @@ impl NewRule {
     pub fn stricter_within<'a>(&self, file: &'a PolicyFile) -> Vec<(&'a str, Action)> {
         let is_within = |old: &&Entry| {
             old.action > self.action
+                && old.condition.is_none()
                 && old.pattern != self.pattern
                 && includes(&spelt(&self.pattern), &spelt(&old.pattern))
         };

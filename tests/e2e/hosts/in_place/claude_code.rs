@@ -7,7 +7,7 @@ const HOST: RealHost = RealHost::Claude;
 /// Waits until the dialog for `card` is on the screen, and takes keys.
 async fn dialog_of(terminal: &Process, card: &Gate) -> String {
     terminal.shows(&format!("byleave show {}", card.id)).await;
-    settled(terminal, "Esc to cancel").await
+    settled(terminal, "esc to cancel").await
 }
 
 /// The host ignores a key that comes just as a dialog opens.
@@ -32,14 +32,15 @@ async fn a_small_fix_has_no_interruption_and_its_push_takes_one_key() {
     // No key is pressed before this, so any prompt of the host's would hold the turn for good.
     let push = desk.card("git push").await;
     let dialog = dialog_of(&terminal, &push).await;
-    assert!(dialog.contains("OUTSIDE the sandbox"), "{dialog}");
+    let words = Vec::from_iter(dialog.split_whitespace().filter(|word| *word != "│")).join(" ");
+    assert!(words.contains("OUTSIDE the sandbox"), "{dialog}");
     terminal.press("\r").await;
     terminal.shows("All is done.").await;
     assert_fixed(&desk, ActorKind::HostDialog).await;
 
     // The dialog cannot remember, and has named the line that does.
     let line = format!("byleave answer {} allow --remember project", push.id);
-    assert!(dialog.split_whitespace().collect::<Vec<_>>().join(" ").contains(&line), "{dialog}");
+    assert!(words.contains(&line), "{dialog}");
     desk.sandbox.json(&Vec::from_iter(line.split(' ').skip(1))).await;
     let again = desk.sandbox.json(&["check", "git push -q origin HEAD:refs/heads/fix"]).await;
     assert_eq!(again["decision"], "allow");
@@ -137,11 +138,11 @@ async fn its_questions_and_plans_are_gates_at_a_terminal() {
     let mut terminal = desk.start(&["--permission-mode", "manual"]);
 
     let sail = desk.card("Which sail?").await;
-    terminal.shows("Enter to select").await;
+    terminal.shows("enter to select").await;
     desk.admin.answer(&sail.id, &sail.options[1].id).await.unwrap();
     let tail = desk.card("Which tail?").await;
     terminal.shows("Which tail?").await;
-    settled(&terminal, "Enter to select").await;
+    settled(&terminal, "enter to select").await;
     terminal.press("\r").await;
     assert_eq!(answer_to(&desk, &tail).await.options, [&*tail.options[0].id]);
 

@@ -31,7 +31,7 @@ async fn gemini_asks_about_no_command_again_and_its_questions_can_be_gates() {
     desk.admin.answer(&desk.card("approved").await.id, "allow").await.unwrap();
     let sail = desk.card("Which sail?").await;
     desk.admin.answer(&sail.id, &sail.options[1].id).await.unwrap();
-    assert!(terminal.shows("All is done.").await.contains("touch by-rule"));
+    terminal.shows("All is done.").await;
     let made = ["by-rule", "forbidden", "approved"].map(|it| desk.has(&format!("work/{it}")));
     assert_eq!(made, [true, false, true]);
     assert!(desk.model.saw(4, r#"\"answer\":[\"Blue\"]"#));

@@ -45,6 +45,23 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         ),
         "Wait" => done!(gateway.wait(WaitRequest { gate_id: gate_id, timeout_seconds: 1_u32 })),
         "Withdraw" => done!(gateway.withdraw(WithdrawRequest { gate_id: gate_id })),
+        "ReportDialog" => {
+            // Only a gate that shows in a dialog takes a report, so the work's owner opens one.
+            let search = json!({"tool_name": "WebSearch", "tool_input": {"query": "strings"}});
+            let opened = rpc!(
+                person,
+                gateway.handle_host_event(HandleHostEventRequest {
+                    host: "claude-code",
+                    payload: HostSession::new(&person.laptop, dir)
+                        .payload("PreToolUse-Bash", search),
+                    machine: agent.run.machine.clone(),
+                    facts: facts,
+                    dialog: Dialog::TellsAtOnce
+                })
+            );
+            let (gate_id, options) = (opened.unwrap().dialog_gate.unwrap().id, ["deny".to_owned()]);
+            done!(gateway.report_dialog(ReportDialogRequest { gate_id: gate_id, options: options }))
+        }
         "StartTurn" => {
             done!(gateway.start_turn(StartTurnRequest { session_id: session_id, prompt: "Go on" }))
         }

@@ -77,7 +77,7 @@ fn the_rules_of_several_hosts_count_and_the_starter_stays() {
 #[test]
 fn a_hosts_defaults_and_blanket_allows_lift_no_safeguard() {
     for source in [
-        claude(json!({"allow": ["Bash", "Edit", "Write", "Read"]})),
+        claude(json!({"allow": ["Bash", "Edit", "Write", "Read", "WebFetch"]})),
         opencode(json!("allow")),
         opencode(json!({"*": "ask"})),
         opencode(json!({"bash": {"*": "ask", "git status *": "allow"}, "edit": "allow"})),

@@ -83,7 +83,7 @@ fn written(rules: &Draft, base: &Base, notes: &mut Vec<Note>) -> Draft {
 
 /// Whether an allow for all of a surface would lift a safeguard.
 fn is_guarded(surface: &str) -> bool {
-    [&["bash", NETWORK], EDITS, OUTSIDE].concat().contains(&surface)
+    [&["bash", "web_fetch", NETWORK], EDITS, OUTSIDE].concat().contains(&surface)
 }
 
 fn is_inside(pattern: &str) -> bool {

@@ -101,13 +101,20 @@ fn add(document: &Document, base: &Base, surface: &str, rules: &[Rule], extended
     let is_dead = |old: &&Rule| {
         let covers = |new: &Rule| {
             !new.is_catch_all()
-                && (new.action > old.action || old.is_conditional)
+                && (new.action > old.action
+                    || old.is_conditional
+                    || (new.action == old.action && !old.has_options))
                 && patterns::includes(&new.pattern, &old.pattern)
         };
         base.is_built_in(surface, old) && last.iter().any(covers)
     };
     old.iter().filter(is_dead).for_each(|rule| document.remove(surface, &rule.pattern));
-    document.append(surface, last, &old);
+    let is_reached = |(place, rule): &(usize, &Rule)| {
+        let mut later = last.iter().skip(place + 1);
+        !is_dead(rule) || !later.any(|later| patterns::includes(&later.pattern, &rule.pattern))
+    };
+    let reached = last.iter().enumerate().filter(is_reached).map(|(_, rule)| rule.clone());
+    document.append(surface, reached.collect(), &old);
 }
 
 /// The policy's rules that `new` would override and must not, with their exceptions.
