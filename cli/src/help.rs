@@ -5,7 +5,7 @@ use clap::{Command, builder::StyledStr};
 const GROUPS: [(&str, &str); 7] = [
     ("Set up", "init validate pause install uninstall demo completions"),
     ("Answer", "inbox show answer hold console top"),
-    ("Run agents", "run status log diff undo send stop bind clean"),
+    ("Run agents", "run status log diff undo merge send stop bind clean"),
     ("Rules and projects", "policy check grant project"),
     ("The record", "decisions usage prune backup restore"),
     ("Teams", "login logout token people"),

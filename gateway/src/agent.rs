@@ -2,6 +2,7 @@
 //! known host's hook events into the same steps.
 
 mod blocks;
+mod changes;
 mod context;
 mod denials;
 mod dialogs;
@@ -28,6 +29,7 @@ use byleave_proto::v1::Role;
 
 use crate::{notify::Outbox, peers::Peers, session_context::SessionContext, settings::Settings};
 
+pub use changes::check_commit;
 pub use tool_calls::InHost;
 
 /// What all agents' requests share.

@@ -1,4 +1,4 @@
-//! What a person does to a run from outside: stop it, write to its agent, or bind it.
+//! What a person does to a run from outside: stop it, write to its agent, bind it, or settle its change.
 
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, CanSteer, CanStop, Error, Permit, Result, ids, limits};
@@ -59,6 +59,32 @@ impl Control {
         let run = self.record(&run, "message", &request.request_id, message).await?;
         self.peers.supersede_questions(&run).await?;
         Ok(run)
+    }
+
+    pub async fn record_review(&self, request: RecordReviewRequest) -> Result<Run> {
+        let run_id = request.run_id.try_into()?;
+        let run = self.peers.run::<CanSteer>(&self.caller, &run_id).await?;
+        let review = request.review.ok_or_else(|| Error::missing("review"))?;
+        let change = run.change.clone().filter(|_| run.change == review.change);
+        let change =
+            change.ok_or_else(|| Error::Conflict("that is not the run's change".into()))?;
+        if !review.commit.is_empty() {
+            crate::agent::check_commit(&review.commit)?;
+        }
+        let (by, word) = (Some(self.by.clone()), review.word());
+        let key = ids::derived("review", &[&change.id, &review.commit, &run.heard_seq.to_string()]);
+        let mut events = vec![event(key, "", Body::Review(Review { by: by.clone(), ..review }))];
+        let why = format!("its change was {word}");
+        if let Some(latest) = run.running_sessions().last() {
+            let stop = Body::Stop(Stop { by, reason: why.clone() });
+            events.push(event(format!("stop:{}", latest.start_seq), "", stop));
+        }
+        events.extend(
+            run.running_sessions().map(|it| session_ended(it, RunStatus::Finished, "", None)),
+        );
+        let finished = self.peers.append(&run, events).await?;
+        self.peers.cancel_gates_of(&self.caller.permit(run.into_inner())?, &why).await?;
+        Ok(finished)
     }
 
     pub async fn bind(&self, request: BindRunRequest) -> Result<Run> {

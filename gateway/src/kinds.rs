@@ -10,6 +10,7 @@ mod confirmation;
 mod create_project;
 mod document;
 pub mod host_question;
+pub mod merge;
 
 use serde::de::DeserializeOwned;
 
@@ -172,6 +173,9 @@ pub async fn apply(peers: &Peers, gate: &Gate) -> Result<Effects> {
     let answer = gate.answer.as_ref().ok_or_else(|| Error::missing("gate.answer"))?;
     if gate.kind == ASK {
         return ask::apply(peers, gate, answer).await;
+    }
+    if merge::is_one(gate) {
+        return Ok(merge::apply(gate, answer));
     }
     if let Some(outcome) = unanswered(answer) {
         return Ok(outcome.into());

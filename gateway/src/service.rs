@@ -116,6 +116,41 @@ impl GatewayService for Gateway {
         Ok(Response::new(EndSessionResponse { run: Some(run) }))
     }
 
+    async fn report_set_up(
+        &self,
+        request: Request<ReportSetUpRequest>,
+    ) -> Reply<ReportSetUpResponse> {
+        let (agent, request) = self.agent(request)?;
+        let current = agent.session(&request.session_id).await?.running()?;
+        agent.report_set_up(&current, request).await?;
+        Ok(Response::new(ReportSetUpResponse {}))
+    }
+
+    async fn record_change(
+        &self,
+        request: Request<RecordChangeRequest>,
+    ) -> Reply<RecordChangeResponse> {
+        let (agent, request) = self.agent(request)?;
+        agent.record_change(request).await?;
+        Ok(Response::new(RecordChangeResponse {}))
+    }
+
+    async fn report_merge(
+        &self,
+        request: Request<ReportMergeRequest>,
+    ) -> Reply<ReportMergeResponse> {
+        let (agent, request) = self.agent(request)?;
+        Ok(Response::new(agent.report_merge(request).await?))
+    }
+
+    async fn record_review(
+        &self,
+        request: Request<RecordReviewRequest>,
+    ) -> Reply<RecordReviewResponse> {
+        let (control, request) = self.control(request)?;
+        Ok(Response::new(RecordReviewResponse { run: Some(control.record_review(request).await?) }))
+    }
+
     async fn record_move(&self, request: Request<RecordMoveRequest>) -> Reply<RecordMoveResponse> {
         let (agent, request) = self.agent(request)?;
         let current = agent.session(&request.session_id).await?.running()?;

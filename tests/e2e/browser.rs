@@ -13,7 +13,7 @@ use serde_json::json;
 pub const HOSTILE: &str = "<img src=x onerror=alert(1)>\u{1b}[2J\u{202e}";
 pub const SPELLED_OUT: &str = r"<img src=x onerror=alert(1)>\u{1b}[2J\u{202e}";
 
-async fn signed_in(sandbox: &Sandbox) -> Browser {
+pub async fn signed_in(sandbox: &Sandbox) -> Browser {
     let browser = Browser::start(sandbox).await;
     browser.visit(sandbox.json(&["console"]).await["url"].as_str().unwrap()).await;
     browser.shows("h1", "Inbox").await;
@@ -21,7 +21,7 @@ async fn signed_in(sandbox: &Sandbox) -> Browser {
 }
 
 /// Opens a page of the console that the browser is at.
-async fn open(browser: &Browser, page: &str) {
+pub async fn open(browser: &Browser, page: &str) {
     let origin = browser.eval("location.origin").await;
     browser.visit(&format!("{}/console/{page}", origin.as_str().unwrap())).await;
 }
@@ -34,14 +34,14 @@ async fn working_on(client: &Client, project: &Project, prompt: &str) -> Agent {
 }
 
 /// Leaves a picture of the page in `target/screenshots`.
-async fn photograph(browser: &Browser, name: &str) {
+pub async fn photograph(browser: &Browser, name: &str) {
     let pictures = tools::byleave().ancestors().nth(2).unwrap().join("screenshots");
     std::fs::create_dir_all(&pictures).unwrap();
     std::fs::write(pictures.join(format!("{name}.png")), browser.screenshot().await).unwrap();
 }
 
 /// The selector of a card, once it takes answers.
-async fn ready(browser: &Browser, gate_id: &str) -> String {
+pub async fn ready(browser: &Browser, gate_id: &str) -> String {
     browser.shows(&format!("#{gate_id}:not(.arriving)"), "").await;
     format!("#{gate_id}")
 }

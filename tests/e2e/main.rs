@@ -43,6 +43,7 @@ mod limits;
 mod load;
 mod local_server;
 mod main_job;
+mod merging;
 mod notifications;
 mod observability;
 mod outages;

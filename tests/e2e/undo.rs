@@ -38,7 +38,7 @@ async fn a_turn_is_shown_undone_and_brought_back() {
     let sandbox = Sandbox::new();
     let (_server, _) = Server::local(&sandbox).await;
     let byleave = async |args: &[&str]| sandbox.byleave(args).run().await;
-    assert!(byleave(&["diff", "last"]).await.failure().contains("no runs yet"));
+    assert!(byleave(&["diff", "last", "--turns"]).await.failure().contains("no runs yet"));
     let host = HostSession::new(&sandbox, &sandbox.repository("shop").await);
     turn(&host, &[]).await;
     assert!(byleave(&["undo", "last"]).await.failure().contains("has no snapshot"));
@@ -46,14 +46,14 @@ async fn a_turn_is_shown_undone_and_brought_back() {
     turn(&host, &[("first", "one\n")]).await;
     sandbox.write("shop/mine", "my own\n");
     turn(&host, &[("README.md", "Sells \x1b[2Jkites\n"), ("odd\x1b[2J", "new\n")]).await;
-    let diff = byleave(&["diff", "last"]).await.success();
+    let diff = byleave(&["diff", "last", "--turns"]).await.success();
     assert!(
         diff.contains("-Sells kites\n+Sells \\u{1b}[2Jkites\n") && diff.contains("+one\n"),
         "{diff}"
     );
-    let stat = byleave(&["diff", "last", "--stat", "--turn", "2"]).await.success();
+    let stat = byleave(&["diff", "last", "--turns", "--stat", "--turn", "2"]).await.success();
     assert!(stat.contains("+1 -1") && !stat.contains("first"), "{stat}");
-    let shown = sandbox.json(&["diff", "last"]).await;
+    let shown = sandbox.json(&["diff", "last", "--turns"]).await;
     assert_eq!(shown["run_id"], sandbox.json(&["status", "last"]).await["runs"][0]["id"]);
     assert_eq!(shown["turns"][0]["files"][0]["path"], "first");
 
@@ -74,7 +74,7 @@ async fn a_turn_is_shown_undone_and_brought_back() {
     let by_agent = host.reply(host.bash("byleave undo last --force")).await;
     assert_eq!(permission(&by_agent).0, "deny");
     assert_eq!(sandbox.json(&["prune", "--older-than", "0s"]).await["snapshots"], 1);
-    assert!(byleave(&["diff", "last"]).await.failure().contains("pruned"));
+    assert!(byleave(&["diff", "last", "--turns"]).await.failure().contains("pruned"));
 }
 
 #[tokio::test]
@@ -151,7 +151,7 @@ async fn a_run_on_another_machine_says_so() {
     let (desktop, laptop) = (Sandbox::new(), Sandbox::new());
     let (_server, _) = Server::local(&desktop).await;
     turn(&HostSession::new(&desktop, &desktop.repository("shop").await), &[("new", "agent")]).await;
-    let mut diff = laptop.byleave(&["diff", "last"]);
+    let mut diff = laptop.byleave(&["diff", "last", "--turns"]);
     diff.env("BYLEAVE_URL", desktop.state("address"))
         .env("BYLEAVE_TOKEN", desktop.state("tokens/admin"));
     let refused = diff.run().await.failure();

@@ -31,6 +31,9 @@ pub fn full(gate: &Gate) -> String {
         lines.push("  the agent wrote:".to_owned());
         lines.push(block(MARGIN, &gate.agent_message.replace("\r\n", "\n")));
     }
+    if gate.change.is_some() {
+        lines.extend(field("to see the change", &format!("byleave show {}", gate.id)));
+    }
     lines.extend(field("file", &gate.file));
     lines.extend(field("not shown, as", &gate.file_problem));
     lines.extend(

@@ -1,5 +1,6 @@
 //! What commands print.
 
+pub mod change;
 pub mod csv;
 pub mod decision;
 mod evidence;

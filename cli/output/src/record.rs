@@ -75,6 +75,8 @@ pub fn run(run: &Run) -> String {
         ("waits on", run.open_gate_ids.join(", ")),
         ("directory", run.dir.clone()),
         ("branch", run.worktrees.last().map(|made| made.branch.clone()).unwrap_or_default()),
+        ("change", run.change.as_ref().map(|change| change.size()).unwrap_or_default()),
+        ("set-up failed", run.set_up.as_ref().map(|it| it.failure.clone()).unwrap_or_default()),
         ("owner", run.owner.clone()),
         ("tokens", tokens(run.tokens).to_string()),
         ("run", run.id.clone()),

@@ -6,17 +6,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use byleave_domain::prelude::*;
+use byleave_domain::{MERGE, prelude::*};
 use byleave_hosts::{Fault, StreamEvent, TurnResult};
-use byleave_proto::v1::Outcome;
+use byleave_proto::v1::{Attendance, Outcome, OutcomeKind};
 
 use super::{
-    Plan, Start, Thread,
+    Plan, Start, Thread, blocking,
     gates::Gates,
     host::HostProcess,
     launch::{self, Turn},
     progress, relocate,
+    review::LocalChange,
     session::Session,
+    set_up, terminal,
     token::HostToken,
 };
 use byleave_state::{
@@ -55,20 +57,16 @@ impl<'a> Conversation<'a> {
         Self { plan, session, token, gates, thread, dir, files, host: None }
     }
 
-    /// Gives the agent its prompt, then each outcome, until a turn ends with nothing more to tell it.
+    /// Gives the agent its prompt, then each outcome and follow-up, until there is no more to tell it.
     pub async fn converse(&mut self) -> Result<()> {
         let mut message = self.plan.prompt.clone();
-        if let Start::Resume(_) = self.plan.start
-            && let Some(pending) = self.session.start_turn(&message).await?
-        {
-            progress::user_message(&pending.message);
-            message = format!("{}\n\n{message}", pending.message);
+        if let Start::Resume(_) = self.plan.start {
+            message = self.with_pending(message).await?;
         }
         loop {
             self.session.catch_up().await?;
-            if let Some(notice) =
-                relocate::move_if_needed(self.plan, self.session, &mut self.dir).await?
-            {
+            let moved = relocate::move_if_needed(self.plan, self.session, &mut self.dir).await?;
+            for notice in moved.into_iter().chain(set_up::once(self.plan, self.session).await?) {
                 progress::user_message(&notice);
                 message = format!("{message}\n\n{notice}");
             }
@@ -77,13 +75,40 @@ impl<'a> Conversation<'a> {
             let outcome = self.outcome_of(&turn).await?;
             self.session.catch_up().await?;
             relocate::name_branch(self.session).await?;
-            let Some(outcome) = outcome else { return Ok(()) };
-            progress::user_message(&outcome.message);
-            if !outcome.reprompt {
-                return Ok(());
-            }
-            message = outcome.message;
+            outcome.iter().for_each(|outcome| progress::user_message(&outcome.message));
+            message = match outcome.filter(|outcome| outcome.reprompt) {
+                Some(outcome) => outcome.message,
+                None => match self.follow_up().await? {
+                    Some(prompt) => self.with_pending(prompt).await?,
+                    None => return Ok(()),
+                },
+            };
         }
+    }
+
+    /// Starts a turn, and returns its prompt after the messages that waited for it.
+    async fn with_pending(&self, prompt: String) -> Result<String> {
+        let Some(pending) = self.session.start_turn(&prompt).await? else { return Ok(prompt) };
+        progress::user_message(&pending.message);
+        Ok(format!("{}\n\n{prompt}", pending.message).trim_end().to_owned())
+    }
+
+    /// Waits for what the person wants next, if there may be more. After a message from elsewhere
+    /// the prompt is empty.
+    async fn follow_up(&self) -> Result<Option<String>> {
+        let is_asked = self.plan.attendance == Attendance::Attended && terminal::is_attended();
+        if self.session.run().review.is_some() || !(is_asked || self.plan.in_background) {
+            return Ok(None);
+        }
+        self.session.is_idle.set(true);
+        let prompt = tokio::select! {
+            () = self.session.message_waits() => Some(String::new()),
+            typed = terminal::ask("Follow up, or press Enter to finish: "), if is_asked => {
+                Some(typed?).filter(|typed| !typed.is_empty())
+            }
+        };
+        self.session.is_idle.set(false);
+        Ok(prompt)
     }
 
     /// Ends a turn that is under way.
@@ -98,13 +123,27 @@ impl<'a> Conversation<'a> {
     /// Records where the turn has left the work tree. If that fails, the next turn's snapshot does.
     async fn close_snapshots(&self) {
         let (home, id) = (self.session.client.home().clone(), self.session.id.clone());
-        let close = move || {
+        let _ = blocking(move || {
             let (snapshots, settings) =
                 (byleave_undo::Conversation::new(&home, &id), Settings::in_force(&home)?);
-            anyhow::Ok(snapshots.turn_ended(&settings, Instant::now() + SNAPSHOT_TIME)?)
+            Ok(snapshots.turn_ended(&settings, Instant::now() + SNAPSHOT_TIME)?)
+        })
+        .await;
+    }
+
+    /// Gives the server what the run has changed. The run goes on if that fails.
+    async fn record_change(&self) -> Option<LocalChange> {
+        let (client, run) = (&self.session.client, self.session.run());
+        let recording = async {
+            let Some(change) = LocalChange::read(client.home(), &run).await? else {
+                return Ok(None);
+            };
+            change.record(client, &run).await.map(|()| Some(change))
         };
-        // Heartbeats go on meanwhile.
-        let _ = tokio::task::spawn_blocking(close).await;
+        recording.await.unwrap_or_else(|error| {
+            progress::notice(&format!("its change could not be recorded: {error:#}"));
+            None
+        })
     }
 
     async fn take_turn(&mut self, message: &str) -> Result<TurnResult> {
@@ -161,7 +200,9 @@ impl<'a> Conversation<'a> {
     }
 
     async fn outcome_of(&self, turn: &TurnResult) -> Result<Option<Outcome>> {
-        let ended = self.session.end_turn(turn).await?;
+        let change = self.record_change().await;
+        let change = change.filter(|it| it.mergeable.is_some() && !it.files.is_empty());
+        let ended = self.session.end_turn(turn, change.is_some()).await?;
         let agent = &self.plan.launcher.adapter;
         match (&turn.error, turn.fault()) {
             (Some(error), Some(Fault::UsageLimit)) => bail!(Paused(format!(
@@ -173,11 +214,20 @@ impl<'a> Conversation<'a> {
             (Some(error), None) => bail!("{agent} failed: {error}"),
             (None, _) => {}
         }
-        let Some(gate) = ended.gate else { return Ok(ended.outcome) };
-        let id = gate.id.clone();
-        self.gates.note(gate);
-        let outcome = self.session.wait(&id).await?;
-        self.gates.settled(&id).await;
-        Ok(outcome)
+        let Some(mut gate) = ended.gate else { return Ok(ended.outcome) };
+        loop {
+            self.gates.note(gate.clone());
+            let outcome = self.session.wait(&gate.id).await?;
+            self.gates.settled(&gate.id).await;
+            let is_approved = outcome.as_ref().is_some_and(|it| it.kind() == OutcomeKind::Approved);
+            let Some(change) = change.as_ref().filter(|_| gate.kind == MERGE && is_approved) else {
+                return Ok(outcome);
+            };
+            let (client, run) = (&self.session.client, self.session.run());
+            match change.merge_approved(client, &run, &gate, &turn.message).await? {
+                Some(next) => gate = next,
+                None => return Ok(None),
+            }
+        }
     }
 }

@@ -9,17 +9,17 @@ use std::{
 };
 
 use anyhow::Result;
-use byleave_domain::ids;
 use byleave_domain::prelude::*;
+use byleave_domain::{MERGE, ids};
 use byleave_proto::v1::{
     AnswerGateRequest, Gate, GateState, GetGateRequest, GrantScope, HoldGateRequest,
     WatchGatesRequest,
 };
 use tokio::{sync::watch, time::sleep};
 
-use super::terminal;
+use super::{review, terminal};
 use byleave_client::{Client, rpc};
-use byleave_output::{self as output, gate, say, text};
+use byleave_output::{self as output, change, gate, say, text};
 
 pub struct Gates {
     client: Client,
@@ -146,6 +146,11 @@ impl Gates {
             let in_place = self.can_answer && terminal::is_attended();
             if in_place {
                 terminal::discard_input().await?;
+            }
+            if let Some(change) = gate.change.as_ref().filter(|_| in_place && gate.kind == MERGE) {
+                say(&change::whole(
+                    &review::recorded_files(&self.client, &self.run_id, change).await?,
+                ));
             }
             say(&format!("{}\n{}", gate::full(&gate), gate::how_to_answer(&gate)));
             if !in_place {

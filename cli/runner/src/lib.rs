@@ -1,16 +1,18 @@
 //! The runner: it starts a host for each turn, and puts the run's gates before the person.
 
+pub mod background;
 mod conversation;
 mod gates;
 mod host;
 mod launch;
 pub mod progress;
 mod relocate;
+pub mod review;
 mod session;
+pub mod set_up;
 pub mod terminal;
 mod token;
 pub mod trust;
-pub mod worktree;
 
 use std::{
     collections::BTreeMap,
@@ -58,6 +60,10 @@ pub struct Plan {
     pub deadline_seconds: u32,
     /// Where scratch directories and worktrees go.
     pub work_dir: PathBuf,
+    /// Whether a new run in a project gets a worktree of its own.
+    pub wants_worktree: bool,
+    /// Whether it has no terminal, and waits for a message whenever a turn has ended.
+    pub in_background: bool,
 }
 
 /// Where a run starts.
@@ -107,9 +113,16 @@ pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
         Ok(token) => token,
         Err(error) => return session.end(RunStatus::Failed, Err(error)).await,
     };
+    if plan.in_background {
+        background::release(&session.run_id)?;
+    }
     progress::started(&session.run(), plan, &session.first_dir);
     let gates = Gates::new(client, &session.run_id, token.person_can_answer);
     let mut conversation = Conversation::new(plan, &session, token, &gates);
+    let interrupted = |why: &'static str| match session.is_idle.get() {
+        true => (RunStatus::Finished, Ok(())),
+        false => (RunStatus::Stopped, Err(anyhow!(why))),
+    };
     let (status, result) = tokio::select! {
         biased;
         lost = session.keep_alive() => (RunStatus::Failed, Err(lost)),
@@ -122,10 +135,17 @@ pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
             (status, result)
         }
         never = gates.attend() => match never {},
-        () = stop.requested() => (RunStatus::Stopped, Err(anyhow!("the run was interrupted"))),
-        _ = hangup.recv() => (RunStatus::Stopped, Err(anyhow!("the terminal was closed"))),
+        () = stop.requested() => interrupted("the run was interrupted"),
+        _ = hangup.recv() => interrupted("the terminal was closed"),
     };
     gates.close_prompt();
     let (result, ()) = tokio::join!(session.end(status, result), conversation.terminate());
     result
+}
+
+/// Runs slow work on a thread of its own, so that heartbeats go on meanwhile.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use byleave_domain::limits::clip;
 use byleave_domain::prelude::*;
-use byleave_proto::v1::{Call, Moved, Run, UserMessage};
+use byleave_proto::v1::{Call, Moved, Run, SetUp, UserMessage};
 use serde_json::Value;
 
 use super::{Plan, Start};
@@ -27,7 +27,8 @@ pub(crate) fn started(run: &Run, plan: &Plan, dir: &Path) {
     say(&line(&format!("◆ {verb} \"{title}\" {place}: {agent} in {dir} ({})", run.id)));
 }
 
-pub(crate) fn moved(moved: &Moved) {
+/// The run works in another directory now.
+pub fn moved(moved: &Moved) {
     let branch = if moved.branch.is_empty() {
         String::new()
     } else {
@@ -84,7 +85,41 @@ pub fn bound(project_id: &str) {
     say(&format!("◆ bound to project {}", line(project_id)));
 }
 
+/// Something that byleave itself has to say.
+pub fn notice(text: &str) {
+    say(&line(&format!("◆ {text}")));
+}
+
+pub(crate) fn set_up(SetUp { step, ended, failure }: &SetUp) {
+    notice(&match failure.lines().next() {
+        Some(why) => format!("set-up failed at {step}: {why}"),
+        None if *ended => "the worktree is set up".to_owned(),
+        None => format!("setting the worktree up: {step}"),
+    });
+}
+
+pub(crate) fn set_up_output(text: &str) {
+    say(&block("  ┊ ", text));
+}
+
 pub(crate) fn ended(run: &Run) {
+    match (&run.review, &run.change) {
+        (Some(review), _) => {
+            notice(&format!(
+                "{}; `byleave clean {}` removes its worktree",
+                review.sentence(),
+                run.id
+            ));
+        }
+        (None, Some(change)) if change.files > 0 && !change.target.is_empty() => {
+            notice(&format!(
+                "{} not merged; `byleave merge {}` reviews that",
+                change.size(),
+                run.id
+            ));
+        }
+        _ => {}
+    }
     say(&format!("◆ {}, {} tokens · {}", run.status(), tokens(run.tokens), record::heading(run)));
 }
 

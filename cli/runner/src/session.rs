@@ -15,7 +15,10 @@ use byleave_domain::prelude::*;
 use byleave_domain::{ids, limits::clip};
 use byleave_hosts::TurnResult;
 use byleave_proto::v1::{control_entry::Body, *};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 
 use super::{Plan, Start, Thread, progress};
 use byleave_client::{Client, LEASE_SECONDS, LONG_POLL_SECONDS, rpc};
@@ -34,6 +37,10 @@ pub struct Session {
     run: RefCell<Run>,
     /// The last control entry that was acted on.
     control_seq: Cell<u64>,
+    /// Woken when the run has changed.
+    changed: Notify,
+    /// Whether its work is done, and it waits for more.
+    pub is_idle: Cell<bool>,
 }
 
 /// Makes a directory that only this user can enter, and returns its canonical path.
@@ -87,6 +94,7 @@ impl Session {
             lease_seconds: LEASE_SECONDS,
             process: process::identify(Some(std::process::id())),
             rehomes: true,
+            wants_worktree: plan.wants_worktree,
             deadline_seconds: plan.deadline_seconds,
             ..Default::default()
         };
@@ -120,6 +128,8 @@ impl Session {
             client: client.patient(),
             control_seq: Cell::new(record.start_seq),
             run: RefCell::new(run),
+            changed: Notify::new(),
+            is_idle: Cell::new(false),
         })
     }
 
@@ -192,10 +202,25 @@ impl Session {
         if let Some(run) = run.filter(|run| run.last_seq > self.run.borrow().last_seq) {
             progress::signals(&self.run.borrow(), &run);
             self.run.replace(run);
+            self.changed.notify_one();
         }
     }
 
-    /// Reports the prompt that resumes the run, and returns the messages that waited for it.
+    /// Completes once a message waits for the agent.
+    pub async fn message_waits(&self) {
+        while !self.run.borrow().has_pending_messages() {
+            self.changed.notified().await;
+        }
+    }
+
+    pub async fn report_set_up(&self, set_up: SetUp) -> Result<()> {
+        progress::set_up(&set_up);
+        let (request_id, session_id) = (ids::request_id(), self.id.clone());
+        let request = ReportSetUpRequest { request_id, session_id, set_up: Some(set_up) };
+        Ok(self.client.call(rpc!(gateway.report_set_up), request).await.map(drop)?)
+    }
+
+    /// Reports a later prompt than the first, and returns the messages that waited for it.
     pub async fn start_turn(&self, prompt: &str) -> Result<Option<Outcome>> {
         let request = StartTurnRequest {
             request_id: ids::request_id(),
@@ -219,7 +244,7 @@ impl Session {
         Ok(recorded.message)
     }
 
-    pub async fn end_turn(&self, turn: &TurnResult) -> Result<EndTurnResponse> {
+    pub async fn end_turn(&self, turn: &TurnResult, can_merge: bool) -> Result<EndTurnResponse> {
         let request = EndTurnRequest {
             request_id: ids::request_id(),
             session_id: self.id.clone(),
@@ -228,6 +253,7 @@ impl Session {
             usage: Some(turn.usage),
             model: turn.model.clone(),
             failed: turn.error.is_some(),
+            can_merge,
             facts: None,
         };
         Ok(self.client.call_with_facts(rpc!(gateway.end_turn), request).await?)
@@ -255,6 +281,10 @@ impl Session {
             Err(error) => return result.and(Err(error)),
         };
         progress::ended(&run);
+        // `byleave merge` finishes the run from outside.
+        if run.status() == RunStatus::Finished && run.review.is_some() {
+            return Ok(());
+        }
         // Any call can be the one that finds the run stopped, and its error would not say so.
         let result = match run.status() == RunStatus::Stopped && status != RunStatus::Stopped {
             true => Err(anyhow!("the run was stopped")),

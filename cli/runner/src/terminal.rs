@@ -7,6 +7,7 @@ use std::{
 
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{AnswerGateRequest, Gate, GrantScope, Remember};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 use tokio::time::sleep;
 
@@ -24,20 +25,39 @@ pub async fn discard_input() -> io::Result<()> {
     Ok(tcflush(io::stdin(), QueueSelector::IFlush)?)
 }
 
-/// The next line. It reads only what is there, so dropping it leaves no reader behind to take a
-/// line from the next question.
+/// The next line, or nothing at the end of the input. It reads only what is there, so dropping it
+/// leaves no reader behind to take a line from the next question.
 pub(crate) async fn read_line() -> io::Result<String> {
     let mut line = Vec::new();
     while !line.ends_with(b"\n") {
-        if rustix::io::ioctl_fionread(io::stdin())? == 0 || !is_attended() {
+        let (stdin, now) = (io::stdin(), Timespec::default());
+        if !is_attended() || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&now))? == 0 {
             sleep(Duration::from_millis(30)).await;
             continue;
         }
         let mut buffer = [0; 1024];
-        let count = rustix::io::read(io::stdin(), &mut buffer)?;
-        line.extend(buffer.iter().take(count));
+        match rustix::io::read(stdin, &mut buffer)? {
+            0 => break,
+            count => line.extend(buffer.iter().take(count)),
+        }
     }
     Ok(String::from_utf8_lossy(&line).into_owned())
+}
+
+/// Asks, and returns the line that is typed after that, trimmed.
+pub async fn ask(question: &str) -> anyhow::Result<String> {
+    discard_input().await?;
+    byleave_output::write(question)?;
+    Ok(read_line().await?.trim().to_owned())
+}
+
+/// Whether the person answers yes. Enter alone gives `default`.
+pub async fn agrees(question: &str, default: bool) -> anyhow::Result<bool> {
+    discard_input().await?;
+    byleave_output::write(&format!("{question} [{}] ", if default { "Y/n" } else { "y/N" }))?;
+    let line = read_line().await?.to_lowercase();
+    Ok(matches!(line.trim(), "y" | "yes")
+        || (default && line.trim().is_empty() && !line.is_empty()))
 }
 
 /// The options that a line picks, and the reason after them. Nothing is a default.

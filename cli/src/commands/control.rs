@@ -84,6 +84,9 @@ pub async fn bind(args: Bind) -> Result<()> {
 fn when_heard(run: &Run) -> String {
     match run.running_sessions().next() {
         _ if !run.has_pending_messages() => String::new(),
+        Some(session) if session.driven && !session.in_turn => {
+            "The agent goes on with it now.".to_owned()
+        }
         Some(_) => "The agent hears of it before its next turn.".to_owned(),
         None => format!("The agent hears of it after `byleave run --resume {}`.", run.id),
     }

@@ -2,17 +2,15 @@
 
 use anyhow::{Context, Result, ensure};
 use byleave_domain::{prelude::*, time};
+use byleave_proto::v1::{ChangedFile, Run};
 use serde_json::{Value, json};
 
 use byleave_client::Client;
-use byleave_output::{
-    self as output, Format, json, record,
-    style::{ADDED, REMOVED, paint},
-    table, text,
-};
-use byleave_undo::{Error, FileDiff, RunSnapshots, Turn, path_text};
+use byleave_output::{self as output, Format, change, json, record, text};
+use byleave_runner::review::{self, LocalChange};
+use byleave_undo::{Error, RunSnapshots, Turn, path_text};
 
-/// Show what a run changed in its files, turn by turn
+/// Show all that a run has changed, committed or not
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  byleave diff last\n  byleave diff run-1f8s0c4bq2mh7d9k --stat")]
 pub struct Args {
@@ -21,6 +19,9 @@ pub struct Args {
     /// Only list the files, with how many lines each gained and lost
     #[arg(long)]
     stat: bool,
+    /// Show each turn by itself
+    #[arg(long)]
+    turns: bool,
     /// Only this turn, even if it has been undone
     #[arg(long, value_name = "NUMBER")]
     turn: Option<usize>,
@@ -29,6 +30,45 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    if args.turns || args.turn.is_some() {
+        return by_turn(&args).await;
+    }
+    let client = Client::admin()?;
+    let run = client.run(&args.run).await?;
+    let files = whole(&client, &run).await?;
+    match args.format.json {
+        true => json::print([("run_id", run.id.into()), ("files", as_json(files, &args)?)]),
+        false => print(&files, &args),
+    }
+}
+
+/// The change as it stands on this machine, or else as the server last had it.
+async fn whole(client: &Client, run: &Run) -> Result<Vec<ChangedFile>> {
+    let local = LocalChange::read(client.home(), run).await?;
+    if let Some(local) = local.filter(|local| !local.files.is_empty() || run.review.is_none()) {
+        // So that the console shows the same, and `merge --yes` knows what was shown.
+        if local.mergeable.is_some() {
+            let _ = local.record(client, run).await;
+        }
+        return Ok(local.files);
+    }
+    let recorded = run.change.as_ref().with_context(|| no_snapshot(client, run))?;
+    review::recorded_files(client, &run.id, recorded).await
+}
+
+fn print(files: &[ChangedFile], args: &Args) -> Result<()> {
+    match args.stat || files.is_empty() {
+        true => output::print(&change::stat(files)),
+        false => files.iter().try_for_each(|file| output::write(&change::patch(file))),
+    }
+}
+
+fn as_json(mut files: Vec<ChangedFile>, args: &Args) -> Result<Value> {
+    files.iter_mut().filter(|_| args.stat).for_each(|file| file.patch.clear());
+    json::list(&files)
+}
+
+async fn by_turn(args: &Args) -> Result<()> {
     let (run_id, snapshots) = snapshots_of(&args.run).await?;
     let mut turns = snapshots.turns()?;
     if let Some(number) = args.turn {
@@ -36,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
         ensure!(!turns.is_empty(), Error::NoSuchTurn(number));
     }
     if args.format.json {
-        let turns = turns.iter().map(|turn| as_json(turn, &args)).collect::<Result<Value>>()?;
+        let turns = turns.iter().map(|turn| turn_as_json(turn, args)).collect::<Result<Value>>()?;
         return json::print([("run_id", run_id.into()), ("turns", turns)]);
     }
     if turns.is_empty() {
@@ -44,10 +84,8 @@ pub async fn run(args: Args) -> Result<()> {
     }
     for (place, turn) in turns.iter().enumerate() {
         output::print(&format!("{}{}", if place == 0 { "" } else { "\n" }, heading(turn)))?;
-        match args.stat {
-            _ if turn.is_undone && args.turn.is_none() => {}
-            true => output::print(&stat(turn)?)?,
-            false => turn.files()?.try_for_each(|file| output::write(&patch(&file?)))?,
+        if !turn.is_undone || args.turn.is_some() {
+            print(&turn.files()?.collect::<Result<Vec<_>, _>>()?, args)?;
         }
     }
     Ok(())
@@ -57,8 +95,12 @@ pub async fn run(args: Args) -> Result<()> {
 pub async fn snapshots_of(typed: &str) -> Result<(String, RunSnapshots)> {
     let client = Client::admin()?;
     let run = client.run(typed).await?;
-    let is_here = run.machine_id() == client.home().machine_id()?;
-    let snapshots = RunSnapshots::find(client.home(), &run.id).with_context(|| match is_here {
+    let snapshots = RunSnapshots::find(client.home(), &run.id);
+    Ok((run.id.clone(), snapshots.with_context(|| no_snapshot(&client, &run))?))
+}
+
+fn no_snapshot(client: &Client, run: &Run) -> String {
+    match client.home().machine_id().is_ok_and(|here| here == run.machine_id()) {
         true => format!(
             "{} has no snapshot: it changed nothing unasked in a git work tree, or its snapshots were pruned",
             run.id
@@ -68,8 +110,7 @@ pub async fn snapshots_of(typed: &str) -> Result<(String, RunSnapshots)> {
             run.id,
             run.machine_id()
         ),
-    })?;
-    Ok((run.id, snapshots))
+    }
 }
 
 fn started_at(turn: &Turn) -> String {
@@ -91,32 +132,8 @@ fn heading(turn: &Turn) -> String {
     format!("◆ Turn {} at {} in {dir}{notes}", turn.number, started_at(turn))
 }
 
-fn stat(turn: &Turn) -> Result<String> {
-    let row = |file: FileDiff| {
-        let lines = match file.note {
-            "" => format!("+{} -{}", file.added, file.removed),
-            note => note.to_owned(),
-        };
-        [file.path, file.change.to_owned(), lines]
-    };
-    let rows = turn.files()?.map(|file| file.map(row)).collect::<Result<Vec<_>, _>>()?;
-    Ok(table(["FILE", "CHANGE", "LINES"], rows, "It changed no files."))
-}
-
-fn patch(file: &FileDiff) -> String {
-    let line = |line: &str| match text::with_tabs(line) {
-        safe if safe.starts_with('+') => paint(ADDED, &safe) + "\n",
-        safe if safe.starts_with('-') => paint(REMOVED, &safe) + "\n",
-        safe => safe + "\n",
-    };
-    file.patch.split_terminator('\n').map(line).collect()
-}
-
-fn as_json(turn: &Turn, args: &Args) -> Result<Value> {
-    let mut files = turn.files()?.collect::<Result<Vec<_>, _>>()?;
-    if args.stat {
-        files.iter_mut().for_each(|file| file.patch.clear());
-    }
+fn turn_as_json(turn: &Turn, args: &Args) -> Result<Value> {
+    let files = as_json(turn.files()?.collect::<Result<_, _>>()?, args)?;
     Ok(json!({
         "turn": turn.number,
         "dir": path_text(&turn.dir),

@@ -19,6 +19,7 @@ mod init;
 mod install;
 mod log;
 mod login;
+mod merge;
 mod pause;
 mod people;
 mod policy;
@@ -62,6 +63,7 @@ pub enum Command {
     Bind(control::Bind),
     Diff(diff::Args),
     Undo(undo::Args),
+    Merge(merge::Args),
     Clean(clean::Args),
     Decisions(decisions::Args),
     Usage(usage::Args),
@@ -125,6 +127,7 @@ impl Command {
             Self::Stop(args) => on_this_thread(control::stop(args)),
             Self::Bind(args) => on_this_thread(control::bind(args)),
             Self::Diff(args) => on_this_thread(diff::run(args)),
+            Self::Merge(args) => on_this_thread(merge::run(args)),
             Self::Undo(args) => on_this_thread(undo::run(args)),
             Self::Clean(args) => on_this_thread(clean::run(args)),
             Self::Keep(args) => on_this_thread(lease_keeper::run(args)),

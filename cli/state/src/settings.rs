@@ -92,6 +92,10 @@ pub enum SandboxMode {
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectSettings {
+    /// The files that git ignores and each new worktree gets a copy of: paths or globs.
+    pub copy: Vec<String>,
+    /// The shell command that is run once in each new worktree, such as `npm ci`.
+    pub setup: String,
     pub adapter: Tables,
 }
 

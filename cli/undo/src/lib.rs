@@ -27,7 +27,7 @@ mod history;
 mod index;
 mod limits;
 mod marker;
-mod patch;
+pub mod patch;
 mod prune;
 mod records;
 mod repository;
@@ -42,7 +42,7 @@ mod work_tree;
 
 pub use conversation::Conversation;
 pub use error::{Error, Result};
-pub use patch::{FileDiff, path_text};
+pub use patch::path_text;
 pub use prune::prune;
 pub use run::{RunSnapshots, Turn, Undone};
 pub use undo::{Action, LaterEdits};

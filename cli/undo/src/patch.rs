@@ -2,6 +2,7 @@
 
 use std::{os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
+use byleave_proto::v1::ChangedFile;
 use similar::{ChangeTag, TextDiff};
 
 use crate::{
@@ -11,26 +12,21 @@ use crate::{
 };
 
 /// The lines of a larger file are not compared.
-const MAX_TEXT_BYTES: usize = 8 << 20;
+pub const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// After this long, a comparison settles for a longer patch.
 const MAX_TIME: Duration = Duration::from_secs(1);
 
-/// What a turn did to one file. Its text is the agent's, and has yet to be made safe to show.
-#[derive(Debug, serde::Serialize)]
-pub struct FileDiff {
-    /// From the top of the turn's directory.
-    pub path: String,
-    /// `added`, `deleted` or `modified`.
-    pub change: &'static str,
-    /// Lines added.
-    pub added: usize,
-    /// Lines removed.
-    pub removed: usize,
-    /// Why its lines are not shown, or nothing.
-    pub note: &'static str,
-    /// In the unified format, with git's headers.
-    pub patch: String,
+/// A file on one side of a change.
+pub struct Side {
+    /// As git writes it.
+    pub mode: String,
+    /// git's id for its content.
+    pub id: String,
+    /// Its content, or more than [`MAX_TEXT_BYTES`] of it.
+    pub bytes: Vec<u8>,
+    /// Why its content is not known, if it is not.
+    pub unsaved: Option<&'static str>,
 }
 
 /// A path as text, with `\xNN` for a byte that is not UTF-8.
@@ -38,46 +34,61 @@ pub fn path_text(path: &Path) -> String {
     text(path.as_os_str().as_bytes())
 }
 
-pub fn diff(blobs: &mut Blobs, path: &[u8], change: &Change) -> Result<FileDiff> {
-    let (before, after) = (change.before.as_ref(), change.after.as_ref());
+pub(crate) fn diff(blobs: &mut Blobs, path: &[u8], change: &Change) -> Result<ChangedFile> {
+    let mut side = |version: &Option<Version>| {
+        let read = |it: &Version| {
+            let (mode, unsaved) = (mode(it), it.form.kind.why_unsaved());
+            Ok(Side { mode, id: it.blob.clone(), bytes: blobs.read(it)?, unsaved })
+        };
+        version.as_ref().map(read).transpose()
+    };
+    let before: Result<_> = side(&change.before);
+    Ok(between(path, before?, side(&change.after)?))
+}
+
+/// What happened to the file at `path`. Its text is the agent's, and has yet to be made safe to show.
+pub fn between(path: &[u8], before: Option<Side>, after: Option<Side>) -> ChangedFile {
+    let (before, after) = (before.as_ref(), after.as_ref());
     let (old_name, new_name) = (name("a/", path), name("b/", path));
-    let (change, modes) = match (before.map(mode), after.map(mode)) {
-        (None, new) => ("added", format!("new file mode {}\n", new.unwrap_or_default())),
+    let (change, modes) = match (before.map(|it| &it.mode), after.map(|it| &it.mode)) {
+        (None, new) => ("added", format!("new file mode {}\n", new.map_or("", String::as_str))),
         (Some(old), None) => ("deleted", format!("deleted file mode {old}\n")),
         (Some(old), Some(new)) if old == new => ("modified", String::new()),
         (Some(old), Some(new)) => ("modified", format!("old mode {old}\nnew mode {new}\n")),
     };
     let patch = format!("diff --git {old_name} {new_name}\n{modes}");
-    let mut file = FileDiff { path: text(path), change, added: 0, removed: 0, note: "", patch };
-    let mut read = |side: Option<&Version>| side.map_or(Ok(Vec::new()), |side| blobs.read(side));
-    let (old, new) = (read(before)?, read(after)?);
-    let unsaved = before.into_iter().chain(after).find_map(|side| side.form.kind.why_unsaved());
-    file.note = match unsaved {
+    let mut file =
+        ChangedFile { path: text(path), change: change.into(), patch, ..Default::default() };
+    let [old, new] = [before, after].map(|side| side.map_or(&[][..], |side| &side.bytes));
+    let is_same = before.zip(after).map_or(old == new, |(old, new)| old.id == new.id);
+    let note = match before.into_iter().chain(after).find_map(|side| side.unsaved) {
         Some(why) => why,
-        None if old == new => return Ok(file),
+        None if is_same => return file,
         None if old.len().max(new.len()) > MAX_TEXT_BYTES => "it is too large to compare",
         None if old.contains(&0) || new.contains(&0) => "it is binary",
         None => "",
     };
-    if !file.note.is_empty() {
-        file.patch += &format!("Not shown: {}\n", file.note);
-        return Ok(file);
+    if note.is_empty() {
+        let header = |side: Option<&Side>, name: String| side.map_or("/dev/null".into(), |_| name);
+        file.patch +=
+            &format!("--- {}\n+++ {}\n", header(before, old_name), header(after, new_name));
+        add_hunks(&mut file, &text(old), &text(new));
+    } else {
+        file.patch += &format!("Not shown: {note}\n");
+        note.clone_into(&mut file.note);
     }
-    let header = |side: Option<&Version>, name: String| side.map_or("/dev/null".into(), |_| name);
-    file.patch += &format!("--- {}\n+++ {}\n", header(before, old_name), header(after, new_name));
-    add_hunks(&mut file, &text(&old), &text(&new));
-    Ok(file)
+    file
 }
 
-fn add_hunks(file: &mut FileDiff, old: &str, new: &str) {
+fn add_hunks(file: &mut ChangedFile, old: &str, new: &str) {
     // Only a line feed ends a line, as for git and for the terminal that shows the patch.
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let diff = TextDiff::configure().timeout(MAX_TIME).diff_slices(&old, &new);
     for hunk in diff.unified_diff().iter_hunks() {
         file.patch += &format!("{}\n", hunk.header());
         for line in hunk.iter_changes() {
-            file.added += usize::from(line.tag() == ChangeTag::Insert);
-            file.removed += usize::from(line.tag() == ChangeTag::Delete);
+            file.added += u64::from(line.tag() == ChangeTag::Insert);
+            file.removed += u64::from(line.tag() == ChangeTag::Delete);
             file.patch += &format!("{}{}", line.tag(), line.value());
             if !line.value().ends_with('\n') {
                 file.patch += "\n\\ No newline at end of file\n";

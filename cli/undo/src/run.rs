@@ -2,21 +2,23 @@
 
 use std::{
     collections::BTreeSet,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use byleave_domain::time::{self, Micros};
+use byleave_proto::v1::ChangedFile;
 use byleave_state::Home;
 
 use crate::{
     error::{Error, Result},
     git::Git,
     history::Step,
-    patch::{self, FileDiff},
+    patch,
     store::Store,
     turn::{self, End},
     undo::{self, Action, LaterEdits, Plan},
+    version::Changes,
 };
 
 /// How long a command waits for a store, and for the snapshot of an open turn.
@@ -60,7 +62,7 @@ pub struct Undone {
 
 impl Turn {
     /// The files that it changed, in the order of their paths.
-    pub fn files(&self) -> Result<impl Iterator<Item = Result<FileDiff>>> {
+    pub fn files(&self) -> Result<impl Iterator<Item = Result<ChangedFile>>> {
         let changes = self.git.changes(&self.step.before, &self.step.after)?;
         let mut blobs = self.git.blobs()?;
         Ok(changes.into_iter().map(move |(path, change)| patch::diff(&mut blobs, &path, &change)))
@@ -74,17 +76,42 @@ impl RunSnapshots {
         (!roots.is_empty()).then(|| Self { home: home.clone(), run_id: run_id.to_owned(), roots })
     }
 
-    /// Its turns, oldest first. One that is open is shown as it stands, and stays open.
+    /// Its steps in one directory. A turn that is open counts as it stands, and stays open.
+    fn steps(&self, root: &Path, deadline: Instant) -> Result<(Git, Vec<Step>)> {
+        let store = Store::open(&self.home, root, deadline)?;
+        let mut history = store.history(&self.run_id)?;
+        if let Some(start) = history.open_turn() {
+            let open = turn::so_far(&store, start, End::Unreported, deadline)?;
+            history.steps.extend(open);
+        }
+        Ok((store.git.clone(), history.steps))
+    }
+
+    /// Each file that it changed, from before its first change to after its last.
+    pub fn whole_change(&self) -> Result<Vec<ChangedFile>> {
+        let (deadline, mut files) = (Instant::now() + PATIENCE, Vec::new());
+        for root in &self.roots {
+            let ((git, steps), mut whole) = (self.steps(root, deadline)?, Changes::new());
+            for step in steps {
+                for (path, change) in git.changes(&step.before, &step.after)? {
+                    let after = change.after.clone();
+                    whole.entry(path).or_insert(change).after = after;
+                }
+            }
+            let mut blobs = git.blobs()?;
+            for (path, change) in whole.iter().filter(|(_, it)| it.before != it.after) {
+                files.push(patch::diff(&mut blobs, path, change)?);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Its turns, oldest first.
     pub fn turns(&self) -> Result<Vec<Turn>> {
         let (deadline, mut steps) = (Instant::now() + PATIENCE, Vec::new());
         for root in &self.roots {
-            let store = Store::open(&self.home, root, deadline)?;
-            let mut history = store.history(&self.run_id)?;
-            if let Some(start) = history.open_turn() {
-                let open = turn::so_far(&store, start, End::Unreported, deadline)?;
-                history.steps.extend(open);
-            }
-            steps.extend(history.steps.into_iter().map(|step| (step, root, store.git.clone())));
+            let (git, own) = self.steps(root, deadline)?;
+            steps.extend(own.into_iter().map(|step| (step, root, git.clone())));
         }
         steps.sort_by_key(|(step, ..)| step.at);
         let undone = undone_turns(&Vec::from_iter(steps.iter().map(|(step, ..)| step)));

@@ -24,7 +24,7 @@ use byleave_domain::{Result, limits};
 use byleave_rpc::Transport;
 
 use crate::pages::{
-    charts, decisions, grants, inbox, policies, policy_editor, projects, runs, suggestions,
+    change, charts, decisions, grants, inbox, policies, policy_editor, projects, runs, suggestions,
 };
 
 pub use failure::Failure;
@@ -35,10 +35,12 @@ const STYLE: &str = concat!(
     include_str!("../assets/style/frame.css"),
     include_str!("../assets/style/inbox.css"),
     include_str!("../assets/style/record.css"),
+    include_str!("../assets/style/change.css"),
     include_str!("../assets/style/phone.css"),
 );
 
-const SCRIPTS: [(&str, &str); 6] = [
+const SCRIPTS: [(&str, &str); 7] = [
+    ("/console/comments.js", include_str!("../assets/comments.js")),
     ("/console/cards.js", include_str!("../assets/cards.js")),
     ("/console/console.js", include_str!("../assets/console.js")),
     ("/console/editor.js", include_str!("../assets/editor.js")),
@@ -106,6 +108,8 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<R
         .route("/console/runs", get(runs::list))
         .route("/console/runs/{id}", get(runs::one))
         .route("/console/runs/{id}/stop", post(runs::stop))
+        .route("/console/runs/{id}/change", get(change::page))
+        .route("/console/runs/{id}/comment", post(change::comment))
         .route("/console/runs/{id}/send", post(runs::send))
         .route("/console/projects", get(projects::list))
         .route("/console/grants", get(grants::list))

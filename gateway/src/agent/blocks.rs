@@ -43,10 +43,14 @@ pub fn question(blocks: &[Block]) -> Option<&Block> {
     blocks.iter().rfind(|block| block.tag.starts_with("await-"))
 }
 
-/// What the agent wrote around its question, given the `blocks` of that message.
+/// The tag of the block that says that the work is complete.
+pub const READY: &str = "ready-for-merge";
+
+/// What the agent wrote around its question or its [`READY`] block, given the `blocks` of that message.
 pub fn without_question(message: &str, blocks: &[Block]) -> String {
     let message = message.trim_start_matches('\u{feff}');
-    let span = question(blocks).map_or(0..0, |block| block.span.clone());
+    let ready = || blocks.iter().rfind(|block| block.tag == READY);
+    let span = question(blocks).or_else(ready).map_or(0..0, |block| block.span.clone());
     let around = [message.get(..span.start), message.get(span.end..)];
     String::from_iter(around.into_iter().flatten()).trim().to_owned()
 }

@@ -178,6 +178,7 @@ impl Agent<'_> {
                     facts,
                     usage: usage.or(unrecorded_usage),
                     failed: false,
+                    can_merge: false,
                 };
                 after_turn_end(self.end_turn(&current, request, has_no_terminal).await?)
             }

@@ -34,7 +34,9 @@ impl Agent<'_> {
                     )));
                 }
                 (moved.path, moved.inherited) = (found.path, found.inherited);
-                let message = arrival(&moved, &session.cwd);
+                // A run that starts in a worktree has left nothing behind.
+                let from = if run.topic { &session.cwd } else { &moved.path };
+                let message = arrival(&moved, from);
                 (Body::Moved(moved), message)
             }
             None => {

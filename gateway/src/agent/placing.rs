@@ -78,7 +78,14 @@ impl Agent<'_> {
         }
         inherited.sort_by(|one, other| one.project_id.cmp(&other.project_id));
         inherited.dedup_by(|one, other| one.project_id == other.project_id);
+        let wants_worktree = request.wants_worktree && request.rehomes;
+        if wants_worktree && project.is_none() {
+            return Err(byleave_domain::Error::Invalid(
+                "only a run in a project can have a worktree".into(),
+            ));
+        }
         Ok(Ok(RunStart {
+            wants_worktree,
             owner: self.caller.owner.clone(),
             topic: project.is_none(),
             scratch: project.is_none() && request.topic && request.rehomes,

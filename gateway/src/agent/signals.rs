@@ -3,7 +3,10 @@
 use byleave_domain::limits;
 use byleave_proto::v1::{ReadyForMerge, Run, SessionName, View, event::Body};
 
-use super::{blocks::Block, texts::masked};
+use super::{
+    blocks::{Block, READY},
+    texts::masked,
+};
 
 const VIEW: &str = "show-markdown";
 const VIEW_BYTES: usize = 256 << 10;
@@ -22,10 +25,15 @@ pub fn events(blocks: &[Block], run: &Run) -> Vec<Body> {
     events.extend(
         name.filter(|name| *name != run.name).map(|name| Body::SessionName(SessionName { name })),
     );
-    if !run.ready_for_merge && tagged("ready-for-merge").next().is_some() {
+    if !run.ready_for_merge && is_ready(blocks) {
         events.push(Body::ReadyForMerge(ReadyForMerge {}));
     }
     events
+}
+
+/// Whether the agent says that its work is complete.
+pub fn is_ready(blocks: &[Block]) -> bool {
+    blocks.iter().any(|block| block.tag == READY)
 }
 
 /// The message for the agent about views that [`events`] leaves out.

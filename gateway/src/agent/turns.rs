@@ -7,7 +7,7 @@ use byleave_proto::v1::{event::Body, *};
 use super::{
     Agent,
     blocks::{self, Block},
-    notices, signals, stops, texts,
+    changes, notices, signals, stops, texts,
 };
 use crate::{
     events::{event, gate_opened},
@@ -74,15 +74,20 @@ impl Agent<'_> {
 
         let mut reply = EndTurnResponse::default();
         let blocks = blocks::top_level(&request.message);
-        match self.plan(current, &blocks, request.facts).await? {
+        let written = blocks::without_question(&request.message, &blocks);
+        let is_ready = request.can_merge && signals::is_ready(&blocks);
+        let merge = || is_ready.then(|| changes::plan(current, &written)).flatten();
+        match self.plan(current, &blocks, request.facts).await?.or_else(merge) {
             None => {}
             Some(Plan::Respond(outcome)) => reply.outcome = Some(outcome),
             Some(Plan::NeedFacts(need)) => {
                 return Ok(EndTurnResponse { need_facts: Some(need), ..reply });
             }
-            Some(Plan::Open { gate, unattended, projects }) => {
-                let agent_message = blocks::without_question(&request.message, &blocks);
-                let gate = Gate { id: ids::derived("gate", &[&key]), agent_message, ..*gate };
+            Some(Plan::Open { mut gate, unattended, projects }) => {
+                if gate.change.is_none() {
+                    gate.agent_message = written;
+                }
+                let gate = Gate { id: ids::derived("gate", &[&key]), ..*gate };
                 let mut gate = self.open(current, gate, unattended).await?;
                 gate.offer_projects(&projects);
                 reply.gate = Some(gate);
@@ -111,7 +116,8 @@ impl Agent<'_> {
             && reply.gate.is_none()
             && reply.outcome.as_ref().is_none_or(|outcome| !outcome.reprompt);
         if let Some(ready) = events.iter().find(is_ready) {
-            self.outbox.announce(Kind::ReadyForMerge, &run.id, &ready.key).await;
+            let has_card = reply.gate.as_ref().is_some_and(|gate| gate.change.is_some());
+            self.outbox.announce_ready(&run.id, &ready.key, has_card).await;
         } else if is_finished && (has_no_terminal || self.is_unattended(current)) {
             self.outbox.announce(Kind::TurnFinished, &run.id, &key).await;
         }
@@ -176,7 +182,7 @@ impl Agent<'_> {
         kinds::plan(context, &block.tag, &block.body).await.map(Some)
     }
 
-    async fn open(
+    pub(super) async fn open(
         &self,
         current: &SessionContext,
         gate: Gate,

@@ -13,6 +13,8 @@ pub enum Kind {
     TurnFinished,
     #[serde(rename = "run.ready_for_merge")]
     ReadyForMerge,
+    #[serde(rename = "run.set_up_failed")]
+    SetUpFailed,
     #[serde(rename = "run.paused")]
     Paused,
     #[serde(rename = "run.failed")]
@@ -37,6 +39,7 @@ impl Kind {
         match body {
             Body::TurnEnd(_) => Some(Self::TurnFinished),
             Body::ReadyForMerge(_) => Some(Self::ReadyForMerge),
+            Body::SetUp(_) => Some(Self::SetUpFailed),
             Body::SessionEnd(end) => Self::of_end(end.status()),
             _ => None,
         }
@@ -48,6 +51,7 @@ impl Kind {
             Self::GateWaiting => "has a question",
             Self::TurnFinished => "has finished a turn",
             Self::ReadyForMerge => "has work ready for merge",
+            Self::SetUpFailed => "works in a worktree whose set-up failed",
             Self::Paused => "is paused by a usage limit or an outage",
             Self::Failed => "has failed",
             Self::Lost => "was lost",

@@ -47,9 +47,10 @@ impl Notice {
             project_name: gate.project_label().to_owned(),
             owner: stamp.owner,
         };
-        notice.saying(match gate.kind == ASK {
-            true => "asks permission for a tool call",
-            false => Kind::GateWaiting.words(),
+        notice.saying(match gate.kind.as_str() {
+            ASK => "asks permission for a tool call",
+            byleave_domain::MERGE => Kind::ReadyForMerge.words(),
+            _ => Kind::GateWaiting.words(),
         })
     }
 

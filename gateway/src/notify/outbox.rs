@@ -24,7 +24,21 @@ impl Outbox {
 
     /// Tells of the event that is about to be recorded under `key`. A failure holds up no agent.
     pub async fn announce(&self, kind: Kind, run_id: &str, key: &str) {
-        for receiver in wanting(&self.receivers, kind) {
+        self.queue_for(wanting(&self.receivers, kind), run_id, key).await;
+    }
+
+    /// The same for work that is ready. Whoever hears of its card is not told twice.
+    pub async fn announce_ready(&self, run_id: &str, key: &str, has_card: bool) {
+        let (mut receivers, of_cards) = (
+            wanting(&self.receivers, Kind::ReadyForMerge),
+            wanting(&self.receivers, Kind::GateWaiting),
+        );
+        receivers.retain(|name| !has_card || !of_cards.contains(name));
+        self.queue_for(receivers, run_id, key).await;
+    }
+
+    async fn queue_for(&self, receivers: Vec<&str>, run_id: &str, key: &str) {
+        for receiver in receivers {
             if let Err(error) = self.queue.add_event(run_id, key, receiver).await {
                 tracing::warn!(receiver, run_id, %error, "a notification could not be queued");
             }

@@ -2,7 +2,7 @@
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, HOST_QUESTION, OTHER, Result, limits,
+    Error, HOST_QUESTION, MERGE, OTHER, Result, limits,
     time::{self, Micros},
 };
 use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
@@ -40,11 +40,15 @@ pub fn checked_picks(gate: &Gate, picks: &[String]) -> Result<Vec<String>> {
     Ok(picked)
 }
 
-/// Refuses the pick that stands for the person's own words, if there are none.
+/// Refuses a pick that stands for the person's own words, if there are none.
 pub fn check_text(gate: &Gate, picks: &[String], reason: &str) -> Result<()> {
-    let needs_text = gate.kind == HOST_QUESTION && picks.iter().any(|pick| pick == OTHER);
-    match needs_text && reason.trim().is_empty() {
-        true => Err(Error::Invalid(format!("with `{OTHER}`, give your answer as the reason"))),
+    let worded = match gate.kind.as_str() {
+        HOST_QUESTION => OTHER,
+        MERGE => "changes",
+        _ => return Ok(()),
+    };
+    match picks.iter().any(|pick| pick == worded) && reason.trim().is_empty() {
+        true => Err(Error::Invalid(format!("with `{worded}`, give your answer as the reason"))),
         false => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! What events mean: a run is the fold of its journal. Pure.
 
 use byleave_domain::prelude::*;
+use byleave_domain::{MERGE, MERGE_CONFLICT};
 use byleave_proto::v1::{
     ControlEntry, Event, Install, OutcomeKind, ProjectRoot, Run, RunStatus, Session, SessionStart,
     TurnEnd, Usage, control_entry, event::Body,
@@ -29,6 +30,9 @@ pub fn kind(body: &Body) -> &'static str {
         Body::ReadyForMerge(_) => "ready-for-merge",
         Body::Conversation(_) => "conversation",
         Body::Observed(_) => "observed",
+        Body::SetUp(_) => "set-up",
+        Body::Change(_) => "change",
+        Body::Review(_) => "review",
     }
 }
 
@@ -82,6 +86,10 @@ fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
         }
         Body::TurnEnd(end) => end_turn(session, end),
         Body::Heard(_) => session.rounds = 0,
+        // A merge that failed asks again between the same two turns.
+        Body::GateOpen(open) if [MERGE, MERGE_CONFLICT].contains(&open.kind.as_str()) => {
+            session.turn_gate_id.clone_from(&open.gate_id);
+        }
         Body::Moved(moved) => session.cwd.clone_from(&moved.path),
         Body::Conversation(named) => {
             session.host_session_id.clone_from(&named.host_session_id);
@@ -111,10 +119,13 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.inherited.clone_from(&start.inherited);
             run.worktree_facts.clone_from(&start.worktree_facts);
             run.created_at = event.at;
+            if start.wants_worktree {
+                run.move_to.clone_from(&start.dir);
+            }
         }
         Body::SessionStart(start) => start_session(run, event, start),
         Body::TurnStart(start) => {
-            run.ready_for_merge = false;
+            (run.ready_for_merge, run.review) = (false, None);
             if run.title.is_empty() {
                 run.title.clone_from(&start.title);
             }
@@ -127,7 +138,13 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.adapters_used.extend(used);
         }
         Body::GateOpen(open) => run.open_gate_ids.push(open.gate_id.clone()),
-        Body::GateSettle(settle) => run.open_gate_ids.retain(|id| *id != settle.gate_id),
+        Body::GateSettle(settle) => {
+            run.open_gate_ids.retain(|id| *id != settle.gate_id);
+            run.ready_for_merge &= settle.outcome.as_ref().is_none_or(|outcome| !outcome.reprompt);
+        }
+        Body::SetUp(step) => run.set_up = Some(step.clone()),
+        Body::Change(change) => (run.change, run.review) = (Some(change.clone()), None),
+        Body::Review(review) => (run.review, run.ready_for_merge) = (Some(review.clone()), false),
         Body::Bind(bind) => {
             let project_id = std::mem::replace(&mut run.bound_project_id, bind.project_id.clone());
             if bind.drops_earlier {

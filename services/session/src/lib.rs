@@ -1,6 +1,7 @@
 //! The session service: runs, sessions, the journal and control entries.
 
 mod activity;
+mod changes;
 mod journal;
 mod service;
 mod store;
@@ -23,6 +24,13 @@ pub async fn start(db: Db, silent_seconds: u32) -> Result<Handler> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("session", byleave_db::migrations!["0001_runs", "0002_additive_prompts_and_replies"])
-        .await
+    db.migrate(
+        "session",
+        byleave_db::migrations![
+            "0001_runs",
+            "0002_additive_prompts_and_replies",
+            "0003_additive_changed_files"
+        ],
+    )
+    .await
 }

@@ -7,7 +7,7 @@ use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
-use crate::{activity, store::Store, texts, usage};
+use crate::{activity, changes, store::Store, texts, usage};
 
 pub struct Sessions {
     store: Store,
@@ -100,8 +100,29 @@ impl SessionService for Sessions {
         request: Request<ForgetTextsRequest>,
     ) -> Reply<ForgetTextsResponse> {
         let (_, request) = Caller::of(request)?;
-        let texts = texts::forget(&self.store.db, time::micros(request.before)).await?;
+        let (db, before) = (&self.store.db, time::micros(request.before));
+        let texts = texts::forget(db, before).await? + changes::forget(db, before).await?;
         Ok(Response::new(ForgetTextsResponse { texts }))
+    }
+
+    async fn list_changed_files(
+        &self,
+        request: Request<ListChangedFilesRequest>,
+    ) -> Reply<ListChangedFilesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let run = self.store.run(&caller, &request.run_id.as_str().try_into()?).await?;
+        let files = changes::list(&self.store.db, &run, &request).await?;
+        Ok(Response::new(ListChangedFilesResponse { files }))
+    }
+
+    async fn store_changed_files(
+        &self,
+        request: Request<StoreChangedFilesRequest>,
+    ) -> Reply<StoreChangedFilesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let run = self.store.run(&caller, &request.run_id.as_str().try_into()?).await?;
+        changes::store(&self.store.db, &caller.permit(run.into_inner())?, request).await?;
+        Ok(Response::new(StoreChangedFilesResponse {}))
     }
 
     async fn note_activity(

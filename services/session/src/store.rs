@@ -54,6 +54,7 @@ impl Store {
             "DELETE FROM session_control_entries WHERE run_id IN",
             "DELETE FROM session_events WHERE run_id IN",
             "DELETE FROM session_texts WHERE run_id IN",
+            "DELETE FROM session_changed_files WHERE run_id IN",
             "DELETE FROM session_sessions WHERE run_id IN",
             "DELETE FROM session_runs WHERE id IN",
         ];

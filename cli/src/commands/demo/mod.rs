@@ -1,9 +1,10 @@
 //! `byleave demo`: the main job through the real services, with the agent and the person scripted.
 
 mod busy_day;
+mod merge;
 mod safeguards;
 
-use std::{env, fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use byleave_proto::v1::{self, Verdict};
@@ -69,13 +70,9 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     fs::write(billing.join("invoice.py"), "total = int(net * 1.2)\n")?;
     fs::write(billing.join(".env"), "STRIPE_KEY=made-up\n")?;
     fs::write(billing.join("check.sh"), CHECK)?;
-    // Without git, nothing can be undone, and the demo shows the asks instead.
-    let _ = Command::new("git")
-        .env_clear()
-        .envs(env::var_os("PATH").map(|path| ("PATH", path)))
-        .args(["init", "-q"])
-        .arg(&billing)
-        .output();
+    fs::write(billing.join(".gitignore"), ".env\n")?;
+    // Without git, nothing can be undone or merged, and the demo shows the asks instead.
+    let has_git = merge::first_commit(&billing);
     say("This agent is scripted, and so are the answers. The services are the real ones, in a");
     say("temporary directory.");
 
@@ -86,6 +83,7 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
         "\n2. None fits, so it ends its turn on a question. A person answers, and the run is bound.\n",
     );
     demo.bind(&billing).await?;
+    let billing = if has_git { demo.enter_worktree(&billing).await? } else { billing };
 
     say(
         "\n3. It edits and runs commands unasked. Secrets stay hidden, and a push needs a person.\n",
@@ -103,7 +101,12 @@ async fn play(home: &Home, root: &Path) -> Result<()> {
     tool("bash", json!({"command": "git push --force"}), "Publish the fix").await?;
 
     say("\n4. The record says which project, which agent, and who allowed what.\n");
-    demo.finish().await
+    demo.show_record().await?;
+    if has_git {
+        say("5. It says that it is ready. A person sees the change, and merges it.\n");
+        demo.merge().await?;
+    }
+    Ok(())
 }
 
 struct Demo {
@@ -219,10 +222,8 @@ impl Demo {
         Ok(self.agent.wait(gate_id, "").await?.outcome.unwrap_or_default())
     }
 
-    async fn finish(&self) -> Result<()> {
-        let end =
-            v1::EndSessionRequest { session_id: self.session_id.clone(), ..Default::default() };
-        let run = self.agent.call(rpc!(gateway.end_session), end).await?.run.unwrap_or_default();
+    async fn show_record(&self) -> Result<()> {
+        let run = self.person.run(&self.run_id).await?;
         let events = v1::ListEventsRequest {
             run_id: self.run_id.clone(),
             with_text: true,
@@ -235,7 +236,7 @@ impl Demo {
         let entries = Vec::from_iter(events.iter().filter_map(|event| record::entry(&run, event)));
         say(&format!("$ byleave log last\n{}\n{}\n", record::heading(&run), entries.join("\n")));
         say(&format!("$ byleave decisions\n{}\n", decision::list(&decisions, &names)));
-        say(&format!("$ byleave status\n{}", record::runs(&[run])));
+        say(&format!("$ byleave status\n{}\n", record::runs(&[run])));
         Ok(())
     }
 }

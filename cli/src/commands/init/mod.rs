@@ -7,8 +7,6 @@ mod report;
 mod rule_files;
 mod rules;
 
-use std::io;
-
 use anyhow::{Context, Result, bail, ensure};
 use byleave_domain::ids;
 use byleave_proto::v1::{Scope, SetPolicyRequest};
@@ -78,12 +76,7 @@ async fn ask(format: Format) -> Result<()> {
     if format.json || !terminal::is_attended() {
         bail!("nothing was changed, since nobody is here to agree; run it again with --yes");
     }
-    terminal::discard_input().await?;
-    output::write("\nGo ahead? [Y/n] ")?;
-    let mut answer = String::new();
-    let has_answered = io::stdin().read_line(&mut answer)? > 0;
-    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes");
-    ensure!(has_answered && is_yes, "nothing was changed");
+    ensure!(terminal::agrees("\nGo ahead?", true).await?, "nothing was changed");
     Ok(())
 }
 

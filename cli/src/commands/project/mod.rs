@@ -10,7 +10,6 @@ use byleave_proto::v1::*;
 
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, table, text};
-use byleave_runner::worktree;
 
 /// Register, list and change the projects that runs can bind to
 #[derive(clap::Args)]
@@ -133,7 +132,7 @@ pub async fn run(args: Args) -> Result<()> {
                 facts: None,
             };
             let moved = client.call_with_facts(rpc!(registry.move_checkout), request).await?;
-            if let Err(error) = worktree::repair(Path::new(&path)).await {
+            if let Err(error) = byleave_worktree::repair(Path::new(&path)) {
                 output::complain(&format!("its worktrees need `git worktree repair`: {error:#}"));
             }
             moved.project

@@ -1,16 +1,17 @@
 //! `byleave run`
 
 mod dry_run;
+mod place;
 mod stages;
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use anyhow::Result;
 use byleave_proto::v1::{Attendance, Run, Session};
 
 use byleave_client::Client;
-use byleave_output::Format;
-use byleave_runner::{self as runner, Plan, Start, Thread};
+use byleave_output::{self as output, Format, json, record};
+use byleave_runner::{self as runner, Plan, Start, Thread, background};
 use byleave_state::{Settings, adapters::Launcher};
 
 /// Start an agent and drive it turn by turn
@@ -20,7 +21,8 @@ use byleave_state::{Settings, adapters::Launcher};
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   byleave run --topic \"Fix the rounding in billing\"
-  byleave run --project billing --cli-binary cc-work --model opus \"Add a test for refunds\"")]
+  byleave run --project billing --cli-binary cc-work --model opus \"Add a test for refunds\"
+  byleave run --worktree --detach \"Add VAT to the invoices\"")]
 pub struct Args {
     /// What the agent is to do
     #[arg(value_parser = not_blank, required_unless_present_any = ["resume", "dry_run"])]
@@ -37,6 +39,14 @@ pub struct Args {
     /// Start in this project: an id or a name
     #[arg(long, value_parser = not_blank)]
     project: Option<String>,
+    /// Work in a new git worktree of the project, whose change you then review and merge
+    #[arg(long, conflicts_with_all = ["topic", "resume"])]
+    worktree: bool,
+    /// Return at once; the run goes on in the background, and then waits for a follow-up
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
+    #[arg(long, hide = true)]
+    in_background: bool,
     /// The stage that the session is recorded under [default: dev, or that of the resumed run]
     #[arg(long, value_parser = not_blank)]
     stage: Option<String>,
@@ -92,10 +102,18 @@ pub async fn run(args: Args) -> Result<()> {
         return dry_run::print(&args, &choices, &settings, client.home(), resumed.as_ref());
     }
     anyhow::ensure!(
-        !args.format.json,
-        "--json needs --dry-run; follow a run with `byleave log RUN --json`"
+        !args.format.json || args.detach,
+        "--json needs --dry-run or --detach; follow a run with `byleave log RUN --json`"
     );
     let launcher = Launcher::new(&choices.get(&stage).cloned().unwrap_or_default(), &settings)?;
+    let declared = launcher.declared(&settings)?;
+    let wants_worktree = match args.in_background || args.topic || resumed.is_some() {
+        true => args.worktree,
+        false => place::wants_worktree(&client, &args, &settings).await?,
+    };
+    if args.detach && !args.in_background {
+        return detach(&client, &args, wants_worktree).await;
+    }
     let thread = resumed
         .as_ref()
         .filter(|_| !args.new_conversation)
@@ -108,7 +126,9 @@ pub async fn run(args: Args) -> Result<()> {
         (None, _) => "Go on where you left off.".to_owned(),
     };
     let plan = Plan {
-        declared: launcher.declared(&settings)?,
+        declared,
+        wants_worktree,
+        in_background: args.in_background,
         launcher,
         adapters: choices
             .into_iter()
@@ -140,6 +160,21 @@ pub async fn run(args: Args) -> Result<()> {
         settings,
     };
     runner::run(&client, &plan).await
+}
+
+/// Starts this same command in the background.
+async fn detach(client: &Client, args: &Args, wants_worktree: bool) -> Result<()> {
+    let offered = (wants_worktree && !args.worktree).then(|| "--worktree".into());
+    let given = env::args_os().skip_while(|arg| arg != "run").skip(1);
+    let run = client.run(&background::start(offered.into_iter().chain(given))?).await?;
+    if args.format.json {
+        return json::print([("run", json::one(&run)?)]);
+    }
+    output::print(&format!(
+        "◆ started in the background: {}\n  `byleave log {} --follow` shows it, and `byleave top` shows all.",
+        record::heading(&run),
+        run.id
+    ))
 }
 
 /// The conversation that `stage` last had, if this host can go on with it.

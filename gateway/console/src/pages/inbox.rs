@@ -12,14 +12,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use byleave_domain::error;
+use byleave_domain::{error, prelude::*};
 use byleave_evidence::text;
 use byleave_proto::v1::*;
 
 use crate::{
     failure::Reply,
     signed_in_user::SignedInUser,
-    view::{self, card::card as show, outcome::outcome},
+    view::{self, outcome::outcome},
 };
 
 /// The script fetches the rest.
@@ -63,7 +63,7 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
         (user.api.gate().list_gates(request).await?.into_inner().gates, Vec::new());
     for gate in &listed {
         // The script tries a card that fails again, and says so.
-        gates.extend(fetch(&user, gate.id.clone()).await.ok());
+        gates.extend(show(&user, gate.id.clone(), 1).await.ok());
     }
     Ok(view::page(
         &user,
@@ -84,7 +84,7 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
                 button #deny-picked disabled { "Deny selected" kbd { "D" } }
                 button #clear disabled { "Clear answered" kbd { "c" } }
             }
-            (cards(&user, &gates, wanted.everyone, true))
+            (cards(&gates, wanted.everyone, true))
             div #none hidden[!listed.is_empty()] {
                 (view::empty("Nothing waits for you", html! { "Asks and questions appear here as agents raise them. Start one with " code { "byleave run PROMPT" } "." }))
             }
@@ -94,18 +94,34 @@ pub async fn page(user: SignedInUser, Query(wanted): Query<Wanted>) -> Reply {
 
 /// The page that a notification links to.
 pub async fn one(user: SignedInUser, Path(id): Path<String>) -> Reply {
-    let gate = fetch(&user, id).await?;
+    let gate = show(&user, id, 1).await?;
     let body = html! {
         div.heading { h1 { "From the inbox" } a.button href="/console/inbox" { "The whole inbox" } }
-        (cards(&user, &[gate], true, false))
+        (cards(&[gate], true, false))
     };
     Ok(view::page(&user, "Inbox", body))
 }
 
-fn cards(user: &SignedInUser, gates: &[Gate], everyone: bool, grows: bool) -> Markup {
+async fn show(user: &SignedInUser, gate_id: String, page: usize) -> Reply<Markup> {
+    let (gate, mut changed) = (fetch(user, gate_id).await?, Vec::new());
+    if let Some(change) = &gate.change {
+        let (run_id, change_id) = (gate.run_id().to_owned(), change.id.clone());
+        let first = ListChangedFilesRequest {
+            run_id,
+            change_id,
+            skip: 0,
+            page_size: 10,
+            with_patches: true,
+        };
+        changed = super::change::files(user, first).await?;
+    }
+    Ok(view::card::card(&gate, page, &user.owner, &changed))
+}
+
+fn cards(gates: &[Markup], everyone: bool, grows: bool) -> Markup {
     html! {
         div #cards data-stream={ "/console/inbox/live?everyone=" (everyone) } data-grows[grows] {
-            @for gate in gates { (show(gate, 1, &user.owner)) }
+            @for gate in gates { (gate) }
         }
         script type="module" src="/console/inbox.js" {}
     }
@@ -116,7 +132,7 @@ pub async fn card(
     Path(id): Path<String>,
     Query(wanted): Query<Wanted>,
 ) -> Reply {
-    Ok(view::fragment(show(&fetch(&user, id).await?, wanted.page, &user.owner)))
+    Ok(view::fragment(show(&user, id, wanted.page).await?))
 }
 
 /// How many gates wait, for a tab that keeps no stream.

@@ -172,7 +172,11 @@ pub async fn one(
                 div { dt { "Owner" } dd { (Text(&run.owner)) } }
                 div { dt { "Tokens" } dd { (number(run.tokens.unwrap_or_default().total())) } }
                 @if !run.dir.is_empty() { div { dt { "In" } dd { (Text(&run.dir)) } } }
+                @if let Some(change) = &run.change { div { dt { "Change" } dd { a #change href={ (here) "/change" } { (change.size()) } } } }
                 div { dt { "Id" } dd { (Text(&run.id)) } }
+            }
+            @if let Some(set_up) = run.set_up.as_ref().filter(|it| !it.failure.is_empty()) {
+                details.unread { summary { "Set-up failed at " code { (Text(&set_up.step)) } } pre { (Text(&set_up.failure)) } }
             }
             @if let Some(first) = run.open_gate_ids.first() {
                 p { a.button.primary href=(link("gates", first)) { "Answer what it waits for" } }
@@ -207,6 +211,18 @@ pub async fn send(
     Form(message): Form<Message>,
 ) -> Reply<&'static str> {
     let Message { request_id, text } = message;
-    user.api.gateway().send_message(SendMessageRequest { request_id, run_id, text }).await?;
-    Ok("Sent. The agent hears it when its turn ends.")
+    let sent =
+        user.api.gateway().send_message(SendMessageRequest { request_id, run_id, text }).await?;
+    Ok(when_heard(&sent.into_inner().run.unwrap_or_default()))
+}
+
+/// What to say of a message that has just been sent to `run`.
+pub fn when_heard(run: &Run) -> &'static str {
+    match run.running_sessions().next() {
+        Some(session) if session.driven && !session.in_turn => {
+            "Sent. The agent goes on with it now."
+        }
+        Some(_) => "Sent. The agent hears it when its turn ends.",
+        None => "Sent. The agent hears it when the run is resumed.",
+    }
 }

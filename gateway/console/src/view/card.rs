@@ -6,16 +6,17 @@ use byleave_domain::prelude::*;
 use byleave_domain::time as clock;
 use byleave_domain::{ASK, records::lineage};
 use byleave_evidence::text;
-use byleave_proto::v1::{Ask, Decision, Dialog, Gate, GateState, GrantScope};
+use byleave_proto::v1::{Ask, ChangedFile, Decision, Dialog, Gate, GateState, GrantScope};
 
 use super::{
-    Text, evidence, link, markdown,
+    Text, change, evidence, link, markdown,
     outcome::{can_still_be_remembered, outcome},
     run_dir, run_link, time,
 };
 
-/// `page` is that of the evidence, from 1. `reader` is not told that they own it.
-pub fn card(gate: &Gate, page: usize, reader: &str) -> Markup {
+/// `page` is that of the evidence, from 1. `reader` is not told that they own it. `changed` are the
+/// first files of its change, if it has one.
+pub fn card(gate: &Gate, page: usize, reader: &str, changed: &[ChangedFile]) -> Markup {
     let (stamp, is_open) =
         (gate.stamp.clone().unwrap_or_default(), gate.state() == GateState::Open);
     html! {
@@ -38,6 +39,7 @@ pub fn card(gate: &Gate, page: usize, reader: &str) -> Markup {
             @if let Some(ask) = &gate.ask { (grounds(ask)) (evidence::of_ask(ask, page, sandbox_side(ask))) }
             @if gate.evidence_pruned { p.muted { "Its evidence is no longer kept." } }
             (writings(gate))
+            @if let Some(whole) = &gate.change { (change::on_card(&stamp.run_id, whole, changed)) }
             @if markdown::is_web_address(&gate.url) {
                 p { a href=(gate.url) target="_blank" rel="noopener" { (Text(&gate.url)) } }
             } @else if !gate.url.is_empty() { p { (Text(&gate.url)) } }
@@ -62,6 +64,7 @@ fn kind(gate: &Gate) -> &str {
         "await-choices" | "await-multiselect" | "host-question" => "question",
         "await-confirmation" | "host-plan" => "plan",
         "await-bind-project" | "await-create-project" => "project",
+        "merge-conflict" => "conflict",
         other => other.trim_start_matches("await-"),
     }
 }

@@ -1,6 +1,7 @@
 //! What the pages share: the frame, and agents' text made safe.
 
 pub mod card;
+pub mod change;
 pub mod chart;
 pub mod decision;
 pub mod evidence;

@@ -28,12 +28,19 @@ pub const HOST_QUESTION: &str = "host-question";
 /// The `kind` of a gate about a plan that a host's own tool presents.
 pub const HOST_PLAN: &str = "host-plan";
 
+/// The `kind` of a gate about merging a run's change, and the id of its option that does so.
+pub const MERGE: &str = "merge";
+
+/// The `kind` of a gate about a change that could not be merged for a conflict.
+pub const MERGE_CONFLICT: &str = "merge-conflict";
+
 /// The option of a [`HOST_QUESTION`] that stands for the answer's reason.
 pub const OTHER: &str = "other";
 
 /// The methods that byleave adds to the API's records.
 pub mod prelude {
     pub use crate::records::{
-        accessors::*, activity::*, dialogs::*, labels::*, remembering::*, timeline::*, wording::*,
+        accessors::*, activity::*, changes::*, dialogs::*, labels::*, remembering::*, timeline::*,
+        wording::*,
     };
 }

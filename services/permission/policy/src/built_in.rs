@@ -31,6 +31,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("install", &[]),
     ("keep", &[]),
     ("login", &[]),
+    ("merge", &[]),
     ("pause", &[]),
     ("policy", &["set", "import", "monitor", "reset", "allow", "ask", "deny", "edit"]),
     ("project", &["add", "move", "attach", "remove", "import", "remotes", "account", "release"]),

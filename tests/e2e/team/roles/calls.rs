@@ -28,6 +28,14 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
     let place =
         Place { machine: agent.run.machine.clone(), run_dir: dir.clone(), ..Default::default() };
 
+    let change = Change { id: "one".into(), files: 1, target: "main".into(), ..Change::default() };
+    let record = RecordChangeRequest {
+        run_id: run_id.clone(),
+        change: Some(change.clone()),
+        skip: 0,
+        files: vec![ChangedFile { path: "kite.rs".into(), ..ChangedFile::default() }],
+    };
+
     macro_rules! done {
         ($($call:tt)*) => { rpc!(client, $($call)*).map(|_| true) };
     }
@@ -73,6 +81,42 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         "RecordMove" => done!(
             gateway.record_move(RecordMoveRequest { session_id: session_id, failure: "No room" })
         ),
+        "ReportSetUp" => done!(gateway.report_set_up(ReportSetUpRequest {
+            session_id: session_id,
+            set_up: SetUp::default()
+        })),
+        "RecordChange" => client.gateway().record_change(record).await.map(|_| true),
+        "ListChangedFiles" => {
+            person.gateway().record_change(record).await.unwrap();
+            shows!(
+                "kite.rs",
+                session.list_changed_files(ListChangedFilesRequest {
+                    run_id: run_id,
+                    change_id: &change.id
+                })
+            )
+        }
+        "RecordReview" => {
+            person.gateway().record_change(record).await.unwrap();
+            let review = Review { change: Some(change), ..Review::default() };
+            done!(gateway.record_review(RecordReviewRequest { run_id: run_id, review: review }))
+        }
+        "ReportMerge" => {
+            person.gateway().record_change(record).await.unwrap();
+            let ready = "```ready-for-merge\n```";
+            let ended = rpc!(
+                person,
+                gateway.end_turn(EndTurnRequest {
+                    session_id: session_id,
+                    message: ready,
+                    can_merge: true
+                })
+            );
+            let gate_id = ended.unwrap().gate.unwrap().id;
+            person.answer(&gate_id, "merge").await.unwrap();
+            let result = report_merge_request::Result::Commit("a".repeat(40));
+            done!(gateway.report_merge(ReportMergeRequest { gate_id: gate_id, result: result }))
+        }
         "ReportDenial" => {
             // One for someone else's session is kept, but as the reporter's own and in no run.
             let reported = rpc!(

@@ -3,6 +3,7 @@
 use byleave_proto::v1::{Activity, Run, RunStatus};
 use prost_types::Timestamp;
 
+use super::changes::ReviewWording;
 use crate::time::{self, Micros, SECOND};
 
 /// The time from `since` to `now` in its largest unit, such as `40s`, `12m`, `3h` or `2d`.
@@ -37,6 +38,12 @@ pub impl Run {
         }
         if self.ready_for_merge {
             line += ", ready for merge";
+        }
+        match (&self.review, &self.set_up) {
+            (Some(review), _) => line += &format!(", {}", review.word()),
+            (_, Some(set_up)) if !set_up.failure.is_empty() => line += ", set-up failed",
+            (_, Some(set_up)) if !set_up.ended && self.is_live() => line += ", setting up",
+            _ => {}
         }
         line
     }

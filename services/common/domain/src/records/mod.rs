@@ -2,6 +2,7 @@
 
 pub(crate) mod accessors;
 pub(crate) mod activity;
+pub(crate) mod changes;
 pub(crate) mod dialogs;
 pub(crate) mod labels;
 mod names;

@@ -2,7 +2,7 @@
 
 use byleave_proto::v1::{ActorKind, Event, GateSettle, RunStatus, SessionEnd, event::Body};
 
-use super::{accessors::*, labels::*};
+use super::{accessors::*, changes::*, labels::*};
 use crate::ASK;
 
 /// Methods on [`Event`].
@@ -44,6 +44,7 @@ fn detail(body: &Body, has_text: bool) -> String {
         }
         Body::Observed(install) => format!("Runs {} in {}", install.executable, install.config_dir),
         Body::SessionEnd(end) => session_end(end),
+        Body::TurnStart(turn) if turn.title.is_empty() && !has_text => "A turn began".to_owned(),
         Body::TurnStart(turn) => titled("Prompt", &turn.title),
         Body::TurnEnd(turn) => {
             let tokens = turn.usage.unwrap_or_default().total();
@@ -75,6 +76,11 @@ fn detail(body: &Body, has_text: bool) -> String {
         Body::View(view) => followed("Showed", &view.title),
         Body::SessionName(named) => format!("Named the run {}", named.name),
         Body::ReadyForMerge(_) => "Ready for merge".to_owned(),
+        Body::SetUp(set_up) if !set_up.ended => followed("Setting up", &set_up.step),
+        Body::SetUp(set_up) if set_up.failure.is_empty() => followed("Set up", &set_up.step),
+        Body::SetUp(set_up) => format!("Set-up failed: {}: {}", set_up.step, set_up.failure),
+        Body::Change(change) => followed("Its change so far", &change.size()),
+        Body::Review(review) => review.sentence(),
         Body::Conversation(named) => {
             format!("The host's conversation is {}", named.host_session_id)
         }
