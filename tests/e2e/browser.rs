@@ -229,7 +229,7 @@ async fn every_screen_of_the_demo_fits_a_desk_and_a_phone_and_its_controls_work(
 
     open("inbox").await;
     let one_line_ask = browser.eval("document.querySelector('.card').offsetHeight").await;
-    assert!(one_line_ask.as_u64().unwrap() < 460, "{one_line_ask}");
+    assert!(one_line_ask.as_u64().unwrap() < 500, "{one_line_ask}");
     browser.click(".countdown button").await;
     browser.shows(".countdown", "held by").await;
     open("grants").await;

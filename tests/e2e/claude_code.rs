@@ -177,6 +177,8 @@ async fn at_a_terminal_gates_are_answered_in_place_or_from_elsewhere() {
     let ask = next_gate(&sandbox, "ask").await;
     run.expect(&ask).await;
     run.press("deny\r").await;
+    run.expect("Follow up").await;
+    run.press("\r").await;
     assert!(run.finish().await.success().contains("That is all."));
     assert_eq!([first, second].map(|file| Path::new(&file).exists()), [true, false]);
 }

@@ -77,7 +77,7 @@ impl Shop {
     }
 
     async fn run_with(&self, run_id: &str, key: &str, value: &str) -> Value {
-        let run = async || Some(self.sandbox.json(&["status", run_id]).await["run"].take());
+        let run = async || Some(self.sandbox.json(&["status", run_id]).await["runs"][0].take());
         eventually(&format!("{key} to be {value}"), async || {
             run().await.filter(|run| run[key] == value)
         })
@@ -95,7 +95,7 @@ async fn a_failed_set_up_reaches_the_person_and_the_agent_and_an_idle_run_takes_
     let settings =
         "[project.work]\ncopy = ['.env', 'price.txt']\nsetup = 'echo No registry; exit 3'";
     let steps =
-        [HOST.bash("cp .env seen.log"), Step::Say("First".into()), Step::Say("Second".into())];
+        [HOST.bash("/bin/cp .env seen.log"), Step::Say("First".into()), Step::Say("Second".into())];
     let shop = Shop::new(settings, steps).await;
     shop.sandbox.write("work/.env", "KEY=made-up");
     let id = shop.detach(HOST, &shop.model, "Look around").await;

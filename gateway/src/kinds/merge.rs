@@ -22,7 +22,7 @@ fn option(id: &str, label: &str, detail: &str) -> GateOption {
 }
 
 fn discard() -> GateOption {
-    option(DISCARD, "Discard", "Ends the run; `byleave clean` then deletes its worktree")
+    option(DISCARD, "Discard", "Ends the run. Its worktree stays until it is cleaned")
 }
 
 /// The gate for `change`. `failure` says why an earlier approval did not merge it.
@@ -36,7 +36,7 @@ pub fn gate(change: Change, summary: String, failure: Option<&str>) -> Gate {
         },
         options: vec![
             option(MERGE, "Merge", "As one commit, which is not pushed"),
-            option(CHANGES, "Ask for changes", "Say which, as the reason"),
+            option(CHANGES, "Ask for changes", "Say which with your answer"),
             discard(),
         ],
         change: Some(change),

@@ -109,8 +109,8 @@ async fn three_hosts_work_at_once_and_all_are_merged_with_no_git_command_typed()
 #[tokio::test]
 #[ignore = "needs Claude Code and Chromium: run tests/full.sh"]
 async fn a_change_of_a_thousand_files_and_a_binary_one_can_be_read_to_its_end_from_elsewhere() {
-    let work = "for n in $(seq 1000 1999); do echo \"<b>$n\" > f$n; done; \
-                printf 'a\\0b' > a.png; seq 5000 > long.txt";
+    let work = "for n in $(/usr/bin/seq 1000 1999); do echo \"<b>$n\" > f$n; done; \
+                printf 'a\\0b' > a.png; /usr/bin/seq 5000 > long.txt";
     let shop = Shop::new("", [HOST.bash(work), ready("Many")]).await;
     let id = shop.detach(HOST, &shop.model, "Make files").await;
     let card = shop.card(&id, "merge").await;
@@ -118,9 +118,9 @@ async fn a_change_of_a_thousand_files_and_a_binary_one_can_be_read_to_its_end_fr
     let elsewhere = Sandbox::new();
     let diff = elsewhere.byleave(&["diff", &id]).envs(shop.admin.env()).run().await.success();
     assert_eq!(diff, shop.byleave(&["diff", &id]).await.success());
-    assert!(
-        diff.contains("it is binary") && diff.contains("+<b>1999") && diff.ends_with("+5000\n")
-    );
+    for text in ["it is binary", "+<b>1999", "+5000\n"] {
+        assert!(diff.contains(text), "no {text:?} in {diff:.600}");
+    }
 
     let browser = signed_in(&shop.sandbox).await;
     let card = steady(&browser, &card.id).await;

@@ -15,7 +15,9 @@ use crate::access::refusal;
 const ROLES: [Role; 4] = [Role::Agent, Role::Member, Role::Approver, Role::Admin];
 
 /// After one of these has worked, the next call needs work that is untouched.
-const SPOILERS: [&str; 12] = [
+const SPOILERS: [&str; 14] = [
+    "RecordReview",
+    "ReportMerge",
     "AnswerGate",
     "AttachCheckout",
     "BindRun",

@@ -67,8 +67,8 @@ pub async fn page(
     let body = html! {
         div.heading {
             h1 { "The change of " (run_link(&run.id, run.label())) }
-            @if is_latest { span.muted { (change.size()) } }
         }
+        p.muted { @if is_latest { (change.size()) ". " } "A line's number opens a comment on it." }
         div #standing data-live {
             @if run.change.as_ref().is_some_and(|now| now.id != change.id) {
                 p.unread { "The run has changed more since. " a href={ (link("runs", &run.id)) "/change" } { "See its latest change" } }

@@ -54,6 +54,8 @@ fn activity(run: &Run) -> Markup {
             span.muted { (age(run.activity_since.or(run.updated_at), now)) @if !run.is_live() { " ago" } }
             @if run.silent { span.badge.deny { "silent " (age(run.active_at, now)) } }
             @if run.ready_for_merge { span.badge.allow { "ready for merge" } }
+            @if let Some(review) = &run.review { " " span.badge { (review.word()) } }
+            @else if run.set_up.as_ref().is_some_and(|it| !it.failure.is_empty()) { " " span.badge.deny { "set-up failed" } }
         }
     }
 }
