@@ -30,7 +30,7 @@ pub fn start(args: impl IntoIterator<Item = OsString>) -> Result<String> {
 }
 
 /// In that runner: gives the id to the command that waits, and lets go of it and its terminal.
-/// From here on, the run's journal has all that the runner would print.
+/// From here on, the run's journal tells of it.
 pub(crate) fn release(run_id: &str) -> Result<()> {
     let _ = rustix::process::setsid();
     byleave_output::say(run_id);

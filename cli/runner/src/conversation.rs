@@ -16,7 +16,7 @@ use super::{
     host::HostProcess,
     launch::{self, Turn},
     progress, relocate,
-    review::LocalChange,
+    review::{self, LocalChange},
     session::Session,
     set_up, terminal,
     token::HostToken,
@@ -131,8 +131,9 @@ impl<'a> Conversation<'a> {
         .await;
     }
 
-    /// Gives the server what the run has changed. The run goes on if that fails.
-    async fn record_change(&self) -> Option<LocalChange> {
+    /// Gives the server what the run has changed. If that fails, the run goes on, unless nobody
+    /// would learn why its worktree gets no card.
+    async fn record_change(&self) -> Result<Option<LocalChange>> {
         let (client, run) = (&self.session.client, self.session.run());
         let recording = async {
             let Some(change) = LocalChange::read(client.home(), &run).await? else {
@@ -140,9 +141,14 @@ impl<'a> Conversation<'a> {
             };
             change.record(client, &run).await.map(|()| Some(change))
         };
-        recording.await.unwrap_or_else(|error| {
-            progress::notice(&format!("its change could not be recorded: {error:#}"));
-            None
+        let is_unseen = self.plan.in_background && review::worktree_of(&run).is_some();
+        recording.await.context("its change could not be recorded").or_else(|error| match is_unseen
+        {
+            true => Err(error),
+            false => {
+                progress::notice(&format!("{error:#}"));
+                Ok(None)
+            }
         })
     }
 
@@ -201,8 +207,10 @@ impl<'a> Conversation<'a> {
 
     async fn outcome_of(&self, turn: &TurnResult) -> Result<Option<Outcome>> {
         let change = self.record_change().await;
-        let change = change.filter(|it| it.mergeable.is_some() && !it.files.is_empty());
-        let ended = self.session.end_turn(turn, change.is_some()).await?;
+        let change =
+            change.map(|it| it.filter(|it| it.mergeable.is_some() && !it.files.is_empty()));
+        let ended = self.session.end_turn(turn, matches!(change, Ok(Some(_)))).await?;
+        let change = change?;
         let agent = &self.plan.launcher.adapter;
         match (&turn.error, turn.fault()) {
             (Some(error), Some(Fault::UsageLimit)) => bail!(Paused(format!(
@@ -215,6 +223,7 @@ impl<'a> Conversation<'a> {
             (None, _) => {}
         }
         let Some(mut gate) = ended.gate else { return Ok(ended.outcome) };
+        change.iter().filter(|_| gate.kind == MERGE).try_for_each(LocalChange::mark_shown)?;
         loop {
             self.gates.note(gate.clone());
             let outcome = self.session.wait(&gate.id).await?;

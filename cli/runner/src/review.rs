@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use byleave_domain::{ids, limits::clip, prelude::*};
 use byleave_proto::v1::{report_merge_request::Result as Reported, *};
 use byleave_state::Home;
+use byleave_tool_call::{MASK, secret_text};
 use byleave_undo::RunSnapshots;
 use byleave_worktree::{Merged, Snapshot, Worktree};
 
@@ -97,11 +98,19 @@ impl LocalChange {
         }
     }
 
+    /// Notes that a person is being shown it.
+    pub fn mark_shown(&self) -> Result<()> {
+        self.mergeable.iter().try_for_each(|(worktree, _)| worktree.mark_shown(&self.summary.id))
+    }
+
     /// Merges it, with the agent's `reply` as the body of the commit's message.
     pub async fn merge(&self, run: &Run, reply: &str) -> Result<Merged> {
         let (worktree, snapshot) = self.mergeable.clone().context("the run has no worktree")?;
         let subject = clip(if run.title.is_empty() { run.label() } else { &run.title }, 72);
-        let mut message = format!("{subject}\n\n{}", clip(summary(reply), 10_000));
+        let mut message = format!(
+            "{subject}\n\n{}",
+            clip(summary(&secret_text::replace_in_prose(reply, MASK)), 10_000)
+        );
         message.retain(|letter| !letter.is_control() || "\n\t".contains(letter));
         let message = format!("{}\n\nRun: {}\n", message.trim(), run.id);
         blocking(move || worktree.merge(&snapshot, &message)).await

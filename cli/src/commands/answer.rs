@@ -1,17 +1,24 @@
 //! `byleave answer`
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
+use byleave_domain::MERGE;
 use byleave_domain::ids;
 use byleave_domain::prelude::*;
+use byleave_proto::v1::Review;
 use byleave_proto::v1::{
     AnswerGateRequest, Gate, GetGateRequest, GrantPattern, GrantScope, Remember,
 };
+use tokio::time::{Instant, sleep};
 
 use super::values;
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, decision, gate, json, text};
 
 const ONLY_ONCE: &str = "this gate cannot be remembered; answer it without --remember";
+
+const MERGE_TIME: Duration = Duration::from_secs(20);
 
 /// Answer one gate, or several alike
 #[derive(clap::Args)]
@@ -79,8 +86,34 @@ pub async fn run(args: Args) -> Result<()> {
     for warning in answered.iter().flat_map(Gate::warnings) {
         output::complain(&format!("warning: {warning}"));
     }
+    for gate in answered.iter().filter(|gate| gate.kind == MERGE && args.options == [MERGE]) {
+        match merged(&client, gate).await {
+            Ok(_) if args.format.json => {}
+            Ok(review) => output::print(&text::line(&review.sentence()))?,
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
     ensure!(failures.is_empty(), failures.join("; "));
     Ok(())
+}
+
+/// Waits until the run's runner has carried out an approved merge.
+async fn merged(client: &Client, gate: &Gate) -> Result<Review> {
+    let (id, deadline) = (gate.run_id(), Instant::now() + MERGE_TIME);
+    loop {
+        let run = client.run(id).await?;
+        if let Some(review) = run.review {
+            return Ok(review);
+        }
+        if let Some(next) = run.open_gate_ids.iter().find(|open| **open != gate.id) {
+            bail!("it was not merged; `byleave show {next}` says why");
+        }
+        ensure!(
+            run.is_live() && Instant::now() < deadline,
+            "its runner has not merged it; `byleave merge {id}` does so on the run's machine"
+        );
+        sleep(Duration::from_millis(100)).await;
+    }
 }
 
 async fn answer(client: &Client, args: &Args, typed: &str) -> Result<Gate> {

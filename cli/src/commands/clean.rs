@@ -118,7 +118,11 @@ async fn remove_named(client: &Client, run: &Run, made: &Moved, args: &Args) -> 
     let is_idle = run.running_sessions().all(|session| !session.in_turn);
     ensure!(is_idle, "{id} is still at work; wait for its turn to end, or run `byleave stop {id}`");
     let worktree = Worktree::open(client.home(), made.worktree.as_ref())?;
-    let lost = losses(&worktree, run, made, args)?;
+    let named = || {
+        losses(&worktree, run, made, args)
+            .unwrap_or_else(|error| vec![format!("whatever it holds ({error:#})")])
+    };
+    let lost = named();
     if !lost.is_empty() {
         let lines = String::from_iter(lost.iter().map(|loss| format!("\n  {}", text::line(loss))));
         if args.dry_run && !args.yes {
@@ -133,10 +137,7 @@ async fn remove_named(client: &Client, run: &Run, made: &Moved, args: &Args) -> 
         if !args.yes && !terminal::agrees("Delete all that?", false).await? {
             bail!("nothing was removed");
         }
-        ensure!(
-            losses(&worktree, run, made, args)? == lost,
-            "nothing was removed, as it has changed meanwhile"
-        );
+        ensure!(named() == lost, "nothing was removed, as it has changed meanwhile");
     }
     if !args.dry_run {
         if run.is_live() {

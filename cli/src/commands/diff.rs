@@ -49,6 +49,7 @@ async fn whole(client: &Client, run: &Run) -> Result<Vec<ChangedFile>> {
         // So that the console shows the same, and `merge --yes` knows what was shown.
         if local.mergeable.is_some() {
             let _ = local.record(client, run).await;
+            local.mark_shown()?;
         }
         return Ok(local.files);
     }

@@ -39,11 +39,24 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let client = Client::admin()?;
     let run = client.run(&args.run).await?;
-    let (change, reply) = (mergeable(&client, &run).await?, last_reply(&client, &run).await?);
+    let (change, reply) = (local_change(&client, &run).await?, last_reply(&client, &run).await?);
+    let (worktree, _) = change.mergeable.as_ref().context("the run has no worktree")?;
+    // A kill can come between a merge and its record.
+    if let Some(recorded) = run.change.as_ref().filter(|_| run.review.is_none())
+        && let Some(commit) = worktree.merged_as(&recorded.id)
+    {
+        return record(&client, &run, recorded, commit.to_owned(), args.format).await;
+    }
+    ensure!(!change.files.is_empty(), "{} has no change that is still to be merged", run.id);
+    ensure!(
+        !change.summary.target.is_empty(),
+        "the project's checkout is on no branch; switch it to one"
+    );
     let is_asked = !args.format.json && terminal::is_attended();
     if args.yes {
+        let is_shown = worktree.shown().is_none_or(|id| id == change.summary.id);
         ensure!(
-            run.change.as_ref() == Some(&change.summary),
+            is_shown && run.change.as_ref() == Some(&change.summary),
             "its change is not the one that was shown last; see it with `byleave diff {}`",
             run.id
         );
@@ -57,7 +70,7 @@ pub async fn run(args: Args) -> Result<()> {
         match choose(&run, &change, &reply).await? {
             Choice::Merge => {}
             Choice::Discard => {
-                return record(&client, &run, &change, String::new(), args.format).await;
+                return record(&client, &run, &change.summary, String::new(), args.format).await;
             }
             Choice::Changes(asked) => {
                 return send(&client, &run, format!("{asked}\n\n{SAY_WHEN_READY}")).await;
@@ -65,7 +78,9 @@ pub async fn run(args: Args) -> Result<()> {
         }
     }
     let conflict = match change.merge(&run, &reply).await.context("nothing was merged")? {
-        Merged::Commit(commit) => return record(&client, &run, &change, commit, args.format).await,
+        Merged::Commit(commit) => {
+            return record(&client, &run, &change.summary, commit, args.format).await;
+        }
         Merged::Conflict(conflict) => conflict,
     };
     let target = &change.summary.target;
@@ -80,7 +95,7 @@ pub async fn run(args: Args) -> Result<()> {
     bail!("nothing was merged yet: {problem}, which the agent is to resolve")
 }
 
-async fn mergeable(client: &Client, run: &Run) -> Result<LocalChange> {
+async fn local_change(client: &Client, run: &Run) -> Result<LocalChange> {
     let id = &run.id;
     ensure!(
         review::worktree_of(run).is_some(),
@@ -95,14 +110,9 @@ async fn mergeable(client: &Client, run: &Run) -> Result<LocalChange> {
         run.running_sessions().all(|session| !session.in_turn),
         "{id} is still at work; wait for its turn to end, or run `byleave stop {id}`"
     );
-    let change = LocalChange::read(client.home(), run).await?.filter(|it| !it.files.is_empty());
-    let change =
-        change.with_context(|| format!("{id} has no change that is still to be merged"))?;
-    ensure!(
-        !change.summary.target.is_empty(),
-        "the project's checkout is on no branch; switch it to one"
-    );
-    Ok(change)
+    LocalChange::read(client.home(), run)
+        .await?
+        .with_context(|| format!("the worktree of {id} is gone"))
 }
 
 async fn last_reply(client: &Client, run: &Run) -> Result<String> {
@@ -164,11 +174,11 @@ async fn send(client: &Client, run: &Run, text: String) -> Result<()> {
 async fn record(
     client: &Client,
     run: &Run,
-    change: &LocalChange,
+    change: &Change,
     commit: String,
     format: Format,
 ) -> Result<()> {
-    let review = Some(Review { change: Some(change.summary.clone()), commit, by: None });
+    let review = Some(Review { change: Some(change.clone()), commit, by: None });
     let request = RecordReviewRequest { run_id: run.id.clone(), review };
     let run =
         client.patient().call(rpc!(gateway.record_review), request).await?.run.unwrap_or_default();

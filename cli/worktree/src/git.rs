@@ -14,11 +14,12 @@ use anyhow::{Context, Result, ensure};
 pub struct Git {
     dir: PathBuf,
     index: Option<PathBuf>,
+    settings: Vec<String>,
 }
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), index: None }
+        Self { dir: dir.to_owned(), index: None, settings: Vec::new() }
     }
 
     /// The same with an index of its own.
@@ -26,8 +27,27 @@ impl Git {
         Self { index: Some(index), ..self }
     }
 
+    /// The same with the filters turned off, and their names. A filter runs in the work tree, and so
+    /// may start a script that an agent has written. Git LFS starts none.
+    pub fn without_filters(self) -> (Self, Vec<String>) {
+        let listed =
+            self.fields(&["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"]);
+        let name = |entry: &Vec<u8>| {
+            let (key, command) = str::from_utf8(entry).ok()?.split_once('\n')?;
+            let name = key.strip_prefix("filter.")?.rsplit_once('.')?.0;
+            (!command.starts_with("git-lfs ")).then(|| name.to_owned())
+        };
+        let names = Vec::from_iter(listed.iter().flatten().filter_map(name));
+        let off = |name| {
+            ["clean=", "smudge=", "process=", "required=false"]
+                .map(|it| format!("filter.{name}.{it}"))
+        };
+        (Self { settings: names.iter().flat_map(off).collect(), ..self }, names)
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut git = byleave_disk::git::command(&self.dir);
+        git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // An agent can write refs, and a replace ref would make an id stand for other content.
         git.args(args).env("GIT_NO_REPLACE_OBJECTS", "1").env("LC_ALL", "C");
         git.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));

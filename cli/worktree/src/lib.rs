@@ -8,8 +8,13 @@ mod git;
 mod merge;
 mod snapshot;
 mod tidy;
+mod tree;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use anyhow::{Context, Result, ensure};
 use byleave_domain::ids;
@@ -40,10 +45,16 @@ struct Record {
     base: String,
     /// The worktree's own tree at that merge.
     merged_tree: Option<String>,
+    /// The id of the change that was merged then.
+    merged_id: String,
+    /// The id of the change that a person was last shown.
+    shown_id: Option<String>,
     /// The commit and that tree of a merge that has begun.
     merging: Option<(String, String)>,
     /// The ignored paths that `copy` and `setup` made, once both are over.
     made: Option<Vec<String>>,
+    /// Those of them that are copies, each with the time of its last change then.
+    copies: BTreeMap<String, SystemTime>,
 }
 
 /// Where `checkout` lies within its repository, if it is in one that has a commit.
@@ -86,7 +97,7 @@ impl Worktree {
             if git.resolve(&format!("refs/heads/{branch}")).is_some() {
                 // git may still list a worktree that someone deleted by hand.
                 let _ = git.text(&["worktree", "remove", path]);
-                git.text(&["worktree", "add", "--quiet", path, branch])?;
+                git.without_filters().0.text(&["worktree", "add", "--quiet", path, branch])?;
             } else {
                 let base = git.text(&["rev-parse", "HEAD"])?;
                 let checkout = git
@@ -133,8 +144,33 @@ impl Worktree {
 
     /// Notes that its set-up is over, and which ignored files that has left.
     pub fn finish_set_up(&mut self) -> Result<()> {
-        self.record.made = Some(self.ignored()?);
+        let made = self.ignored()?;
+        let copies = made.iter().filter(|path| self.checkout().join(path).is_file());
+        self.record.copies =
+            copies.filter_map(|path| Some((path.clone(), self.modified(path)?))).collect();
+        self.record.made = Some(made);
         self.save()
+    }
+
+    /// Notes that a person has been shown the change with this id.
+    pub fn mark_shown(&self, id: &str) -> Result<()> {
+        let mut current = Self::open(&self.home, &self.top)?;
+        current.record.shown_id = Some(id.to_owned());
+        current.save()
+    }
+
+    /// The id of the change that a person was last shown.
+    pub fn shown(&self) -> Option<&str> {
+        self.record.shown_id.as_deref()
+    }
+
+    /// The commit that holds the change with this id, if it was the last to be merged.
+    pub fn merged_as(&self, id: &str) -> Option<&str> {
+        (self.record.merged_id == id).then_some(&self.record.base)
+    }
+
+    fn modified(&self, path: &str) -> Option<SystemTime> {
+        self.top.join(path).symlink_metadata().ok()?.modified().ok()
     }
 
     /// Renames its branch.

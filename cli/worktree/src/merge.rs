@@ -25,6 +25,8 @@ pub enum Merged {
 impl Worktree {
     /// Merges exactly `snapshot`, whatever the worktree holds by now. A failure changes nothing.
     pub fn merge(&self, snapshot: &Snapshot, message: &str) -> Result<Merged> {
+        let unresolved = snapshot.unresolved.join(", ");
+        ensure!(unresolved.is_empty(), "the agent has left a conflict's markers in {unresolved}");
         let git = Git::at(self.checkout());
         let lock = File::open(git.text(&["rev-parse", "--absolute-git-dir"])?)?;
         lock.lock().context("cannot lock the checkout")?;
@@ -38,7 +40,7 @@ impl Worktree {
         let head = git.text(&["rev-parse", "HEAD"])?;
         if let Some((commit, tree)) = this.record.merging.clone() {
             if git.precedes(&commit, &head) && tree == snapshot.after {
-                return this.finish(commit, tree);
+                return this.finish(commit, snapshot);
             }
             adopt_written_files(&git, &head, &commit)?;
         }
@@ -47,7 +49,7 @@ impl Worktree {
             Err(paths) => return Ok(Merged::Conflict(Conflict { commit: head, paths })),
         };
         if git.resolve("HEAD^{tree}").as_ref() == Some(&tree) {
-            return this.finish(head, snapshot.after.clone());
+            return this.finish(head, snapshot);
         }
         let sign = git.text(&["config", "--bool", "commit.gpgSign"]).is_ok_and(|on| on == "true");
         let sign = if sign { "--gpg-sign" } else { "--no-gpg-sign" };
@@ -74,12 +76,13 @@ impl Worktree {
                 None => return Err(error),
             }
         }
-        this.finish(commit, snapshot.after.clone())
+        this.finish(commit, snapshot)
     }
 
-    fn finish(&mut self, commit: String, tree: String) -> Result<Merged> {
-        (self.record.base, self.record.merged_tree) = (commit.clone(), Some(tree));
-        self.record.merging = None;
+    fn finish(&mut self, commit: String, snapshot: &Snapshot) -> Result<Merged> {
+        (self.record.base, self.record.merged_tree) =
+            (commit.clone(), Some(snapshot.after.clone()));
+        (self.record.merging, self.record.merged_id) = (None, snapshot.id());
         self.save().map(|()| Merged::Commit(commit))
     }
 }

@@ -1,7 +1,6 @@
 //! A worktree's change, committed or not, as two git trees.
 
 use std::{
-    fs,
     io::{self, BufRead, BufReader, Read},
     process::Stdio,
 };
@@ -23,6 +22,7 @@ const SUBMODULE: &str = "160000";
 pub struct Snapshot {
     pub(crate) before: String,
     pub(crate) after: String,
+    pub(crate) unresolved: Vec<String>,
     /// The branch that it would be merged into, or nothing.
     pub target: String,
 }
@@ -43,7 +43,9 @@ impl Worktree {
     /// All that it has and its checkout was not given yet. Its own index stays as it is.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let target = Git::at(self.checkout()).branch().unwrap_or_default();
-        Ok(Snapshot { before: self.base_tree()?, after: self.tree()?, target })
+        let before = self.base_tree()?;
+        let after = self.tree(&before)?;
+        Ok(Snapshot { unresolved: self.unresolved(&after)?, before, after, target })
     }
 
     /// The base moves on when the agent merges newer commits of the checkout into its branch.
@@ -51,46 +53,37 @@ impl Worktree {
         let (git, record) = (self.git(), &self.record);
         let tip = Git::at(self.checkout()).resolve("HEAD");
         let heads = ["HEAD", "MERGE_HEAD"].map(|name| git.resolve(name));
-        let shared = tip.and_then(|tip| {
+        let newer = tip.and_then(|tip| {
             let heads = heads.iter().flatten().map(String::as_str);
-            git.text(&Vec::from_iter(["merge-base", &tip].into_iter().chain(heads))).ok()
+            let shared =
+                git.text(&Vec::from_iter(["merge-base", &tip].into_iter().chain(heads))).ok()?;
+            // The person may have amended the base or rebased it since.
+            let is_older = shared != record.base && git.precedes(&shared, &record.base);
+            (!is_older).then_some(shared)
         });
-        let newer = shared.filter(|shared| git.precedes(&record.base, shared));
         let tree = |name: &String| git.resolve(&format!("{name}^{{tree}}"));
         let mut candidates = newer.iter().chain(&record.merged_tree).chain([&record.base]);
         candidates.find_map(tree).context("the commit that the worktree was made from is gone")
     }
 
-    /// `git add` would run `git status` in each nested repository, under that one's settings.
-    fn tree(&self) -> Result<String> {
-        let scratch = tempfile::tempdir()?;
-        let index = scratch.path().join("index");
-        let own =
-            self.git().text(&["rev-parse", "--path-format=absolute", "--git-path", "index"])?;
-        let git = self.git().with_index(index.clone());
-        // A copy spares git from reading each file. With the index's time, it knows which to doubt.
-        match fs::metadata(&own).and_then(|it| it.modified()) {
-            Ok(written) => {
-                fs::copy(&own, &index)?;
-                fs::File::open(&index)?.set_modified(written)?;
-            }
-            Err(_) => drop(git.text(&["read-tree", "HEAD"])?),
-        }
-        let update = ["update-index", "-z", "--add", "--remove", "--replace", "--stdin"];
-        let tracked = git.fields(&["ls-files", "-z", "--cached", "--deduplicate"])?;
-        // What set-up made stays out, even if the agent has stopped ignoring it.
-        let (made, tracked): (Vec<_>, Vec<_>) = tracked.iter().partition(|path| self.made(path));
-        let is_new = |path: &&Vec<u8>| {
-            git.resolve(&format!("{}:{}", self.record.base, String::from_utf8_lossy(path)))
-                .is_none()
+    /// The files in conflict that still have git's markers in `tree`.
+    fn unresolved(&self, tree: &str) -> Result<Vec<String>> {
+        let git = self.git();
+        let unmerged = git.fields(&[
+            "diff-index",
+            "-z",
+            "--cached",
+            "--name-only",
+            "--diff-filter=U",
+            "HEAD",
+        ])?;
+        let paths = unmerged.iter().map(|path| String::from_utf8_lossy(path).into_owned());
+        let has_markers = |path: &String| {
+            let text =
+                git.text(&["cat-file", "blob", &format!("{tree}:{path}")]).unwrap_or_default();
+            text.lines().any(|line| line.starts_with("<<<<<<< "))
         };
-        let (new, kept): (Vec<_>, Vec<_>) = made.into_iter().partition(is_new);
-        git.fed(&["update-index", "-z", "--force-remove", "--stdin"], &git::list(new))?;
-        git.fed(&update, &git::list(tracked.into_iter().chain(kept)))?;
-        let added = git.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
-        let added = added.iter().filter(|path| !path.ends_with(b"/") && !self.made(path));
-        git.fed(&update, &git::list(added))?;
-        git.text(&["write-tree"])
+        Ok(paths.filter(has_markers).collect())
     }
 
     /// The files of `snapshot`, in the order of their paths.

@@ -16,6 +16,22 @@ impl Worktree {
             );
         }
         let text = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
+        let added = self.added_but_made(&snapshot.before)?;
+        lost.extend(
+            added
+                .iter()
+                .map(|path| format!("{} (added to git, though set-up made its place)", text(path))),
+        );
+        let edited = self
+            .record
+            .copies
+            .iter()
+            .filter(|(path, then)| self.modified(path).is_some_and(|now| now != **then));
+        lost.extend(
+            edited
+                .filter(|_| with_ignored)
+                .map(|(path, _)| format!("{path} (edited since it was copied)")),
+        );
         let others = git.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let nested = others.iter().filter(|path| path.ends_with(b"/") && !self.made(path));
         lost.extend(nested.map(|path| format!("{} (a repository of its own)", text(path))));

@@ -48,7 +48,9 @@ pub fn check_text(gate: &Gate, picks: &[String], reason: &str) -> Result<()> {
         _ => return Ok(()),
     };
     match picks.iter().any(|pick| pick == worded) && reason.trim().is_empty() {
-        true => Err(Error::Invalid(format!("`{worded}` needs your words with it, as a note or reason"))),
+        true => {
+            Err(Error::Invalid(format!("`{worded}` needs your words with it, as a note or reason")))
+        }
         false => Ok(()),
     }
 }

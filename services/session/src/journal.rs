@@ -143,7 +143,11 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.ready_for_merge &= settle.outcome.as_ref().is_none_or(|outcome| !outcome.reprompt);
         }
         Body::SetUp(step) => run.set_up = Some(step.clone()),
-        Body::Change(change) => (run.change, run.review) = (Some(change.clone()), None),
+        Body::Change(change) => {
+            run.review
+                .take_if(|it| it.change.as_ref().is_none_or(|earlier| earlier.id != change.id));
+            run.change = Some(change.clone());
+        }
         Body::Review(review) => (run.review, run.ready_for_merge) = (Some(review.clone()), false),
         Body::Bind(bind) => {
             let project_id = std::mem::replace(&mut run.bound_project_id, bind.project_id.clone());

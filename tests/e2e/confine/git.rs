@@ -192,3 +192,21 @@ async fn the_agent_is_told_how_to_restore_a_guarded_file_that_git_brought_in() {
     assert!(ran.stderr.contains("do not commit its deletion"), "{}", ran.stderr);
     assert_eq!(ran.stdout, "false\n");
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap: run tests/full.sh"]
+async fn in_a_runs_worktree_a_command_commits_but_moves_none_of_the_persons_branches() {
+    let mut sandbox = Confined::new();
+    sandbox.machine.repository("main").await;
+    sandbox.git("main", &["branch", "packed"]).await;
+    sandbox.git("main", &["worktree", "add", "-q", "-b", "byleave/run-1", "../run-1"]).await;
+    sandbox.git("main", &["pack-refs", "--all"]).await;
+    sandbox.work_in("run-1");
+    assert_eq!(sandbox.run("echo x > new; git add -A; git commit -qm New").await.stderr, "");
+    let tries = [
+        "git update-ref refs/heads/packed HEAD",
+        "echo > ../main/.git/packed-refs",
+        "mv ../main/.git/refs ../main/.git/old",
+    ];
+    refuses(&sandbox, &tries).await;
+}

@@ -7,8 +7,11 @@ use super::*;
 async fn only_what_was_shown_is_merged_and_no_uncommitted_work_is_overwritten() {
     let work = "echo x > gone; git add gone; git commit -qm Hidden; git rm -q gone; \
                 echo 11 > price.txt; echo > .gitignore; git add -f .env";
-    let shop =
-        Shop::new("[project.work]\ncopy = ['.env']", [HOST.bash(work), ready("Raised it")]).await;
+    let shop = Shop::new(
+        "[project.work]\ncopy = ['.env']",
+        [HOST.bash(work), ready("Raised it with API_TOKEN=made-up")],
+    )
+    .await;
     shop.sandbox.write("work/.env", "KEY=made-up");
     let id = shop.detach(HOST, &shop.model, "Raise the price").await;
     let card = shop.card(&id, "merge").await;
@@ -51,8 +54,10 @@ async fn only_what_was_shown_is_merged_and_no_uncommitted_work_is_overwritten() 
     );
     assert_eq!(shop.git(&["log", "--format=%s", &format!("{before}..")]).await, "Raise the price");
 
+    assert!(!shop.git(&["log", "-1"]).await.contains("made-up"));
+
     let refused = shop.byleave(&["clean", &id]).await.failure();
-    assert!(refused.contains("late.txt") && !refused.contains(".env"), "{refused}");
+    assert!(refused.contains("late.txt") && refused.contains(".env (added to git"), "{refused}");
     shop.byleave(&["clean", &id, "--yes"]).await.success();
     assert!(!Path::new(&worktree).exists());
     assert_eq!(shop.git(&["branch", "--list", "byleave/*"]).await, "");

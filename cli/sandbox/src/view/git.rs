@@ -59,6 +59,12 @@ impl Repository {
         };
         Some(Self { root: root.to_owned(), common: common.to_owned(), git_dir })
     }
+
+    /// Whether it is a worktree that a runner has made, which is named after its run.
+    pub fn is_of_a_run(&self) -> bool {
+        let name = self.git_dir.file_name().unwrap_or_default();
+        self.git_dir != self.common && name.as_encoded_bytes().starts_with(b"run-")
+    }
 }
 
 /// The git directory that the `.git` of the work tree at `root` is, or names.

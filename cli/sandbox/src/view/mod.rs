@@ -151,8 +151,12 @@ impl<'a> View<'a> {
         restrict::make_read_only(&mut trees, &own);
         // A linked worktree has its own, and these are the person's, who changes them often.
         let main = repository.filter(|it| it.git_dir != it.common).map(|it| &it.common);
-        let replaceable =
+        let mut replaceable =
             Vec::from_iter(main.iter().flat_map(|dir| [dir.join("HEAD"), dir.join("index")]));
+        if let Some(repository) = repository.filter(|it| it.is_of_a_run()) {
+            restrict::guard_branches(&mut trees, repository);
+            replaceable.push(repository.common.join("packed-refs"));
+        }
         replaceable.iter().for_each(|file| restrict::make_read_only(&mut trees, file));
 
         let ways = [given_home, env::var_os("PWD").unwrap_or_default().into()];

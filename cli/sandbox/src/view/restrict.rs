@@ -103,6 +103,21 @@ pub fn guard(
     }
 }
 
+/// In the worktree of a run, leaves only the runs' own branches writable: a person does the merging.
+pub fn guard_branches(trees: &mut Trees, repository: &Repository) {
+    let branches = repository.common.join("refs/heads");
+    if trees.layout.access(&branches) != Access::Write {
+        return;
+    }
+    let own = branches.join("byleave");
+    // git removes the directory once its branches are packed.
+    let _ = std::fs::create_dir(&own);
+    make_read_only(trees, &branches);
+    if own.canonicalize().is_ok_and(|real| real == own) {
+        trees.layout.set(own, Mount::Writable);
+    }
+}
+
 /// Takes away the right to write the canonical `path`, if a command has it.
 pub fn make_read_only(trees: &mut Trees, path: &Path) {
     if trees.layout.access(path) == Access::Write && path.exists() {

@@ -36,7 +36,10 @@ pub async fn wants_worktree(client: &Client, args: &Args, settings: &Settings) -
         "a worktree needs a git repository with a commit, and {dir} is in none"
     );
     let own = [&project.id, &project.name].into_iter().find_map(|name| settings.project.get(name));
-    // A runner in the background has no terminal at which to say so.
+    // A runner in the background has no terminal at which to say these.
+    if args.detach && byleave_worktree::has_uncommitted_changes(dir.as_ref()) {
+        complain(&format!("the worktree starts without what is not committed in {dir}"));
+    }
     if args.detach && own.is_none_or(|own| own.setup.trim().is_empty()) {
         set_up::suggestion(dir.as_ref(), &project.id).iter().for_each(|line| complain(line));
     }
