@@ -21,6 +21,7 @@ mod stops;
 mod texts;
 mod tool_calls;
 mod turns;
+mod usage;
 mod waiting;
 
 use byleave_disk::Disk;

@@ -102,6 +102,16 @@ impl GatewayService for Gateway {
         Ok(Response::new(agent.end_turn(&current, request, false).await?))
     }
 
+    async fn report_usage(
+        &self,
+        request: Request<ReportUsageRequest>,
+    ) -> Reply<ReportUsageResponse> {
+        let (agent, request) = self.agent(request)?;
+        let current = agent.session(&request.session_id).await?;
+        agent.report_usage(&current, request.usage_report).await?;
+        Ok(Response::new(ReportUsageResponse {}))
+    }
+
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
         let (agent, request) = self.agent(request)?;
         Ok(Response::new(agent.heartbeat(request).await?))

@@ -255,6 +255,7 @@ impl Session {
             failed: turn.error.is_some(),
             can_merge,
             facts: None,
+            usage_report: None,
         };
         Ok(self.client.call_with_facts(rpc!(gateway.end_turn), request).await?)
     }

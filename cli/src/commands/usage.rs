@@ -101,7 +101,7 @@ fn grouped(rows: Vec<UsageRow>, by: &[Key]) -> Vec<UsageRow> {
             adapter: row.adapter.filter(|_| by.contains(&Key::Identity)),
             account: kept(Key::Identity, row.account),
             owner: kept(Key::Owner, row.owner),
-            tokens: None,
+            ..Default::default()
         };
         *sums.entry(cells(&group)).or_insert(group).tokens.get_or_insert_default() +=
             row.tokens.unwrap_or_default();

@@ -65,7 +65,7 @@ impl Agent<'_> {
     /// `response` gets what the hook needs besides the step: a session to keep, and how to run a call.
     async fn step(
         &self,
-        request: HandleHostEventRequest,
+        mut request: HandleHostEventRequest,
         event: HostEvent,
         response: &mut HandleHostEventResponse,
     ) -> Result<Step> {
@@ -84,6 +84,13 @@ impl Agent<'_> {
                 Err(need) => return Ok(Step::NeedFacts(need)),
             },
         };
+        let mut usage_report = request.usage_report.take();
+        if usage_report.is_some() {
+            request.total_usage = None;
+        }
+        if current.has_ended() || !matches!(event.kind, EventKind::ToolCall(_)) {
+            self.report_usage(&current, usage_report.take()).await?;
+        }
         if current.has_ended() && event.kind != EventKind::SessionStart {
             let EventKind::ToolCall(call) = event.kind else {
                 return Ok(Step::Print(Reply::Nothing));
@@ -134,6 +141,7 @@ impl Agent<'_> {
                     lease_seconds,
                     facts,
                     safeguards: request.safeguards.clone(),
+                    usage_report,
                 };
                 let questions = request.questions;
                 let in_host = InHost {
@@ -179,6 +187,7 @@ impl Agent<'_> {
                     usage: usage.or(unrecorded_usage),
                     failed: false,
                     can_merge: false,
+                    usage_report: None,
                 };
                 after_turn_end(self.end_turn(&current, request, has_no_terminal).await?)
             }

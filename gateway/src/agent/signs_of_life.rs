@@ -24,7 +24,7 @@ impl Agent<'_> {
     /// A failure here changes no verdict.
     pub(super) async fn note_activity(&self, current: &SessionContext) {
         let (run_id, session_id) = (current.run.id.clone(), current.session.id.clone());
-        let request = NoteActivityRequest { run_id, session_id };
+        let request = NoteActivityRequest { run_id, session_id, ..Default::default() };
         if let Err(status) = self.peers.session.session().note_activity(request).await {
             tracing::debug!(error = status.message(), "a sign of life was not recorded");
         }

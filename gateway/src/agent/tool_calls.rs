@@ -40,6 +40,8 @@ impl Agent<'_> {
     ) -> Result<DecideToolCallResponse> {
         let bound = self.follow_registration(current).await;
         let current = bound.as_ref().unwrap_or(current);
+        let counted = self.count_usage(current, request.usage_report, true).await?;
+        let current = counted.as_deref().unwrap_or(current);
         let SessionContext { run, session } = current;
         if let Err(refusal) =
             accounts::check(&run.bound_project_id, &run.required_accounts, session.account())

@@ -72,6 +72,7 @@ impl Agent<'_> {
             return Ok(reply);
         }
 
+        self.report_usage(current, request.usage_report).await?;
         let mut reply = EndTurnResponse::default();
         let blocks = blocks::top_level(&request.message);
         let written = blocks::without_question(&request.message, &blocks);

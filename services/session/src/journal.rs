@@ -1,10 +1,10 @@
-//! What events mean: a run is the fold of its journal. Pure.
+//! What events mean: a run is the fold of its journal, but for what `usage` counts. Pure.
 
 use byleave_domain::prelude::*;
 use byleave_domain::{MERGE, MERGE_CONFLICT};
 use byleave_proto::v1::{
     ControlEntry, Event, Install, OutcomeKind, ProjectRoot, Run, RunStatus, Session, SessionStart,
-    TurnEnd, Usage, control_entry, event::Body,
+    TurnEnd, control_entry, event::Body,
 };
 
 use crate::activity;
@@ -75,7 +75,6 @@ fn apply_to_session(session: &mut Session, event: &Event, body: &Body) {
         Body::SessionEnd(end) => {
             session.status = end.status;
             session.ended_at = event.at;
-            add(&mut session.tokens, end.usage);
             session.turn_gate_id.clear();
             session.turn_option_ids.clear();
         }
@@ -130,8 +129,7 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
                 run.title.clone_from(&start.title);
             }
         }
-        Body::TurnEnd(end) => {
-            add(&mut run.tokens, end.usage);
+        Body::TurnEnd(_) => {
             let session = run.session(&event.session_id);
             let used =
                 session.and_then(|session| Some((session.stage.clone(), session.adapter.clone()?)));
@@ -184,8 +182,11 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         Body::Heard(delivered) => run.heard_seq = run.heard_seq.max(delivered.last_seq),
         Body::SessionName(named) => run.name.clone_from(&named.name),
         Body::ReadyForMerge(_) => run.ready_for_merge = true,
-        Body::SessionEnd(end) => add(&mut run.tokens, end.usage),
-        Body::Stop(_) | Body::View(_) | Body::Conversation(_) | Body::Observed(_) => {}
+        Body::SessionEnd(_)
+        | Body::Stop(_)
+        | Body::View(_)
+        | Body::Conversation(_)
+        | Body::Observed(_) => {}
     }
 }
 
@@ -219,6 +220,10 @@ fn start_session(run: &mut Run, event: &Event, start: &SessionStart) {
         observed: start.observed.clone(),
         account_differs: differ(start.declared.as_ref(), start.observed.as_ref()),
         tokens: Some(earlier.tokens.unwrap_or_default()),
+        cost_micros: earlier.cost_micros,
+        unpriced_tokens: earlier.unpriced_tokens,
+        priced_tokens: earlier.priced_tokens,
+        report_digest: earlier.report_digest,
         started_at: event.at,
         start_seq: event.seq,
         process: start.process.clone(),
@@ -234,7 +239,6 @@ fn differ(declared: Option<&Install>, observed: Option<&Install>) -> bool {
 }
 
 fn end_turn(session: &mut Session, end: &TurnEnd) {
-    add(&mut session.tokens, end.usage);
     let continues = !end.gate_id.is_empty()
         || end
             .outcome
@@ -260,8 +264,4 @@ fn status(run: &Run) -> RunStatus {
     } else {
         RunStatus::Waiting
     }
-}
-
-fn add(total: &mut Option<Usage>, turn: Option<Usage>) {
-    *total.get_or_insert_default() += turn.unwrap_or_default();
 }

@@ -3,6 +3,8 @@
 mod activity;
 mod changes;
 mod journal;
+mod meters;
+mod prices;
 mod service;
 mod store;
 mod texts;
@@ -29,7 +31,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
         byleave_db::migrations![
             "0001_runs",
             "0002_additive_prompts_and_replies",
-            "0003_additive_changed_files"
+            "0003_additive_changed_files",
+            "0004_additive_meters_and_prices"
         ],
     )
     .await

@@ -7,7 +7,7 @@ use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
-use crate::{activity, changes, store::Store, texts, usage};
+use crate::{activity, changes, prices, store::Store, texts, usage};
 
 pub struct Sessions {
     store: Store,
@@ -22,6 +22,7 @@ impl Sessions {
 
     fn present(&self, mut run: Run) -> Run {
         activity::present(&mut run, self.silent_seconds, time::now());
+        usage::present(&mut run);
         run
     }
 }
@@ -130,8 +131,19 @@ impl SessionService for Sessions {
         request: Request<NoteActivityRequest>,
     ) -> Reply<NoteActivityResponse> {
         let (_, request) = Caller::of(request)?;
-        self.store.note_call(&request.run_id.try_into()?, &request.session_id.try_into()?).await?;
-        Ok(Response::new(NoteActivityResponse {}))
+        let run = self.present(self.store.note_activity(request).await?);
+        Ok(Response::new(NoteActivityResponse { run: Some(run) }))
+    }
+
+    async fn list_prices(&self, request: Request<ListPricesRequest>) -> Reply<ListPricesResponse> {
+        Caller::of(request)?;
+        Ok(Response::new(prices::list(&self.store.db).await?))
+    }
+
+    async fn set_prices(&self, request: Request<SetPricesRequest>) -> Reply<SetPricesResponse> {
+        let (_, request) = Caller::of(request)?;
+        let removed = prices::set(&self.store.db, request).await?;
+        Ok(Response::new(SetPricesResponse { removed }))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {

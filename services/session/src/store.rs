@@ -14,8 +14,8 @@ use byleave_domain::{
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
-    ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest, Run,
-    RunStatus, event::Body,
+    ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest,
+    NoteActivityRequest, Run, RunStatus, event::Body,
 };
 
 use crate::{activity, journal, texts, usage};
@@ -55,6 +55,7 @@ impl Store {
             "DELETE FROM session_events WHERE run_id IN",
             "DELETE FROM session_texts WHERE run_id IN",
             "DELETE FROM session_changed_files WHERE run_id IN",
+            "DELETE FROM session_meters WHERE run_id IN",
             "DELETE FROM session_sessions WHERE run_id IN",
             "DELETE FROM session_runs WHERE id IN",
         ];
@@ -152,6 +153,7 @@ impl Store {
         }
         let mut run = lock(&mut tx, run_id).await?;
         for mut event in events {
+            usage::complete(&run, &mut event);
             let kind =
                 event.body.as_ref().map(journal::kind).ok_or_else(|| Error::missing("body"))?;
             let at = Some(time::timestamp(now));
@@ -164,7 +166,7 @@ impl Store {
                 }
                 texts::insert(&mut tx, run_id, event.seq, text, now).await?;
                 journal::apply(&mut run, &event);
-                usage::add(&mut tx, &run, &event).await?;
+                usage::add_rest(&mut tx, &mut run, &event).await?;
             }
         }
         tx.execute(sql!(
@@ -182,19 +184,27 @@ impl Store {
         Ok(run)
     }
 
-    /// Records a tool call as a sign of life.
-    pub async fn note_call(&self, run_id: &RunId, session_id: &SessionId) -> Result<()> {
+    /// Records a tool call as a sign of life, and counts a report. Returns the run after that.
+    pub async fn note_activity(&self, request: NoteActivityRequest) -> Result<Run> {
+        let run_id: &RunId = &request.run_id.try_into()?;
+        let session_id: &SessionId = &request.session_id.try_into()?;
         let now = self.db.now().await?;
         let mut tx = self.db.write().await?;
         let mut run = lock(&mut tx, run_id).await?;
-        activity::note_call(&mut run, session_id, now);
+        if !request.only_usage {
+            activity::note_call(&mut run, session_id, now);
+        }
+        if let Some(report) = &request.usage_report {
+            usage::add_report(&mut tx, &mut run, session_id, report, now).await?;
+        }
         tx.execute(sql!(
             "UPDATE session_runs SET body = ? WHERE id = ?",
             run.encode_to_vec(),
             run_id
         ))
         .await?;
-        self.commit(tx, run_id).await
+        self.commit(tx, run_id).await?;
+        Ok(run)
     }
 
     /// Commits a change to a run, and wakes whatever follows or caches it.

@@ -40,7 +40,14 @@ pub const OTHER: &str = "other";
 /// The methods that byleave adds to the API's records.
 pub mod prelude {
     pub use crate::records::{
-        accessors::*, activity::*, changes::*, dialogs::*, labels::*, remembering::*, timeline::*,
+        accessors::*,
+        activity::*,
+        changes::*,
+        cost::{Spending, UsageReportExt},
+        dialogs::*,
+        labels::*,
+        remembering::*,
+        timeline::*,
         wording::*,
     };
 }

@@ -76,6 +76,7 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         "EndTurn" => {
             done!(gateway.end_turn(EndTurnRequest { session_id: session_id, message: "Done." }))
         }
+        "ReportUsage" => done!(gateway.report_usage(ReportUsageRequest { session_id: session_id })),
         "Heartbeat" => done!(gateway.heartbeat(HeartbeatRequest { session_id: session_id })),
         "EndSession" => done!(gateway.end_session(EndSessionRequest { session_id: session_id })),
         "RecordMove" => done!(
@@ -158,6 +159,8 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
             done!(session.list_control_entries(ListControlEntriesRequest { run_id: run_id }))
         }
         "ListUsage" => shows!(owner, session.list_usage(ListUsageRequest {})),
+        "ListPrices" => shows!("gpt-5", session.list_prices(ListPricesRequest {})),
+        "SetPrices" => done!(session.set_prices(SetPricesRequest {})),
         "GetGate" => shows!(gate_id, gate.get_gate(GetGateRequest { gate_id: gate_id })),
         "ListGates" => shows!(gate_id, gate.list_gates(ListGatesRequest {})),
         "WatchGates" => {

@@ -3,6 +3,7 @@
 pub(crate) mod accessors;
 pub(crate) mod activity;
 pub(crate) mod changes;
+pub(crate) mod cost;
 pub(crate) mod dialogs;
 pub(crate) mod labels;
 mod names;
@@ -11,6 +12,7 @@ pub(crate) mod timeline;
 pub(crate) mod wording;
 
 pub use activity::age;
+pub use cost::Spend;
 pub use labels::title;
 pub use names::Names;
 pub use wording::lineage;
