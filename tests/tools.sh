@@ -30,6 +30,12 @@ from_pypi() {
   "$1/bin/python" -m pip install --quiet --root-user-action=ignore "$2==$3" "${@:4}"
 }
 
+# For a library, which a test puts on the pinned Python's path. The fourth argument is its name here.
+library_from_pypi() {
+  "$(readlink "$("$0" python)/python")" -m pip install --quiet --root-user-action=ignore \
+    --target "$1/bin/$4" "$2==$3"
+}
+
 from_crates() {
   cargo install --quiet --locked --root "$1" "$2@$3"
 }
@@ -78,6 +84,7 @@ for tool in "$@"; do
     oidc-provider) pin oidc-provider file_from_npm oidc-provider 9.16.1 lib/index.js oidc-provider ;;
     openssl) pin openssl from_conda openssl 3.6.0 ;;
     python) pin python from_pypi grpcio-tools 1.86.0 ruff==0.17.8 mypy==2.5.0 types-grpcio==1.85.0.20261028 types-protobuf==7.37.0.20261218 ;;
+    ocsf) pin ocsf library_from_pypi ocsf-json-schema 1.2.0 ocsf ;;
     pytest) pin pytest from_conda pytest 8.4.2 ;;
     helm) pin helm from_conda kubernetes-helm 4.2.0 ;;
     kubectl) pin kubectl from_conda kubernetes-client 1.34.3 ;;

@@ -3,6 +3,7 @@
 //! - `access` authenticates a request and names its caller.
 //! - `agent` is what an agent does: start a session, call a tool, end a turn.
 //! - `answering` checks the patterns that an answer would remember.
+//! - `audit` merges the services' audit trails into one stream.
 //! - `control` is what a person does to a run: stop it, write to it, bind it.
 //! - `kinds` has one module for each kind of gate: its question and its effects.
 //! - `notify` tells people that a gate waits, or that a run needs them.
@@ -13,6 +14,7 @@ mod access;
 mod accounts;
 mod agent;
 mod answering;
+mod audit;
 mod background;
 mod control;
 mod events;
@@ -159,7 +161,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
             "0001_tokens",
             "0002_additive_people_and_session_tokens",
             "0003_additive_receiver_pauses",
-            "0004_additive_run_notifications"
+            "0004_additive_run_notifications",
+            "0006_additive_audit"
         ],
     )
     .await

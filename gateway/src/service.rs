@@ -8,8 +8,9 @@ use byleave_proto::v1::{gateway_service_server::GatewayService, *};
 use byleave_rpc::Reply;
 
 use crate::{
-    access::{Link, SignIns, Tokens},
+    access::{SignIns, Tokens},
     agent::{Agent, Agents, InHost},
+    audit::{self, Audit},
     control::Control,
     retention,
 };
@@ -25,6 +26,12 @@ impl Gateway {
     fn agent<T>(&self, request: Request<T>) -> Result<(Agent<'_>, T)> {
         let (caller, request) = Caller::of(request)?;
         Ok((self.agents.of(caller), request))
+    }
+
+    fn audit<T>(&self, request: Request<T>) -> Result<(Audit, T)> {
+        let (caller, request) = Caller::of(request)?;
+        let (db, peers) = (self.tokens.db().clone(), self.agents.peers.acting_for(&caller));
+        Ok((Audit { db, peers }, request))
     }
 
     fn control<T>(&self, request: Request<T>) -> Result<(Control, T)> {
@@ -265,11 +272,8 @@ impl GatewayService for Gateway {
         request: Request<CreateSignInRequest>,
     ) -> Reply<CreateSignInResponse> {
         let (caller, _) = Caller::of(request)?;
-        let path = format!(
-            "{}#{}",
-            byleave_console::SIGN_IN_PATH,
-            self.sign_ins.link(Link::Console, &caller.token_id).await?
-        );
+        let path =
+            format!("{}#{}", byleave_console::SIGN_IN_PATH, self.sign_ins.link_for(&caller).await?);
         Ok(Response::new(CreateSignInResponse {
             url: format!("{}{path}", self.agents.settings.public_url),
             path,
@@ -279,6 +283,18 @@ impl GatewayService for Gateway {
     async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
         let (caller, request) = Caller::of(request)?;
         Ok(Response::new(retention::prune(&self.agents.peers.acting_for(&caller), request).await?))
+    }
+
+    type WatchAuditStream = audit::Stream;
+
+    async fn watch_audit(&self, request: Request<WatchAuditRequest>) -> Reply<audit::Stream> {
+        let (audit, request) = self.audit(request)?;
+        Ok(Response::new(audit.watch(request)?))
+    }
+
+    async fn list_audit(&self, request: Request<ListAuditRequest>) -> Reply<ListAuditResponse> {
+        let (audit, request) = self.audit(request)?;
+        Ok(Response::new(audit.list(request).await?))
     }
 
     async fn shutdown(&self, request: Request<ShutdownRequest>) -> Reply<ShutdownResponse> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::v1::{Activity, Actor, ActorKind, Adapter, Role, RunStatus, Verdict};
+use crate::v1::{Activity, Actor, ActorKind, Adapter, AuditKind, Role, RunStatus, Verdict};
 
 /// `name(binary)·model`, without the parts that are empty.
 impl fmt::Display for Adapter {
@@ -38,6 +38,14 @@ impl fmt::Display for Actor {
             ActorKind::System => "byleave itself",
             ActorKind::Unspecified => "nobody",
         })
+    }
+}
+
+/// As in JSON: `token-created`.
+impl fmt::Display for AuditKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.as_str_name().trim_start_matches("AUDIT_KIND_");
+        f.pad(&name.to_lowercase().replace('_', "-"))
     }
 }
 

@@ -13,6 +13,7 @@ mod accounts;
 mod activity;
 mod adapters;
 mod asks;
+mod audit;
 mod authorizers;
 mod binding;
 mod browser;

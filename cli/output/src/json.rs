@@ -60,6 +60,20 @@ pub fn print_line<const N: usize>(fields: [(&str, Value); N]) -> Result<()> {
     super::print(&without_hazards(&versioned(fields).to_string())?)
 }
 
+/// A message as a whole line's object, with the schema's version.
+pub fn record<M: Name>(message: &M) -> Result<Value> {
+    let mut fields = Map::from_iter([("schema_version".to_owned(), SCHEMA_VERSION.into())]);
+    if let Value::Object(own) = one(message)? {
+        fields.extend(own);
+    }
+    Ok(fields.into())
+}
+
+/// A value as one line that is safe on a terminal.
+pub fn line(value: &Value) -> Result<String> {
+    Ok(without_hazards(&value.to_string())? + "\n")
+}
+
 fn versioned<const N: usize>(fields: [(&str, Value); N]) -> Value {
     let version = [("schema_version", SCHEMA_VERSION.into())];
     version.into_iter().chain(fields).collect()

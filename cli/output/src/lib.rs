@@ -6,6 +6,7 @@ pub mod decision;
 mod evidence;
 pub mod gate;
 pub mod json;
+pub mod ocsf;
 pub mod record;
 pub mod style;
 mod table;

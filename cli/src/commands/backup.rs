@@ -8,7 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use byleave_db::{self as db, Db};
+use byleave_db::{self as db, AuditRecord, Db, Trail};
+use byleave_domain::Caller;
+use byleave_proto::v1::AuditKind;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
@@ -60,6 +62,15 @@ fn url(file: &Path) -> String {
     format!("sqlite://{}", file.display())
 }
 
+/// These commands open the database themselves, with no token, so the actor is the system's user.
+fn audit_record(kind: AuditKind, file: Option<&Path>) -> AuditRecord {
+    let user = whoami::username().unwrap_or_else(|_| "unknown".to_owned());
+    let machine = whoami::hostname().unwrap_or_default();
+    AuditRecord::new(&Caller { owner: format!("os:{user}"), ..Caller::default() }, kind, "database")
+        .with("file", file.map(|file| file.display().to_string()).unwrap_or_default())
+        .with("hostname", machine)
+}
+
 pub async fn backup(args: Args) -> Result<()> {
     keep_private();
     let home = Home::from_env()?;
@@ -80,11 +91,16 @@ pub async fn backup(args: Args) -> Result<()> {
         source.snapshot(&whole).await?;
     } else {
         let copy = open_migrated(&url(&copy)).await?;
-        source.copy_into(&copy).await?;
+        source.copy_into(&copy, None).await?;
         copy.snapshot(&whole).await?;
     }
     fs::File::open(&whole)?.sync_all()?;
     fs::rename(whole, &file)?;
+    // A standby, a full disk or a user who may only read must not prevent a backup.
+    let record = audit_record(AuditKind::BackupWritten, Some(&file));
+    if let Err(error) = source.execute(record.insert_into(Trail::Gateway)).await {
+        output::complain(&format!("the backup is whole, but not in the audit trail: {error}"));
+    }
     output::print(&text::line(&format!("Wrote {}.", file.display())))
 }
 
@@ -115,7 +131,9 @@ pub async fn restore(args: Restore) -> Result<()> {
         Condition::New | Condition::InUse => {}
     }
     let target = open_migrated(&target).await.context("cannot open the database; check its URL")?;
-    source.copy_into(&target).await?;
+    let file = args.file.as_deref().map(std::path::absolute).transpose()?;
+    let record = audit_record(AuditKind::DatabaseRestored, file.as_deref());
+    source.copy_into(&target, Some(record)).await?;
     target.close().await;
     database.note_served()?;
     output::print(match args.file {

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod answer;
+mod audit;
 mod backup;
 mod check;
 mod clean;
@@ -65,6 +66,7 @@ pub enum Command {
     Undo(undo::Args),
     Merge(merge::Args),
     Clean(clean::Args),
+    Audit(audit::Args),
     Decisions(decisions::Args),
     Usage(usage::Args),
     Project(project::Args),
@@ -131,6 +133,7 @@ impl Command {
             Self::Undo(args) => on_this_thread(undo::run(args)),
             Self::Clean(args) => on_this_thread(clean::run(args)),
             Self::Keep(args) => on_this_thread(lease_keeper::run(args)),
+            Self::Audit(args) => on_this_thread(audit::run(args)),
             Self::Decisions(args) => on_this_thread(decisions::run(args)),
             Self::Project(args) => on_this_thread(project::run(args)),
             Self::Policy(args) => on_this_thread(policy::run(args)),

@@ -24,7 +24,8 @@ use byleave_domain::{Result, limits};
 use byleave_rpc::Transport;
 
 use crate::pages::{
-    change, charts, decisions, grants, inbox, policies, policy_editor, projects, runs, suggestions,
+    audit, change, charts, decisions, grants, inbox, policies, policy_editor, projects, runs,
+    suggestions,
 };
 
 pub use failure::Failure;
@@ -119,6 +120,7 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<R
         .route("/console/policies/edit", get(policy_editor::page))
         .route("/console/policies/review", post(policy_editor::review).layer(whole_policy))
         .route("/console/policies/save", post(policy_editor::save).layer(whole_policy))
+        .route("/console/audit", get(audit::list))
         .route("/console/decisions", get(decisions::list))
         .route("/console/decisions/{id}", get(decisions::one))
         .route("/console/charts", get(charts::page))

@@ -1,11 +1,11 @@
 //! Single-use links to the console, and the cookies that they are traded for.
 
-use byleave_db::{Db, sql};
+use byleave_db::{AuditRecord, Db, Trail, Transaction, sql};
 use byleave_domain::{
-    Error, Result, ids,
+    Caller, Error, Result, ids,
     time::{DAY, Micros, SECOND},
 };
-use byleave_proto::v1::{Role, Token};
+use byleave_proto::v1::{AuditKind, Role, Token};
 use byleave_rpc::Transport;
 
 use super::{Tokens, tokens};
@@ -46,7 +46,15 @@ impl SignIns {
     /// The code of a new link.
     pub async fn link(&self, link: Link, token_id: &str) -> Result<String> {
         let code = ids::secret("link");
-        self.add(link.kind(), &code, token_id, LINK_LIFE).await.map(|()| code)
+        self.add(link.kind(), &code, token_id, LINK_LIFE, None).await.map(|()| code)
+    }
+
+    /// The same for the console, where a caller asks for it and may pass it on.
+    pub async fn link_for(&self, caller: &Caller) -> Result<String> {
+        let (code, event) = (ids::secret("link"), Some(AuditKind::SignInLinkCreated));
+        self.add(Link::Console.kind(), &code, &caller.token_id, LINK_LIFE, event)
+            .await
+            .map(|()| code)
     }
 
     /// The token behind `bearer`, if that came from the console.
@@ -62,7 +70,14 @@ impl SignIns {
         token.ok_or(Error::Unauthenticated("the sign-in has ended; sign in again")).map(Some)
     }
 
-    async fn add(&self, kind: &str, secret: &str, token_id: &str, life: Micros) -> Result<()> {
+    async fn add(
+        &self,
+        kind: &str,
+        secret: &str,
+        token_id: &str,
+        life: Micros,
+        event: Option<AuditKind>,
+    ) -> Result<()> {
         let now = self.db.now().await?;
         self.db.execute(sql!("DELETE FROM gateway_sign_ins WHERE expires_at <= ?", now)).await?;
         let insert = sql!(
@@ -72,7 +87,12 @@ impl SignIns {
             token_id,
             now + life,
         );
-        self.db.execute(insert).await.map(drop)
+        let mut tx = self.db.write().await?;
+        tx.execute(insert).await?;
+        if let Some(event) = event {
+            record(&mut tx, event, token_id).await?;
+        }
+        tx.commit().await
     }
 
     /// Uses a link up, and returns the id of its token.
@@ -90,6 +110,17 @@ impl SignIns {
             "this link was used or has expired; `byleave console` makes another",
         ))
     }
+}
+
+/// Puts what a token's holder does with the console in the audit trail.
+async fn record(tx: &mut Transaction, event: AuditKind, token_id: &str) -> Result<()> {
+    let select = sql!("SELECT body FROM gateway_tokens WHERE id = ?", token_id);
+    let token: Token =
+        tx.message(select).await?.ok_or_else(|| Error::not_found("token", token_id))?;
+    let record = AuditRecord::new(&tokens::audit::holder(&token), event, token_id)
+        .with("role", token.role())
+        .with("client", "console");
+    tx.audit(Trail::Gateway, record).await
 }
 
 /// What the console is given: sign-ins, and the same guarded port that every client calls.
@@ -111,13 +142,18 @@ impl byleave_console::SignIns for ConsoleAccess {
                 caller => caller.token_id,
             },
         };
-        self.sign_ins.add("browser", cookie, &token_id, BROWSER_LIFE).await
+        self.sign_ins
+            .add("browser", cookie, &token_id, BROWSER_LIFE, Some(AuditKind::SignedIn))
+            .await
     }
 
     async fn end(&self, cookie: &str) -> Result<()> {
-        let delete =
-            sql!("DELETE FROM gateway_sign_ins WHERE secret_hash = ?", &ids::digest(&[cookie]));
-        self.sign_ins.db.execute(delete).await.map(drop)
+        let delete = "DELETE FROM gateway_sign_ins WHERE secret_hash = ? RETURNING token_id";
+        let mut tx = self.sign_ins.db.write().await?;
+        if let Some(token_id) = tx.texts(sql!(delete, &ids::digest(&[cookie]))).await?.pop() {
+            record(&mut tx, AuditKind::SignedOut, &token_id).await?;
+        }
+        tx.commit().await
     }
 
     fn api(&self, cookie: &str) -> Result<Transport> {

@@ -1,5 +1,6 @@
 //! Tokens, of which only hashes are stored.
 
+pub(super) mod audit;
 mod first;
 mod revocation;
 
@@ -7,12 +8,12 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use byleave_db::{self as db, Cache, Db, Order, Page, Subscription, sql};
+use byleave_db::{self as db, Cache, Db, Order, Page, Subscription, Trail, sql};
 use byleave_domain::{
     Caller, Error, Result, ids, limits,
     time::{self, Micros},
 };
-use byleave_proto::v1::{CreateTokenRequest, ListTokensRequest, Role, Token};
+use byleave_proto::v1::{AuditKind, CreateTokenRequest, ListTokensRequest, Role, Token};
 
 pub use first::{FirstTokens, LocalToken};
 
@@ -50,18 +51,18 @@ impl Tokens {
                 }))
             }
             FirstTokens::Deployment(secret) => {
-                db.execute(sql!(
-                    "DELETE FROM gateway_tokens WHERE id LIKE ?",
-                    &format!("{LOCAL}-%")
-                ))
-                .await?;
+                let mut tx = db.write().await?;
+                let local =
+                    sql!("DELETE FROM gateway_tokens WHERE id LIKE ?", &format!("{LOCAL}-%"));
+                revocation::replace(&mut tx, local).await?;
+                tx.commit().await?;
                 vec![(record("first-admin".into(), "first admin", "admin", Role::Admin), secret)]
             }
         };
         let first = records.iter().map(|(token, _)| token.id.clone()).collect();
         let tokens = Self { db, in_use: Cache::new(db::REPLICA_LAG), first };
         for (token, secret) in records {
-            tokens.store(token, secret).await?;
+            tokens.store(&Caller::system(), token, secret, AuditKind::TokenReissued).await?;
         }
         Ok(tokens)
     }
@@ -134,23 +135,21 @@ impl Tokens {
         );
         self.db.execute(ended).await?;
         let expires_at = time::after(time::now(), seconds).map(time::timestamp);
-        self.store(
-            Token { expires_at, ..record(ids::random(SIGN_IN), "single sign-on", owner, role) },
-            &ids::secret("byleave"),
-        )
-        .await
+        let token =
+            Token { expires_at, ..record(ids::random(SIGN_IN), "single sign-on", owner, role) };
+        let by = Caller { owner: owner.to_owned(), ..Caller::default() };
+        self.store(&by, token, &ids::secret("byleave"), AuditKind::TokenReissued).await
     }
 
     /// Gives such a token a new secret, and returns that.
     pub async fn reveal(&self, id: &str) -> Result<String> {
         let token = self.get(id).await?.filter(|token| token.id.starts_with(SIGN_IN));
         let secret = ids::secret("byleave");
-        self.store(
-            token.ok_or(Error::Unauthenticated("that link is not from a single sign-on"))?,
-            &secret,
-        )
-        .await
-        .map(|_| secret)
+        let token =
+            token.ok_or(Error::Unauthenticated("that link is not from a single sign-on"))?;
+        self.store(&audit::holder(&token), token, &secret, AuditKind::SignedIn)
+            .await
+            .map(|_| secret)
     }
 
     async fn get(&self, id: &str) -> Result<Option<Token>> {
@@ -214,7 +213,7 @@ impl Tokens {
             ..record(id, &request.name, owner, role)
         };
         let secret = ids::secret("byleave");
-        Ok((self.store(token, &secret).await?, secret))
+        Ok((self.store(caller, token, &secret, AuditKind::TokenReissued).await?, secret))
     }
 
     pub async fn list(&self, caller: &Caller, request: ListTokensRequest) -> Result<Page<Token>> {
@@ -226,7 +225,14 @@ impl Tokens {
         db.page(select, Order::Ascending, request.page_size, &request.page_token).await
     }
 
-    async fn store(&self, token: Token, secret: &str) -> Result<Token> {
+    /// `if_known` is what the audit trail calls a new secret for a token that is stored already.
+    async fn store(
+        &self,
+        by: &Caller,
+        token: Token,
+        secret: &str,
+        if_known: AuditKind,
+    ) -> Result<Token> {
         let hash = ids::digest(&[secret.trim()]);
         let mut tx = self.db.write().await?;
         // Locking its creator keeps a revocation from missing it.
@@ -237,7 +243,7 @@ impl Tokens {
         // A state directory that was copied or got a new machine id brings known secrets.
         let moved =
             sql!("DELETE FROM gateway_tokens WHERE secret_hash = ? AND id <> ?", &hash, &token.id);
-        tx.execute(moved).await?;
+        revocation::replace(&mut tx, moved).await?;
         // A new secret ends the sign-ins that the old one made.
         tx.execute(sql!(
             "DELETE FROM gateway_sign_ins
@@ -246,7 +252,9 @@ impl Tokens {
             &hash,
         ))
         .await?;
-        tx.execute(sql!(
+        let known =
+            tx.number(sql!("SELECT COUNT(*) FROM gateway_tokens WHERE id = ?", &token.id)).await?;
+        let changed = tx.execute(sql!(
             "INSERT INTO gateway_tokens (id, secret_hash, owner, ends_at, position, body, session_id)
              VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
              SET secret_hash = excluded.secret_hash, owner = excluded.owner, ends_at = excluded.ends_at,
@@ -261,6 +269,10 @@ impl Tokens {
             &token.session_id,
         ))
         .await?;
+        if changed > 0 {
+            let kind = if known == 0 { AuditKind::TokenCreated } else { if_known };
+            tx.audit(Trail::Gateway, audit::of_token(by, kind, &token)).await?;
+        }
         tx.wake(CHANGED);
         tx.commit().await.map(|()| token)
     }

@@ -30,5 +30,5 @@ pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
 
 /// Brings its tables up to date.
 pub async fn migrate(db: &Db) -> Result<()> {
-    db.migrate("gate", byleave_db::migrations!["0001_gates"]).await
+    db.migrate("gate", byleave_db::migrations!["0001_gates", "0002_additive_audit"]).await
 }

@@ -4,6 +4,7 @@ use std::{slice, time::Duration};
 
 use tonic::{Request, Response};
 
+use byleave_db::Trail;
 use byleave_domain::prelude::*;
 use byleave_domain::{
     Caller, CanAct, CanAnswer, CanSee, Error, GateId, Permit, Result, RunId, SessionId, limits,
@@ -193,16 +194,28 @@ impl GateService for Gates {
         Ok(Response::new(watch::unapplied(self.store.clone(), caller)))
     }
 
+    async fn read_gate_audit(
+        &self,
+        request: Request<ReadGateAuditRequest>,
+    ) -> Reply<ReadGateAuditResponse> {
+        let (_, request) = Caller::of(request)?;
+        let page = self.store.0.read_audit(Trail::Gate, request.query).await?;
+        Ok(Response::new(ReadGateAuditResponse { page: Some(page) }))
+    }
+
     async fn forget_gates(
         &self,
         request: Request<ForgetGatesRequest>,
     ) -> Reply<ForgetGatesResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         if let Some(run_id) = RunId::optional(request.run_id) {
             self.store.forget_run(&run_id).await?;
         }
         Ok(Response::new(ForgetGatesResponse {
-            evidence: self.store.forget_evidence(time::micros(request.evidence_before)).await?,
+            evidence: self
+                .store
+                .forget_evidence(&caller, time::micros(request.evidence_before))
+                .await?,
         }))
     }
 

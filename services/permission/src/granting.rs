@@ -99,7 +99,7 @@ impl Permissions {
             expires_at: time::after(now, remember.ttl_seconds).map(time::timestamp),
             ..grant_of(wanted, &stamp, run_dir)
         };
-        self.grants.add(&remember.patterns.iter().map(grant).collect::<Vec<_>>()).await?;
+        self.grants.add(&Vec::from_iter(remember.patterns.iter().map(grant)), approved).await?;
 
         let (owner, project) = (stamp.owner.as_ref(), stamp.project.as_deref());
         let mut asks = self.decisions.open_asks(owner, stamp.run.as_deref()).await?;

@@ -5,6 +5,7 @@
 //! `enforcement` says how the call is to run.
 
 mod ask;
+mod audit;
 mod call;
 mod chain;
 mod decide;
@@ -25,6 +26,8 @@ mod wire;
 mod workload;
 
 use std::collections::BTreeMap;
+
+use tokio_util::task::AbortOnDropHandle;
 
 use byleave_db::Db;
 use byleave_disk::Disk;
@@ -49,6 +52,7 @@ pub async fn start(
         policies,
         decisions: store::Decisions::new(db.clone()),
         grants: store::Grants::new(db.clone()),
+        _numbering: AbortOnDropHandle::new(tokio::spawn(audit::keep_numbering(db.clone()))),
         hits: store::Hits(db),
         workload: workload::Workload::default(),
         chain: chain::Chain(authorizers),
@@ -67,7 +71,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
         byleave_db::migrations![
             "0001_policies_and_decisions",
             "0002_additive_pruned_mark",
-            "0003_additive_starter"
+            "0003_additive_starter",
+            "0004_additive_audit"
         ],
     )
     .await?;

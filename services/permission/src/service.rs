@@ -2,8 +2,10 @@
 
 use std::num::NonZeroU64;
 
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response};
 
+use byleave_db::Trail;
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, Error, time};
@@ -11,6 +13,7 @@ use byleave_proto::v1::{permission_service_server::PermissionService, *};
 use byleave_rpc::{Reply, Transport};
 
 use crate::{
+    audit,
     chain::Chain,
     policy_cache::Cache,
     request::ToCheck,
@@ -30,6 +33,7 @@ pub struct Permissions {
     pub workload: Workload,
     pub disk: Disk,
     pub gate: Transport,
+    pub _numbering: AbortOnDropHandle<()>,
 }
 
 #[tonic::async_trait]
@@ -100,7 +104,7 @@ impl PermissionService for Permissions {
     ) -> Reply<RevokeGrantResponse> {
         let (caller, request) = Caller::of(request)?;
         let permit = caller.permit(self.grants.get(&request.grant_id).await?)?;
-        let grant = self.grants.revoke(permit).await?;
+        let grant = self.grants.revoke(&caller, permit).await?;
         Ok(Response::new(RevokeGrantResponse { grant: Some(grant) }))
     }
 
@@ -171,15 +175,32 @@ impl PermissionService for Permissions {
         &self,
         request: Request<PruneDecisionsRequest>,
     ) -> Reply<PruneDecisionsResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let (evidence, more) =
-            self.decisions.prune_commands(time::micros(request.evidence_before)).await?;
-        let decisions = self.decisions.prune_runless(time::micros(request.runs_before)).await?;
+            self.decisions.prune_commands(&caller, time::micros(request.evidence_before)).await?;
+        let decisions =
+            self.decisions.prune_runless(&caller, time::micros(request.runs_before)).await?;
         Ok(Response::new(PruneDecisionsResponse {
             evidence,
             decisions,
             more: more || decisions > 0,
         }))
+    }
+
+    async fn read_permission_audit(
+        &self,
+        request: Request<ReadPermissionAuditRequest>,
+    ) -> Reply<ReadPermissionAuditResponse> {
+        let (_, ReadPermissionAuditRequest { query, decisions }) = Caller::of(request)?;
+        let db = &self.policies.0;
+        let page = match query {
+            query if !decisions => db.read_audit(Trail::Permission, query).await?,
+            Some(AuditQuery { entries: Some(audit_query::Entries::After(number)) }) => {
+                db.audit_after(Trail::Decisions, number, audit::of_decision).await?
+            }
+            _ => return Err(Error::missing("query.after").into()),
+        };
+        Ok(Response::new(ReadPermissionAuditResponse { page: Some(page) }))
     }
 
     async fn check_patterns(

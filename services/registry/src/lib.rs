@@ -1,5 +1,6 @@
 //! The registry service: projects and their checkouts.
 
+mod audit;
 mod directory;
 mod machines;
 mod project;
@@ -24,7 +25,11 @@ pub async fn start(db: Db, disk: Disk) -> Result<Handler> {
 pub async fn migrate(db: &Db) -> Result<()> {
     db.migrate(
         "registry",
-        byleave_db::migrations!["0001_projects", "0002_additive_machines_and_former_checkouts"],
+        byleave_db::migrations![
+            "0001_projects",
+            "0002_additive_machines_and_former_checkouts",
+            "0003_additive_audit"
+        ],
     )
     .await
 }

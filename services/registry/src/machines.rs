@@ -1,8 +1,8 @@
 //! Whose machine it is. Only its owner or an admin may register its directories or run on it.
 
-use byleave_db::sql;
+use byleave_db::{AuditRecord, Trail, sql};
 use byleave_domain::{Caller, Error, MachineId, Owner, Result, Visibility, limits};
-use byleave_proto::v1::{ListProjectsRequest, Role};
+use byleave_proto::v1::{AuditKind, ListProjectsRequest, Role};
 
 use crate::registry::Registry;
 
@@ -18,7 +18,12 @@ impl Registry {
         if owner.is_none() {
             let insert =
                 "INSERT INTO registry_machines (id, owner) VALUES (?, ?) ON CONFLICT DO NOTHING";
-            self.store.0.execute(sql!(insert, machine, &caller.owner)).await?;
+            let mut tx = self.store.0.write().await?;
+            if tx.execute(sql!(insert, machine, &caller.owner)).await? > 0 {
+                let record = AuditRecord::new(caller, AuditKind::MachineClaimed, machine);
+                tx.audit(Trail::Registry, record).await?;
+            }
+            tx.commit().await?;
             owner = self.owner_of(machine).await?;
         }
         match owner.filter(|owner| *owner != caller.owner && caller.role < Role::Admin) {
@@ -52,17 +57,25 @@ impl Registry {
     }
 
     /// Frees the machines with this id and this owner, and says how many.
-    pub async fn release(&self, machine: Option<MachineId>, owner: Option<Owner>) -> Result<u64> {
+    pub async fn release(
+        &self,
+        by: &Caller,
+        machine: Option<MachineId>,
+        owner: Option<Owner>,
+    ) -> Result<u64> {
         if machine.is_none() && owner.is_none() {
             return Err(Error::missing("machine"));
         }
         let delete = sql!("DELETE FROM registry_machines WHERE TRUE");
-        self.store
-            .0
-            .execute(
-                delete.filter_by("id = ?", machine.as_ref()).filter_by("owner = ?", owner.as_ref()),
-            )
-            .await
+        let delete =
+            delete.filter_by("id = ?", machine.as_ref()).filter_by("owner = ?", owner.as_ref());
+        let mut tx = self.store.0.write().await?;
+        let freed: Vec<(String, String)> = tx.rows(delete.push("RETURNING id, owner", [])).await?;
+        for (machine, owner) in &freed {
+            let record = AuditRecord::new(by, AuditKind::MachineReleased, machine);
+            tx.audit(Trail::Registry, record.with("owner", owner)).await?;
+        }
+        tx.commit().await.map(|()| freed.len() as u64)
     }
 
     async fn owner_of(&self, machine: &str) -> Result<Option<String>> {

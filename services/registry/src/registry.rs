@@ -30,7 +30,7 @@ impl Registry {
                     known.machine == directory.machine && known.path == repository.main
                 }) {
                     self.store
-                        .keep_denies(&directory.machine, &repository.main, &declared.id)
+                        .keep_denies(caller, &directory.machine, &repository.main, &declared.id)
                         .await?;
                 }
                 return self.register_new(directory, name, request_id, caller).await;
@@ -60,7 +60,7 @@ impl Registry {
     ) -> Result<(Project, bool)> {
         caller.require_all_projects()?;
         let key = ids::digest(&[&caller.owner, &ids::request_id_or_new(request_id)?]);
-        self.store.register(project::new(directory, name, caller)?, &key).await
+        self.store.register(caller, project::new(directory, name, caller)?, &key).await
     }
 
     pub async fn relocate(

@@ -2,6 +2,7 @@
 
 use tonic::{Request, Response};
 
+use byleave_db::Trail;
 use byleave_domain::{Caller, Error, MachineId, Owner};
 use byleave_proto::v1::{registry_service_server::RegistryService, *};
 use byleave_rpc::Reply;
@@ -113,7 +114,7 @@ impl RegistryService for Registry {
             let one = request.checkout.clone().unwrap_or_default();
             let machine = request.checkout.as_ref().map(|one| self.disk.machine_id(&one.machine));
             let machine = machine.transpose()?.unwrap_or_default();
-            let was_former = self.store.drop_denies(&project, &machine, &one.path).await?;
+            let was_former = self.store.drop_denies(&project, &caller, &machine, &one.path).await?;
             let is_current = |known: &Checkout| known.machine == machine && known.path == one.path;
             if was_former && !one.path.is_empty() && !project.checkouts.iter().any(is_current) {
                 return Ok(Response::new(RemoveProjectResponse {
@@ -157,6 +158,15 @@ impl RegistryService for Registry {
         Ok(Response::new(SetAccountsResponse { project: Some(project) }))
     }
 
+    async fn read_registry_audit(
+        &self,
+        request: Request<ReadRegistryAuditRequest>,
+    ) -> Reply<ReadRegistryAuditResponse> {
+        let (_, request) = Caller::of(request)?;
+        let page = self.store.0.read_audit(Trail::Registry, request.query).await?;
+        Ok(Response::new(ReadRegistryAuditResponse { page: Some(page) }))
+    }
+
     async fn claim_machine(
         &self,
         request: Request<ClaimMachineRequest>,
@@ -170,9 +180,9 @@ impl RegistryService for Registry {
         &self,
         request: Request<ReleaseMachinesRequest>,
     ) -> Reply<ReleaseMachinesResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let machines = self
-            .release(MachineId::optional(request.machine), Owner::optional(request.owner))
+            .release(&caller, MachineId::optional(request.machine), Owner::optional(request.owner))
             .await?;
         Ok(Response::new(ReleaseMachinesResponse { machines }))
     }

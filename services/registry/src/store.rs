@@ -4,9 +4,11 @@ use std::{collections::BTreeSet, path::Path};
 
 use prost::Message;
 
-use byleave_db::{Db, Order, Page, Sql, Transaction, sql};
+use byleave_db::{AuditRecord, Db, Order, Page, Sql, Trail, Transaction, sql};
 use byleave_domain::{Caller, CanSee, Error, Permit, ProjectId, Result, Visibility, time};
-use byleave_proto::v1::{ListProjectsRequest, Project, Role};
+use byleave_proto::v1::{AuditKind, ListProjectsRequest, Project, Role};
+
+use crate::audit;
 
 const ON_MACHINE: &str =
     "EXISTS (SELECT 1 FROM registry_checkouts WHERE project_id = id AND machine = ?)";
@@ -16,7 +18,12 @@ pub struct Store(pub Db);
 impl Store {
     /// Stores `project` unless its checkout is taken. Returns the project that has the checkout,
     /// and whether another request put it there.
-    pub async fn register(&self, project: Project, request_key: &str) -> Result<(Project, bool)> {
+    pub async fn register(
+        &self,
+        caller: &Caller,
+        project: Project,
+        request_key: &str,
+    ) -> Result<(Project, bool)> {
         let checkout = project.checkouts.first().ok_or_else(|| Error::missing("checkouts"))?;
         let mut tx = self.0.write().await?;
         tx.execute(sql!(
@@ -30,6 +37,7 @@ impl Store {
         ))
         .await?;
         if tx.execute(claim(&checkout.machine, &checkout.path, &project.id)).await? == 1 {
+            record(&mut tx, caller, &Project::default(), &project).await?;
             tx.commit().await?;
             return Ok((project, false));
         }
@@ -72,6 +80,7 @@ impl Store {
             &id
         ))
         .await?;
+        record(&mut tx, caller, &before, &project).await?;
         tx.commit().await.map(|()| project)
     }
 
@@ -149,21 +158,46 @@ impl Store {
     }
 
     /// Keeps a project's denies in force in a directory that is not one of its checkouts.
-    pub async fn keep_denies(&self, machine: &str, path: &str, project_id: &str) -> Result<()> {
-        self.0.execute(keep_denies(machine, path, project_id)).await.map(drop)
+    pub async fn keep_denies(
+        &self,
+        by: &Caller,
+        machine: &str,
+        path: &str,
+        project_id: &str,
+    ) -> Result<()> {
+        let mut tx = self.0.write().await?;
+        if tx.execute(keep_denies(machine, path, project_id)).await? > 0 {
+            let record = AuditRecord::new(by, AuditKind::ProjectChanged, project_id);
+            tx.audit(Trail::Registry, record.with("denies_kept_in", audit::place(machine, path)))
+                .await?;
+        }
+        tx.commit().await
     }
 
     /// Undoes `keep_denies` for one directory, or for all if `path` is empty. True if any existed.
     pub async fn drop_denies(
         &self,
         project: &Permit<CanSee, Project>,
+        by: &Caller,
         machine: &str,
         path: &str,
     ) -> Result<bool> {
         let delete =
             sql!("DELETE FROM registry_former_checkouts WHERE project_id = ?", &project.id);
-        Ok(self.0.execute(delete.filter("machine = ?", machine).filter("path = ?", path)).await?
-            > 0)
+        let delete = delete.filter("machine = ?", machine).filter("path = ?", path);
+        let mut tx = self.0.write().await?;
+        let dropped: Vec<(String, String)> =
+            tx.rows(delete.push("RETURNING machine, path", [])).await?;
+        if dropped.is_empty() {
+            return Ok(false);
+        }
+        let places =
+            Vec::from_iter(dropped.iter().map(|(machine, path)| audit::place(machine, path)));
+        let record = AuditRecord::new(by, AuditKind::ProjectChanged, &project.id)
+            .with("name", &project.name)
+            .with("denies_dropped_in", places.join(", "));
+        tx.audit(Trail::Registry, record).await?;
+        tx.commit().await.map(|()| true)
     }
 
     /// One page, and the number of projects on all pages.
@@ -191,6 +225,18 @@ impl Store {
     pub async fn touch(&self, id: &ProjectId) -> Result<()> {
         let touch = sql!("UPDATE registry_projects SET position = ? WHERE id = ?", time::now(), id);
         self.0.execute(touch).await.map(drop)
+    }
+}
+
+async fn record(
+    tx: &mut Transaction,
+    by: &Caller,
+    before: &Project,
+    after: &Project,
+) -> Result<()> {
+    match audit::difference(by, before, after) {
+        Some(record) => tx.audit(Trail::Registry, record).await,
+        None => Ok(()),
     }
 }
 

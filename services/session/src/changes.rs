@@ -2,9 +2,9 @@
 
 use prost::Message;
 
-use byleave_db::{Db, PAGE_BYTES, sql};
+use byleave_db::{AuditRecord, Db, PAGE_BYTES, Trail, sql};
 use byleave_domain::{
-    CanAct, CanSee, Error, Permit, Result,
+    Caller, CanAct, CanSee, Error, Permit, Result,
     time::{self, Micros},
 };
 use byleave_proto::v1::{ChangedFile, ListChangedFilesRequest, Run, StoreChangedFilesRequest};
@@ -77,7 +77,7 @@ pub async fn list(
 }
 
 /// Deletes some files from before `moment`, the last of a change first, and says how many.
-pub async fn forget(db: &Db, moment: Micros) -> Result<u64> {
+pub async fn forget(db: &Db, by: &Caller, moment: Micros) -> Result<u64> {
     let any =
         sql!("SELECT run_id FROM session_changed_files WHERE recorded_at < ? LIMIT 1", moment);
     if db.read().await?.texts(any).await?.is_empty() {
@@ -90,5 +90,6 @@ pub async fn forget(db: &Db, moment: Micros) -> Result<u64> {
         moment,
         AT_ONCE,
     );
-    db.purge([delete]).await
+    db.purge([AuditRecord::pruned(by, "changed-files", moment).insert_into(Trail::Session), delete])
+        .await
 }

@@ -32,7 +32,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
             "0001_runs",
             "0002_additive_prompts_and_replies",
             "0003_additive_changed_files",
-            "0004_additive_meters_and_prices"
+            "0004_additive_meters_and_prices",
+            "0006_additive_audit"
         ],
     )
     .await

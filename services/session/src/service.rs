@@ -3,6 +3,7 @@
 use tokio::sync::Mutex;
 use tonic::{Request, Response};
 
+use byleave_db::Trail;
 use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
@@ -81,6 +82,15 @@ impl SessionService for Sessions {
         Ok(Response::new(AppendEventsResponse { run: Some(run) }))
     }
 
+    async fn read_session_audit(
+        &self,
+        request: Request<ReadSessionAuditRequest>,
+    ) -> Reply<ReadSessionAuditResponse> {
+        let (_, request) = Caller::of(request)?;
+        let page = self.store.db.read_audit(Trail::Session, request.query).await?;
+        Ok(Response::new(ReadSessionAuditResponse { page: Some(page) }))
+    }
+
     async fn retire_run(&self, request: Request<RetireRunRequest>) -> Reply<RetireRunResponse> {
         let (_, request) = Caller::of(request)?;
         let retired = self
@@ -91,8 +101,8 @@ impl SessionService for Sessions {
     }
 
     async fn forget_run(&self, request: Request<ForgetRunRequest>) -> Reply<ForgetRunResponse> {
-        let (_, request) = Caller::of(request)?;
-        self.store.forget(&request.run_id.try_into()?).await?;
+        let (caller, request) = Caller::of(request)?;
+        self.store.forget(&caller, &request.run_id.try_into()?).await?;
         Ok(Response::new(ForgetRunResponse {}))
     }
 
@@ -100,9 +110,10 @@ impl SessionService for Sessions {
         &self,
         request: Request<ForgetTextsRequest>,
     ) -> Reply<ForgetTextsResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let (db, before) = (&self.store.db, time::micros(request.before));
-        let texts = texts::forget(db, before).await? + changes::forget(db, before).await?;
+        let texts = texts::forget(db, &caller, before).await?
+            + changes::forget(db, &caller, before).await?;
         Ok(Response::new(ForgetTextsResponse { texts }))
     }
 

@@ -14,7 +14,7 @@ use byleave_domain::{
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
-    ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest,
+    AuditKind, ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest,
     NoteActivityRequest, Run, RunStatus, event::Body,
 };
 
@@ -49,7 +49,15 @@ impl Store {
     }
 
     /// Deletes a run that is over.
-    pub async fn forget(&self, id: &RunId) -> Result<()> {
+    pub async fn forget(&self, by: &Caller, id: &RunId) -> Result<()> {
+        let over = "SELECT body FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL";
+        let Some(run) = self.db.read().await?.message::<Run>(sql!(over, id)).await? else {
+            return Ok(());
+        };
+        let record = db::AuditRecord::new(by, AuditKind::RunDeleted, id)
+            .with("owner", &run.owner)
+            .with("project_id", &run.bound_project_id)
+            .once(&time::micros(run.created_at).to_string());
         let deletes = [
             "DELETE FROM session_control_entries WHERE run_id IN",
             "DELETE FROM session_events WHERE run_id IN",
@@ -60,7 +68,9 @@ impl Store {
             "DELETE FROM session_runs WHERE id IN",
         ];
         let ended = "(SELECT id FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL)";
-        self.db.purge(deletes.map(|delete| sql!(delete).push(ended, [id.into()]))).await.map(drop)
+        let deletes = deletes.map(|delete| sql!(delete).push(ended, [id.into()]));
+        let record = record.insert_into(db::Trail::Session);
+        self.db.purge(deletes.into_iter().chain([record])).await.map(drop)
     }
 
     /// Reads a run, if `caller` may see it.

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use byleave_db::{Db, PAGE_BYTES, Transaction, sql};
-use byleave_domain::{CanSee, Permit, Result, records::title, time::Micros};
+use byleave_db::{AuditRecord, Db, PAGE_BYTES, Trail, Transaction, sql};
+use byleave_domain::{Caller, CanSee, Permit, Result, records::title, time::Micros};
 use byleave_proto::v1::{Event, Run, event::Body};
 
 /// One deletion stays within the disk's reserve.
@@ -56,7 +56,7 @@ pub async fn fill(db: &Db, run: &Permit<CanSee, Run>, events: &mut Vec<Event>) -
 }
 
 /// Deletes some texts from before `moment`, and says how many.
-pub async fn forget(db: &Db, moment: Micros) -> Result<u64> {
+pub async fn forget(db: &Db, by: &Caller, moment: Micros) -> Result<u64> {
     let any = sql!("SELECT run_id FROM session_texts WHERE recorded_at < ? LIMIT 1", moment);
     if db.read().await?.texts(any).await?.is_empty() {
         return Ok(0);
@@ -67,5 +67,9 @@ pub async fn forget(db: &Db, moment: Micros) -> Result<u64> {
         moment,
         AT_ONCE,
     );
-    db.purge([delete]).await
+    db.purge([
+        AuditRecord::pruned(by, "prompts-and-replies", moment).insert_into(Trail::Session),
+        delete,
+    ])
+    .await
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use byleave_proto::v1::*;
 use byleave_tests::{Client, eventually};
 
-use super::workload::Seen;
+use super::{audit, workload::Seen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
@@ -16,6 +16,9 @@ pub enum Violation {
     BaselessAllow,
     StrandedWaiter,
     UnexpectedError,
+    MissingEntry,
+    DoubledEntry,
+    BaselessEntry,
 }
 
 #[derive(Clone, Default)]
@@ -25,7 +28,10 @@ pub struct Store {
     pub binds: BTreeMap<String, Vec<Bind>>,
     pub gates: BTreeMap<String, Gate>,
     pub decisions: BTreeMap<String, Decision>,
-    grants: BTreeMap<String, Grant>,
+    pub grants: BTreeMap<String, Grant>,
+    pub projects: BTreeMap<String, Project>,
+    /// What a follower of the audit trail got while the faults struck.
+    pub audit: Vec<AuditEntry>,
 }
 
 /// Every page of a list, by id. Connections that the last fault broke may still fail once.
@@ -58,6 +64,13 @@ impl Store {
                 decisions
             ),
             grants: all!(admin.permission(), list_grants, ListGrantsRequest::default(), grants),
+            projects: all!(
+                admin.registry(),
+                list_projects,
+                ListProjectsRequest::default(),
+                projects
+            ),
+            audit: Vec::new(),
         };
         for run in store.runs.keys() {
             let binds = admin.events(run).await.into_iter().filter_map(|event| match event.body {
@@ -122,6 +135,7 @@ impl Store {
                     })
                 }
             }
+            Seen::Changed { .. } => None,
             Seen::Stranded { .. } => Some(Violation::StrandedWaiter),
             Seen::Failed(_) => Some(Violation::UnexpectedError),
         }
@@ -135,7 +149,8 @@ impl fmt::Display for Store {
         let (decisions, grants) = (self.decisions.len(), self.grants.len());
         write!(
             out,
-            "{runs} runs, {binds} binds, {gates} gates, {decisions} decisions, {grants} grants"
+            "{runs} runs, {binds} binds, {gates} gates, {decisions} decisions, {grants} grants, {} audit entries",
+            self.audit.len()
         )
     }
 }
@@ -187,5 +202,6 @@ pub fn check(history: &[Seen], store: &Store) -> Vec<(Violation, String)> {
     {
         found.push((Violation::DoubledWrite, store.to_string()));
     }
+    found.extend(audit::check(history, store));
     found
 }

@@ -1,13 +1,14 @@
 //! Mixed load on two replicas of each role, while processes, the database and links fail.
 //! `docs/reliability.md` describes the method.
 
+mod audit;
 mod checker;
 mod nemesis;
 mod workload;
 
 use std::{cell::Cell, collections::BTreeSet, env};
 
-use byleave_proto::v1::{ActorKind, Bind, GateState, Verdict};
+use byleave_proto::v1::{ActorKind, AuditEntry, AuditKind, Bind, GateState, Verdict};
 use byleave_tests::{Fleet, Postgres, Sandbox, within};
 use futures::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
@@ -36,8 +37,16 @@ async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<S
         workload.progress().await;
         ending.set(true);
     };
-    tokio::join!(join_all(agents), failing);
-    (workload.into_history(), Store::read(&admins[0]).await)
+    let is_over = Cell::new(false);
+    let work = async {
+        tokio::join!(join_all(agents), workload.administer(&admins, &ending), failing);
+        let store = Store::read(&admins[0]).await;
+        is_over.set(true);
+        store
+    };
+    let (mut store, followed) = tokio::join!(work, audit::follow(&admins, &is_over));
+    store.audit = followed;
+    (workload.into_history(), store)
 }
 
 /// A bind is answered while no registry can register its project. Asks must be applied meanwhile.
@@ -101,6 +110,27 @@ fn each_planted_fault_is_caught(history: &[Seen], store: &Store) {
     assert!(waved_through.contains(&Violation::BaselessAllow));
     let unapplied = caught(|store| store.gates.first_entry().unwrap().get_mut().outcome = None);
     assert!(unapplied.contains(&Violation::StrandedWaiter));
+    each_planted_entry_is_caught(history, store);
+}
+
+fn each_planted_entry_is_caught(history: &[Seen], store: &Store) {
+    use AuditKind::*;
+    for kind in [Decision, TokenCreated, TokenRevoked, PolicySet, ProjectRegistered, GrantCreated] {
+        // The last decision's entry is a final verdict.
+        let index = store.audit.iter().rposition(|entry| entry.kind() == kind).unwrap();
+        let entry = store.audit[index].clone();
+        let other = AuditEntry { target: "made-up".into(), ..entry.clone() };
+        for (in_its_place, violation) in [
+            (vec![], Violation::MissingEntry),
+            (vec![entry.clone(), entry.clone()], Violation::DoubledEntry),
+            (vec![entry, other], Violation::BaselessEntry),
+        ] {
+            let mut store = store.clone();
+            store.audit.splice(index..=index, in_its_place);
+            let found = Vec::from_iter(check(history, &store).into_iter().map(|(found, _)| found));
+            assert_eq!(found, [violation], "{kind}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -29,6 +29,7 @@ pub enum Seen {
     Answered { gate: String, option: &'static str, by: &'static str },
     Heard { gate: String, outcome: Outcome },
     Bound { run: String, project: String },
+    Changed { kind: AuditKind, target: String, version: String },
     Stranded { gate: String },
     Failed(Status),
 }
@@ -99,9 +100,10 @@ impl<'a> Workload<'a> {
 
     /// Waits for more acknowledgements, so that every fault meets work in flight.
     pub async fn progress(&self) {
-        let enough = self.history.borrow().len() + 10;
-        eventually("progress", async || (self.history.borrow().len() >= enough).then_some(()))
-            .await;
+        let is_work = |seen: &&Seen| !matches!(seen, Seen::Changed { .. });
+        let done = || self.history.borrow().iter().filter(is_work).count();
+        let enough = done() + 10;
+        eventually("progress", async || (done() >= enough).then_some(())).await;
     }
 
     pub async fn work(&self, mut random: StdRng, ending: &Cell<bool>) {
@@ -110,6 +112,43 @@ impl<'a> Workload<'a> {
                 self.note(Seen::Failed(status));
             }
         }
+    }
+
+    /// An admin creates and revokes tokens, and sets the policy of an agent that never runs.
+    pub async fn administer(&self, admins: &[Client], ending: &Cell<bool>) {
+        while !ending.get() {
+            if let Err(status) = self.change(admins).await {
+                self.note(Seen::Failed(status));
+            }
+            sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    async fn change(&self, admins: &[Client]) -> Result<(), Status> {
+        let changed = |kind, target: &str, version: String| {
+            self.note(Seen::Changed { kind, target: target.into(), version });
+        };
+        let (request_id, owner, role) = (ids::request_id(), "visitor".into(), Role::Member.into());
+        let create = CreateTokenRequest { request_id, owner, role, ..Default::default() };
+        let call = async |client: &Client| client.gateway().create_token(create.clone()).await;
+        let token_id = persist(admins, call).await?.token.unwrap().id;
+        changed(AuditKind::TokenCreated, &token_id, String::new());
+
+        let scope = Some(Scope { agent: "idle".into(), ..Default::default() });
+        let (request_id, text) = (ids::request_id(), POLICY.into());
+        let set = SetPolicyRequest { request_id, scope, text, ..Default::default() };
+        let call = async |client: &Client| client.permission().set_policy(set.clone()).await;
+        let policy = persist(admins, call).await?.policy.unwrap();
+        changed(AuditKind::PolicySet, &policy.scope, policy.version.to_string());
+
+        let revoke = RevokeTokenRequest { token_id: token_id.clone(), ..Default::default() };
+        let call = async |client: &Client| client.gateway().revoke_token(revoke.clone()).await;
+        match persist(admins, call).await {
+            // A retry finds it gone.
+            Err(status) if status.code() != tonic::Code::NotFound => return Err(status),
+            _ => changed(AuditKind::TokenRevoked, &token_id, String::new()),
+        }
+        Ok(())
     }
 
     fn note(&self, seen: Seen) {

@@ -1,5 +1,6 @@
 //! One module for each screen. A part marked `data-live` is fetched again by the script.
 
+pub mod audit;
 pub mod change;
 pub mod charts;
 pub mod decisions;

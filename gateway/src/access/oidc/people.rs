@@ -2,8 +2,9 @@
 //!
 //! A name can pass to someone else at the provider. A subject never does.
 
-use byleave_db::{Db, sql};
-use byleave_domain::{Error, Result, limits};
+use byleave_db::{AuditRecord, Db, Trail, sql};
+use byleave_domain::{Caller, Error, Result, limits};
+use byleave_proto::v1::AuditKind;
 
 /// The owners of the first admin token and of what byleave does by itself.
 const RESERVED: [&str; 2] = ["admin", "byleave"];
@@ -39,14 +40,22 @@ impl People<'_> {
             self.issuer
         ))
         .await?;
-        tx.execute(sql!(
-            "INSERT INTO gateway_people (issuer, subject, owner) VALUES (?, ?, ?)
+        let added = tx
+            .execute(sql!(
+                "INSERT INTO gateway_people (issuer, subject, owner) VALUES (?, ?, ?)
              ON CONFLICT DO NOTHING",
-            self.issuer,
-            subject,
-            owner
-        ))
-        .await?;
+                self.issuer,
+                subject,
+                owner
+            ))
+            .await?;
+        if added > 0 {
+            let by = Caller { owner: owner.to_owned(), ..Caller::default() };
+            let record = AuditRecord::new(&by, AuditKind::PersonAdded, owner)
+                .with("issuer", self.issuer)
+                .with("subject", subject);
+            tx.audit(Trail::Gateway, record).await?;
+        }
         tx.commit().await?;
         if self.owner(subject).await?.as_deref() == Some(owner) {
             return Ok(());

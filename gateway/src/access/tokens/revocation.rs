@@ -1,10 +1,10 @@
 //! Ending a token, and with it what it made.
 
-use byleave_db::{Transaction, sql};
+use byleave_db::{AuditRecord, Sql, Trail, Transaction, sql};
 use byleave_domain::{Caller, Error, Result};
-use byleave_proto::v1::{Role, Token};
+use byleave_proto::v1::{AuditKind, Role, Token};
 
-use super::{CHANGED, Tokens};
+use super::{CHANGED, Tokens, audit};
 
 /// The names of the agent tokens that the command line makes.
 const MADE_BY_COMMANDS: [&str; 2] = ["byleave login", "byleave run"];
@@ -22,7 +22,7 @@ impl Tokens {
             )));
         }
         let mut tx = self.db.write().await?;
-        let ended = delete_with_dependants(&mut tx, vec![token]).await?;
+        let ended = delete_with_dependants(&mut tx, caller, vec![token]).await?;
         tx.commit().await.map(|()| ended)
     }
 
@@ -34,9 +34,11 @@ impl Tokens {
         let mut tx = self.db.write().await?;
         let mut tokens = owned_by(&mut tx, owner).await?;
         tokens.retain(|token| may_revoke(caller, token) && !self.first.contains(&token.id));
-        let ended = delete_with_dependants(&mut tx, tokens).await?;
-        if caller.role == Role::Admin {
-            tx.execute(sql!("DELETE FROM gateway_people WHERE owner = ?", owner)).await?;
+        let ended = delete_with_dependants(&mut tx, caller, tokens).await?;
+        let free = sql!("DELETE FROM gateway_people WHERE owner = ?", owner);
+        if caller.role == Role::Admin && tx.execute(free).await? > 0 {
+            let record = AuditRecord::new(caller, AuditKind::PersonRemoved, owner);
+            tx.audit(Trail::Gateway, record).await?;
         }
         tx.commit().await.map(|()| ended)
     }
@@ -49,9 +51,18 @@ impl Tokens {
             return Ok(());
         }
         let mut tx = self.db.write().await?;
-        delete_with_dependants(&mut tx, tokens).await?;
+        delete_with_dependants(&mut tx, &Caller::system(), tokens).await?;
         tx.commit().await
     }
+}
+
+/// Runs a deletion of first tokens whose place others take.
+pub(super) async fn replace(tx: &mut Transaction, delete: Sql) -> Result<()> {
+    for token in tx.messages::<Token>(delete.push("RETURNING body", [])).await? {
+        let record = audit::of_token(&Caller::system(), AuditKind::TokenRevoked, &token);
+        tx.audit(Trail::Gateway, record).await?;
+    }
+    Ok(())
 }
 
 fn may_revoke(caller: &Caller, token: &Token) -> bool {
@@ -65,6 +76,7 @@ fn may_revoke(caller: &Caller, token: &Token) -> bool {
 
 async fn delete_with_dependants(
     tx: &mut Transaction,
+    by: &Caller,
     mut tokens: Vec<Token>,
 ) -> Result<Vec<String>> {
     let mut ended = Vec::new();
@@ -76,6 +88,7 @@ async fn delete_with_dependants(
             let same_owner = owned_by(tx, &token.owner).await?;
             tokens.extend(same_owner.into_iter().filter(|other| depends_on(other, &token)));
         }
+        tx.audit(Trail::Gateway, audit::of_token(by, AuditKind::TokenRevoked, &token)).await?;
         ended.push(token.id);
     }
     tx.wake(CHANGED);

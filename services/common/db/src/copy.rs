@@ -5,7 +5,7 @@ use std::path::Path;
 use futures::{StreamExt, TryStreamExt};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Row, sqlite::SqliteConnectOptions};
 
-use super::{Connection, Db, Param, Pools, Sql};
+use super::{AuditRecord, Connection, Db, Param, Pools, Sql, Trail};
 use crate::failure::failed;
 use crate::sql;
 use byleave_domain::{Error, Result};
@@ -53,8 +53,8 @@ impl Db {
     }
 
     /// Copies all rows as of one moment into `target`, in one transaction. One of the two is
-    /// SQLite, both are migrated, and `target` holds nothing but tokens.
-    pub async fn copy_into(&self, target: &Self) -> Result<()> {
+    /// SQLite, both are migrated, and `target` holds nothing but tokens. `record` commits with them.
+    pub async fn copy_into(&self, target: &Self, record: Option<AuditRecord>) -> Result<()> {
         let mut schema = if self.is_sqlite() { self.read().await? } else { target.read().await? };
         let mut source = match &self.pools {
             Pools::Sqlite { readers, .. } => {
@@ -78,6 +78,9 @@ impl Db {
         for table in schema.texts(sql!(TABLES)).await? {
             if is_counter(&table) {
                 tx.execute(sql!("DELETE FROM").name(&table)).await?;
+            } else if table == "gateway_audit" {
+                // Its numbers came from a counter that the copy replaces.
+                tx.execute(sql!("UPDATE gateway_audit SET audit_number = NULL")).await?;
             } else if !table.starts_with("gateway_")
                 && tx.number(sql!("SELECT COUNT(*) FROM").name(&table)).await? > 0
             {
@@ -114,6 +117,9 @@ impl Db {
                 }
                 tx.execute(insert.push("ON CONFLICT DO NOTHING", [])).await?;
             }
+        }
+        if let Some(record) = record {
+            tx.audit(Trail::Gateway, record).await?;
         }
         tx.commit().await
     }

@@ -6,6 +6,7 @@
 //! sqlx's futures are large. They are boxed here, or they would enlarge every request's future,
 //! even one that a cache answers.
 
+mod audit;
 mod cache;
 mod connection;
 mod copy;
@@ -51,6 +52,7 @@ use byleave_domain::{
 use connection::in_time;
 use failure::failed;
 
+pub use audit::{AuditRecord, Trail};
 pub use cache::Cache;
 pub use connection::{Connection, Transaction};
 pub use group_commit::GroupCommit;

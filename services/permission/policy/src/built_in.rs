@@ -19,6 +19,7 @@ const MAX_ARGUMENTS: usize = 256;
 /// Commands that answer gates or administer byleave. An empty list forbids every subcommand.
 const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("answer", &[]),
+    ("audit", &[]),
     ("backup", &[]),
     ("bind", &[]),
     ("clean", &[]),

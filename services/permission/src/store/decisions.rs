@@ -58,10 +58,16 @@ impl Decisions {
 
     /// Replaces the verdict of a decision, even one that is final.
     pub async fn overrule(&self, decision: &Decision) -> Result<()> {
+        let (verdict, source) = (decision.verdict().as_str_name(), source(decision).as_str_name());
+        // Without a number it enters the audit trail again, which a retry must not cause.
         let update = sql!(
-            "UPDATE permission_decisions SET verdict = ?, source = ?, pending = 0, body = ? WHERE id = ?",
-            decision.verdict().as_str_name(),
-            source(decision).as_str_name(),
+            "UPDATE permission_decisions
+             SET audit_number = CASE WHEN verdict = ? AND source = ? THEN audit_number END,
+                 verdict = ?, source = ?, pending = 0, body = ? WHERE id = ?",
+            verdict,
+            source,
+            verdict,
+            source,
             decision.encode_to_vec(),
             &decision.id,
         );
@@ -95,7 +101,8 @@ impl Decisions {
         count(decision);
         let upsert = sql!(INSERT).list(row(decision)).push(
             "ON CONFLICT (id) DO UPDATE
-             SET verdict = excluded.verdict, source = excluded.source, pending = 0, body = excluded.body
+             SET verdict = excluded.verdict, source = excluded.source, pending = 0, body = excluded.body,
+                 audit_number = NULL
              WHERE permission_decisions.pending = 1",
             [],
         );

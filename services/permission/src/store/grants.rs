@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use byleave_db::{self as db, Cache, Db, Order, Page, sql};
-use byleave_domain::{CanAnswer, Error, Permit, Result, Stamp, Visibility, time};
-use byleave_proto::v1::{Grant, GrantScope, ListGrantsRequest};
+use byleave_db::{self as db, Cache, Db, Order, Page, Trail, sql};
+use byleave_domain::{Caller, CanAnswer, Error, Permit, Result, Stamp, Visibility, time};
+use byleave_proto::v1::{AuditKind, Decision, Grant, GrantScope, ListGrantsRequest};
+
+use crate::audit;
 
 /// The topic that a new or a revoked grant wakes.
 const CHANGED: &str = "grants";
@@ -25,8 +27,8 @@ impl Grants {
         Self { db, in_use: Cache::new(db::IDLE_LIFE) }
     }
 
-    /// Stores the grants that are not stored yet.
-    pub async fn add(&self, grants: &[Grant]) -> Result<()> {
+    /// Stores the grants that are not stored yet, which came with the answer to `approved`.
+    pub async fn add(&self, grants: &[Grant], approved: &Decision) -> Result<()> {
         let mut tx = self.db.write().await?;
         for grant in grants {
             let reach = if grant.scope() == GrantScope::Project {
@@ -34,7 +36,7 @@ impl Grants {
             } else {
                 &grant.run_id
             };
-            tx.execute(sql!(
+            let added = tx.execute(sql!(
                 "INSERT INTO permission_grants (id, owner, run_id, project_id, reach, ends_at, position, body)
                  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 &grant.id,
@@ -47,6 +49,9 @@ impl Grants {
                 grant.encode_to_vec(),
             ))
             .await?;
+            if added > 0 {
+                tx.audit(Trail::Permission, audit::grant_created(grant, approved)).await?;
+            }
         }
         tx.wake(CHANGED);
         tx.commit().await
@@ -110,11 +115,14 @@ impl Grants {
     }
 
     /// Ends a grant now.
-    pub async fn revoke(&self, grant: Permit<CanAnswer, Grant>) -> Result<Grant> {
+    pub async fn revoke(&self, by: &Caller, grant: Permit<CanAnswer, Grant>) -> Result<Grant> {
         let grant = grant.into_inner();
         let mut tx = self.db.write().await?;
-        tx.execute(sql!("UPDATE permission_grants SET ends_at = 0 WHERE id = ?", &grant.id))
-            .await?;
+        let end = "UPDATE permission_grants SET ends_at = 0 WHERE id = ? AND ends_at <> 0";
+        if tx.execute(sql!(end, &grant.id)).await? > 0 {
+            tx.audit(Trail::Permission, audit::of_grant(by, AuditKind::GrantRevoked, &grant))
+                .await?;
+        }
         tx.wake(CHANGED);
         tx.commit().await.map(|()| grant)
     }

@@ -4,12 +4,13 @@ use std::num::NonZeroU64;
 
 use prost::Message;
 
-use byleave_db::{Connection, Db, Order, Page, Sql, sql};
+use byleave_db::{Connection, Db, Order, Page, Sql, Trail, sql};
 use byleave_domain::{Caller, Error, Result, ids, time};
 use byleave_policy::{CAREFUL, PolicyFile, STARTER};
 use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
 
 use crate::{
+    audit,
     scope::{ReadableScope, Scope},
     wire,
 };
@@ -82,6 +83,7 @@ impl Policies {
             text.clone().into_bytes(),
         ))
         .await?;
+        tx.audit(Trail::Permission, audit::policy_set(caller, &record)).await?;
         tx.wake(Self::CHANGED);
         tx.commit().await?;
         // Checkpoint, so that the policy survives a copy of the database file without its WAL.

@@ -2,8 +2,8 @@
 
 use prost::Message;
 
-use byleave_db::{Param, sql};
-use byleave_domain::{Result, time::Micros};
+use byleave_db::{AuditRecord, Param, Trail, sql};
+use byleave_domain::{Caller, Result, time::Micros};
 use byleave_proto::v1::Decision;
 
 use super::{Decisions, decisions::searchable};
@@ -16,7 +16,7 @@ const KEPT_CHARS: usize = 200;
 impl Decisions {
     /// Cuts some commands from before `moment` to their first line. Says how many, and whether
     /// there may be more.
-    pub async fn prune_commands(&self, moment: Micros) -> Result<(u64, bool)> {
+    pub async fn prune_commands(&self, by: &Caller, moment: Micros) -> Result<(u64, bool)> {
         let select = sql!(
             "SELECT d.position, d.id, d.body FROM permission_decisions d, permission_pruned p
              WHERE (d.position, d.id) > (p.position, p.id) AND d.position < ?
@@ -44,13 +44,17 @@ impl Decisions {
             ));
         }
         let count = updates.len() as u64;
+        if count > 0 {
+            let record = AuditRecord::pruned(by, "commands", moment).once(id);
+            updates.push(record.insert_into(Trail::Permission));
+        }
         let mark = sql!("UPDATE permission_pruned SET position = ?, id = ?", *position, id);
         self.db.purge(updates.into_iter().chain([mark])).await?;
         Ok((count, true))
     }
 
     /// Deletes some decisions from before `moment` that belong to no run, and says how many.
-    pub async fn prune_runless(&self, moment: Micros) -> Result<u64> {
+    pub async fn prune_runless(&self, by: &Caller, moment: Micros) -> Result<u64> {
         let old = sql!(
             "SELECT id FROM permission_decisions WHERE run_id = '' AND position < ? LIMIT ?",
             moment,
@@ -59,9 +63,9 @@ impl Decisions {
         match self.db.read().await?.texts(old).await? {
             none if none.is_empty() => Ok(0),
             ids => {
-                self.db
-                    .purge([sql!("DELETE FROM permission_decisions WHERE id IN").list(&ids)])
-                    .await
+                let record = AuditRecord::pruned(by, "decisions", moment).once(&ids.concat());
+                let delete = sql!("DELETE FROM permission_decisions WHERE id IN").list(&ids);
+                self.db.purge([record.insert_into(Trail::Permission), delete]).await
             }
         }
     }

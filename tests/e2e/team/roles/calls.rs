@@ -167,6 +167,11 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
             let mut gates = rpc!(client, gate.watch_gates(WatchGatesRequest {}))?;
             Ok(mentions(&within("the first gates", gates.message()).await?, gate_id))
         }
+        "WatchAudit" => {
+            let mut trail = rpc!(client, gateway.watch_audit(WatchAuditRequest {}))?;
+            Ok(mentions(&within("the first entries", trail.message()).await?, "first-admin"))
+        }
+        "ListAudit" => shows!(project, gateway.list_audit(ListAuditRequest { text: project })),
         "ListDecisions" => shows!(run_id, permission.list_decisions(ListDecisionsRequest {})),
         "SummarizeDecisions" => shows!(
             "make",
