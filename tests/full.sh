@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg chromium grpcurl buf curl jq \
-  oidc-provider openssl python ocsf helm kubectl kube-apiserver etcd docker-compose k6 cerbos bwrap pytest)
+  oidc-provider openssl python ocsf helm kubectl kube-apiserver etcd docker-compose k6 cerbos bwrap pytest promtool)
 cluster=$(mktemp -d)
 
 clean_up() {

@@ -36,6 +36,14 @@ library_from_pypi() {
     --target "$1/bin/$4" "$2==$3"
 }
 
+# The package is only unpacked, since installing it would start its service.
+from_debian() {
+  ((EUID != 0)) || apt-get update -qq
+  mkdir "$1"
+  (cd "$1" && apt-get download -qq "$2=$3*" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+  ln -s usr/bin "$1/bin"
+}
+
 from_crates() {
   cargo install --quiet --locked --root "$1" "$2@$3"
 }
@@ -91,6 +99,14 @@ for tool in "$@"; do
     kube-apiserver) pin kube-apiserver from_conda kubernetes-server 1.34.3 ;;
     etcd) pin etcd from_conda etcd 3.4.16 ;;
     docker-compose) pin docker-compose from_conda docker-compose 5.5.1 ;;
+    # conda-forge's Prometheus lacks it, and this version is Debian 12's. Elsewhere, put one on PATH.
+    promtool)
+      if command -v promtool >/dev/null; then
+        from_system "" promtool
+      else
+        pin promtool from_debian prometheus 2.42.0
+      fi
+      ;;
     k6) pin k6 from_conda k6 1.2.3 ;;
     cerbos) pin cerbos file_from_npm @cerbos/cerbos-linux-x64 0.55.0 cerbos-linux-x64 cerbos ;;
     openmoat) pin openmoat from_crates openmoat 0.12.1 ;;

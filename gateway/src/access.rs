@@ -120,6 +120,7 @@ fn method_open_to(role: Role, path: &str) -> Result<Method> {
     let method = methods::find(path).ok_or_else(|| Error::not_found("RPC", path))?;
     match method.min_role {
         None => Err(Error::Forbidden(format!("only byleave's own services may call {path}"))),
+        Some(_) if role == Role::Policy && method.is_open_to_policy_role => Ok(method),
         Some(needed) if role < needed => Err(Error::Forbidden(format!(
             "{path} needs the role {needed}, and this token has the role {role}"
         ))),

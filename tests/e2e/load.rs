@@ -17,6 +17,7 @@ async fn every_measure_gets_only_right_answers() {
         "team",
         "tenants",
         "snapshots",
+        "disk",
         "soak",
     ] {
         let mut load = Command::new(env!("CARGO_BIN_EXE_byleave-load"));

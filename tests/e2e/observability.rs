@@ -82,11 +82,11 @@ async fn on_metrics_port(cluster: &Cluster, role: &str, path: &str) -> reqwest::
     reqwest::get(url).await.unwrap()
 }
 
-async fn metrics(cluster: &Cluster, role: &str) -> String {
+pub async fn metrics(cluster: &Cluster, role: &str) -> String {
     on_metrics_port(cluster, role, "/metrics").await.text().await.unwrap()
 }
 
-async fn with_metrics(database: Option<&str>) -> Cluster {
+pub async fn with_metrics(database: Option<&str>) -> Cluster {
     Cluster::start_with(database, |_, serve| {
         serve.args(["--metrics-listen", "127.0.0.1:0"]).env("BYLEAVE_LOG_FORMAT", "json");
     })
@@ -99,7 +99,7 @@ async fn is_serving(cluster: &Cluster, role: &str, service: &str) -> bool {
     reply.get_ref().status() == ServingStatus::Serving
 }
 
-/// Waits until every role says so, under the empty name, its own name and `/ready`.
+/// Waits until every role says so, under the empty name, its own name, `/ready` and in its metrics.
 async fn all_become(cluster: &Cluster, ready: bool) {
     for (role, _) in ROLES {
         let (first, rest) = role.split_at(1);
@@ -109,8 +109,9 @@ async fn all_become(cluster: &Cluster, ready: bool) {
                 is_serving(cluster, role, "").await,
                 is_serving(cluster, role, &own).await,
                 on_metrics_port(cluster, role, "/ready").await.status().is_success(),
+                metrics(cluster, role).await.contains("\nbyleave_ready 1\n"),
             ];
-            (said == [ready; 3]).then_some(())
+            (said == [ready; 4]).then_some(())
         };
         eventually(&format!("{role} to be ready: {ready}"), agree).await;
         assert!(is_serving(cluster, role, "liveness").await);

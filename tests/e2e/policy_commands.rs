@@ -1,5 +1,6 @@
 //! `byleave policy`: scopes, versions, lint, replay, monitor mode and import.
 
+mod as_code;
 mod import;
 mod import_against_hosts;
 mod rules;

@@ -1,5 +1,8 @@
 //! What each release stored, in `tests/released/VERSION`, opens whole.
 
+mod client;
+mod exchanges;
+
 use std::{
     env, fs,
     path::{Path, PathBuf},

@@ -61,6 +61,8 @@ enum Measure {
     Tenants,
     /// A snapshot of 100,000 files beside `git status`
     Snapshots,
+    /// What a decision, an ask, a turn and a run add to each database
+    Disk,
     /// Twenty minutes of mixed work
     Soak,
 }
@@ -114,6 +116,7 @@ async fn main() {
                 measures::bulk::run(effort, report).await;
             }
             Measure::Snapshots => measures::snapshots::run(effort, report).await,
+            Measure::Disk => measures::disk::run(effort, report).await,
             Measure::Soak => measures::soak::run(effort, report).await,
         }
     }

@@ -49,9 +49,11 @@ impl Client {
             Ok(found) => return Ok(found.project.unwrap_or_default().id),
             Err(error) => error,
         };
-        if error.is_not_found() {
-            let projects =
-                self.list(rpc!(registry.list_projects), ListProjectsRequest::default()).await?;
+        // A token that may not list projects still hears that there is none of this name.
+        if error.is_not_found()
+            && let Ok(projects) =
+                self.list(rpc!(registry.list_projects), ListProjectsRequest::default()).await
+        {
             let id = unique(typed, projects.into_iter().map(|project| project.id))?;
             if id != typed {
                 return Ok(id);

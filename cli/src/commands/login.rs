@@ -55,6 +55,7 @@ pub async fn login(args: Args) -> Result<()> {
     let refused = |status: tonic::Status| anyhow!("{}; {}", status.message(), hint(&status));
     let caller =
         gateway.get_server_info(GetServerInfoRequest {}).await.map_err(refused)?.into_inner();
+    ensure!(caller.role() != Role::Policy, "that is a policy token; put it in BYLEAVE_TOKEN");
     ensure!(caller.role() >= Role::Member, "that is an agent's token; log in with your own");
     // The same request id replaces this machine's earlier agent token.
     let request = CreateTokenRequest {

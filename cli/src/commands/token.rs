@@ -28,7 +28,7 @@ enum Action {
     /// Create a token and print its secret, which is not stored
     #[command(after_help = "Example:\n  byleave token create --role agent --name ci")]
     Create {
-        /// What it may do
+        /// What it may do; `policy` only reads, replays and sets policies, for CI
         #[arg(long, default_value = "agent", value_parser = role())]
         role: Role,
         /// The person whom it acts for [default: you]
@@ -62,7 +62,7 @@ enum Action {
 }
 
 fn role() -> impl TypedValueParser<Value = Role> {
-    PossibleValuesParser::new(["agent", "member", "approver", "admin"]).try_map(|word| {
+    PossibleValuesParser::new(["agent", "member", "approver", "admin", "policy"]).try_map(|word| {
         Role::from_str_name(&format!("ROLE_{}", word.to_uppercase())).ok_or("there is no such role")
     })
 }

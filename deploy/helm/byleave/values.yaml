@@ -47,6 +47,12 @@ networkPolicy:
 metrics:
   # With `tlsSecret` the port listens even without this, for the readiness probe.
   enabled: true
+  # These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+  podMonitor: { enabled: false, labels: {} }
+  # files/alerts.yaml, as a PrometheusRule.
+  alerts: { enabled: false, labels: {} }
+  # files/dashboard.json, as a ConfigMap with the labels that Grafana's sidecar looks for.
+  dashboard: { enabled: false, labels: { grafana_dashboard: "1" } }
 
 # More variables for every container, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env: []

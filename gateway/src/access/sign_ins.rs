@@ -137,7 +137,10 @@ impl byleave_console::SignIns for ConsoleAccess {
             true => self.sign_ins.redeem(Link::Console, proof).await?,
             false => match tokens::admit(&*self.tokens.find(proof, "console").await?)? {
                 caller if caller.role < Role::Member => {
-                    return Err(Error::Forbidden("an agent's token cannot sign in".into()));
+                    return Err(Error::Forbidden(match caller.role {
+                        Role::Policy => "a policy token cannot sign in".into(),
+                        _ => "an agent's token cannot sign in".into(),
+                    }));
                 }
                 caller => caller.token_id,
             },

@@ -9,7 +9,7 @@ use byleave_proto::v1::*;
 
 use crate::{
     call::{LiveCall, LoggedCall, Submission},
-    evaluation::Evaluation,
+    evaluation::{Evaluation, MAX_FACT_ROUNDS},
     policy_cache::Snapshot,
     request::ToCheck,
     scope::{ReadableScope, Scope},
@@ -28,6 +28,24 @@ pub async fn check_locally(policy: &Policy, call: Call, mut place: Place) -> Res
         Ok(evaluation) => Ok(explanation(&evaluation, &Grants::default())),
         Err(_) => Err(Error::Internal("this machine's disk was not read".into())),
     }
+}
+
+/// Explains a call under `policy` as if the run's directory were an empty git work tree. It reads
+/// no disk, so the verdict is the same on every machine.
+pub async fn check_in_empty_work_tree(
+    policy: &Policy,
+    call: Call,
+    place: &Place,
+) -> Result<CheckResponse> {
+    let Submission { call, .. } = call.try_into()?;
+    let mut facts = Facts::default();
+    for _ in 0..MAX_FACT_ROUNDS {
+        match Evaluation::of(policy, &[], &call, place, &Disk::Remote, Some(facts.clone())).await? {
+            Ok(evaluation) => return Ok(explanation(&evaluation, &Grants::default())),
+            Err(need) => byleave_disk::assume_empty_work_tree(place, &call.cwd, &need, &mut facts),
+        }
+    }
+    Err(Error::Internal("the policy engine kept asking for facts".into()))
 }
 
 impl Permissions {

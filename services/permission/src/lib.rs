@@ -35,7 +35,7 @@ use byleave_domain::{Caller, Result, limits};
 use byleave_proto::v1::permission_service_server::PermissionServiceServer;
 use byleave_rpc::{Handler, Transport, serve};
 
-pub use explain::check_locally;
+pub use explain::{check_in_empty_work_tree, check_locally};
 
 /// Migrates the permission service's tables and returns its handler. `authorizers` are those
 /// that a policy's `authorizerChain` may name.

@@ -77,9 +77,15 @@ impl PermissionService for Permissions {
     ) -> Reply<ReplayPolicyResponse> {
         let (caller, request) = Caller::of(request)?;
         let (scope, filter) = (request.scope.try_into()?, request.decisions.unwrap_or_default());
-        let visibility = caller.visibility(&filter.owner)?;
+        let visibility = caller.replay_visibility(&filter.owner)?;
         let replay = self.replay(&visibility, scope, &request.text, &filter);
-        Ok(Response::new(self.workload.run(&caller.owner, Cost::Report, replay).await?))
+        let mut reply = self.workload.run(&caller.owner, Cost::Report, replay).await?;
+        if caller.role == Role::Policy {
+            for change in &mut reply.changes {
+                change.decision = change.decision.take().map(call_and_verdict);
+            }
+        }
+        Ok(Response::new(reply))
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
@@ -236,4 +242,10 @@ impl PermissionService for Permissions {
         }
         Ok(Response::new(ResolveAskResponse {}))
     }
+}
+
+/// What a replay's table shows of a decision: not whose it was, nor where it was made.
+fn call_and_verdict(decision: Decision) -> Decision {
+    let Decision { id, created_at, tool, subject, policy_verdict, confined, .. } = decision;
+    Decision { id, created_at, tool, subject, policy_verdict, confined, ..Decision::default() }
 }

@@ -21,7 +21,7 @@ async fn it_passes_restricted_and_its_processes_run_the_main_job() {
     let values = json!({"ingress": {"enabled": true, "host": "byleave.example"}, "config": "max_rounds = 4"});
     let every_option = json!({
         "tlsSecret": "tls", "credentialsSecret": "mine", "configSecret": "config", "oidcSecret": "oidc",
-        "database": {"caSecret": "ca"}, "metrics": {"enabled": false},
+        "database": {"caSecret": "ca"}, "metrics": {"enabled": false, "dashboard": {"enabled": true}},
         "env": [{"name": "BYLEAVE_LOG", "value": "debug"}],
         "networkPolicy": {"gatewayFrom": [{"namespaceSelector": {}}]},
         "services": {"gate": {"replicas": 3, "autoscaling": {"enabled": false}, "podAnnotations": {"a": "b"}}},

@@ -2,6 +2,7 @@
 
 mod chart;
 mod kubernetes;
+mod monitoring;
 
 use std::{env, path::Path};
 

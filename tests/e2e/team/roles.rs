@@ -12,7 +12,7 @@ use byleave_tests::{Cluster, tools};
 use self::work::Work;
 use crate::access::refusal;
 
-const ROLES: [Role; 4] = [Role::Agent, Role::Member, Role::Approver, Role::Admin];
+const ROLES: [Role; 5] = [Role::Agent, Role::Member, Role::Approver, Role::Admin, Role::Policy];
 
 /// After one of these has worked, the next call needs work that is untouched.
 const SPOILERS: [&str; 14] = [
@@ -35,13 +35,13 @@ const SPOILERS: [&str; 14] = [
 /// Each RPC that the table names, with its cell for each of `ROLES`.
 fn table() -> BTreeMap<String, Vec<String>> {
     let doc = fs::read_to_string(tools::repository("docs/access.md")).unwrap();
-    let head = "| Action | `agent` | `member` | `approver` | `admin` | RPCs |";
+    let head = "| Action | `agent` | `member` | `approver` | `admin` | `policy` | RPCs |";
     let rows = doc.lines().skip_while(|line| *line != head).skip(2);
     let mut table = BTreeMap::new();
     for row in rows.take_while(|line| line.starts_with('|')) {
         let cells = Vec::from_iter(row.split('|').map(|cell| cell.trim().to_owned()));
-        for rpc in cells[6].split(", ") {
-            let earlier = table.insert(rpc.trim_matches('`').to_owned(), cells[2..6].to_vec());
+        for rpc in cells[7].split(", ") {
+            let earlier = table.insert(rpc.trim_matches('`').to_owned(), cells[2..7].to_vec());
             assert_eq!(earlier, None, "{rpc} is in two rows");
         }
     }
@@ -122,4 +122,9 @@ async fn an_approver_does_what_its_column_says() {
 #[tokio::test]
 async fn an_admin_does_what_its_column_says() {
     does_what_its_column_says(Role::Admin).await;
+}
+
+#[tokio::test]
+async fn a_policy_token_does_what_its_column_says() {
+    does_what_its_column_says(Role::Policy).await;
 }

@@ -3,6 +3,7 @@
 pub mod bulk;
 pub mod confine;
 pub mod decisions;
+pub mod disk;
 pub mod engine;
 pub mod hook;
 pub mod scale;

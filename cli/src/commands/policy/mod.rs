@@ -1,5 +1,6 @@
 //! `byleave policy`
 
+mod cases;
 mod discover;
 mod editor;
 mod import;
@@ -8,6 +9,7 @@ mod replay;
 mod rule;
 mod scope;
 pub(super) mod stored;
+mod test;
 
 use std::path::PathBuf;
 
@@ -52,6 +54,9 @@ enum Action {
     Set {
         /// JSON with comments, or `-` for standard input
         file: PathBuf,
+        /// Fail unless this version is in force; 0 if the scope has none of its own
+        #[arg(long, value_name = "VERSION", value_parser = |text: &str| text.trim().parse::<u64>())]
+        replaces: Option<u64>,
         #[command(flatten)]
         scope: ScopeArgs,
     },
@@ -102,6 +107,7 @@ enum Action {
     Schema,
     Replay(replay::Args),
     Lint(lint::Args),
+    Test(test::Args),
     Import(import::Args),
 }
 
@@ -125,7 +131,7 @@ pub async fn run(Args { action, format }: Args) -> Result<()> {
         Action::Ask(args) => rule::add(byleave_policy::Action::Ask, args, format).await,
         Action::Deny(args) => rule::add(byleave_policy::Action::Deny, args, format).await,
         Action::Edit { scope } => editor::edit(&scope, format).await,
-        Action::Set { file, scope } => stored::set(&file, &scope, format).await,
+        Action::Set { file, replaces, scope } => stored::set(&file, replaces, &scope, format).await,
         Action::Reset { to: BuiltIn::Starter } => stored::reset(STARTER, format).await,
         Action::Reset { to: BuiltIn::Careful } => stored::reset(CAREFUL, format).await,
         Action::Show { version, scope } => stored::show(version, &scope, format).await,
@@ -137,6 +143,7 @@ pub async fn run(Args { action, format }: Args) -> Result<()> {
         Action::Schema => output::write(byleave_policy::SCHEMA),
         Action::Replay(args) => replay::run(args, format).await,
         Action::Lint(args) => lint::run(&args, format),
+        Action::Test(args) => test::run(&args, format).await,
         Action::Import(args) => import::run(args, format).await,
     }
 }

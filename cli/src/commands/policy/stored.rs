@@ -16,13 +16,21 @@ use super::{ScopeArgs, file, lint};
 use byleave_client::{Client, rpc};
 use byleave_output::{self as output, Format, json, record::time, table, text};
 
-pub async fn set(path: &Path, scope: &ScopeArgs, format: Format) -> Result<()> {
+pub async fn set(
+    path: &Path,
+    replaces: Option<u64>,
+    scope: &ScopeArgs,
+    format: Format,
+) -> Result<()> {
     let (client, text) = (Client::admin()?, file::read(path)?);
     let not_set = || format!("{} was not set", path.display());
     let warnings = byleave_policy::lint(text.as_bytes()).with_context(not_set)?;
     let scope = scope.resolve(&client).await?;
-    let policy = store(&client, scope, text, None).await.with_context(not_set)?;
-    report(&policy, path, &warnings, format)
+    let stored = match replaces {
+        Some(version) => replace(&client, &scope.unwrap_or_default(), version, text).await,
+        None => store(&client, scope, text, None).await,
+    };
+    report(&stored.with_context(not_set)?, path, &warnings, format)
 }
 
 /// Prints that the file at `path` is now in force.

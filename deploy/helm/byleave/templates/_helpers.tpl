@@ -27,6 +27,14 @@ labels:
 {{- mergeOverwrite (deepCopy $values.defaults) (index $values.services (last .) | default dict) | toYaml }}
 {{- end }}
 
+{{/* Takes (list (list $ ROLE) LABELS). A label's value must be text, and `--set` gives numbers. */}}
+{{- define "byleave.metadataWith" -}}
+{{ include "byleave.metadata" (first .) }}
+  {{- range $key, $value := last . }}
+  {{ $key }}: {{ quote $value }}
+  {{- end }}
+{{- end }}
+
 {{- define "byleave.credentials" -}}
 {{ .Values.credentialsSecret | default (printf "%s-credentials" .Release.Name) }}
 {{- end }}

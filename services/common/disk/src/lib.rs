@@ -1,5 +1,6 @@
 //! Facts about an agent's disk, which may be on another machine: resolved paths, globs and searches.
 
+mod assumed;
 mod cached_lookup;
 mod gather;
 pub mod git;
@@ -8,12 +9,11 @@ pub mod process;
 mod search;
 pub mod tracked;
 
-use byleave_proto::v1::{
-    Facts, GitFact, GlobFact, Machine, NeedFacts, PathFact, PathKind, Process, SearchFact,
-};
+use byleave_proto::v1::{Facts, Machine, NeedFacts, Process};
 
 use byleave_domain::{Error, Result};
 
+pub use assumed::{assume_empty_work_tree, assume_missing};
 pub use gather::gather;
 
 /// Where a service gets facts about an agent's disk.
@@ -79,36 +79,4 @@ impl Disk {
         });
         reading.await.map(Ok).map_err(Error::internal)
     }
-}
-
-/// Answers `need` for an empty disk, on which every path is as it is spelled.
-pub fn assume_missing(need: &NeedFacts, facts: &mut Facts) {
-    let missing = |path: &String| {
-        let mut resolved = std::path::PathBuf::new();
-        for name in std::path::Path::new(path) {
-            if name == ".." {
-                resolved.pop();
-            } else {
-                resolved.push(name);
-            }
-        }
-        PathFact {
-            path: path.clone(),
-            resolved: resolved.to_string_lossy().into_owned(),
-            kind: PathKind::Missing.into(),
-        }
-    };
-    facts.paths.extend(need.paths.iter().map(missing));
-    facts.globs.extend(
-        need.globs
-            .iter()
-            .map(|pattern| GlobFact { pattern: pattern.clone(), ..GlobFact::default() }),
-    );
-    facts
-        .git
-        .extend(need.git.iter().map(|dir| GitFact { path: dir.clone(), ..GitFact::default() }));
-    let searches = need.searches.iter();
-    facts
-        .searches
-        .extend(searches.map(|search| SearchFact { id: search.id.clone(), ..Default::default() }));
 }

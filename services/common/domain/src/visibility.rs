@@ -47,6 +47,14 @@ impl Caller {
         Ok(Visibility { owner, ..self.project_visibility() })
     }
 
+    /// The limits on a replay. A policy token replays everyone's calls, and cannot pick one person's.
+    pub fn replay_visibility(&self, requested: &str) -> Result<Visibility> {
+        match self.role == Role::Policy && requested.is_empty() {
+            true => Ok(self.project_visibility()),
+            false => self.visibility(requested),
+        }
+    }
+
     /// The limits on a list of projects, which have no owner.
     pub fn project_visibility(&self) -> Visibility {
         let projects = self.projects.iter().filter_map(ProjectId::optional);

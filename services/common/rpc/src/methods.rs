@@ -12,6 +12,8 @@ use prost_reflect::{DescriptorPool, MethodDescriptor, Value};
 pub struct Method {
     /// The weakest role that may call it. `None` means that only a service may.
     pub min_role: Option<Role>,
+    /// Whether a token that is limited to policies may call it too.
+    pub is_open_to_policy_role: bool,
     /// How the server schedules it.
     pub kind: RpcKind,
     /// Whether its reply is a stream.
@@ -58,6 +60,7 @@ fn read(method: &MethodDescriptor) -> Method {
     let role = number("min_role").and_then(|number| Role::try_from(number).ok());
     Method {
         min_role: role.filter(|role| *role != Role::Unspecified),
+        is_open_to_policy_role: is_set("open_to_policy_role"),
         kind: number("rpc_kind").and_then(|number| number.try_into().ok()).unwrap_or_default(),
         streams: method.is_server_streaming(),
         is_slow: is_set("slow"),

@@ -157,14 +157,16 @@ pub fn serve_metrics(
         .and_then(PrometheusBuilder::install_recorder);
     let recorder = recorder.map_err(Error::internal)?;
     MEASURED.store(true, Relaxed);
-    let page = recorder.clone();
+    let (page, is_ready_now) = (recorder.clone(), is_ready.clone());
+    let scrape = async move || {
+        metrics::gauge!("byleave_ready").set(u8::from(is_ready_now()));
+        page.render()
+    };
     let ready = async move || match is_ready() {
         true => StatusCode::OK,
         false => StatusCode::SERVICE_UNAVAILABLE,
     };
-    let routes = Router::new()
-        .route("/metrics", get(async move || page.render()))
-        .route("/ready", get(ready));
+    let routes = Router::new().route("/metrics", get(scrape)).route("/ready", get(ready));
     tokio::spawn(axum::serve(listener, routes).into_future());
     tokio::spawn(async move {
         // Samples pile up until this or a scrape folds them.

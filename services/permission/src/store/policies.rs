@@ -7,7 +7,7 @@ use prost::Message;
 use byleave_db::{Connection, Db, Order, Page, Sql, Trail, sql};
 use byleave_domain::{Caller, Error, Result, ids, time};
 use byleave_policy::{CAREFUL, PolicyFile, STARTER};
-use byleave_proto::v1::{ListPoliciesRequest, Policy, SetPolicyRequest};
+use byleave_proto::v1::{ListPoliciesRequest, Policy, Role, SetPolicyRequest};
 
 use crate::{
     audit,
@@ -28,6 +28,11 @@ impl Policies {
     /// Stores the next version of a scope's policy.
     pub async fn set(&self, caller: &Caller, request: SetPolicyRequest) -> Result<Policy> {
         let scope = Scope::try_from(request.scope)?;
+        // A scope that names no project holds in all of them.
+        scope.project().map_or_else(|| caller.require_all_projects(), |id| caller.require(id))?;
+        if caller.role == Role::Policy && request.monitor.is_some() {
+            return Err(Error::Forbidden("only an admin can switch monitor mode".into()));
+        }
         if scope == Scope::Managed && request.monitor == Some(true) {
             return Err(Error::Invalid("the managed policy is always enforced".into()));
         }

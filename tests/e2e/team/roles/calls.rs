@@ -181,8 +181,9 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         "Check" => done!(permission.check(CheckRequest { call: call, stamp: stamp, place: place })),
         "ReplayPolicy" => {
             let text = json!({"permission": {"bash": "deny"}}).to_string();
+            let made = rpc!(person, permission.list_decisions(ListDecisionsRequest {})).unwrap();
             shows!(
-                run_id,
+                &made.decisions[0].id,
                 permission.replay_policy(ReplayPolicyRequest { scope: scope, text: text })
             )
         }
