@@ -7,7 +7,7 @@ const GROUPS: [(&str, &str); 7] = [
     ("Answer", "inbox show answer hold console top"),
     ("Run agents", "run status log diff undo merge send stop bind clean"),
     ("Rules and projects", "policy check grant project"),
-    ("The record", "decisions audit usage prune backup restore"),
+    ("The record", "decisions audit usage price prune backup restore"),
     ("Teams", "login logout token people"),
     ("Server and hooks", "serve shutdown hook"),
 ];

@@ -149,7 +149,7 @@ async fn usage_sums_by_identity_project_and_day() {
         }
     }
     let csv = sandbox.byleave(&["usage", "--by", "identity", "--csv"]).run().await.success();
-    let rows = [",,claude·opus [=home],,7,1,0,0,8", ",,claude·opus [work],,35,2,0,0,37"];
+    let rows = [",,claude·opus [=home],,7,1,0,0,8,,,8", ",,claude·opus [work],,35,2,0,0,37,,,37"];
     assert_eq!(Vec::from_iter(csv.lines().skip(1)), rows);
     let by_day = sandbox.json(&["usage", "--by", "day", "--since", "1d"]).await;
     assert_eq!(by_day["total"]["input_tokens"], 42);

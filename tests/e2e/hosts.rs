@@ -60,7 +60,11 @@ fn assert_used(run: &Run, replies: u64) {
         cache_read_tokens: replies * Model::CACHED_TOKENS,
         cache_creation_tokens: 0,
     };
-    assert_eq!(run.tokens, Some(expected));
+    assert_eq!((run.tokens, run.unpriced_tokens), (Some(expected), 0));
+    // Only its host knows the price of the mock model.
+    if run.sessions[0].observed_model.contains("mock") {
+        assert_eq!(run.cost_micros, replies * (100 * 2 + 10 * 10 + 20));
+    }
 }
 
 async fn a_topic_binds_moves_and_works_under_the_policy(host: RealHost) {
@@ -86,7 +90,8 @@ async fn a_topic_binds_moves_and_works_under_the_policy(host: RealHost) {
 
     admin.answer(&admin.next_gate("await-create-project").await.id, "approve").await.unwrap();
     let ask = admin.next_gate("ask").await;
-    let worktree = admin.runs().await.remove(0).dir;
+    let Run { dir: worktree, tokens, .. } = admin.runs().await.remove(0);
+    assert!(tokens.unwrap().input_tokens >= 2 * Model::INPUT_TOKENS, "this turn is uncounted");
     assert!(worktree != shop && !Path::new(&worktree).join("approved").exists());
     admin.answer(&ask.id, "allow").await.unwrap();
     assert!(admin.next_gate("ask").await.title.contains("orphaned"));

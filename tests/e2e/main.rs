@@ -24,6 +24,7 @@ mod confine;
 mod console;
 mod context;
 mod control;
+mod cost;
 mod crashes;
 mod dashboard;
 mod data;

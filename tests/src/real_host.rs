@@ -58,13 +58,15 @@ impl RealHost {
                 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 1},
             }).to_string()),
             Self::Pi => {
-                let mock = json!({"baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "mock-1"}]});
+                let cost = json!({"input": 2, "output": 10, "cacheRead": 1, "cacheWrite": 2});
+                let mock = json!({"baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "mock-1", "cost": cost}]});
                 write("models.json", json!({"providers": {"mock": mock}}).to_string());
                 write("settings.json", json!({"retry": {"enabled": false}}).to_string());
             }
             Self::OpenCode => {
                 let options = json!({"baseURL": url, "apiKey": "dummy"});
-                let mock = json!({"npm": "@ai-sdk/openai-compatible", "models": {"mock-1": {}}, "options": options});
+                let cost = json!({"input": 2, "output": 10, "cache_read": 1});
+                let mock = json!({"npm": "@ai-sdk/openai-compatible", "models": {"mock-1": {"cost": cost}}, "options": options});
                 write("opencode.json", json!({"autoupdate": false, "share": "disabled", "provider": {"mock": mock}}).to_string());
                 // Without these it would install its plugin package at every start.
                 let package = json!({"dependencies": {"@opencode-ai/plugin": "*"}});

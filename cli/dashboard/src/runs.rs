@@ -143,8 +143,7 @@ impl Runs {
             .running_sessions()
             .last()
             .map(|session| format!("agent {}, {}", session.identity(), session.stage));
-        let facts =
-            text::line(&format!("  project {project}  {} tokens", record::tokens(run.tokens)));
+        let facts = text::line(&format!("  project {project}  {}", record::used(run.spend())));
         let header = [
             Line::from(vec![status(run), facts.into()]),
             text::line(&active.unwrap_or("no agent is active".into())).into(),
@@ -196,6 +195,7 @@ impl Runs {
             ("PROJECT", project_width),
             ("AGENT", agent_width),
             ("TOKENS", 10),
+            ("EST. COST", 9),
             ("RUN", 20),
         ];
         let fits = |used: &mut u16, (name, width): (&'static str, u16)| {
@@ -212,6 +212,7 @@ impl Runs {
                 project(run).into(),
                 agent.into(),
                 record::tokens(run.tokens).to_string().into(),
+                run.spend().to_string().into(),
                 text::line(&run.id).into(),
             ];
             Row::new(cells.into_iter().take(columns.len())).height(height)

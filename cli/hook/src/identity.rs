@@ -1,6 +1,6 @@
 //! Reports which host, account and model do a session's work.
 
-use byleave_hosts::{Host, HostEvent, Tally};
+use byleave_hosts::{Host, HostEvent, LastReply};
 use byleave_proto::v1::{Adapter, HandleHostEventRequest};
 use byleave_state::{self as state, adapters::Accounts, launch::Attached};
 
@@ -17,13 +17,13 @@ pub fn attached(host: &dyn Host, event: &HostEvent) -> Attached {
     }
 }
 
-/// The fields of a request that say who does the work, and what it has used.
+/// The fields of a request that say who does the work.
 pub fn request_fields(
     host: &dyn Host,
     event: &HostEvent,
     running: &RunningHost,
     accounts: &Accounts,
-    tally: Option<Tally>,
+    last: Option<LastReply>,
 ) -> HandleHostEventRequest {
     let observed = accounts.install(
         host,
@@ -36,13 +36,12 @@ pub fn request_fields(
         adapter: Some(Adapter {
             name: host.about().profile.into(),
             binary: own.map_or(&running.binary, |account| &account.binary).clone(),
-            model: tally.as_ref().map(|tally| tally.model.clone()).unwrap_or_default(),
+            model: last.as_ref().map(|last| last.model.clone()).unwrap_or_default(),
         }),
         declared: declared
             .map(|(_, account)| accounts.install(host, &account.dir(), &running.executable)),
         observed: Some(observed),
-        total_usage: tally.as_ref().map(|tally| tally.usage),
-        final_message: tally.and_then(|tally| tally.message),
+        final_message: last.and_then(|last| last.message),
         ..Default::default()
     }
 }

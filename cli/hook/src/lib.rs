@@ -115,9 +115,11 @@ pub fn run(args: &Args) -> Result<()> {
     let denial = respond(args.host, args.session.is_some(), deadline, async |event| {
         let home = home()?;
         if !session_id.is_empty() {
-            if let Some(reply) =
-                local_reply(args, &event.decoded, &LaunchDir::of(&home, &session_id))?
-            {
+            let launch = LaunchDir::of(&home, &session_id);
+            if let Some(reply) = local_reply(args, &event.decoded, &launch)? {
+                if args.session.is_some() && args.host.usage_report(&event.payload).is_some() {
+                    launch.leave_usage(&event.payload);
+                }
                 return Ok(args.host.encode(&reply));
             }
             if args.shared || args.pinned.is_some() {

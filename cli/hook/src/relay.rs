@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use byleave_client::{Client, LEASE_SECONDS, rpc};
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{
-    ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
+    ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, UsageReport, Verdict,
+    WithdrawRequest,
 };
 use byleave_state::{self as state, Home, Settings, TokenFile, local_disk::LocalDisk};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
@@ -37,8 +38,14 @@ pub async fn relay(
     let (settings, has_runner) = (Settings::in_force(&home)?, !session_id.is_empty());
     // Most tool calls are decided at once, so they skip the slow look at the host's process.
     let mut running = RunningHost::of(args.host, !event.is_tool_call);
-    let tally = transcript::tally(args.host, &event.decoded, deadline);
-    let tally = event.stop.run_until_cancelled(tally).await.flatten();
+    let read = async {
+        let usage = match args.host.usage_reader() {
+            Some(_) => transcript::usage(args.host, &home, &event.decoded, deadline).await,
+            None => args.host.usage_report(&event.payload),
+        };
+        (usage, transcript::last_reply(args.host, &event.decoded, deadline).await)
+    };
+    let (usage_report, last) = event.stop.run_until_cancelled(read).await.unwrap_or_default();
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
     let protection = Protection::of(args, &home, &settings, &event, &session_id);
     protection.note_turn(&event.decoded, &settings, deadline.into_std());
@@ -71,7 +78,10 @@ pub async fn relay(
         process: running.identify(event.is_tool_call),
         can_answer: running.interactive && !event.is_tool_call,
         ask_in_host: running.interactive && settings.ask_in_host == Some(true),
-        ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, tally)
+        // For a server from before usage reports.
+        total_usage: args.host.usage_reader().and(usage_report.as_ref()).map(UsageReport::tokens),
+        usage_report,
+        ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, last)
     };
     let host_died = liveness::exit_of(running.pid);
     let client = Client::for_hook(home.clone(), args.pinned.as_ref())?;
@@ -84,7 +94,7 @@ pub async fn relay(
         first.ok().context("the server did not answer in time; check that it is running")??;
 
     if let Some(pid) = running.pid.filter(|_| !first.keep_session_id.is_empty()) {
-        lease_keeper::spawn(client.home(), &first.keep_session_id, pid, args.pinned.as_ref())?;
+        lease_keeper::spawn(args, client.home(), &first.keep_session_id, pid, &event.decoded)?;
     }
     let _ = timeout(REPORT_TIMEOUT, client.report_denials()).await;
     let person_answers_by_prompt =

@@ -2,6 +2,7 @@
 
 use byleave_domain::limits::clip;
 use byleave_domain::prelude::*;
+use byleave_domain::records::Spend;
 use byleave_proto::v1::{Event, Run, Session, Usage, event::Body};
 use prost_types::Timestamp;
 
@@ -35,6 +36,14 @@ pub fn tokens(usage: Option<Usage>) -> u64 {
     usage.unwrap_or_default().total()
 }
 
+/// Tokens with their estimated cost, in a sentence.
+pub fn used(spend: Spend) -> String {
+    match spend.tokens.total() {
+        0 => "0 tokens".to_owned(),
+        tokens => format!("{tokens} tokens ({spend})"),
+    }
+}
+
 /// A run's title, short enough for a table.
 pub fn short(title: &str) -> String {
     clip(title, 40).into_owned()
@@ -51,10 +60,11 @@ pub fn runs(runs: &[Run]) -> String {
             run.activity_line(now),
             agents(run),
             tokens(run.tokens).to_string(),
+            run.spend().to_string(),
             run.id.clone(),
         ]
     });
-    let header = ["TITLE", "PROJECT", "ACTIVITY", "AGENT", "TOKENS", "RUN"];
+    let header = ["TITLE", "PROJECT", "ACTIVITY", "AGENT", "TOKENS", "EST. COST", "RUN"];
     table(header, rows, "No runs yet. Start one with `byleave run PROMPT`.")
 }
 
@@ -79,6 +89,7 @@ pub fn run(run: &Run) -> String {
         ("set-up failed", run.set_up.as_ref().map(|it| it.failure.clone()).unwrap_or_default()),
         ("owner", run.owner.clone()),
         ("tokens", tokens(run.tokens).to_string()),
+        ("est. cost", run.spend().to_string()),
         ("run", run.id.clone()),
     ];
     let warnings =
@@ -92,11 +103,12 @@ pub fn run(run: &Run) -> String {
             session.status().to_string(),
             agent(session),
             tokens(session.tokens).to_string(),
+            session.spend().to_string(),
             time(session.started_at),
             session.id.clone(),
         ]
     });
-    let header = ["STAGE", "STATUS", "AGENT", "TOKENS", "STARTED", "SESSION"];
+    let header = ["STAGE", "STATUS", "AGENT", "TOKENS", "EST. COST", "STARTED", "SESSION"];
     format!("{fields}\n{}", table(header, sessions, "No sessions."))
 }
 

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use byleave_domain::{MERGE, prelude::*};
 use byleave_hosts::{Fault, StreamEvent, TurnResult};
-use byleave_proto::v1::{Attendance, Outcome, OutcomeKind};
+use byleave_proto::v1::{Attendance, Outcome, OutcomeKind, Usage, UsageReport};
 
 use super::{
     Plan, Start, Thread, blocking,
@@ -24,10 +24,14 @@ use super::{
 use byleave_state::{
     Settings,
     launch::{Attached, LaunchDir},
+    transcripts,
 };
 
 /// The longest that the snapshot at the end of a turn may take.
 const SNAPSHOT_TIME: Duration = Duration::from_secs(60);
+
+/// The longest that reading its transcripts may take.
+const READ_TIME: Duration = Duration::from_secs(30);
 
 /// The host met something that time or another account ends.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +47,8 @@ pub struct Conversation<'a> {
     dir: PathBuf,
     files: LaunchDir,
     host: Option<HostProcess>,
+    /// Whether a turn has begun whose end has not been reported.
+    is_in_turn: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -54,7 +60,7 @@ impl<'a> Conversation<'a> {
     ) -> Self {
         let (thread, dir) = (plan.thread.clone(), session.first_dir.clone());
         let files = LaunchDir::of(session.client.home(), &session.id);
-        Self { plan, session, token, gates, thread, dir, files, host: None }
+        Self { plan, session, token, gates, thread, dir, files, host: None, is_in_turn: false }
     }
 
     /// Gives the agent its prompt, then each outcome and follow-up, until there is no more to tell it.
@@ -70,9 +76,9 @@ impl<'a> Conversation<'a> {
                 progress::user_message(&notice);
                 message = format!("{message}\n\n{notice}");
             }
-            let turn = self.take_turn(&message).await?;
+            let (turn, report) = self.take_turn(&message).await?;
             self.close_snapshots().await;
-            let outcome = self.outcome_of(&turn).await?;
+            let outcome = self.outcome_of(&turn, report).await?;
             self.session.catch_up().await?;
             relocate::name_branch(self.session).await?;
             outcome.iter().for_each(|outcome| progress::user_message(&outcome.message));
@@ -116,8 +122,26 @@ impl<'a> Conversation<'a> {
         if let Some(host) = self.host.take() {
             host.terminate().await;
         }
+        if self.is_in_turn
+            && let Some(report) = self.usage_report().await
+        {
+            self.session.report_usage(report).await;
+        }
         self.close_snapshots().await;
         self.files.remove();
+    }
+
+    /// What the conversation has used, now that its host has exited.
+    async fn usage_report(&self) -> Option<UsageReport> {
+        let (host, home) = (self.plan.launcher.host, self.session.client.home().clone());
+        let Attached { conversation, transcript, .. } = self.files.attached()?;
+        let files = [self.thread.transcript.clone(), transcript];
+        let read = blocking(move || {
+            let named = files.iter().map(Path::new).rfind(|file| file.is_file());
+            let (file, deadline) = (named.unwrap_or(Path::new("")), Instant::now() + READ_TIME);
+            Ok(transcripts::usage(&home, host, &conversation, file, deadline))
+        });
+        read.await.ok().flatten().or_else(|| self.files.usage(host))
     }
 
     /// Records where the turn has left the work tree. If that fails, the next turn's snapshot does.
@@ -152,11 +176,12 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    async fn take_turn(&mut self, message: &str) -> Result<TurnResult> {
+    async fn take_turn(&mut self, message: &str) -> Result<(TurnResult, Option<UsageReport>)> {
         let Self { plan, session, token, thread, dir, files, .. } = &*self;
         let has_started = self.host.is_some();
         let turn = Turn { plan, session, token, thread, dir, files, message, has_started };
         self.host = Some(turn.start().await?);
+        self.is_in_turn = true;
         let mut attached = None;
         while let Some(event) = self.running()?.next().await? {
             match event {
@@ -181,7 +206,12 @@ impl<'a> Conversation<'a> {
             turn.usage = turn.usage.since(self.thread.used);
         }
         self.thread.used += turn.usage;
-        Ok(turn)
+        let report = self.usage_report().await;
+        // A running total may include turns that were taken outside this run.
+        if turn.accumulates && report.is_some() {
+            turn.usage = Usage::default();
+        }
+        Ok((turn, report))
     }
 
     fn running(&mut self) -> Result<&mut HostProcess> {
@@ -205,11 +235,16 @@ impl<'a> Conversation<'a> {
         self.session.name_conversation(&self.thread, Some(observed)).await
     }
 
-    async fn outcome_of(&self, turn: &TurnResult) -> Result<Option<Outcome>> {
+    async fn outcome_of(
+        &mut self,
+        turn: &TurnResult,
+        report: Option<UsageReport>,
+    ) -> Result<Option<Outcome>> {
         let change = self.record_change().await;
         let change =
             change.map(|it| it.filter(|it| it.mergeable.is_some() && !it.files.is_empty()));
-        let ended = self.session.end_turn(turn, matches!(change, Ok(Some(_)))).await?;
+        let ended = self.session.end_turn(turn, report, matches!(change, Ok(Some(_)))).await?;
+        self.is_in_turn = false;
         let change = change?;
         let agent = &self.plan.launcher.adapter;
         match (&turn.error, turn.fault()) {

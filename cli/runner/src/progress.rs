@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::{Plan, Start};
 use byleave_output::{
-    record::{self, tokens},
-    say,
+    record, say,
     text::{block, line},
 };
 
@@ -120,7 +119,7 @@ pub(crate) fn ended(run: &Run) {
         }
         _ => {}
     }
-    say(&format!("◆ {}, {} tokens · {}", run.status(), tokens(run.tokens), record::heading(run)));
+    say(&format!("◆ {}, {} · {}", run.status(), record::used(run.spend()), record::heading(run)));
 }
 
 /// A message to the agent.

@@ -244,7 +244,12 @@ impl Session {
         Ok(recorded.message)
     }
 
-    pub async fn end_turn(&self, turn: &TurnResult, can_merge: bool) -> Result<EndTurnResponse> {
+    pub async fn end_turn(
+        &self,
+        turn: &TurnResult,
+        usage_report: Option<UsageReport>,
+        can_merge: bool,
+    ) -> Result<EndTurnResponse> {
         let request = EndTurnRequest {
             request_id: ids::request_id(),
             session_id: self.id.clone(),
@@ -255,9 +260,17 @@ impl Session {
             failed: turn.error.is_some(),
             can_merge,
             facts: None,
-            usage_report: None,
+            usage_report,
         };
         Ok(self.client.call_with_facts(rpc!(gateway.end_turn), request).await?)
+    }
+
+    /// Counts a turn that has no end. If this fails, a resumed conversation's first report does.
+    pub async fn report_usage(&self, report: UsageReport) {
+        let request =
+            ReportUsageRequest { session_id: self.id.clone(), usage_report: Some(report) };
+        let reported = self.client.call(rpc!(gateway.report_usage), request);
+        let _ = timeout(Duration::from_secs(3), reported).await;
     }
 
     pub async fn wait(&self, gate_id: &str) -> Result<Option<Outcome>> {

@@ -24,6 +24,7 @@ mod merge;
 mod pause;
 mod people;
 mod policy;
+mod price;
 mod project;
 mod prune;
 mod run;
@@ -69,6 +70,7 @@ pub enum Command {
     Audit(audit::Args),
     Decisions(decisions::Args),
     Usage(usage::Args),
+    Price(price::Args),
     Project(project::Args),
     Policy(policy::Args),
     Check(check::Args),
@@ -143,6 +145,7 @@ impl Command {
             Self::Serve(args) => on_all_cores(serve::run(args)),
             Self::Shutdown(_) => on_this_thread(shutdown::run()),
             Self::Usage(args) => on_this_thread(usage::run(args)),
+            Self::Price(args) => on_this_thread(price::run(args)),
             Self::Init(args) => on_this_thread(init::run(args)),
             Self::Install(args) => install::run(args.host, &args.options, true),
             Self::Uninstall(args) => on_this_thread(uninstall::run(args)),

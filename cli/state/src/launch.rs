@@ -7,12 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use byleave_hosts::Host;
+use byleave_proto::v1::UsageReport;
 use serde::{Deserialize, Serialize};
 
 use super::Home;
 
 const CONTEXT: &str = "context";
 const ATTACHED: &str = "attached";
+const LAST_EVENT: &str = "last-event";
 
 /// What the hook leaves when the host reports that a turn's session has started.
 #[derive(Serialize, Deserialize)]
@@ -63,6 +66,16 @@ impl LaunchDir {
             file => serde_json::to_writer(file?, attached)?,
         }
         Ok(fs::read_to_string(self.0.join(CONTEXT))?)
+    }
+
+    /// Leaves an event that has the host's totals, for the runner to report.
+    pub fn leave_usage(&self, payload: &[u8]) {
+        let _ = fs::write(self.0.join(LAST_EVENT), payload);
+    }
+
+    /// The totals that were left last.
+    pub fn usage(&self, host: &dyn Host) -> Option<UsageReport> {
+        host.usage_report(&fs::read(self.0.join(LAST_EVENT)).ok()?)
     }
 
     /// What the hook left, if it has run.

@@ -10,6 +10,7 @@ pub mod local_disk;
 pub mod pause;
 mod replace;
 mod settings;
+pub mod transcripts;
 
 pub use home::{Home, TokenFile, file};
 pub use replace::replace_file;

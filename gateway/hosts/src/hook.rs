@@ -6,6 +6,8 @@ use byleave_proto::v1::{Call, Usage};
 
 use crate::dialog::{CallRef, DialogAnswer};
 
+pub use payload::transcript_row;
+
 /// The command that a host runs as its hook.
 #[derive(Debug, Clone)]
 pub struct HookCommand {
@@ -45,14 +47,12 @@ impl HookCommand {
     }
 }
 
-/// What a transcript says of its conversation so far.
+/// The agent's last reply, by its transcript.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tally {
-    /// Tokens used in all its turns.
-    pub usage: Usage,
-    /// The last model at work.
+pub struct LastReply {
+    /// The model at work.
     pub model: String,
-    /// The agent's last message, where the turn-end event does not give it alone.
+    /// Its message.
     pub message: Option<String>,
 }
 

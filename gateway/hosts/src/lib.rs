@@ -15,6 +15,7 @@ mod hook;
 pub mod import;
 mod install;
 mod launch;
+mod ledger;
 mod sandbox;
 mod shared;
 mod stream;
@@ -27,13 +28,16 @@ use std::{
 };
 
 use byleave_policy::{Files, HostFiles};
-use byleave_proto::v1::{Call, Dialog, HostQuestion};
+use byleave_proto::v1::{Call, Dialog, HostQuestion, UsageReport};
 use serde_json::Value;
 
 pub use dialog::{CallRef, Choice, DialogAnswer, DialogAsk, Picked};
-pub use hook::{DecodeError, EventKind, HookCommand, HostEvent, HostProcess, Reply, Tally};
+pub use hook::{
+    DecodeError, EventKind, HookCommand, HostEvent, HostProcess, LastReply, Reply, transcript_row,
+};
 pub use install::{SettingsError, SettingsFile};
 pub use launch::{Invocation, Launch, Resume, Transfer};
+pub use ledger::{Entry, Ledger};
 pub use sandbox::{Obstacle, Rewrite, Route, Setup, ShellCall, SkipsPrompt, Wrapped};
 pub use stream::{Fault, Reader, StreamEvent, TurnResult};
 pub use trust::{Account, Disk, Folder, LaunchError};
@@ -213,8 +217,18 @@ pub trait Host: Sync {
         false
     }
 
-    /// Sums up the rows of a transcript, for a host whose events leave out what a turn used.
-    fn tally(&self, _rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
+    /// The agent's last reply in the rows of a transcript, for a host whose events leave it out.
+    fn last_reply(&self, _rows: &mut dyn Iterator<Item = Value>) -> Option<LastReply> {
+        None
+    }
+
+    /// How to read a row of its transcripts, for a host whose events leave out what it has used.
+    fn usage_reader(&self) -> Option<fn(&Value) -> Option<Entry>> {
+        None
+    }
+
+    /// The totals that a module of ours has put in an event.
+    fn usage_report(&self, _payload: &[u8]) -> Option<UsageReport> {
         None
     }
 

@@ -14,8 +14,6 @@ use crate::{
     usage::{self, Increase},
 };
 
-const MOST_MODELS: usize = 64;
-
 /// How far a counter has been counted.
 #[derive(Message)]
 struct Meter {
@@ -74,8 +72,8 @@ pub async fn advance(
     report: &UsageReport,
 ) -> Result<Vec<Increase>> {
     limits::check("the bytes in a counter's id", &report.counter_id, limits::NAME_BYTES)?;
-    if report.models.len() > MOST_MODELS {
-        return Err(Error::Limit { name: "the models in a usage report", limit: MOST_MODELS });
+    if report.models.len() > limits::MODELS {
+        return Err(Error::Limit { name: "the models in a usage report", limit: limits::MODELS });
     }
     let counter = if report.counter_id.is_empty() { &session.id } else { &report.counter_id };
     let id = ids::digest(&[&run.owner, counter]);
@@ -103,8 +101,8 @@ pub async fn advance(
             increases.push(mark.advance(&ModelUsage { model, ..total }, price.as_ref()));
         }
     }
-    if meter.marks.len() > MOST_MODELS {
-        return Err(Error::Limit { name: "the models of a usage counter", limit: MOST_MODELS });
+    if meter.marks.len() > limits::MODELS {
+        return Err(Error::Limit { name: "the models of a usage counter", limit: limits::MODELS });
     }
     tx.execute(sql!("UPDATE session_meters SET body = ? WHERE id = ?", meter.encode_to_vec(), &id))
         .await?;
@@ -115,7 +113,7 @@ pub async fn advance(
 /// release. Its first report then repeats them.
 fn was_counted_by_turn(run: &Run, counter: &str) -> bool {
     run.sessions.iter().any(|session| {
-        session.host_session_id == counter
+        (session.host_session_id == counter || session.id == counter)
             && session.report_digest.is_empty()
             && session.tokens.unwrap_or_default().total() > 0
     })

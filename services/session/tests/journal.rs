@@ -14,6 +14,8 @@ byleave_db::on_both_databases!(
     a_gates_bind_never_replaces_another,
     racing_appends_keep_each_key_once_without_gaps,
     a_bind_reaches_a_waiting_runner_as_a_control_entry,
+    racing_reports_and_the_end_of_their_turn_count_each_token_once,
+    a_hosts_cost_prices_earlier_tokens_but_not_a_baseline,
     a_member_sees_only_their_own_runs,
     only_a_run_that_is_over_is_retired_and_then_it_takes_no_event,
     a_lease_lapses_only_after_it_was_watched_for_its_length,
@@ -123,6 +125,58 @@ async fn racing_appends_keep_each_key_once_without_gaps(db: Db) {
     }
     let last = racers.join_all().await.into_iter().max_by_key(|run| run.last_seq).unwrap();
     assert_eq!((last.last_seq, last.tokens.unwrap().output_tokens), (12, 70));
+}
+
+/// Reports a total of output tokens for a model that no table has.
+async fn report(
+    client: &mut Client,
+    output_tokens: u64,
+    cost_micros: u64,
+    is_baseline: bool,
+) -> Run {
+    let tokens = Some(Usage { output_tokens, ..Default::default() });
+    let models = vec![ModelUsage { model: "ours".into(), tokens, cost_micros }];
+    let request = NoteActivityRequest {
+        run_id: "ann".into(),
+        session_id: "ann-session".into(),
+        usage_report: Some(UsageReport { counter_id: "talk".into(), models, is_baseline }),
+        only_usage: true,
+    };
+    client.note_activity(request).await.unwrap().into_inner().run.unwrap()
+}
+
+async fn racing_reports_and_the_end_of_their_turn_count_each_token_once(db: Db) {
+    let mut client = service(db).await.session();
+    let prices = vec![Price { model: "ours".into(), output: 3.0, ..Default::default() }];
+    client.set_prices(SetPricesRequest { prices, ..Default::default() }).await.unwrap();
+    start(&mut client, "ann", 0).await;
+    let mut racers = tokio::task::JoinSet::new();
+    for n in 0..15 {
+        let mut client = client.clone();
+        racers.spawn(async move { report(&mut client, 1 + n % 5, 900, false).await });
+    }
+    racers.join_all().await;
+    // The turn used 7, of which 5 were reported. The admin's price comes before the host's.
+    let run = append(&mut client, "ann", "turn", turn()).await;
+    assert_eq!(
+        (run.tokens.unwrap().output_tokens, run.cost_micros, run.unpriced_tokens),
+        (7, 15, 2)
+    );
+    let run = append(&mut client, "ann", "next", turn()).await;
+    assert_eq!(run.tokens.unwrap().output_tokens, 14);
+}
+
+async fn a_hosts_cost_prices_earlier_tokens_but_not_a_baseline(db: Db) {
+    let mut client = service(db).await.session();
+    start(&mut client, "ann", 0).await;
+    let sums = |run: Run| (run.tokens.unwrap().output_tokens, run.cost_micros, run.unpriced_tokens);
+    assert_eq!(sums(report(&mut client, 100, 0, true).await), (0, 0, 0));
+    assert_eq!(sums(report(&mut client, 150, 0, true).await), (50, 0, 50));
+    assert_eq!(sums(report(&mut client, 120, 600, false).await), (50, 0, 50));
+    assert_eq!(sums(report(&mut client, 200, 1000, false).await), (100, 500, 0));
+    let rows = client.list_usage(ListUsageRequest::default()).await.unwrap().into_inner().rows;
+    let [row] = &rows[..] else { unreachable!("{rows:?}") };
+    assert_eq!((row.model.as_str(), row.cost_micros, row.unpriced_tokens), ("ours", 500, 0));
 }
 
 async fn a_bind_reaches_a_waiting_runner_as_a_control_entry(db: Db) {

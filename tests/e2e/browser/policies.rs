@@ -72,12 +72,15 @@ async fn a_policy_is_reviewed_saved_and_taken_back_and_a_suggestion_is_one_click
     }
     agent.bash("make unanswered").await;
     let usage = Some(Usage { input_tokens: 1200, ..Default::default() });
-    for session_id in [agent.session_id.clone(), Agent::topic(&admin).await.session_id] {
-        let end = EndTurnRequest { session_id, usage, ..Default::default() };
+    let topic = Agent::topic(&admin).await.session_id;
+    for (session_id, model) in [(agent.session_id.clone(), "claude-opus-4-1"), (topic, "<ours>")] {
+        let end = EndTurnRequest { session_id, usage, model: model.into(), ..Default::default() };
         admin.gateway().end_turn(end).await.unwrap();
     }
     open(&browser, "charts").await;
-    browser.shows("#by-project", "shop\n1,200").await;
+    browser.shows("#by-project", "shop\n1,200 · ~$0.02").await;
+    browser.shows("#by-model", "<ours>\n1,200 · no price").await;
+    browser.shows("#by-person", "2,400 · ~$0.02+").await;
     browser.shows("#by-account", "2,400").await;
     // No one call under `*` asks as often as `npm test`, and yet that rule asks most.
     let top = browser.shows("#asking-rules tbody tr", "bash rule *").await;

@@ -94,6 +94,8 @@ async fn play(client: &Client) -> Result<()> {
 struct Scripted<'a> {
     client: &'a Client,
     session_id: String,
+    /// As its host would report it.
+    model: &'static str,
 }
 
 impl<'a> Scripted<'a> {
@@ -101,8 +103,13 @@ impl<'a> Scripted<'a> {
         client: &'a Client,
         prompt: &str,
         project: &str,
-        identity: [&str; 3],
+        identity: [&'static str; 3],
     ) -> Result<Self> {
+        let reported = match identity {
+            [.., "opus"] => "claude-opus-5-6",
+            [.., "sonnet"] => "claude-sonnet-5-6",
+            [.., model] => model,
+        };
         let [name, binary, model] = identity.map(str::to_owned);
         let attendance =
             if project.is_empty() { Attendance::Attended } else { Attendance::Autopilot };
@@ -118,6 +125,7 @@ impl<'a> Scripted<'a> {
         Ok(Self {
             client,
             session_id: client.call(rpc!(gateway.start_session), start).await?.session_id,
+            model: reported,
         })
     }
 
@@ -149,6 +157,7 @@ impl<'a> Scripted<'a> {
             session_id: self.session_id.clone(),
             message: message.into(),
             usage,
+            model: self.model.into(),
             ..Default::default()
         };
         Ok(self.client.call(rpc!(gateway.end_turn), request).await?.gate.unwrap_or_default().id)

@@ -1,10 +1,11 @@
-//! Tokens, verdicts and waits over the last days, and the rules that ask most.
+//! Tokens, cost, verdicts and waits over the last days, and the rules that ask most.
 
 use std::collections::BTreeMap;
 
 use maud::html;
 
 use byleave_domain::prelude::*;
+use byleave_domain::records::Spend;
 use byleave_domain::time::{self, DAY};
 use byleave_proto::v1::*;
 
@@ -75,16 +76,23 @@ pub async fn page(user: SignedInUser) -> Reply {
         let host = row.adapter.as_ref().map_or("", |adapter| &adapter.name);
         format!("{} ({})", named(&row.account, "default"), named(host, "unknown host"))
     });
+    let by_model = totals(&used, |row| named(&row.model, "unknown model"));
+    let by_person = totals(&used, |row| row.owner.clone());
+    let all = spend(used.iter());
     let body = html! {
-        div.heading { h1 { "Charts" } span.muted { "The last " (DAYS) " days, in UTC" } }
+        div.heading { h1 { "Charts" } span.muted { "The last " (DAYS) " days, in UTC. Dollars are estimates" @if all.unpriced_tokens > 0 { ", and leave out " (number(all.unpriced_tokens)) " tokens with no price" } "." } }
         div #charts data-live="30" {
             div.columns.three {
                 section.panel {
-                    h2 { "Tokens" span.muted { " · " (number(total(used.iter()))) } }
+                    h2 { "Tokens" span.muted { " · " (number(all.tokens.total())) " · " (all) } }
                     (bars("Tokens by agent and day", &labels, &by_identity(&used, &days)))
                 }
                 section #by-project .panel { h2 { "Tokens by project" } (ranking(by_project)) }
                 section #by-account .panel { h2 { "Tokens by account" } (ranking(by_account)) }
+            }
+            div.columns {
+                section #by-model .panel { h2 { "Tokens by model" } (ranking(by_model)) }
+                section #by-person .panel { h2 { "Tokens by person" } (ranking(by_person)) }
             }
             div.columns {
                 section.panel { h2 { "Verdicts" } (bars("Verdicts by day", &labels, &verdicts)) }
@@ -112,7 +120,11 @@ async fn usage(user: &SignedInUser, mut request: ListUsageRequest) -> Reply<Vec<
 }
 
 fn total<'a>(rows: impl Iterator<Item = &'a UsageRow>) -> u64 {
-    rows.filter_map(|row| row.tokens).sum::<Usage>().total()
+    spend(rows).tokens.total()
+}
+
+fn spend<'a>(rows: impl Iterator<Item = &'a UsageRow>) -> Spend {
+    rows.map(UsageRow::spend).sum()
 }
 
 fn grouped(rows: &[UsageRow], key: impl Fn(&UsageRow) -> String) -> Vec<(String, Vec<&UsageRow>)> {
@@ -123,8 +135,8 @@ fn grouped(rows: &[UsageRow], key: impl Fn(&UsageRow) -> String) -> Vec<(String,
     groups.into_iter().collect()
 }
 
-fn totals(rows: &[UsageRow], key: impl Fn(&UsageRow) -> String) -> Vec<(String, u64)> {
-    grouped(rows, key).into_iter().map(|(name, rows)| (name, total(rows.into_iter()))).collect()
+fn totals(rows: &[UsageRow], key: impl Fn(&UsageRow) -> String) -> Vec<(String, Spend)> {
+    grouped(rows, key).into_iter().map(|(name, rows)| (name, spend(rows.into_iter()))).collect()
 }
 
 fn by_identity(rows: &[UsageRow], days: &[String]) -> Vec<Series> {

@@ -113,6 +113,7 @@ pub async fn list(
             html! { (Text(run.sessions.last().map(Session::identity).unwrap_or_default())) },
             html! { (Text(&run.owner)) },
             html! { (number(run.tokens.unwrap_or_default().total())) },
+            html! { (run.spend()) },
             time(run.created_at),
         ]
     });
@@ -140,7 +141,7 @@ pub async fn list(
             button.primary { "Filter" }
         }
         div #runs data-live {
-            (view::table(["Run", "Activity", "Project", "Agent", "Owner", "Tokens", "Started"], rows, none))
+            (view::table(["Run", "Activity", "Project", "Agent", "Owner", "Tokens", "Est. cost", "Started"], rows, none))
             (view::more(&query, &found.next_page_token))
         }
     };
@@ -173,6 +174,7 @@ pub async fn one(
                 }
                 div { dt { "Owner" } dd { (Text(&run.owner)) } }
                 div { dt { "Tokens" } dd { (number(run.tokens.unwrap_or_default().total())) } }
+                div { dt { "Estimated cost" } dd { (run.spend()) } }
                 @if !run.dir.is_empty() { div { dt { "In" } dd { (Text(&run.dir)) } } }
                 @if let Some(change) = &run.change { div { dt { "Change" } dd { a #change href={ (here) "/change" } { (change.size()) } } } }
                 div { dt { "Id" } dd { (Text(&run.id)) } }

@@ -2,6 +2,8 @@
 
 use maud::{Markup, html};
 
+use byleave_domain::{prelude::*, records::Spend};
+
 use super::{Text, number};
 
 /// One value for each label.
@@ -46,17 +48,18 @@ pub fn bars(title: &str, labels: &[String], series: &[Series]) -> Markup {
     }
 }
 
-/// Totals, the largest first, each with a bar.
-pub fn ranking(totals: impl IntoIterator<Item = (String, u64)>) -> Markup {
-    let mut totals = Vec::from_iter(totals.into_iter().filter(|(_, total)| *total > 0));
-    totals.sort_by_key(|(_, total)| std::cmp::Reverse(*total));
-    let Some((_, top)) = totals.first() else {
+/// Tokens with their estimated cost, the most first, each with a bar.
+pub fn ranking(totals: impl IntoIterator<Item = (String, Spend)>) -> Markup {
+    let totals = totals.into_iter().map(|(name, spend)| (name, spend.tokens.total(), spend));
+    let mut totals = Vec::from_iter(totals.filter(|(_, total, _)| *total > 0));
+    totals.sort_by_key(|(_, total, _)| std::cmp::Reverse(*total));
+    let Some((_, top, _)) = totals.first() else {
         return html! { p.muted { "Nothing in these days yet." } };
     };
     html! {
         ul.ranking {
-            @for (name, total) in &totals {
-                li { span { (Text(name)) } b { (number(*total)) } progress aria-hidden="true" max=(top) value=(total) {} }
+            @for (name, total, spend) in &totals {
+                li { span { (Text(name)) } b { (number(*total)) " · " (spend) } progress aria-hidden="true" max=(top) value=(total) {} }
             }
         }
     }

@@ -111,8 +111,8 @@ impl Host for ClaudeCode {
         }
     }
 
-    fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
-        Some(stream::tally(rows))
+    fn usage_reader(&self) -> Option<fn(&Value) -> Option<Entry>> {
+        Some(stream::entry)
     }
 
     fn subagent_transcripts(&self, transcript: &Path) -> Option<PathBuf> {

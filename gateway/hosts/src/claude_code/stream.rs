@@ -1,13 +1,13 @@
 //! The output of `--output-format stream-json`, and the transcript.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use byleave_proto::v1::Usage;
+use byleave_proto::v1::{ModelUsage, Usage};
 use serde_json::Value;
 
 use super::tools::translate;
 use crate::{
-    Reader, StreamEvent, Tally,
+    Entry, Reader, StreamEvent, ledger,
     shared::{count, items, text, tools},
 };
 
@@ -62,13 +62,16 @@ fn turn_usage(line: &Value) -> Usage {
     let Some(models) = line.get("model_usage_since_last_result").and_then(Value::as_object) else {
         return usage(line);
     };
-    let each = models.values().map(|model| Usage {
+    models.values().map(model_usage).sum()
+}
+
+fn model_usage(model: &Value) -> Usage {
+    Usage {
         input_tokens: count(model, "/inputTokens"),
         output_tokens: count(model, "/outputTokens"),
         cache_read_tokens: count(model, "/cacheReadInputTokens"),
         cache_creation_tokens: count(model, "/cacheCreationInputTokens"),
-    });
-    each.sum()
+    }
 }
 
 fn usage(message: &Value) -> Usage {
@@ -80,13 +83,38 @@ fn usage(message: &Value) -> Usage {
     }
 }
 
-/// A message has a row for each of its blocks, and each repeats its usage.
-pub(super) fn tally(rows: &mut dyn Iterator<Item = Value>) -> Tally {
-    let replies = rows.filter(|row| text(row, "/type") == "assistant");
-    let used: HashMap<_, _> = replies
-        .filter_map(|row| Some((text(&row, "/message/id").to_owned(), usage(row.get("message")?))))
-        .collect();
-    Tally { usage: used.into_values().sum(), ..Tally::default() }
+/// A message has a row for each of its blocks, and each repeats its usage. The host adds a
+/// `cost-state` row when it leaves a conversation.
+pub(super) fn entry(row: &Value) -> Option<Entry> {
+    Some(match text(row, "/type") {
+        "assistant" if !["", text(row, "/sessionId")].contains(&text(row, "/requestSessionId")) => {
+            Entry::Copied
+        }
+        "assistant" => Entry::Reply {
+            id: text(row, "/message/id").to_owned(),
+            model: text(row, "/message/model").to_owned(),
+            tokens: usage(row.get("message")?),
+            at: None,
+        },
+        "cost-state" => Entry::Totals(totals(row)?),
+        _ => return None,
+    })
+}
+
+fn totals(row: &Value) -> Option<Vec<ModelUsage>> {
+    // The host guesses the price of a model that it does not know.
+    let knows_prices = row.get("hasUnknownModelCost") != Some(&Value::Bool(true));
+    let mut totals = BTreeMap::<_, ModelUsage>::new();
+    for (name, used) in row.get("modelUsage")?.as_object()? {
+        // A reply names `claude-opus-5[1m]` without the size of its context.
+        let model = name.split('[').next()?;
+        let total = totals.entry(model).or_default();
+        let usd = used.get("costUSD").and_then(Value::as_f64).filter(|_| knows_prices);
+        model.clone_into(&mut total.model);
+        *total.tokens.get_or_insert_default() += model_usage(used);
+        total.cost_micros = total.cost_micros.saturating_add(usd.map_or(0, ledger::micros));
+    }
+    Some(totals.into_values().collect())
 }
 
 fn is_error(value: &Value) -> bool {

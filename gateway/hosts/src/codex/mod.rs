@@ -118,8 +118,8 @@ impl Host for Codex {
         has("app-server") || (at_terminal && !has("exec") && !has("e"))
     }
 
-    fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
-        Some(stream::tally(rows))
+    fn usage_reader(&self) -> Option<fn(&Value) -> Option<Entry>> {
+        Some(stream::entry)
     }
 
     fn install(

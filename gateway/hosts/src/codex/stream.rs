@@ -4,8 +4,8 @@ use byleave_proto::v1::{Call, Usage};
 use serde_json::{Value, json};
 
 use crate::{
-    Reader, StreamEvent, Tally,
-    shared::{count, text},
+    Entry, Reader, StreamEvent,
+    shared::{count, items, text},
 };
 
 pub(super) fn read(line: &Value, reader: &mut Reader) {
@@ -47,7 +47,20 @@ fn usage(counts: &Value) -> Usage {
     }
 }
 
-pub(super) fn tally(rows: &mut dyn Iterator<Item = Value>) -> Tally {
-    let totals = rows.filter_map(|row| row.pointer("/payload/thread_token_usage").map(usage));
-    Tally { usage: totals.last().unwrap_or_default(), ..Tally::default() }
+/// A response's own `usage` counts, since a fork's `thread_token_usage` includes its parent's.
+pub(super) fn entry(row: &Value) -> Option<Entry> {
+    if text(row, "/type") == "token_usage_record" {
+        return Some(Entry::Reply {
+            // Some providers give every response the same id.
+            id: [text(row, "/payload/response_id"), text(row, "/timestamp")].concat(),
+            model: text(row, "/payload/model").to_owned(),
+            tokens: usage(row.pointer("/payload/usage")?),
+            at: None,
+        });
+    }
+    let ids = items(row, "/payload/item/receiver_thread_ids").iter().filter_map(Value::as_str);
+    let ids = Vec::from_iter(ids.map(str::to_owned));
+    // Transcripts are kept as `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`.
+    let day = text(row, "/timestamp").split('T').next()?.replace('-', "/");
+    (!ids.is_empty()).then(|| Entry::Subagents { ids, dir: format!("../../../{day}") })
 }

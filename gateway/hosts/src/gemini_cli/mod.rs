@@ -92,8 +92,12 @@ impl Host for GeminiCli {
         at_terminal && !is_headless(args)
     }
 
-    fn tally(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<Tally> {
-        Some(stream::tally(rows))
+    fn last_reply(&self, rows: &mut dyn Iterator<Item = Value>) -> Option<LastReply> {
+        stream::last_reply(rows)
+    }
+
+    fn usage_reader(&self) -> Option<fn(&Value) -> Option<Entry>> {
+        Some(stream::entry)
     }
 
     fn install(

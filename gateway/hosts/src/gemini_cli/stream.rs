@@ -1,13 +1,11 @@
 //! The output of `--output-format stream-json`, and the transcript.
 
-use std::collections::HashMap;
-
 use byleave_proto::v1::Usage;
 use serde_json::Value;
 
 use super::tools::translate;
 use crate::{
-    Reader, StreamEvent, Tally,
+    Entry, LastReply, Reader, StreamEvent,
     shared::{count, text, tools},
 };
 
@@ -55,15 +53,24 @@ fn usage([input, cached, total]: [u64; 3]) -> Usage {
     }
 }
 
-/// A reply is written again each time it changes, and the last form counts.
-pub(super) fn tally(rows: &mut dyn Iterator<Item = Value>) -> Tally {
-    let (mut tally, mut used) = (Tally::default(), HashMap::new());
-    for row in rows.filter(|row| text(row, "/type") == "gemini") {
-        let counts =
-            ["/tokens/input", "/tokens/cached", "/tokens/total"].map(|field| count(&row, field));
-        used.insert(text(&row, "/id").to_owned(), usage(counts));
-        text(&row, "/model").clone_into(&mut tally.model);
-        tally.message = row.get("content").and_then(Value::as_str).map(str::to_owned);
+/// A reply is written again each time it changes. `--session-file` copies replies with their times.
+pub(super) fn entry(row: &Value) -> Option<Entry> {
+    let time = |field| Some(row.get(field)?.as_str()?.to_owned());
+    if text(row, "/type") != "gemini" {
+        return time("startTime").map(Entry::Began);
     }
-    Tally { usage: used.into_values().sum(), ..tally }
+    let counts =
+        ["/tokens/input", "/tokens/cached", "/tokens/total"].map(|field| count(row, field));
+    Some(Entry::Reply {
+        id: text(row, "/id").to_owned(),
+        model: text(row, "/model").to_owned(),
+        tokens: usage(counts),
+        at: time("timestamp"),
+    })
+}
+
+pub(super) fn last_reply(rows: &mut dyn Iterator<Item = Value>) -> Option<LastReply> {
+    let row = rows.filter(|row| text(row, "/type") == "gemini").last()?;
+    let message = row.get("content").and_then(Value::as_str).map(str::to_owned);
+    Some(LastReply { model: text(&row, "/model").to_owned(), message })
 }

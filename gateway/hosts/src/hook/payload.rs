@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{DecodeError, EventKind, HostEvent, Tally};
+use super::{DecodeError, EventKind, HostEvent};
 use crate::{Host, shared};
 
 impl HostEvent {
@@ -38,11 +38,9 @@ impl HostEvent {
     }
 }
 
-impl Tally {
-    /// One line of a transcript.
-    pub fn row(line: &[u8]) -> Option<Value> {
-        serde_json::from_slice(line).ok().or_else(|| serde_json::from_str(&repaired(line)?).ok())
-    }
+/// One line of a transcript.
+pub fn transcript_row(line: &[u8]) -> Option<Value> {
+    serde_json::from_slice(line).ok().or_else(|| serde_json::from_str(&repaired(line)?).ok())
 }
 
 /// `json` with U+FFFD for bad bytes and for escapes of lone surrogates, if it has any.

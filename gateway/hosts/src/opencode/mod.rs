@@ -9,7 +9,7 @@ mod stream;
 
 use std::path::{Path, PathBuf};
 
-use byleave_proto::v1::{Call, Dialog, HostQuestion};
+use byleave_proto::v1::{Call, Dialog, HostQuestion, UsageReport};
 use jsonc_parser::cst::{CstNode, CstRootNode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
@@ -21,7 +21,8 @@ use crate::{
 };
 
 const CHANNEL: &str = include_str!("channel.ts");
-const PLUGIN: &[&str] = &[CHANNEL, include_str!("prompts.ts"), include_str!("plugin.ts")];
+const PLUGIN: &[&str] =
+    &[CHANNEL, plugin::USAGE, include_str!("prompts.ts"), include_str!("plugin.ts")];
 const TERMINAL_PLUGIN: &[&str] = &[CHANNEL, plugin::DIALOG, include_str!("dialog.ts")];
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const RULES_VARIABLE: &str = "OPENCODE_PERMISSION";
@@ -112,6 +113,10 @@ impl Host for OpenCode {
 
     fn process(&self, env: Env<'_>) -> HostProcess {
         plugin::process(env)
+    }
+
+    fn usage_report(&self, payload: &[u8]) -> Option<UsageReport> {
+        plugin::usage_report(payload)
     }
 
     fn install(

@@ -2,6 +2,7 @@
 import type { Plugin } from "@opencode-ai/plugin";
 import type { Reply } from "../shared/bridge.ts";
 import { hookHas, permits, rewrite, rewriteStart, send, settle } from "../shared/bridge.ts";
+import { addUsage, usageOf } from "../shared/usage.ts";
 import { connectDialogs, type OwnEvent, ownPrompts } from "./prompts.ts";
 
 const TOAST_MS = 4000;
@@ -40,6 +41,9 @@ export const byleave: Plugin = async ({ client, directory }) => {
   const conversations = new Map<string, Conversation>();
   const parents = new Map<string, string | undefined>();
   const agents = new Map<string, string>();
+  /** The model of each session's latest reply, which its steps do not name. */
+  const models = new Map<string, string>();
+  const countedSteps = new Set<string>();
   /** The host goes on with a call after the person has interrupted it, unless we end its wait. */
   const turns = new Map<string, AbortController>();
   let mcpServers: string[] = [];
@@ -63,7 +67,8 @@ export const byleave: Plugin = async ({ client, directory }) => {
     hasDialog = dialogs?.isReady(),
   ): Promise<Reply> {
     if (!isLeader()) return { kind: "nothing", text: "" };
-    const ctx = { sessionId, cwd: directory, model: conversations.get(sessionId)?.model };
+    const model = conversations.get(sessionId)?.model;
+    const ctx = { sessionId, cwd: directory, model, usage: usageOf(sessionId) };
     // A toast fades, so it is shown again for as long as the hook waits.
     let again: NodeJS.Timeout | undefined;
     const notify = (line: string) => {
@@ -187,9 +192,23 @@ export const byleave: Plugin = async ({ client, directory }) => {
 
     async event({ event }) {
       if (isLeader()) void prompts.onEvent(event as object as OwnEvent).catch(() => {});
+      if (event.type === "message.updated" && event.properties.info.role === "assistant")
+        models.set(event.properties.info.sessionID, event.properties.info.modelID);
       if (event.type === "message.part.updated" && event.properties.part.type === "step-finish") {
-        const { id, sessionID, tokens } = event.properties.part;
-        conversations.get(ancestry(sessionID)[0])?.tokens.set(id, tokens);
+        const { id, sessionID, tokens, cost } = event.properties.part;
+        const [root] = ancestry(sessionID);
+        conversations.get(root)?.tokens.set(id, tokens);
+        if (conversations.has(root) && !countedSteps.has(id)) {
+          countedSteps.add(id);
+          addUsage(root, {
+            model: models.get(sessionID) ?? "",
+            input: tokens.input,
+            output: tokens.output + tokens.reasoning,
+            cacheRead: tokens.cache.read,
+            cacheWrite: tokens.cache.write,
+            usd: cost,
+          });
+        }
       }
       if (event.type !== "session.idle") return;
       const id = event.properties.sessionID;

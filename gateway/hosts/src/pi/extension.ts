@@ -2,6 +2,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { permits, type Reply, rewrite, send, settle } from "../shared/bridge.ts";
 import { type Dialog, layOut, type Picked, REASON_TITLE } from "../shared/dialog.ts";
+import { addUsage, usageOf } from "../shared/usage.ts";
 
 const PURPOSE = "_permissionPurpose";
 const PURPOSE_SCHEMA = {
@@ -19,6 +20,7 @@ function tell(event: object, pi: ExtensionContext): Promise<Reply> {
     sessionFile: pi.sessionManager.getSessionFile(),
     cwd: pi.cwd,
     model: pi.model?.id,
+    usage: usageOf(pi.sessionManager.getSessionId()),
   };
   const notify = (line: string) => (pi.hasUI ? pi.ui.notify(line, "warning") : console.error(line));
   // Over RPC, a program may answer a dialog by itself.
@@ -106,10 +108,13 @@ export default function byleave(pi: ExtensionAPI): void {
     return permits(reply) ? undefined : { block: true, reason: reply.text };
   });
 
-  pi.on("message_end", ({ message }) => {
+  pi.on("message_end", ({ message }, ctx) => {
     if (message.role !== "assistant") return;
     const content = message.content.filter((block) => block.type === "text");
     replies.push({ content, usage: message.usage });
+    const { input, output, cacheRead, cacheWrite, cost } = message.usage;
+    const used = { model: message.model, input, output, cacheRead, cacheWrite, usd: cost.total };
+    addUsage(ctx.sessionManager.getSessionId(), used);
   });
 
   pi.on("agent_before_settle", async (event, ctx) => {

@@ -5,7 +5,7 @@ mod files;
 mod import;
 mod stream;
 
-use byleave_proto::v1::{Call, Dialog};
+use byleave_proto::v1::{Call, Dialog, UsageReport};
 use serde_json::Value;
 
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     *,
 };
 
-const EXTENSION: &[&str] = &[plugin::DIALOG, include_str!("extension.ts")];
+const EXTENSION: &[&str] = &[plugin::DIALOG, plugin::USAGE, include_str!("extension.ts")];
 
 pub(crate) struct Pi;
 
@@ -75,6 +75,10 @@ impl Host for Pi {
 
     fn process(&self, env: Env<'_>) -> HostProcess {
         plugin::process(env)
+    }
+
+    fn usage_report(&self, payload: &[u8]) -> Option<UsageReport> {
+        plugin::usage_report(payload)
     }
 
     fn install(

@@ -1,16 +1,20 @@
 //! Hosts that load a module of ours, which calls the hook through `bridge.ts`.
 
+use byleave_domain::limits;
+use byleave_proto::v1::{ModelUsage, Usage, UsageReport};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     Env, EventKind, HookCommand, HostEvent, HostProcess, Obstacle, Reply, Rewrite, Route,
-    SettingsError, SettingsFile, Setup, ShellCall, sandbox::exec_line,
+    SettingsError, SettingsFile, Setup, ShellCall, ledger, sandbox::exec_line,
 };
 
 const BRIDGE: &str = include_str!("bridge.ts");
 /// How a module lays an ask out.
 pub const DIALOG: &str = include_str!("dialog.ts");
+/// How a module sums tokens up.
+pub const USAGE: &str = include_str!("usage.ts");
 pub const HEADER: &str =
     "// Written by byleave, which replaces this file and removes it with `byleave uninstall`.\n";
 
@@ -33,6 +37,34 @@ impl Context {
             (self.model.unwrap_or_default(), self.session_file.unwrap_or_default());
         HostEvent { host_session_id: self.session_id, cwd: self.cwd, model, kind, transcript }
     }
+}
+
+/// The totals in an event's `ctx`. An older module sends none.
+pub fn usage_report(payload: &[u8]) -> Option<UsageReport> {
+    #[derive(Deserialize)]
+    struct Payload {
+        ctx: Value,
+    }
+    let ctx = super::parse::<Payload>(payload).ok()?.ctx;
+    let model = |total: &Value| ModelUsage {
+        model: super::text(total, "/model").to_owned(),
+        tokens: Some(Usage {
+            input_tokens: super::count(total, "/input"),
+            output_tokens: super::count(total, "/output"),
+            cache_read_tokens: super::count(total, "/cacheRead"),
+            cache_creation_tokens: super::count(total, "/cacheWrite"),
+        }),
+        cost_micros: total.get("usd").and_then(Value::as_f64).map_or(0, ledger::micros),
+    };
+    Some(UsageReport {
+        counter_id: ctx.pointer("/usage/counter")?.as_str()?.to_owned(),
+        models: super::items(&ctx, "/usage/models")
+            .iter()
+            .take(limits::MODELS)
+            .map(model)
+            .collect(),
+        is_baseline: false,
+    })
 }
 
 /// `sources` as one file that calls `hook`.

@@ -23,6 +23,9 @@ pub const PATH_BYTES: usize = 4096;
 /// The longest name or id that a caller may choose.
 pub const NAME_BYTES: usize = 256;
 
+/// The most models in a usage report, or under one counter.
+pub const MODELS: usize = 64;
+
 /// Refuses `text` if it has more than `limit` bytes.
 pub fn check(name: &'static str, text: &str, limit: usize) -> Result<()> {
     if text.len() > limit { Err(Error::Limit { name, limit }) } else { Ok(()) }

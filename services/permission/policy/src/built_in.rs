@@ -35,6 +35,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("merge", &[]),
     ("pause", &[]),
     ("policy", &["set", "import", "monitor", "reset", "allow", "ask", "deny", "edit"]),
+    ("price", &["set", "load", "remove"]),
     ("project", &["add", "move", "attach", "remove", "import", "remotes", "account", "release"]),
     ("prune", &[]),
     ("logout", &[]),
