@@ -6,7 +6,7 @@ const GROUPS: [(&str, &str); 7] = [
     ("Set up", "init validate pause install uninstall demo completions"),
     ("Answer", "inbox show answer hold console top"),
     ("Run agents", "run status log diff undo merge send stop bind clean"),
-    ("Rules and projects", "policy check grant project"),
+    ("Rules and projects", "policy check grant budget project"),
     ("The record", "decisions audit usage price prune backup restore"),
     ("Teams", "login logout token people"),
     ("Server and hooks", "serve shutdown hook"),

@@ -2,6 +2,7 @@
 //! known host's hook events into the same steps.
 
 mod blocks;
+mod budgets;
 mod changes;
 mod context;
 mod denials;

@@ -5,6 +5,7 @@ mod ask;
 mod bind_project;
 mod binding;
 mod browser;
+pub mod budget;
 mod choices;
 mod confirmation;
 mod create_project;
@@ -173,6 +174,9 @@ pub async fn apply(peers: &Peers, gate: &Gate) -> Result<Effects> {
     let answer = gate.answer.as_ref().ok_or_else(|| Error::missing("gate.answer"))?;
     if gate.kind == ASK {
         return ask::apply(peers, gate, answer).await;
+    }
+    if gate.budget.is_some() {
+        return budget::apply(peers, gate, answer).await;
     }
     if merge::is_one(gate) {
         return Ok(merge::apply(gate, answer));

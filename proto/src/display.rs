@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::v1::{Activity, Actor, ActorKind, Adapter, AuditKind, Role, RunStatus, Verdict};
+use crate::v1::{
+    Activity, Actor, ActorKind, Adapter, AuditKind, BudgetPeriod, Role, RunStatus, Verdict,
+};
 
 /// `name(binary)·model`, without the parts that are empty.
 impl fmt::Display for Adapter {
@@ -60,7 +62,7 @@ macro_rules! display_as_word {
     )*};
 }
 
-display_as_word!(Activity: "ACTIVITY_", ActorKind: "ACTOR_KIND_", Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
+display_as_word!(Activity: "ACTIVITY_", ActorKind: "ACTOR_KIND_", BudgetPeriod: "BUDGET_PERIOD_", Role: "ROLE_", RunStatus: "RUN_STATUS_", Verdict: "VERDICT_");
 
 #[cfg(test)]
 mod tests {

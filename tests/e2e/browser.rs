@@ -1,5 +1,6 @@
 //! The console in headless Chromium.
 
+mod budgets;
 mod cards;
 mod policies;
 mod record;

@@ -17,6 +17,7 @@ mod audit;
 mod authorizers;
 mod binding;
 mod browser;
+mod budgets;
 mod claude_code;
 mod clients;
 mod commands;

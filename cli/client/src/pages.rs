@@ -52,6 +52,7 @@ macro_rules! by_sequence {
 }
 
 paged! { by_token:
+    ListBudgetsRequest => ListBudgetsResponse.budgets: Budget,
     ListDecisionsRequest => ListDecisionsResponse.decisions: Decision,
     ListGatesRequest => ListGatesResponse.gates: Gate,
     ListGrantsRequest => ListGrantsResponse.grants: Grant,

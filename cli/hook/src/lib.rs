@@ -35,6 +35,7 @@ use byleave_state::{self as state, Home, Settings, launch::LaunchDir};
 use tokio::time::Instant;
 
 pub use command_line::{command, command_for_anyone};
+use relay::Relayed;
 use respond::respond;
 
 /// How long the host has to send its event, and the server to start and acknowledge it.
@@ -139,9 +140,13 @@ pub fn run(args: &Args) -> Result<()> {
         }
         let ends_turn = matches!(event.decoded.kind, EventKind::TurnEnd { .. });
         let warning = ends_turn.then(|| Settings::warning(&home)).flatten();
-        let reply =
-            relay::relay(args, event, home, request_id.clone(), session_id.clone(), deadline)
-                .await?;
+        let reply = loop {
+            let (home, id, session_id) = (home.clone(), request_id.clone(), session_id.clone());
+            match relay::relay(args, &event, home, id, session_id, deadline).await? {
+                Relayed::Reply(reply) => break reply,
+                Relayed::Repeat => {}
+            }
+        };
         // The end of a turn is the one event at which every host shows the person a notice.
         Ok(match warning.filter(|_| reply == args.host.encode(&Reply::Nothing)) {
             Some(warning) => args.host.encode(&Reply::Notice(format!("byleave: {warning}"))),

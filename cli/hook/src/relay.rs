@@ -26,15 +26,23 @@ use crate::{
 /// How long a hook spends reporting calls that earlier hooks denied without the server.
 const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// Returns the server's reply to `event`, encoded for the host.
+/// What came of sending an event.
+pub enum Relayed {
+    /// The server's reply, encoded for the host.
+    Reply(String),
+    /// A budget held the call before any rule saw it, so it must be sent again.
+    Repeat,
+}
+
+/// Sends `event`, and waits for what it leads to.
 pub async fn relay(
     args: &Args,
-    event: Event,
+    event: &Event,
     home: Home,
     request_id: String,
     session_id: String,
     deadline: Instant,
-) -> Result<String> {
+) -> Result<Relayed> {
     let (settings, has_runner) = (Settings::in_force(&home)?, !session_id.is_empty());
     // Most tool calls are decided at once, so they skip the slow look at the host's process.
     let mut running = RunningHost::of(args.host, !event.is_tool_call);
@@ -47,11 +55,11 @@ pub async fn relay(
     };
     let (usage_report, last) = event.stop.run_until_cancelled(read).await.unwrap_or_default();
     let config_dir = args.host.config_dir(&state::env, &event.decoded.transcript);
-    let protection = Protection::of(args, &home, &settings, &event, &session_id);
+    let protection = Protection::of(args, &home, &settings, event, &session_id);
     protection.note_turn(&event.decoded, &settings, deadline.into_std());
     let is_seen = running.interactive && !has_runner;
     let in_place =
-        args.dialog.then(|| InPlace::of(args, &home, &event, &protection, is_seen)).flatten();
+        args.dialog.then(|| InPlace::of(args, &home, event, &protection, is_seen)).flatten();
     let dialog = in_place.as_ref().map_or(Dialog::Unspecified, |call| call.dialog);
     let wants_inbox = settings.ask_in_host == Some(false);
     // Anywhere else, the host or whatever drives it takes its questions.
@@ -61,6 +69,8 @@ pub async fn relay(
         if takes_questions { args.host.questions(&event.payload, &LocalDisk) } else { Vec::new() };
     let subject = Subject::of(&questions);
     let is_inbox_only = subject == Subject::Ask && wants_inbox;
+    // A call that is repeated has spent some of the hook's time.
+    let left = deadline.saturating_duration_since(Instant::now()).as_millis().div_ceil(1000);
     let request = HandleHostEventRequest {
         request_id,
         dialog: if is_inbox_only { Dialog::Unspecified } else { dialog }.into(),
@@ -71,7 +81,10 @@ pub async fn relay(
         payload: event.payload.clone(),
         machine: Some(home.machine(settings.account.unusual_dirs(Some((args.host, &config_dir))))?),
         session_id,
-        timeout_seconds: expiry_seconds(args.timeout, settings.ask_timeout_seconds),
+        timeout_seconds: expiry_seconds(
+            left.try_into().unwrap_or(args.timeout),
+            settings.ask_timeout_seconds,
+        ),
         lease_seconds: LEASE_SECONDS,
         // Whether it can leave a process that sends heartbeats while the host lives.
         can_keep: running.pid.is_some(),
@@ -106,18 +119,20 @@ pub async fn relay(
         anyhow::Ok(if is_approved { args.host.approved(reply) } else { reply })
     };
     if let Some((call, gate)) = in_place.as_ref().zip(first.dialog_gate.as_ref()) {
-        return call.ask(gate, &first, &protection, deadline);
+        return call.ask(gate, &first, &protection, deadline).map(Relayed::Reply);
     }
     if !first.question_gate_ids.is_empty() {
         let reply = enforce(first.verdict(), first.host_reply.clone(), false)?;
         let gate_ids = first.question_gate_ids.clone();
         return match in_place.as_ref().filter(|_| dialog != Dialog::Unspecified) {
             Some(call) => call.note(subject, gate_ids).map(|()| reply),
-            None => for_answers(&client, args.host, &event, (subject, &gate_ids), deadline).await,
-        };
+            None => for_answers(&client, args.host, event, (subject, &gate_ids), deadline).await,
+        }
+        .map(Relayed::Reply);
     }
     if first.gate_id.is_empty() || person_answers_by_prompt {
-        return enforce(first.verdict(), first.host_reply.clone(), first.granted);
+        return enforce(first.verdict(), first.host_reply.clone(), first.granted)
+            .map(Relayed::Reply);
     }
     if event.is_tool_call {
         running = RunningHost::of(args.host, true);
@@ -127,6 +142,9 @@ pub async fn relay(
     let (reason, withdraw) = tokio::select! {
         waited = client.wait(&first.gate_id, args.host.name()) => {
             let waited = waited?;
+            if waited.repeat_call {
+                return Ok(Relayed::Repeat);
+            }
             let is_allowed = waited.verdict() == Verdict::Allow;
             let by = waited.answer.unwrap_or_default().source();
             // The host may have a rule of its own that asks about the same call.
@@ -135,7 +153,7 @@ pub async fn relay(
             }
             let is_approved = is_allowed && matches!(by, ActorKind::Person | ActorKind::Grant);
             let verdict = if is_allowed { Verdict::Allow } else { Verdict::Deny };
-            return enforce(verdict, waited.host_reply, is_approved);
+            return enforce(verdict, waited.host_reply, is_approved).map(Relayed::Reply);
         }
         () = sleep_until(deadline) => ("nobody answered in time", event.is_tool_call),
         () = event.stop.cancelled() => ("the host stopped waiting", event.is_tool_call),
@@ -148,7 +166,7 @@ pub async fn relay(
         let _ = timeout(Duration::from_secs(2), client.call(rpc!(gateway.withdraw), request)).await;
     }
     ensure!(!event.is_tool_call, reason);
-    non_empty(first.host_reply)
+    non_empty(first.host_reply).map(Relayed::Reply)
 }
 
 /// Sends the event. If the person typed an answer to a gate, submits it with their token first.

@@ -72,6 +72,8 @@ pub fn how_to_answer(gate: &Gate) -> String {
         " [--remember run|project]"
     } else if gate.can_remember(GrantScope::Run) {
         " [--remember run]"
+    } else if gate.budget.is_some() {
+        " [--reason AMOUNT|ACCOUNT]"
     } else {
         ""
     };

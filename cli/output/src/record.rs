@@ -94,7 +94,9 @@ pub fn run(run: &Run) -> String {
     ];
     let warnings =
         run.sessions.iter().filter_map(other_account).map(|warning| ("warning", warning));
-    let fields = fields.into_iter().chain(warnings).filter(|(_, value)| !value.is_empty());
+    let budgets = run.budgets.iter().map(|it| ("budget", it.sentence(run.project_label())));
+    let fields =
+        fields.into_iter().chain(budgets).chain(warnings).filter(|(_, value)| !value.is_empty());
     let fields: String =
         fields.map(|(name, value)| format!("{name:<10} {}\n", line(&value))).collect();
     let sessions = run.sessions.iter().map(|session| {

@@ -33,10 +33,10 @@ const SNAPSHOT_TIME: Duration = Duration::from_secs(60);
 /// The longest that reading its transcripts may take.
 const READ_TIME: Duration = Duration::from_secs(30);
 
-/// The host met something that time or another account ends.
+/// The run met something that time or another account ends.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Paused(String);
+pub struct Paused(pub String);
 
 pub struct Conversation<'a> {
     plan: &'a Plan,

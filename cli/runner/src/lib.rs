@@ -105,13 +105,21 @@ impl Thread {
     }
 }
 
-/// Runs the agent turn by turn, until it finishes or is stopped.
-pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
+/// A run that has paused, and is to be resumed at once under another account.
+pub struct Switch {
+    /// The run.
+    pub run_id: String,
+    /// The account.
+    pub account: String,
+}
+
+/// Runs the agent turn by turn, until it finishes, is stopped, or is to switch its account.
+pub async fn run(client: &Client, plan: &Plan) -> Result<Option<Switch>> {
     let (mut stop, mut hangup) = (Stop::listen()?, signal(SignalKind::hangup())?);
     let session = Session::start(client, plan).await?;
     let token = &match HostToken::obtain(client, &session.id).await {
         Ok(token) => token,
-        Err(error) => return session.end(RunStatus::Failed, Err(error)).await,
+        Err(error) => return session.end(RunStatus::Failed, Err(error)).await.map(|()| None),
     };
     if plan.in_background {
         background::release(&session.run_id)?;
@@ -123,24 +131,26 @@ pub async fn run(client: &Client, plan: &Plan) -> Result<()> {
         true => (RunStatus::Finished, Ok(())),
         false => (RunStatus::Stopped, Err(anyhow!(why))),
     };
+    let failed = |error: anyhow::Error| match error.is::<Paused>() {
+        true => (RunStatus::Paused, Err(error)),
+        false => (RunStatus::Failed, Err(error)),
+    };
     let (status, result) = tokio::select! {
         biased;
-        lost = session.keep_alive() => (RunStatus::Failed, Err(lost)),
-        result = conversation.converse() => {
-            let status = match &result {
-                Ok(()) => RunStatus::Finished,
-                Err(error) if error.is::<Paused>() => RunStatus::Paused,
-                Err(_) => RunStatus::Failed,
-            };
-            (status, result)
-        }
+        lost = session.keep_alive() => failed(lost),
+        result = conversation.converse() => result.map_or_else(failed, |()| (RunStatus::Finished, Ok(()))),
         never = gates.attend() => match never {},
         () = stop.requested() => interrupted("the run was interrupted"),
         _ = hangup.recv() => interrupted("the terminal was closed"),
     };
     gates.close_prompt();
+    let switch = session
+        .next_account
+        .take()
+        .map(|account| Switch { run_id: session.run_id.clone(), account });
+    let result = if switch.is_some() { Ok(()) } else { result };
     let (result, ()) = tokio::join!(session.end(status, result), conversation.terminate());
-    result
+    result.map(|()| switch)
 }
 
 /// Runs slow work on a thread of its own, so that heartbeats go on meanwhile.

@@ -71,6 +71,11 @@ pub(crate) fn signals(before: &Run, after: &Run) {
     if let Some(warning) = is.filter(|_| was.is_none()) {
         say(&line(&format!("◆ {warning}")));
     }
+    if let Some(budget) =
+        after.low_budget().filter(|it| !it.is_spent() && before.low_budget().is_none())
+    {
+        notice(&budget.sentence(after.project_label()));
+    }
     if before.name != after.name {
         say(&line(&format!("◆ named {}", after.name)));
     }

@@ -20,7 +20,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Plan, Start, Thread, progress};
+use super::{Plan, Start, Thread, conversation::Paused, progress};
 use byleave_client::{Client, LEASE_SECONDS, LONG_POLL_SECONDS, rpc};
 
 pub struct Session {
@@ -41,6 +41,8 @@ pub struct Session {
     changed: Notify,
     /// Whether its work is done, and it waits for more.
     pub is_idle: Cell<bool>,
+    /// The account that a budget's card has told it to go on under.
+    pub next_account: Cell<Option<String>>,
 }
 
 /// Makes a directory that only this user can enter, and returns its canonical path.
@@ -130,6 +132,7 @@ impl Session {
             run: RefCell::new(run),
             changed: Notify::new(),
             is_idle: Cell::new(false),
+            next_account: Cell::new(None),
         })
     }
 
@@ -191,6 +194,11 @@ impl Session {
                 Some(Body::Message(message)) => progress::pending_message(&message),
                 Some(Body::Stop(stop)) => {
                     return Err(anyhow!("{} stopped the run", stop.by.unwrap_or_default()));
+                }
+                Some(Body::BudgetPause(BudgetPause { reason, account })) => {
+                    self.next_account.set(Some(account).filter(|name| !name.is_empty()));
+                    let advice = "raise it with `byleave budget set`, or resume without --headless to answer its card";
+                    return Err(Paused(format!("{reason}; {advice}")).into());
                 }
                 None => {}
             }

@@ -3,6 +3,7 @@
 mod answer;
 mod audit;
 mod backup;
+mod budget;
 mod check;
 mod clean;
 mod completions;
@@ -71,6 +72,7 @@ pub enum Command {
     Decisions(decisions::Args),
     Usage(usage::Args),
     Price(price::Args),
+    Budget(budget::Args),
     Project(project::Args),
     Policy(policy::Args),
     Check(check::Args),
@@ -140,6 +142,7 @@ impl Command {
             Self::Project(args) => on_this_thread(project::run(args)),
             Self::Policy(args) => on_this_thread(policy::run(args)),
             Self::Check(args) => on_this_thread(check::run(args)),
+            Self::Budget(args) => on_this_thread(budget::run(args)),
             Self::Grant(args) => on_this_thread(grant::run(args)),
             Self::Token(args) => on_this_thread(token::run(args)),
             Self::Serve(args) => on_all_cores(serve::run(args)),

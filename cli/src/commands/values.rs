@@ -4,6 +4,11 @@ use std::time::SystemTime;
 
 use prost_types::Timestamp;
 
+/// Any text but a blank one, such as an unset variable gives.
+pub fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is blank") } else { Ok(text.to_owned()) }
+}
+
 /// A span such as `90s` or `2h`, in whole seconds.
 pub fn seconds(text: &str) -> Result<u32, String> {
     let span =

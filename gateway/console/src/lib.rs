@@ -24,8 +24,8 @@ use byleave_domain::{Result, limits};
 use byleave_rpc::Transport;
 
 use crate::pages::{
-    audit, change, charts, decisions, grants, inbox, policies, policy_editor, projects, runs,
-    suggestions,
+    audit, budgets, change, charts, decisions, grants, inbox, policies, policy_editor, projects,
+    runs, suggestions,
 };
 
 pub use failure::Failure;
@@ -112,6 +112,8 @@ pub fn routes(sign_ins: Arc<dyn SignIns>, secure: bool, single_sign_on: Option<R
         .route("/console/runs/{id}/change", get(change::page))
         .route("/console/runs/{id}/comment", post(change::comment))
         .route("/console/runs/{id}/send", post(runs::send))
+        .route("/console/budgets", get(budgets::page).post(budgets::set))
+        .route("/console/budgets/{id}/remove", post(budgets::remove))
         .route("/console/projects", get(projects::list))
         .route("/console/grants", get(grants::list))
         .route("/console/grants/{id}/revoke", post(grants::revoke))

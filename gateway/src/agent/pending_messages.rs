@@ -66,6 +66,8 @@ fn describe(entry: control_entry::Body, rehomes: bool) -> Option<String> {
             quoted(&bind.path),
             kinds::after_a_bind(rehomes),
         )),
-        control_entry::Body::Bind(_) | control_entry::Body::Stop(_) => None,
+        control_entry::Body::Bind(_)
+        | control_entry::Body::Stop(_)
+        | control_entry::Body::BudgetPause(_) => None,
     }
 }

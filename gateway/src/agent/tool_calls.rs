@@ -12,7 +12,7 @@ use byleave_proto::v1::{
 use futures::future::OptionFuture;
 use tokio::time::Instant;
 
-use super::{Agent, stops};
+use super::{Agent, budgets, stops};
 use crate::{accounts, events::gate_opened, session_context::SessionContext, unregistered};
 
 /// A decision that took longer checks again whether the session was stopped. A quicker
@@ -35,12 +35,12 @@ impl Agent<'_> {
     pub async fn decide_tool_call(
         &self,
         current: &SessionContext,
-        request: DecideToolCallRequest,
+        mut request: DecideToolCallRequest,
         in_host: InHost,
     ) -> Result<DecideToolCallResponse> {
         let bound = self.follow_registration(current).await;
         let current = bound.as_ref().unwrap_or(current);
-        let counted = self.count_usage(current, request.usage_report, true).await?;
+        let counted = self.count_usage(current, request.usage_report.take(), true).await?;
         let current = counted.as_deref().unwrap_or(current);
         let SessionContext { run, session } = current;
         if let Err(refusal) =
@@ -48,6 +48,11 @@ impl Agent<'_> {
         {
             let reason = format!("The call is denied: {refusal}.");
             return self.deny(current, request.request_id, request.call, reason).await;
+        }
+        if budgets::need_a_look(current, &request)
+            && let Some(held) = Box::pin(self.check_budgets(current, &request)).await?
+        {
+            return Ok(held);
         }
         let mut call = request.call.ok_or_else(|| Error::missing("call"))?;
         if call.cwd.is_empty() {

@@ -9,7 +9,7 @@ use byleave_proto::v1::{
 };
 
 use super::{
-    Agent, host_events,
+    Agent, budgets, host_events,
     stops::{self, STOPPED},
 };
 use crate::{kinds::host_question, session_context::SessionContext};
@@ -25,6 +25,9 @@ impl Agent<'_> {
         let seconds =
             if request.timeout_seconds == 0 { 60 } else { request.timeout_seconds.min(3600) };
         let id = GateId::try_from(request.gate_id)?;
+        if budgets::is_card(&id) {
+            return Ok(after_card(Box::pin(self.wait_on_card(&id, seconds)).await?.outcome, host));
+        }
         // Boxed, so that 10,000 waiters stay small.
         let response = Box::pin(self.respond(self.peers.wait_gate(&id, seconds).await?, host));
         response.await
@@ -75,6 +78,7 @@ impl Agent<'_> {
             verdict: verdict.into(),
             answer: gate.answer.filter(|_| host.is_some()),
             host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
+            repeat_call: false,
         })
     }
 
@@ -84,7 +88,7 @@ impl Agent<'_> {
             return Ok(());
         }
         for gate in self.peers.open_gates(&current.run).await? {
-            if gate.kind == ASK
+            if (gate.kind == ASK || gate.budget.is_some())
                 && gate.lineage.is_empty()
                 && gate.session_id() == current.session.id
             {
@@ -101,5 +105,18 @@ impl Agent<'_> {
         let reason =
             if request.reason.is_empty() { "the agent withdrew it" } else { &request.reason };
         self.peers.cancel_gate(&id, reason).await
+    }
+}
+
+/// A budget's card allows nothing by itself, whatever its answer.
+fn after_card(outcome: Option<Outcome>, host: Option<&dyn Host>) -> WaitResponse {
+    let Some(outcome) = outcome else { return WaitResponse::default() };
+    let reply = Reply::Deny { reason: outcome.message.clone() };
+    WaitResponse {
+        outcome: Some(outcome),
+        verdict: Verdict::Deny.into(),
+        answer: None,
+        host_reply: host.map(|host| host.encode(&reply)).unwrap_or_default(),
+        repeat_call: true,
     }
 }

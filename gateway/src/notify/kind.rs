@@ -21,6 +21,8 @@ pub enum Kind {
     Failed,
     #[serde(rename = "run.lost")]
     Lost,
+    #[serde(rename = "budget.warning")]
+    BudgetWarning,
 }
 
 impl Kind {
@@ -40,6 +42,7 @@ impl Kind {
             Body::TurnEnd(_) => Some(Self::TurnFinished),
             Body::ReadyForMerge(_) => Some(Self::ReadyForMerge),
             Body::SetUp(_) => Some(Self::SetUpFailed),
+            Body::BudgetWarning(warning) if !warning.repeated => Some(Self::BudgetWarning),
             Body::SessionEnd(end) => Self::of_end(end.status()),
             _ => None,
         }
@@ -52,9 +55,10 @@ impl Kind {
             Self::TurnFinished => "has finished a turn",
             Self::ReadyForMerge => "has work ready for merge",
             Self::SetUpFailed => "works in a worktree whose set-up failed",
-            Self::Paused => "is paused by a usage limit or an outage",
+            Self::Paused => "is paused by a budget, a usage limit or an outage",
             Self::Failed => "has failed",
             Self::Lost => "was lost",
+            Self::BudgetWarning => "is near the end of a budget",
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use byleave_domain::prelude::*;
-use byleave_domain::{ASK, ids};
+use byleave_domain::{ASK, budget_card, ids};
 use byleave_evidence::text;
-use byleave_proto::v1::{Event, Gate, Run};
+use byleave_proto::v1::{BudgetWarning, Event, Gate, Run, event::Body};
 
 use super::Kind;
 
@@ -50,6 +50,7 @@ impl Notice {
         notice.saying(match gate.kind.as_str() {
             ASK => "asks permission for a tool call",
             byleave_domain::MERGE => Kind::ReadyForMerge.words(),
+            budget_card::KIND => "is held by a budget that is used up",
             _ => Kind::GateWaiting.words(),
         })
     }
@@ -71,7 +72,11 @@ impl Notice {
             project_name: run.project_label().to_owned(),
             owner: run.owner.clone(),
         };
-        Some(notice.saying(kind.words()))
+        Some(match &event.body {
+            Some(Body::BudgetWarning(BudgetWarning { budget: Some(budget), .. })) => notice
+                .saying(&format!("{}: {}", kind.words(), budget.sentence(run.project_label()))),
+            _ => notice.saying(kind.words()),
+        })
     }
 
     fn saying(self, what: &str) -> Self {

@@ -2,10 +2,12 @@
 
 use byleave_domain::prelude::*;
 use byleave_domain::{
-    Error, HOST_QUESTION, MERGE, OTHER, Result, limits,
+    Caller, Error, HOST_QUESTION, MERGE, OTHER, Result,
+    budget_card::{self, Choice},
+    limits,
     time::{self, Micros},
 };
-use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember};
+use byleave_proto::v1::{Actor, ActorKind, Answer, Gate, GrantScope, Remember, Role};
 
 /// The answer of something that picks no option, such as expiry.
 pub fn without_pick(kind: ActorKind, reason: &str) -> Answer {
@@ -65,6 +67,22 @@ pub fn check_answerer(gate: &Gate, picks: &[String], answerer: &str) -> Result<(
         )),
         false => Ok(()),
     }
+}
+
+/// Refuses an answer to a budget's card that lacks its amount or account, or is not the caller's to give.
+pub fn check_budget(gate: &Gate, picks: &[String], reason: &str, caller: &Caller) -> Result<()> {
+    let is_admins = gate.budget.as_ref().is_some_and(|budget| budget.by_admin);
+    let refusal = match budget_card::choice(gate, picks, reason)? {
+        _ if caller.role == Role::Admin => return Ok(()),
+        Some(Choice::Raise(_)) if is_admins => {
+            "an admin set this budget, so only an admin can raise it"
+        }
+        Some(Choice::Switch(_)) if gate.owner() != caller.owner => {
+            "only the run's owner or an admin can have it go on under another account"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Forbidden(refusal.into()))
 }
 
 /// Passes if `answer` is the one that settled `gate`, and otherwise says what did.

@@ -51,6 +51,7 @@ impl Gates {
         };
         answer::check_answerer(&gate, &options, &caller.owner)?;
         answer::check_text(&gate, &options, &request.reason)?;
+        answer::check_budget(&gate, &options, &request.reason, caller)?;
         let by = Some(Actor::person(&caller.owner));
         let remember =
             request.remember.map(|asked| answer::checked_remember(&gate, &options, asked));

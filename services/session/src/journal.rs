@@ -7,7 +7,7 @@ use byleave_proto::v1::{
     TurnEnd, control_entry, event::Body,
 };
 
-use crate::activity;
+use crate::{activity, budgets::meter};
 
 /// The value of an event's `kind`.
 pub fn kind(body: &Body) -> &'static str {
@@ -33,6 +33,9 @@ pub fn kind(body: &Body) -> &'static str {
         Body::SetUp(_) => "set-up",
         Body::Change(_) => "change",
         Body::Review(_) => "review",
+        Body::BudgetWarning(_) => "budget-warning",
+        Body::BudgetRaise(_) => "budget-raise",
+        Body::BudgetPause(_) => "budget-pause",
     }
 }
 
@@ -42,6 +45,7 @@ pub fn control_entry(event: &Event) -> Option<ControlEntry> {
         Body::Bind(bind) => control_entry::Body::Bind(bind.clone()),
         Body::Message(message) => control_entry::Body::Message(message.clone()),
         Body::Stop(stop) => control_entry::Body::Stop(stop.clone()),
+        Body::BudgetPause(pause) => control_entry::Body::BudgetPause(pause.clone()),
         _ => return None,
     };
     Some(ControlEntry { seq: event.seq, at: event.at, kind: event.kind.clone(), body: Some(body) })
@@ -140,6 +144,17 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
             run.open_gate_ids.retain(|id| *id != settle.gate_id);
             run.ready_for_merge &= settle.outcome.as_ref().is_none_or(|outcome| !outcome.reprompt);
         }
+        Body::BudgetWarning(warning) => {
+            let own = warning.budget.iter().filter(|budget| !meter::is_shared(budget));
+            run.warned_budget_ids.extend(own.map(|budget| budget.id.clone()));
+        }
+        Body::BudgetRaise(raise) => {
+            if let Some(budget) = raise.budget.as_ref().filter(|budget| !meter::is_shared(budget)) {
+                let ceiling = run.budget_raises.entry(budget.id.clone()).or_default();
+                *ceiling = raise.to.max(*ceiling);
+            }
+        }
+        Body::BudgetPause(_) => {}
         Body::SetUp(step) => run.set_up = Some(step.clone()),
         Body::Change(change) => {
             run.review

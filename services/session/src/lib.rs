@@ -1,6 +1,7 @@
 //! The session service: runs, sessions, the journal and control entries.
 
 mod activity;
+mod budgets;
 mod changes;
 mod journal;
 mod meters;
@@ -33,6 +34,7 @@ pub async fn migrate(db: &Db) -> Result<()> {
             "0002_additive_prompts_and_replies",
             "0003_additive_changed_files",
             "0004_additive_meters_and_prices",
+            "0005_additive_budgets",
             "0006_additive_audit"
         ],
     )

@@ -8,7 +8,7 @@ use byleave_domain::{Caller, LeaseGrace, SessionId, time};
 use byleave_proto::v1::{session_service_server::SessionService, *};
 use byleave_rpc::Reply;
 
-use crate::{activity, changes, prices, store::Store, texts, usage};
+use crate::{activity, budgets, changes, prices, store::Store, texts, usage};
 
 pub struct Sessions {
     store: Store,
@@ -33,15 +33,20 @@ impl SessionService for Sessions {
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<GetRunResponse> {
         let (caller, GetRunRequest { run_id, session_id }) = Caller::of(request)?;
         let run = match SessionId::optional(session_id) {
-            Some(session_id) => self.store.run_of_session(&caller, &session_id).await?,
-            None => self.store.run(&caller, &run_id.try_into()?).await?,
+            Some(session_id) => self.store.run_of_session(&caller, &session_id).await?.into_inner(),
+            None => {
+                let mut run = self.store.run(&caller, &run_id.try_into()?).await?.into_inner();
+                budgets::fill(&self.store.db, std::slice::from_mut(&mut run)).await?;
+                run
+            }
         };
-        Ok(Response::new(GetRunResponse { run: Some(self.present(run.into_inner())) }))
+        Ok(Response::new(GetRunResponse { run: Some(self.present(run)) }))
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         let (caller, request) = Caller::of(request)?;
-        let page = self.store.list(&caller.visibility(&request.owner)?, &request).await?;
+        let mut page = self.store.list(&caller.visibility(&request.owner)?, &request).await?;
+        budgets::fill(&self.store.db, &mut page.items).await?;
         let runs = page.items.into_iter().map(|run| self.present(run)).collect();
         Ok(Response::new(ListRunsResponse { runs, next_page_token: page.next_token }))
     }
@@ -89,6 +94,33 @@ impl SessionService for Sessions {
         let (_, request) = Caller::of(request)?;
         let page = self.store.db.read_audit(Trail::Session, request.query).await?;
         Ok(Response::new(ReadSessionAuditResponse { page: Some(page) }))
+    }
+
+    async fn set_budget(&self, request: Request<SetBudgetRequest>) -> Reply<SetBudgetResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let budget = budgets::set(&self.store.db, &caller, request).await?;
+        Ok(Response::new(SetBudgetResponse { budget: Some(budget) }))
+    }
+
+    async fn list_budgets(
+        &self,
+        request: Request<ListBudgetsRequest>,
+    ) -> Reply<ListBudgetsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let page = budgets::list(&self.store.db, &caller, &request).await?;
+        Ok(Response::new(ListBudgetsResponse {
+            budgets: page.items,
+            next_page_token: page.next_token,
+        }))
+    }
+
+    async fn remove_budget(
+        &self,
+        request: Request<RemoveBudgetRequest>,
+    ) -> Reply<RemoveBudgetResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let budget = budgets::remove(&self.store.db, &caller, &request.budget_id).await?;
+        Ok(Response::new(RemoveBudgetResponse { budget: Some(budget) }))
     }
 
     async fn retire_run(&self, request: Request<RetireRunRequest>) -> Reply<RetireRunResponse> {

@@ -14,11 +14,18 @@ use byleave_domain::{
     time::{self, Micros, SECOND},
 };
 use byleave_proto::v1::{
-    AuditKind, ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest, ListRunsRequest,
-    NoteActivityRequest, Run, RunStatus, event::Body,
+    AuditKind, Budget, ControlEntry, Event, ListControlEntriesRequest, ListEventsRequest,
+    ListRunsRequest, NoteActivityRequest, Run, RunStatus, event::Body,
 };
 
-use crate::{activity, journal, texts, usage};
+use crate::{
+    activity,
+    budgets::{
+        ledger::{self, Ledger},
+        meter, rows,
+    },
+    journal, texts, usage,
+};
 
 const LONGEST_WAIT_SECONDS: u32 = 3600;
 const MOST_IDS: usize = 1000;
@@ -30,11 +37,13 @@ pub struct Store {
     pub db: Db,
     /// Encoded runs, by session.
     cache: Cache<Arc<[u8]>>,
+    /// The budgets that may hold for those runs, by session.
+    budget_cache: Cache<Arc<[Budget]>>,
 }
 
 impl Store {
     pub fn new(db: Db) -> Self {
-        Self { db, cache: Cache::new(db::IDLE_LIFE) }
+        Self { db, cache: Cache::new(db::IDLE_LIFE), budget_cache: Cache::new(db::IDLE_LIFE) }
     }
 
     /// Closes a run to new events, if it has been inactive since before `moment`.
@@ -92,25 +101,45 @@ impl Store {
 
     /// Each tool call reads this. A replica must see another's bind at once, so only SQLite caches.
     async fn load_by_session(&self, session_id: &str) -> Result<Option<Run>> {
-        if let Some(body) = self.cache.get(session_id) {
-            return Ok(Some(Run::decode(&*body)?));
+        let with_budgets = |mut run: Run, budgets: &[Budget]| {
+            meter::present(&mut run, budgets, time::now());
+            Ok(Some(run))
+        };
+        if let Some((body, budgets)) =
+            self.cache.get(session_id).zip(self.budget_cache.get(session_id))
+        {
+            return with_budgets(Run::decode(&*body)?, &budgets);
         }
+        // One statement, so that budgets cost a decision no further query.
         let select = sql!(
-            "SELECT body FROM session_sessions s JOIN session_runs r ON r.id = run_id WHERE s.id = ?",
+            "SELECT 'run', body FROM session_sessions s JOIN session_runs r ON r.id = run_id WHERE s.id = ?
+             UNION ALL
+             SELECT 'budget', b.body FROM session_sessions s JOIN session_runs r ON r.id = run_id
+             JOIN session_budgets b ON b.owner IN ('', r.owner) AND b.project_id IN ('', r.project_id)
+             WHERE s.id = ?",
+            session_id,
             session_id,
         );
         // The run's id, and so its topic, is unknown until it is read.
-        let any_change = self.db.is_sqlite().then(|| self.db.subscribe(ANY_JOURNAL));
-        let run: Option<Run> = self.db.read().await?.message(select).await?;
-        if let Some((run, any_change)) =
-            run.as_ref().filter(|run| run.running_sessions().next().is_some()).zip(any_change)
+        let watched =
+            self.db.is_sqlite().then(|| [ANY_JOURNAL, rows::TOPIC].map(|it| self.db.subscribe(it)));
+        let found: Vec<(String, Vec<u8>)> = self.db.read().await?.rows(select).await?;
+        let (runs, budgets): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(kind, _)| kind == "run");
+        let Some((_, body)) = runs.into_iter().next() else { return Ok(None) };
+        let run = Run::decode(body.as_slice())?;
+        let budgets = budgets.iter().map(|(_, body)| Budget::decode(body.as_slice()));
+        let budgets: Arc<[Budget]> = budgets.collect::<Result<_, _>>()?;
+        if let Some([any_change, budget_changes]) =
+            watched.filter(|_| run.running_sessions().next().is_some())
         {
             let changes = self.db.subscribe(&topic(&run.id));
             if !any_change.has_woken() {
-                self.cache.put(session_id, changes, run.encode_to_vec().into());
+                self.budget_cache.put(session_id, budget_changes, budgets.clone());
+                self.cache.put(session_id, changes, body.into());
             }
         }
-        Ok(run)
+        with_budgets(run, &budgets)
     }
 
     pub async fn list(
@@ -162,7 +191,9 @@ impl Store {
             .await?;
         }
         let mut run = lock(&mut tx, run_id).await?;
+        let mut ledger = Ledger::default();
         for mut event in events {
+            ledger::mark_repeat(&mut tx, &mut event).await?;
             usage::complete(&run, &mut event);
             let kind =
                 event.body.as_ref().map(journal::kind).ok_or_else(|| Error::missing("body"))?;
@@ -176,7 +207,10 @@ impl Store {
                 }
                 texts::insert(&mut tx, run_id, event.seq, text, now).await?;
                 journal::apply(&mut run, &event);
+                let before = run.spend();
                 usage::add_rest(&mut tx, &mut run, &event).await?;
+                ledger.charge(&run, &event.session_id, before);
+                ledger.note(&event);
             }
         }
         tx.execute(sql!(
@@ -190,6 +224,7 @@ impl Store {
             run_id,
         ))
         .await?;
+        ledger.post(&mut tx, &mut run, now).await?;
         self.commit(tx, run_id).await?;
         Ok(run)
     }
@@ -204,8 +239,11 @@ impl Store {
         if !request.only_usage {
             activity::note_call(&mut run, session_id, now);
         }
+        let mut ledger = Ledger::default();
         if let Some(report) = &request.usage_report {
+            let before = run.spend();
             usage::add_report(&mut tx, &mut run, session_id, report, now).await?;
+            ledger.charge(&run, session_id, before);
         }
         tx.execute(sql!(
             "UPDATE session_runs SET body = ? WHERE id = ?",
@@ -213,6 +251,7 @@ impl Store {
             run_id
         ))
         .await?;
+        ledger.post(&mut tx, &mut run, now).await?;
         self.commit(tx, run_id).await?;
         Ok(run)
     }

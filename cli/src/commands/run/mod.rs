@@ -6,19 +6,20 @@ mod stages;
 
 use std::{env, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use byleave_proto::v1::{Attendance, Run, Session};
 
+use super::values::not_blank;
 use byleave_client::Client;
 use byleave_output::{self as output, Format, json, record};
-use byleave_runner::{self as runner, Plan, Start, Thread, background};
+use byleave_runner::{self as runner, Plan, Start, Switch, Thread, background};
 use byleave_state::{Settings, adapters::Launcher};
 
 /// Start an agent and drive it turn by turn
 ///
 /// With neither --topic nor --project, the run is bound if the current directory is in a
 /// registered project, and is a topic otherwise.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = "Example:
   byleave run --topic \"Fix the rounding in billing\"
   byleave run --project billing --cli-binary cc-work --model opus \"Add a test for refunds\"
@@ -84,11 +85,28 @@ pub struct Args {
     deadline: Option<u32>,
 }
 
-fn not_blank(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("it is blank") } else { Ok(text.to_owned()) }
+pub async fn run(args: Args) -> Result<()> {
+    let mut ended = session(args.clone()).await?;
+    while let Some(Switch { run_id, account }) = ended {
+        let failed = format!("run {run_id} did not finish under the account {account}");
+        let resumed = Args {
+            resume: Some(run_id),
+            account: Some(account),
+            prompt: None,
+            new_conversation: false,
+            topic: false,
+            project: None,
+            worktree: false,
+            cli_binary: None,
+            ..args.clone()
+        };
+        ended = session(resumed).await.context(failed)?;
+    }
+    Ok(())
 }
 
-pub async fn run(args: Args) -> Result<()> {
+/// Runs one session. A budget's card may end it with another account to go on under.
+async fn session(args: Args) -> Result<Option<Switch>> {
     let client = Client::admin()?;
     let settings = Settings::load(client.home())?;
     let resumed = match &args.resume {
@@ -99,7 +117,8 @@ pub async fn run(args: Args) -> Result<()> {
     let stage = args.stage.clone().or(last_stage).unwrap_or("dev".into());
     let choices = stages::choose(&client, &args, &settings, resumed.as_ref(), &stage).await?;
     if args.dry_run {
-        return dry_run::print(&args, &choices, &settings, client.home(), resumed.as_ref());
+        return dry_run::print(&args, &choices, &settings, client.home(), resumed.as_ref())
+            .map(|()| None);
     }
     anyhow::ensure!(
         !args.format.json || args.detach,
@@ -112,7 +131,7 @@ pub async fn run(args: Args) -> Result<()> {
         false => place::wants_worktree(&client, &args, &settings).await?,
     };
     if args.detach && !args.in_background {
-        return detach(&client, &args, wants_worktree).await;
+        return detach(&client, &args, wants_worktree).await.map(|()| None);
     }
     let thread = resumed
         .as_ref()

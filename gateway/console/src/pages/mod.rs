@@ -1,6 +1,7 @@
 //! One module for each screen. A part marked `data-live` is fetched again by the script.
 
 pub mod audit;
+pub mod budgets;
 pub mod change;
 pub mod charts;
 pub mod decisions;

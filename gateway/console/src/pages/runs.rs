@@ -13,7 +13,7 @@ use byleave_domain::time as clock;
 use byleave_proto::v1::*;
 
 use super::{
-    Paging,
+    Paging, budgets,
     timeline::{Window, timeline},
 };
 use crate::{
@@ -53,6 +53,7 @@ fn activity(run: &Run) -> Markup {
             (badge(&state(run)))
             span.muted { (age(run.activity_since.or(run.updated_at), now)) @if !run.is_live() { " ago" } }
             @if run.silent { span.badge.deny { "silent " (age(run.active_at, now)) } }
+            @if let Some(budget) = run.low_budget() { (budgets::warning(budget)) }
             @if run.ready_for_merge { span.badge.allow { "ready for merge" } }
             @if let Some(review) = &run.review { " " span.badge { (review.word()) } }
             @else if run.set_up.as_ref().is_some_and(|it| !it.failure.is_empty()) { " " span.badge.deny { "set-up failed" } }
@@ -129,7 +130,7 @@ pub async fn list(
         }
     };
     let body = html! {
-        h1 { "Runs" }
+        div.heading { h1 { "Runs" } a.button href="/console/budgets" { "Budgets" } }
         form.row.panel role="search" {
             label.grow { "Title" input type="search" name="text" value=(text); }
             label { "Activity" select name="state" { (view::choices(STATES, state)) } }
@@ -175,6 +176,9 @@ pub async fn one(
                 div { dt { "Owner" } dd { (Text(&run.owner)) } }
                 div { dt { "Tokens" } dd { (number(run.tokens.unwrap_or_default().total())) } }
                 div { dt { "Estimated cost" } dd { (run.spend()) } }
+                @for budget in &run.budgets {
+                    div { dt { "Budget" } dd { a href="/console/budgets" { (budget.standing()) } span.muted { " (" (budget.period().to_string()) ")" } } }
+                }
                 @if !run.dir.is_empty() { div { dt { "In" } dd { (Text(&run.dir)) } } }
                 @if let Some(change) = &run.change { div { dt { "Change" } dd { a #change href={ (here) "/change" } { (change.size()) } } } }
                 div { dt { "Id" } dd { (Text(&run.id)) } }

@@ -14,6 +14,8 @@ use super::{
     run_dir, run_link, time,
 };
 
+const BUDGET_REASON: &str = "Reason: the amount, or the account";
+
 /// `page` is that of the evidence, from 1. `reader` is not told that they own it. `changed` are the
 /// first files of its change, if it has one.
 pub fn card(gate: &Gate, page: usize, reader: &str, changed: &[ChangedFile]) -> Markup {
@@ -233,7 +235,9 @@ fn options(gate: &Gate) -> Markup {
             }
         }
         div.row {
-            (reason_field("Note"))
+            @if gate.budget.is_some() {
+                textarea name="reason" rows="1" aria-label=(BUDGET_REASON) placeholder=(BUDGET_REASON) {}
+            } @else { (reason_field("Note")) }
             @if gate.multi { button.primary data-key="s" { "Send" kbd { "s" } } }
         }
     }

@@ -53,6 +53,7 @@ fn headline(gate: &Gate) -> String {
     match (gate.picked_labels().as_slice(), by.kind()) {
         ([], ActorKind::Expiry) => "Expired without an answer".to_owned(),
         ([], ActorKind::Cancellation) => "Withdrawn without an answer".to_owned(),
+        ([], ActorKind::System) => format!("Closed by {by}"),
         ([], _) => format!("None picked by {by}"),
         ([only], _) if gate.kind == ASK && only == "allow" => format!("Allowed by {by}"),
         _ if gate.kind == ASK => format!("Denied by {by}"),

@@ -1,5 +1,6 @@
 //! The types that every service shares: ids, callers and their rights, errors, limits and time.
 
+pub mod budget_card;
 pub mod caller;
 pub mod error;
 pub mod ids;
@@ -42,6 +43,7 @@ pub mod prelude {
     pub use crate::records::{
         accessors::*,
         activity::*,
+        budgets::*,
         changes::*,
         cost::{Spending, UsageReportExt},
         dialogs::*,

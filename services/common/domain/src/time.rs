@@ -18,6 +18,12 @@ pub fn start_of_day(at: Micros) -> Micros {
     at.max(0) / DAY * DAY
 }
 
+/// Midnight, in UTC, of the first day of the month of `at`.
+pub fn start_of_month(at: Micros) -> Micros {
+    let day = date(at).rsplit('-').next().and_then(|day| day.parse::<Micros>().ok());
+    start_of_day(at) - (day.unwrap_or(1) - 1) * DAY
+}
+
 /// The date in UTC, as 2026-03-01.
 pub fn date(at: Micros) -> String {
     timestamp(at).to_string().chars().take("2026-03-01".len()).collect()

@@ -22,6 +22,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("audit", &[]),
     ("backup", &[]),
     ("bind", &[]),
+    ("budget", &["set", "remove"]),
     ("clean", &[]),
     ("confine", &[]),
     ("console", &[]),

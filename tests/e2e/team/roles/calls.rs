@@ -36,6 +36,13 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         files: vec![ChangedFile { path: "kite.rs".into(), ..ChangedFile::default() }],
     };
 
+    let budget = SetBudgetRequest {
+        owner: owner.clone(),
+        unit: BudgetUnit::Tokens.into(),
+        limit: 1_000_000,
+        ..Default::default()
+    };
+
     macro_rules! done {
         ($($call:tt)*) => { rpc!(client, $($call)*).map(|_| true) };
     }
@@ -192,6 +199,15 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         "HoldGate" => done!(gate.hold_gate(HoldGateRequest { gate_id: gate_id })),
         "RevokeGrant" => {
             done!(permission.revoke_grant(RevokeGrantRequest { grant_id: &work.grant_id }))
+        }
+        "SetBudget" => client.session().set_budget(budget).await.map(|_| true),
+        "ListBudgets" => {
+            person.session().set_budget(budget).await.unwrap();
+            shows!(owner, session.list_budgets(ListBudgetsRequest {}))
+        }
+        "RemoveBudget" => {
+            let set = person.session().set_budget(budget).await.unwrap().into_inner();
+            done!(session.remove_budget(RemoveBudgetRequest { budget_id: set.budget.unwrap().id }))
         }
         "StopRun" => done!(gateway.stop_run(StopRunRequest { run_id: run_id })),
         "SendMessage" => {

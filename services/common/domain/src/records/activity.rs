@@ -3,7 +3,7 @@
 use byleave_proto::v1::{Activity, Run, RunStatus};
 use prost_types::Timestamp;
 
-use super::changes::ReviewWording;
+use super::{budgets::*, changes::ReviewWording};
 use crate::time::{self, Micros, SECOND};
 
 /// The time from `since` to `now` in its largest unit, such as `40s`, `12m`, `3h` or `2d`.
@@ -35,6 +35,11 @@ pub impl Run {
         };
         if self.silent {
             line += &format!(", silent {}", age(self.active_at, now));
+        }
+        match self.low_budget() {
+            Some(budget) if budget.is_spent() => line += ", budget used up",
+            Some(budget) => line += &format!(", budget at {}%", budget.percent()),
+            None => {}
         }
         if self.ready_for_merge {
             line += ", ready for merge";

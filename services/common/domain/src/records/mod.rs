@@ -2,6 +2,7 @@
 
 pub(crate) mod accessors;
 pub(crate) mod activity;
+pub(crate) mod budgets;
 pub(crate) mod changes;
 pub(crate) mod cost;
 pub(crate) mod dialogs;
@@ -12,6 +13,7 @@ pub(crate) mod timeline;
 pub(crate) mod wording;
 
 pub use activity::age;
+pub use budgets::{LARGEST_BUDGET, UNPRICED_USD_PER_MILLION};
 pub use cost::Spend;
 pub use labels::title;
 pub use names::Names;

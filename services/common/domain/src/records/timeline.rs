@@ -2,7 +2,7 @@
 
 use byleave_proto::v1::{ActorKind, Event, GateSettle, RunStatus, SessionEnd, event::Body};
 
-use super::{accessors::*, changes::*, labels::*};
+use super::{accessors::*, budgets::*, changes::*, labels::*};
 use crate::ASK;
 
 /// Methods on [`Event`].
@@ -81,6 +81,23 @@ fn detail(body: &Body, has_text: bool) -> String {
         Body::SetUp(set_up) => format!("Set-up failed: {}: {}", set_up.step, set_up.failure),
         Body::Change(change) => followed("Its change so far", &change.size()),
         Body::Review(review) => review.sentence(),
+        Body::BudgetWarning(warning) => {
+            let budget = warning.budget.clone().unwrap_or_default();
+            followed("Warning", &budget.sentence(&budget.project_id))
+        }
+        Body::BudgetRaise(raise) => {
+            let (budget, by) =
+                (raise.budget.clone().unwrap_or_default(), raise.by.clone().unwrap_or_default());
+            format!(
+                "The budget of {} was raised to {} by {by}",
+                budget.allowance(),
+                budget.unit().amount(raise.to)
+            )
+        }
+        Body::BudgetPause(pause) if pause.account.is_empty() => {
+            format!("Told to pause, as {}", pause.reason)
+        }
+        Body::BudgetPause(pause) => format!("Told to go on under the account {}", pause.account),
         Body::Conversation(named) => {
             format!("The host's conversation is {}", named.host_session_id)
         }

@@ -29,7 +29,11 @@ pub impl Gate {
         let answer = self.answer.clone().unwrap_or_default();
         let by = answer.by.unwrap_or_default();
         let how = match self.picked_labels().as_slice() {
-            [] if matches!(by.kind(), ActorKind::Expiry | ActorKind::Cancellation) => {
+            [] if matches!(
+                by.kind(),
+                ActorKind::Expiry | ActorKind::Cancellation | ActorKind::System
+            ) =>
+            {
                 format!("closed by {by}")
             }
             [] => format!("none picked, answered by {by}"),
