@@ -139,6 +139,7 @@ async fn a_follower_gets_an_ask_then_its_answer_across_a_restart() {
     let ask = Agent::topic(&admin).await.bash("deploy").await;
     let id = |end: &str| format!("\"{}.{end}\"", ask.decision_id);
     follower.expect(&id("ask.rule")).await;
+    sandbox.byleave(&["shutdown"]).run().await.success();
     server.restart().await;
     let admin = Client::new(&admin.url, &admin.token);
     admin.answer(&ask.gate_id, "deny").await.unwrap();

@@ -39,12 +39,14 @@ async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<S
     };
     let is_over = Cell::new(false);
     let work = async {
-        tokio::join!(join_all(agents), workload.administer(&admins, &ending), failing);
-        let store = Store::read(&admins[0]).await;
+        // Boxed, since together they would overflow a test's stack.
+        let admin = Box::pin(workload.administer(&admins, &ending));
+        tokio::join!(join_all(agents), admin, Box::pin(failing));
+        let store = Box::pin(Store::read(&admins[0])).await;
         is_over.set(true);
         store
     };
-    let (mut store, followed) = tokio::join!(work, audit::follow(&admins, &is_over));
+    let (mut store, followed) = tokio::join!(Box::pin(work), Box::pin(audit::follow(&admins, &is_over)));
     store.audit = followed;
     (workload.into_history(), store)
 }

@@ -120,7 +120,7 @@ impl<'a> Workload<'a> {
             if let Err(status) = self.change(admins).await {
                 self.note(Seen::Failed(status));
             }
-            sleep(Duration::from_millis(200)).await;
+            sleep(Duration::from_millis(400)).await;
         }
     }
 

@@ -127,7 +127,7 @@ pub fn page(user: &SignedInUser, section: &str, body: Markup) -> Page {
                 }
                 form.who method="post" action="/console/sign-out" data-then="reload" {
                     // Not among the sections, which fill a phone's width.
-                    @if user.is_admin() { a href="/console/audit" aria-current=[(section == "Audit").then_some("page")] { "Audit" } }
+                    @if user.is_admin() { a.audit-link href="/console/audit" aria-current=[(section == "Audit").then_some("page")] { "Audit" } }
                     span { (Text(&user.owner)) " · " (user.role.to_string()) }
                     button.quiet { "Sign out" }
                 }
