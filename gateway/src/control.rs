@@ -95,6 +95,7 @@ impl Control {
         if run.bound_project_id == project.id && run.move_to.is_empty() {
             return Ok(run.into_inner());
         }
+        self.check_budgets_allow_move(&run, &project)?;
         accounts::check_run(&project.id, &project.required_accounts, &run)?;
         self.peers.touch_project(&project).await?;
         let Project { id: project_id, name: project_name, required_accounts, .. } = project;
@@ -112,6 +113,18 @@ impl Control {
         let run = self.record(&run, "bind", &request.request_id, Body::Bind(bind)).await?;
         self.peers.supersede_questions(&run).await?;
         Ok(run)
+    }
+
+    /// Only an admin takes a run out from under an admin's budget that is nearly used up.
+    fn check_budgets_allow_move(&self, run: &Run, to: &Project) -> Result<()> {
+        let is_left = |budget: &&Budget| ![to.id.as_str(), ""].contains(&&*budget.project_id);
+        match run.budgets.iter().filter(is_left).find(|it| it.by_admin && it.is_low()) {
+            Some(budget) if self.caller.role != Role::Admin => Err(Error::Forbidden(format!(
+                "{}; ask an admin to raise it, or to move the run",
+                budget.sentence(run.project_label())
+            ))),
+            _ => Ok(()),
+        }
     }
 
     async fn record(

@@ -277,3 +277,18 @@ async fn a_headless_run_pauses_and_its_card_moves_it_to_another_account() {
     let accounts = Vec::from_iter(run.sessions.iter().map(|session| session.account()));
     assert_eq!((run.status(), accounts), (RunStatus::Finished, vec!["work", "work", "spare"]));
 }
+
+#[tokio::test]
+async fn only_an_admin_moves_a_run_out_from_under_a_spent_budget() {
+    let sandbox = Sandbox::new();
+    let (_server, admin) = Server::local(&sandbox).await;
+    let ada = admin.issue(Role::Member, "ada").await;
+    let shop = ada.register(&sandbox.dir("shop")).await;
+    let other = ada.register(&sandbox.dir("other")).await;
+    let agent = Agent::bound(&ada, &shop).await;
+    sandbox.json(&["budget", "set", "--project", "shop", "--tokens", "10"]).await;
+    call_after(&agent, 11).await;
+    let bind = BindRunRequest { run_id: agent.run.id, project: other.id, ..Default::default() };
+    assert_eq!(reason(ada.gateway().bind_run(bind.clone()).await), "FORBIDDEN");
+    admin.gateway().bind_run(bind).await.unwrap();
+}

@@ -120,6 +120,11 @@ async fn a_clients_own_reports_are_priced_and_a_model_without_a_price_is_not_fre
     shown(&["price", "remove", "gpt-5.5"]).await;
     call(&[("ours", 1_500_000), ("gpt-5.5", 2_000_000)]).await;
 
+    shown(&["price", "set", "ours", "--input", "2", "--output", "8"]).await;
+    let trail = shown(&["audit", "--changes"]).await;
+    let counts = ["price-set", "price-removed"].map(|kind| trail.matches(kind).count());
+    assert_eq!(counts, [2, 1], "a price that is set as it was is no change: {trail}");
+
     let csv = shown(&["usage", "--by", "model", "--csv"]).await;
     let rows = [
         ",,,,1500000,0,0,0,1500000,ours,1.000000,1000000",

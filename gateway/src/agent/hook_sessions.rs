@@ -18,7 +18,7 @@ impl Agent<'_> {
     /// The session of a conversation that no runner drives, started or resumed if need be.
     pub(super) async fn session_without_runner(
         &self,
-        request: &HandleHostEventRequest,
+        request: &mut HandleHostEventRequest,
         event: &HostEvent,
         keep: &mut String,
     ) -> Result<Result<SessionContext, NeedFacts>> {
@@ -43,6 +43,10 @@ impl Agent<'_> {
             }
             ended => {
                 let kept = request.can_keep && opens;
+                // If the start was missed, what the first prompt finds is from before the session.
+                if let Some(report) = &mut request.usage_report {
+                    report.is_baseline |= opens;
+                }
                 let mut adapter = request.adapter.clone().unwrap_or_default();
                 if !model.is_empty() {
                     adapter.model.clone_from(&model);

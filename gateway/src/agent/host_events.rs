@@ -79,15 +79,13 @@ impl Agent<'_> {
                 return Ok(Step::Print(Reply::Nothing));
             }
             _ if has_runner => return Ok(Step::Print(Reply::Nothing)),
-            _ => match self.session_without_runner(&request, &event, keep).await? {
+            _ => match self.session_without_runner(&mut request, &event, keep).await? {
                 Ok(current) => current,
                 Err(need) => return Ok(Step::NeedFacts(need)),
             },
         };
         let mut usage_report = request.usage_report.take();
-        if usage_report.is_some() {
-            request.total_usage = None;
-        }
+        let has_report = usage_report.is_some();
         if current.has_ended() || !matches!(event.kind, EventKind::ToolCall(_)) {
             self.report_usage(&current, usage_report.take()).await?;
         }
@@ -112,9 +110,11 @@ impl Agent<'_> {
         let dialog = request.dialog();
         let HandleHostEventRequest { request_id, facts, timeout_seconds, lease_seconds, .. } =
             request;
-        let unrecorded_usage = request
+        let unrecorded = request
             .total_usage
             .map(|total| total.since(current.session.tokens.unwrap_or_default()));
+        // A report holds all that the event itself tells of tokens.
+        let uncounted = |told: Option<Usage>| told.or(unrecorded).filter(|_| !has_report);
         let (session_id, by_person) = (current.session.id.clone(), event.kind.is_by_person());
         Ok(match event.kind {
             EventKind::SessionStart => {
@@ -184,7 +184,7 @@ impl Agent<'_> {
                     message: request.final_message.unwrap_or(message),
                     model: event.model,
                     facts,
-                    usage: usage.or(unrecorded_usage),
+                    usage: uncounted(usage),
                     failed: false,
                     can_merge: false,
                     usage_report: None,
@@ -193,7 +193,7 @@ impl Agent<'_> {
             }
             EventKind::SessionEnd { reason, usage } => {
                 self.peers
-                    .end_session(current, RunStatus::Finished, &reason, usage.or(unrecorded_usage))
+                    .end_session(current, RunStatus::Finished, &reason, uncounted(usage))
                     .await?;
                 Step::Print(Reply::Nothing)
             }

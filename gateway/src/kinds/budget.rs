@@ -59,10 +59,9 @@ pub async fn apply(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effect
     {
         None => (OutcomeKind::Approved, format!("The budget has room now. {AGAIN}"), Vec::new()),
         Some(Choice::Raise(more)) => {
-            let to = budget.ceiling_after(more);
-            let raise = BudgetRaise { budget: Some(budget.clone()), to, by: answer.by.clone() };
+            let raise = BudgetRaise { budget: Some(budget.clone()), more, by: answer.by.clone() };
             let message =
-                format!("{by} raised the budget to {}. {AGAIN}", budget.unit().amount(to));
+                format!("{by} raised the budget by {}. {AGAIN}", budget.unit().amount(more));
             (OutcomeKind::Approved, message, recorded(Body::BudgetRaise(raise)))
         }
         Some(Choice::Switch(account)) => {

@@ -33,6 +33,7 @@ impl Permissions {
         };
         decision.verdict = Verdict::Deny.into();
         decision.decided_by = Some(Actor::unnamed(ActorKind::System));
+        decision.settled_at = Some(time::timestamp(time::now()));
         (decision.reason, decision.monitored) = (reason + &earlier, false);
         self.decisions.overrule(&decision).await?;
         if !decision.gate_id.is_empty() {

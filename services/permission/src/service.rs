@@ -77,7 +77,7 @@ impl PermissionService for Permissions {
     ) -> Reply<ReplayPolicyResponse> {
         let (caller, request) = Caller::of(request)?;
         let (scope, filter) = (request.scope.try_into()?, request.decisions.unwrap_or_default());
-        let visibility = caller.replay_visibility(&filter.owner)?;
+        let visibility = caller.replay_visibility(&filter)?;
         let replay = self.replay(&visibility, scope, &request.text, &filter);
         let mut reply = self.workload.run(&caller.owner, Cost::Report, replay).await?;
         if caller.role == Role::Policy {

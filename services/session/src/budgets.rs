@@ -5,6 +5,8 @@ pub mod ledger;
 pub mod meter;
 pub mod rows;
 
+use std::collections::BTreeSet;
+
 use byleave_db::{Db, Order, Page, Trail, Transaction, sql};
 use byleave_domain::prelude::*;
 use byleave_domain::{
@@ -16,6 +18,8 @@ use byleave_proto::v1::{
     AuditKind, Budget, BudgetPeriod, BudgetUnit, ListBudgetsRequest, Role, Run, SetBudgetRequest,
     UsageRow,
 };
+
+use crate::prices::{self, Prices};
 
 /// For one person, or for nobody in particular.
 const MOST_BUDGETS: usize = 1000;
@@ -105,10 +109,18 @@ async fn with_use_so_far(tx: &mut Transaction, mut budget: Budget) -> Result<Bud
     let select = sql!("SELECT body FROM session_usage WHERE position >= ?", since)
         .filter("owner = ?", &budget.owner)
         .filter("project_id = ?", &budget.project_id);
-    for row in tx.messages::<UsageRow>(select).await? {
-        if budget.covers_account(&row.account) {
-            meter::count(&mut budget, Spend::default(), row.spend());
-        }
+    let mut rows = tx.messages::<UsageRow>(select).await?;
+    rows.retain(|row| budget.covers_account(&row.account));
+    // A row with no model is from a release that had no prices. The guess would far overstate it.
+    let is_old = |row: &&UsageRow| row.model.is_empty() && row.priced_tokens == 0;
+    let models = rows.iter().filter(is_old).flat_map(|row| &row.adapter).map(|it| &*it.model);
+    let prices = Prices::of(tx, Vec::from_iter(BTreeSet::from_iter(models))).await?;
+    for row in &rows {
+        let spend = match row.adapter.as_ref().filter(|_| is_old(&row)) {
+            Some(it) => prices::spend(row.spend().tokens, prices.find(&it.model).as_ref()),
+            None => row.spend(),
+        };
+        meter::count(&mut budget, Spend::default(), spend);
     }
     Ok(budget)
 }

@@ -146,12 +146,13 @@ fn apply_to_run(run: &mut Run, event: &Event, body: &Body) {
         }
         Body::BudgetWarning(warning) => {
             let own = warning.budget.iter().filter(|budget| !meter::is_shared(budget));
-            run.warned_budget_ids.extend(own.map(|budget| budget.id.clone()));
+            run.warned_budgets.extend(own.map(meter::key_in_run));
         }
         Body::BudgetRaise(raise) => {
-            if let Some(budget) = raise.budget.as_ref().filter(|budget| !meter::is_shared(budget)) {
-                let ceiling = run.budget_raises.entry(budget.id.clone()).or_default();
-                *ceiling = raise.to.max(*ceiling);
+            if let Some(shown) = raise.budget.clone().filter(|budget| !meter::is_shared(budget)) {
+                let mut budget = meter::in_run(shown, run);
+                meter::raise(&mut budget, raise);
+                run.budget_raises.insert(meter::key_in_run(&budget), budget.raised_to);
             }
         }
         Body::BudgetPause(_) => {}

@@ -6,7 +6,11 @@ use prost::Message;
 
 use byleave_db::{Transaction, sql};
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, ids, limits, records::Spend};
+use byleave_domain::{
+    Error, Result, ids, limits,
+    records::Spend,
+    time::{self, Micros},
+};
 use byleave_proto::v1::{ModelUsage, Price, Run, Session, Usage, UsageReport};
 
 use crate::{
@@ -36,9 +40,21 @@ struct Mark {
     /// How many of them have been counted with no price.
     #[prost(uint64, tag = "4")]
     unpriced_tokens: u64,
+    /// Tells the day, project and account that those were counted under.
+    #[prost(string, tag = "5")]
+    counted_under: String,
 }
 
 impl Mark {
+    /// Leaves unpriced tokens in the sums that have them: a later cost would go to other sums.
+    fn move_to(&mut self, sums: &str) {
+        if self.counted_under != sums {
+            let left = std::mem::take(&mut self.unpriced_tokens);
+            self.open_tokens = self.open_tokens.saturating_sub(left);
+            sums.clone_into(&mut self.counted_under);
+        }
+    }
+
     /// Moves up to `total`, and returns what that adds.
     fn advance(&mut self, total: &ModelUsage, price: Option<&Price>) -> Increase {
         let reported = total.tokens.unwrap_or_default();
@@ -70,6 +86,7 @@ pub async fn advance(
     run: &Run,
     session: &Session,
     report: &UsageReport,
+    now: Micros,
 ) -> Result<Vec<Increase>> {
     limits::check("the bytes in a counter's id", &report.counter_id, limits::NAME_BYTES)?;
     if report.models.len() > limits::MODELS {
@@ -90,6 +107,7 @@ pub async fn advance(
     let totals = by_model(&report.models);
     let names = totals.iter().map(|total| usage::model_or_own(&total.model, session));
     let prices = Prices::of(tx, names.collect()).await?;
+    let sums = ids::digest(&[&time::date(now), &run.bound_project_id, session.account()]);
     let mut increases = Vec::new();
     for total in totals {
         let mark = meter.marks.entry(total.model.clone()).or_default();
@@ -98,6 +116,7 @@ pub async fn advance(
         } else {
             let model = usage::model_or_own(&total.model, session).to_owned();
             let price = prices.find(&model);
+            mark.move_to(&sums);
             increases.push(mark.advance(&ModelUsage { model, ..total }, price.as_ref()));
         }
     }

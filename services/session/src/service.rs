@@ -124,10 +124,10 @@ impl SessionService for Sessions {
     }
 
     async fn retire_run(&self, request: Request<RetireRunRequest>) -> Reply<RetireRunResponse> {
-        let (_, request) = Caller::of(request)?;
+        let (caller, request) = Caller::of(request)?;
         let retired = self
             .store
-            .retire(&request.run_id.try_into()?, time::micros(request.inactive_since))
+            .retire(&caller, &request.run_id.try_into()?, time::micros(request.inactive_since))
             .await?;
         Ok(Response::new(RetireRunResponse { retired }))
     }
@@ -184,8 +184,8 @@ impl SessionService for Sessions {
     }
 
     async fn set_prices(&self, request: Request<SetPricesRequest>) -> Reply<SetPricesResponse> {
-        let (_, request) = Caller::of(request)?;
-        let removed = prices::set(&self.store.db, request).await?;
+        let (caller, request) = Caller::of(request)?;
+        let removed = prices::set(&self.store.db, &caller, request).await?;
         Ok(Response::new(SetPricesResponse { removed }))
     }
 

@@ -47,26 +47,36 @@ impl Store {
     }
 
     /// Closes a run to new events, if it has been inactive since before `moment`.
-    pub async fn retire(&self, id: &RunId, moment: Micros) -> Result<bool> {
+    pub async fn retire(&self, by: &Caller, id: &RunId, moment: Micros) -> Result<bool> {
         let retire = sql!(
             "UPDATE session_runs SET inactive_since = ? WHERE id = ? AND inactive_since < ?",
             RETIRED,
             id,
             moment,
         );
-        Ok(self.db.purge([retire]).await? > 0)
+        let is_retired = self.db.purge([retire]).await? > 0;
+        // The other services delete their part next, and must not do so before the entry is there.
+        if is_retired && let Some(record) = self.deletion_record(by, id).await? {
+            self.db.purge([record]).await?;
+        }
+        Ok(is_retired)
+    }
+
+    /// The statement that enters the deletion of a run in the audit trail, if the run is over.
+    async fn deletion_record(&self, by: &Caller, id: &RunId) -> Result<Option<db::Sql>> {
+        let over = "SELECT body FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL";
+        Ok(self.db.read().await?.message::<Run>(sql!(over, id)).await?.map(|run| {
+            db::AuditRecord::new(by, AuditKind::RunDeleted, id)
+                .with("owner", &run.owner)
+                .with("project_id", &run.bound_project_id)
+                .once(&time::micros(run.created_at).to_string())
+                .insert_into(db::Trail::Session)
+        }))
     }
 
     /// Deletes a run that is over.
     pub async fn forget(&self, by: &Caller, id: &RunId) -> Result<()> {
-        let over = "SELECT body FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL";
-        let Some(run) = self.db.read().await?.message::<Run>(sql!(over, id)).await? else {
-            return Ok(());
-        };
-        let record = db::AuditRecord::new(by, AuditKind::RunDeleted, id)
-            .with("owner", &run.owner)
-            .with("project_id", &run.bound_project_id)
-            .once(&time::micros(run.created_at).to_string());
+        let Some(record) = self.deletion_record(by, id).await? else { return Ok(()) };
         let deletes = [
             "DELETE FROM session_control_entries WHERE run_id IN",
             "DELETE FROM session_events WHERE run_id IN",
@@ -78,7 +88,6 @@ impl Store {
         ];
         let ended = "(SELECT id FROM session_runs WHERE id = ? AND inactive_since IS NOT NULL)";
         let deletes = deletes.map(|delete| sql!(delete).push(ended, [id.into()]));
-        let record = record.insert_into(db::Trail::Session);
         self.db.purge(deletes.into_iter().chain([record])).await.map(drop)
     }
 

@@ -71,7 +71,7 @@ pub async fn add_report(
     report: &UsageReport,
     now: Micros,
 ) -> Result<()> {
-    let increases = meters::advance(tx, run, session(run, session_id)?, report).await?;
+    let increases = meters::advance(tx, run, session(run, session_id)?, report, now).await?;
     let session = session_mut(run, session_id)?;
     session.report_digest = report.digest();
     *session.turn_tokens.get_or_insert_default() +=

@@ -25,7 +25,7 @@ async fn a_budget_is_set_and_then_raised_on_its_card() {
     browser.fill(&format!("{card} textarea"), "0.25").await;
     photograph(&browser, "budget-card").await;
     browser.click(&format!("{card} button[value=raise-by]")).await;
-    assert!(agent.outcome(&held.gate_id).await.message.contains("raised the budget to $1.75"));
+    assert!(agent.outcome(&held.gate_id).await.message.contains("raised the budget by $0.25"));
 
     open(&browser, "runs").await;
     browser.shows("#runs", "budget at 85%").await;

@@ -46,7 +46,8 @@ async fn trial(postgres_settings: &str, faults: Vec<Fault>, seed: u64) -> (Vec<S
         is_over.set(true);
         store
     };
-    let (mut store, followed) = tokio::join!(Box::pin(work), Box::pin(audit::follow(&admins, &is_over)));
+    let (mut store, followed) =
+        tokio::join!(Box::pin(work), Box::pin(audit::follow(&admins, &is_over)));
     store.audit = followed;
     (workload.into_history(), store)
 }

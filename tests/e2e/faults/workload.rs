@@ -141,13 +141,30 @@ impl<'a> Workload<'a> {
         let policy = persist(admins, call).await?.policy.unwrap();
         changed(AuditKind::PolicySet, &policy.scope, policy.version.to_string());
 
+        let price = Price { model: token_id.clone(), input: 1.0, ..Default::default() };
+        let set = SetPricesRequest { prices: vec![price], ..Default::default() };
+        persist(admins, async |client| client.session().set_prices(set.clone()).await).await?;
+        changed(AuditKind::PriceSet, &token_id, String::new());
+
+        let (account, unit) = (token_id.clone(), BudgetUnit::Tokens.into());
+        let set = SetBudgetRequest { account, unit, limit: 1, ..Default::default() };
+        let call = async |client: &Client| client.session().set_budget(set.clone()).await;
+        let budget_id = persist(admins, call).await?.budget.unwrap().id;
+        changed(AuditKind::BudgetSet, &budget_id, String::new());
+
+        let remove = RemoveBudgetRequest { budget_id: budget_id.clone() };
+        let call = async |client: &Client| client.session().remove_budget(remove.clone()).await;
+        or_gone(persist(admins, call).await)?;
+        changed(AuditKind::BudgetRemoved, &budget_id, String::new());
+
+        let remove = SetPricesRequest { remove: vec![token_id.clone()], ..Default::default() };
+        persist(admins, async |client| client.session().set_prices(remove.clone()).await).await?;
+        changed(AuditKind::PriceRemoved, &token_id, String::new());
+
         let revoke = RevokeTokenRequest { token_id: token_id.clone(), ..Default::default() };
         let call = async |client: &Client| client.gateway().revoke_token(revoke.clone()).await;
-        match persist(admins, call).await {
-            // A retry finds it gone.
-            Err(status) if status.code() != tonic::Code::NotFound => return Err(status),
-            _ => changed(AuditKind::TokenRevoked, &token_id, String::new()),
-        }
+        or_gone(persist(admins, call).await)?;
+        changed(AuditKind::TokenRevoked, &token_id, String::new());
         Ok(())
     }
 
@@ -254,5 +271,13 @@ impl<'a> Workload<'a> {
 
     pub async fn gate(&self, id: &str) -> Gate {
         self.people[0].1[0].get_gate(id).await.unwrap()
+    }
+}
+
+/// The retry of a removal finds nothing left to remove.
+fn or_gone<T>(reply: Result<T, Status>) -> Result<(), Status> {
+    match reply {
+        Err(status) if status.code() != tonic::Code::NotFound => Err(status),
+        _ => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! Which records a list may include.
 
-use byleave_proto::v1::Role;
+use byleave_proto::v1::{ListDecisionsRequest, Role};
 
 use crate::{
     Caller, Error, Result,
@@ -47,11 +47,18 @@ impl Caller {
         Ok(Visibility { owner, ..self.project_visibility() })
     }
 
-    /// The limits on a replay. A policy token replays everyone's calls, and cannot pick one person's.
-    pub fn replay_visibility(&self, requested: &str) -> Result<Visibility> {
-        match self.role == Role::Policy && requested.is_empty() {
-            true => Ok(self.project_visibility()),
-            false => self.visibility(requested),
+    /// The limits on a replay. A policy token replays everyone's calls, but may not pick them by
+    /// what it is not shown.
+    pub fn replay_visibility(&self, filter: &ListDecisionsRequest) -> Result<Visibility> {
+        let ListDecisionsRequest { owner, run_id, verdict, source, .. } = filter;
+        if self.role != Role::Policy {
+            self.visibility(owner)
+        } else if owner.is_empty() && run_id.is_empty() && [*verdict, *source] == [0, 0] {
+            Ok(self.project_visibility())
+        } else {
+            Err(Error::Forbidden(
+                "a policy token cannot pick calls by their person, run, verdict or source".into(),
+            ))
         }
     }
 

@@ -3,7 +3,7 @@
 use byleave_db::AuditRecord;
 use byleave_domain::Caller;
 use byleave_domain::prelude::*;
-use byleave_proto::v1::{AuditKind, Budget, BudgetRaise};
+use byleave_proto::v1::{AuditKind, Budget, BudgetRaise, Run};
 
 /// That `by` has done this to `budget`.
 pub fn changed(by: &Caller, kind: AuditKind, budget: &Budget) -> AuditRecord {
@@ -15,10 +15,12 @@ pub fn changed(by: &Caller, kind: AuditKind, budget: &Budget) -> AuditRecord {
 }
 
 /// A raise on a card of this run. An answer names a person, but not their token.
-pub fn raised(raise: &BudgetRaise, run_id: &str) -> AuditRecord {
+pub fn raised(raise: &BudgetRaise, run: &Run) -> AuditRecord {
     let by = Caller { owner: raise.by.clone().unwrap_or_default().name, ..Caller::default() };
     let budget = raise.budget.clone().unwrap_or_default();
+    let now = run.budgets.iter().find(|now| now.id == budget.id);
     changed(&by, AuditKind::BudgetRaised, &budget)
-        .with("raised_to", budget.unit().amount(raise.to))
-        .with("run_id", run_id)
+        .with("raised_by", budget.unit().amount(raise.more))
+        .with("raised_to", now.map(|now| now.unit().amount(now.ceiling())).unwrap_or_default())
+        .with("run_id", &run.id)
 }

@@ -65,10 +65,10 @@ impl Ledger {
                 }
             }
         }
-        for raise in &self.raises {
-            tx.audit(Trail::Session, audit::raised(raise, &run.id)).await?;
-        }
         meter::present(run, &budgets, now);
+        for raise in &self.raises {
+            tx.audit(Trail::Session, audit::raised(raise, run)).await?;
+        }
         Ok(())
     }
 
@@ -78,13 +78,8 @@ impl Ledger {
                 meter::count(&mut budget, *before, *after);
             }
         }
-        for raise in &self.raises {
-            // Two cards that are raised alike allow that much once, not twice.
-            if raise.budget.as_ref().is_some_and(|shown| is_same(shown, &budget)) {
-                budget.raised_to = budget.raised_to.max(raise.to);
-            }
-        }
-        budget.warned |= self.warned.iter().any(|shown| is_same(shown, &budget));
+        self.raises.iter().for_each(|raise| meter::raise(&mut budget, raise));
+        budget.warned |= self.warned.iter().any(|shown| meter::is_same(shown, &budget));
         budget
     }
 }
@@ -98,9 +93,4 @@ pub async fn mark_repeat(tx: &mut Transaction, event: &mut Event) -> Result<()> 
         warning.repeated = rows::lock(tx, &shown.id).await?.is_none_or(|budget| budget.warned);
     }
     Ok(())
-}
-
-/// Whether both are one budget, as it was set once, in one period.
-fn is_same(one: &Budget, other: &Budget) -> bool {
-    (&one.id, one.set_at, one.period_start) == (&other.id, other.set_at, other.period_start)
 }

@@ -3,7 +3,7 @@
 use byleave_domain::prelude::*;
 use byleave_domain::records::{Spend, UNPRICED_USD_PER_MILLION};
 use byleave_domain::time::{self, Micros};
-use byleave_proto::v1::{Budget, BudgetPeriod, BudgetUnit, Run, RunStatus};
+use byleave_proto::v1::{Budget, BudgetPeriod, BudgetRaise, BudgetUnit, Run, RunStatus};
 
 /// Counts against `budget` that a total has gone from `before` to `after`. Tokens may have got
 /// their price meanwhile, which then takes the place of the guess.
@@ -25,6 +25,37 @@ pub fn count(budget: &mut Budget, before: Spend, after: Spend) {
             moved(budget.unpriced_tokens, before.unpriced_tokens, after.unpriced_tokens);
     }
     budget.used = moved(budget.used, amount(before), amount(after));
+}
+
+/// Applies a card's raise. The budget may have moved on since the card showed it.
+pub fn raise(budget: &mut Budget, raise: &BudgetRaise) {
+    let Some(shown) = raise.budget.as_ref().filter(|shown| shown.id == budget.id) else { return };
+    if budget.is_spent() {
+        budget.raised_to = budget.ceiling_after(raise.more);
+    } else if is_same(shown, budget) {
+        // Two cards that are raised alike allow that much once, not twice.
+        budget.raised_to = budget.raised_to.max(shown.ceiling_after(raise.more));
+    }
+}
+
+/// Whether both are one budget, as it was set once, in one period.
+pub fn is_same(one: &Budget, other: &Budget) -> bool {
+    (&one.id, one.set_at, one.period_start) == (&other.id, other.set_at, other.period_start)
+}
+
+/// What a run keeps the raise and warning of a budget under. They end when it is set again.
+pub fn key_in_run(budget: &Budget) -> String {
+    format!("{}:{}", budget.id, time::micros(budget.set_at))
+}
+
+/// A budget per run, as it stands for `run`.
+pub fn in_run(budget: Budget, run: &Run) -> Budget {
+    let key = key_in_run(&budget);
+    let raised_to = run.budget_raises.get(&key).copied().unwrap_or_default();
+    let warned = run.warned_budgets.contains(&key);
+    let mut budget = Budget { used: 0, unpriced_tokens: 0, raised_to, warned, ..budget };
+    count(&mut budget, Spend::default(), run.spend());
+    budget
 }
 
 /// Whether several runs use it up together, so that its row holds the count.
@@ -65,12 +96,10 @@ pub fn present(run: &mut Run, budgets: &[Budget], now: Micros) {
             && covers(budget, &run.owner, &run.bound_project_id)
             && sessions().any(|session| budget.covers_account(session.account()))
     });
-    let mut holding = Vec::from_iter(holding.map(|budget| as_of(budget.clone(), now)));
-    for budget in holding.iter_mut().filter(|budget| !is_shared(budget)) {
-        count(budget, Spend::default(), run.spend());
-        budget.raised_to = run.budget_raises.get(&budget.id).copied().unwrap_or_default();
-        budget.warned = run.warned_budget_ids.contains(&budget.id);
-    }
+    let mut holding = Vec::from_iter(holding.cloned().map(|budget| match is_shared(&budget) {
+        true => as_of(budget, now),
+        false => in_run(budget, run),
+    }));
     holding.sort_by(|one, other| one.id.cmp(&other.id));
     run.budgets = holding;
 }
@@ -97,6 +126,24 @@ mod tests {
             assert_eq!((fresh.used, fresh.ceiling(), fresh.warned), (0, 5, false));
             let used = Budget { used: 3, ..fresh };
             assert_eq!(as_of(used.clone(), at(last)), used);
+        }
+    }
+
+    #[test]
+    fn a_raise_gives_room_however_the_budget_has_moved_since_its_card() {
+        let shown = Budget { limit: 10, used: 11, ..Budget::default() };
+        let card = BudgetRaise { budget: Some(shown.clone()), more: 5, by: None };
+        let set_again = Some(time::timestamp(7));
+        for (mut budget, ceiling) in [
+            (shown.clone(), 16),
+            (Budget { used: 40, ..shown.clone() }, 45),
+            (Budget { raised_to: 16, ..shown.clone() }, 16),
+            (Budget { limit: 8, set_at: set_again, ..shown.clone() }, 16),
+            (Budget { limit: 12, set_at: set_again, ..shown.clone() }, 12),
+            (Budget { id: "another".into(), ..shown }, 10),
+        ] {
+            raise(&mut budget, &card);
+            assert_eq!(budget.ceiling(), ceiling, "{budget:?}");
         }
     }
 

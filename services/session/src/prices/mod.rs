@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use byleave_db::{Db, Transaction, sql};
+use byleave_db::{AuditRecord, Db, Trail, Transaction, sql};
 use byleave_domain::prelude::*;
-use byleave_domain::{Error, Result, limits, records::Spend, time};
-use byleave_proto::v1::{ListPricesResponse, Price, SetPricesRequest, Usage};
+use byleave_domain::{Caller, Error, Result, limits, records::Spend, time};
+use byleave_proto::v1::{AuditKind, ListPricesResponse, Price, SetPricesRequest, Usage};
 
 const MOST_PRICES: usize = 2000;
 
@@ -76,7 +76,7 @@ pub async fn list(db: &Db) -> Result<ListPricesResponse> {
 }
 
 /// Changes an admin's prices, and returns how many went.
-pub async fn set(db: &Db, request: SetPricesRequest) -> Result<u32> {
+pub async fn set(db: &Db, by: &Caller, request: SetPricesRequest) -> Result<u32> {
     let too_many = Error::Limit { name: "the prices", limit: MOST_PRICES };
     if request.prices.len().max(request.remove.len()) > MOST_PRICES {
         return Err(too_many);
@@ -91,16 +91,20 @@ pub async fn set(db: &Db, request: SetPricesRequest) -> Result<u32> {
         !prices.contains_key(model) && (request.replace_all || named.contains(model))
     });
     for model in &gone {
-        tx.execute(sql!("DELETE FROM session_prices WHERE model = ?", model)).await?;
+        if tx.execute(sql!("DELETE FROM session_prices WHERE model = ?", model)).await? > 0 {
+            tx.audit(Trail::Session, AuditRecord::new(by, AuditKind::PriceRemoved, model)).await?;
+        }
     }
     for (model, price) in &prices {
-        tx.execute(sql!(
-            "INSERT INTO session_prices (model, body) VALUES (?, ?)
-             ON CONFLICT (model) DO UPDATE SET body = excluded.body",
+        let store = sql!(
+            "INSERT INTO session_prices (model, body) VALUES (?, ?) ON CONFLICT (model)
+             DO UPDATE SET body = excluded.body WHERE session_prices.body <> excluded.body",
             model,
             price.encode_to_vec(),
-        ))
-        .await?;
+        );
+        if tx.execute(store).await? > 0 {
+            tx.audit(Trail::Session, audit_record(by, price)).await?;
+        }
     }
     let count = tx.number(sql!("SELECT COUNT(*) FROM session_prices")).await?;
     if usize::try_from(count).is_ok_and(|count| count > MOST_PRICES) {
@@ -108,6 +112,12 @@ pub async fn set(db: &Db, request: SetPricesRequest) -> Result<u32> {
     }
     tx.commit().await?;
     Ok(gone.len().try_into().unwrap_or(u32::MAX))
+}
+
+fn audit_record(by: &Caller, price: &Price) -> AuditRecord {
+    let record = AuditRecord::new(by, AuditKind::PriceSet, &price.model);
+    let rates = ["input", "output", "cache_read", "cache_creation"].into_iter().zip(rates(price));
+    rates.fold(record, |record, (name, usd)| record.with(name, usd))
 }
 
 fn checked(price: Price) -> Result<Price> {

@@ -88,11 +88,8 @@ fn detail(body: &Body, has_text: bool) -> String {
         Body::BudgetRaise(raise) => {
             let (budget, by) =
                 (raise.budget.clone().unwrap_or_default(), raise.by.clone().unwrap_or_default());
-            format!(
-                "The budget of {} was raised to {} by {by}",
-                budget.allowance(),
-                budget.unit().amount(raise.to)
-            )
+            let more = budget.unit().amount(raise.more);
+            format!("The budget of {} was raised by {more}, as {by} allowed", budget.allowance())
         }
         Body::BudgetPause(pause) if pause.account.is_empty() => {
             format!("Told to pause, as {}", pause.reason)
