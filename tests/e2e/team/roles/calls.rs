@@ -176,7 +176,11 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         }
         "WatchAudit" => {
             let mut trail = rpc!(client, gateway.watch_audit(WatchAuditRequest {}))?;
-            Ok(mentions(&within("the first entries", trail.message()).await?, "first-admin"))
+            let mut is_there = false;
+            while let Some(page) = within("the next entries", trail.message()).await? {
+                is_there |= mentions(&page, project);
+            }
+            Ok(is_there)
         }
         "ListAudit" => shows!(project, gateway.list_audit(ListAuditRequest { text: project })),
         "ListDecisions" => shows!(run_id, permission.list_decisions(ListDecisionsRequest {})),
@@ -188,7 +192,9 @@ pub async fn call(client: &Client, name: &str, work: &Work) -> Result<bool, Stat
         "Check" => done!(permission.check(CheckRequest { call: call, stamp: stamp, place: place })),
         "ReplayPolicy" => {
             let text = json!({"permission": {"bash": "deny"}}).to_string();
-            let made = rpc!(person, permission.list_decisions(ListDecisionsRequest {})).unwrap();
+            let made =
+                rpc!(person, permission.list_decisions(ListDecisionsRequest { text: "make all" }))
+                    .unwrap();
             shows!(
                 &made.decisions[0].id,
                 permission.replay_policy(ReplayPolicyRequest { scope: scope, text: text })
