@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Runs the tests that need other programs: buf's checks, then every ignored test, against pinned
 # tools and a throwaway PostgreSQL. Arguments go to the test binaries: tests/full.sh grpcurl
+# With --install it only installs the tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 BYLEAVE_TEST_TOOLS=$(tests/tools.sh claude codex gemini pi opencode node rg chromium grpcurl buf curl jq \
   oidc-provider openssl python ocsf helm kubectl kube-apiserver etcd docker-compose k6 cerbos bwrap pytest promtool)
+[[ ${1-} != --install ]] || exit 0
 cluster=$(mktemp -d)
 
 clean_up() {
