@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Long enough for a loaded two-core machine. It bounds a failure and measures nothing.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The output of `future`, or `None` if it takes longer than any step of a test should.
 pub(crate) async fn patiently<T>(future: impl Future<Output = T>) -> Option<T> {
