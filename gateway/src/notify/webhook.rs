@@ -61,7 +61,7 @@ impl Webhook {
             "a webhook's `token` must be one word"
         } else if self.events.iter().flatten().any(|name| kind(name).is_none()) {
             "a webhook's `events` are gate.waiting, run.turn_finished, run.ready_for_merge, \
-             run.paused, run.failed, run.lost and budget.warning"
+             run.set_up_failed, run.paused, run.failed, run.lost and budget.warning"
         } else {
             return Ok(());
         };
