@@ -6,8 +6,7 @@ use anyhow::{Context, Result, ensure};
 use byleave_client::{Client, LEASE_SECONDS, rpc};
 use byleave_domain::prelude::*;
 use byleave_proto::v1::{
-    ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, UsageReport, Verdict,
-    WithdrawRequest,
+    ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, Verdict, WithdrawRequest,
 };
 use byleave_state::{self as state, Home, Settings, TokenFile, local_disk::LocalDisk};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
@@ -91,8 +90,6 @@ pub async fn relay(
         process: running.identify(event.is_tool_call),
         can_answer: running.interactive && !event.is_tool_call,
         ask_in_host: running.interactive && settings.ask_in_host == Some(true),
-        // For a server from before usage reports.
-        total_usage: args.host.usage_reader().and(usage_report.as_ref()).map(UsageReport::tokens),
         usage_report,
         ..identity::request_fields(args.host, &event.decoded, &running, &settings.account, last)
     };
