@@ -9,7 +9,7 @@ use byleave_domain::{GateId, Result, budget_card, ids, time};
 use byleave_proto::v1::{event::Body, *};
 use byleave_tool_call::Tool;
 
-use super::{Agent, stops};
+use super::Agent;
 use crate::{
     events::{event, gate_opened},
     kinds::{Unattended, budget},
@@ -97,9 +97,7 @@ impl Agent<'_> {
         let gate =
             self.peers.gate.gate().open_gate(open).await?.into_inner().gate.unwrap_or_default();
         let opened = gate_opened(&session.id, &gate.id, &gate.kind, &gate.title);
-        if stops::is_stopped(&self.peers.append(run, vec![opened]).await?, &session.id) {
-            self.cancel_late_gate(&gate.id).await?;
-        }
+        self.record_openings(current, vec![opened]).await?;
         Ok(gate)
     }
 

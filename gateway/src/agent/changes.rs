@@ -4,7 +4,7 @@ use byleave_domain::prelude::*;
 use byleave_domain::{CanAct, Error, Result, ids, limits};
 use byleave_proto::v1::{event::Body, report_merge_request::Result as Merged, *};
 
-use super::{Agent, stops, texts};
+use super::{Agent, texts};
 use crate::{
     events::{event, gate_opened},
     kinds::{Plan, Unattended, merge},
@@ -109,10 +109,7 @@ impl Agent<'_> {
         let (current, id) = (current.running()?, ids::derived("gate", &[&approved.id]));
         let gate = self.open(&current, Gate { id, ..next }, by_a_person()).await?;
         let opened = gate_opened(&current.session.id, &gate.id, &gate.kind, &gate.title);
-        let run = self.peers.append(&current.run, vec![opened]).await?;
-        if stops::is_stopped(&run, &current.session.id) {
-            self.cancel_late_gate(&gate.id).await?;
-        }
+        let run = self.record_openings(&current, vec![opened]).await?;
         self.peers.supersede_questions(&run).await?;
         Ok(ReportMergeResponse { gate: Some(gate) })
     }

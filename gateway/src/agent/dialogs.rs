@@ -5,7 +5,7 @@ use byleave_domain::{ASK, Error, GateId, Result, ids, time};
 use byleave_proto::v1::*;
 use byleave_tool_call::LEAVE_SANDBOX;
 
-use super::{Agent, stops};
+use super::Agent;
 use crate::{
     events::gate_opened,
     kinds::{Unattended, host_question},
@@ -62,11 +62,7 @@ impl Agent<'_> {
             self.peers.gate.gate().open_gate(request).await?;
             opened.push(id);
         }
-        if stops::is_stopped(&self.peers.append(&current.run, events).await?, session_id) {
-            for id in &opened {
-                self.cancel_late_gate(id).await?;
-            }
-        }
+        self.record_openings(current, events).await?;
         Ok(opened)
     }
 

@@ -2,9 +2,10 @@
 
 use byleave_domain::Result;
 use byleave_domain::prelude::*;
-use byleave_proto::v1::{Run, RunStatus};
+use byleave_proto::v1::{Event, Run, RunStatus, event::Body};
 
 use super::Agent;
+use crate::session_context::SessionContext;
 
 /// The message for the agent of a stopped run.
 pub const STOPPED: &str = "The user has stopped this run. End your turn.";
@@ -23,8 +24,23 @@ impl Agent<'_> {
         }
     }
 
-    /// A stop cancels the gates that it finds, and this one opened too late to be found.
-    pub(super) async fn cancel_late_gate(&self, gate_id: &str) -> Result<()> {
-        self.peers.cancel_gate(&gate_id.try_into()?, "the run was stopped").await
+    /// Appends `events`, and returns the run. A stop cancels the gates that it finds, so any that
+    /// these open too late to be found are cancelled here.
+    pub(super) async fn record_openings(
+        &self,
+        current: &SessionContext,
+        events: Vec<Event>,
+    ) -> Result<Run> {
+        let opened = Vec::from_iter(events.iter().filter_map(|event| match &event.body {
+            Some(Body::GateOpen(open)) => Some(open.gate_id.clone()),
+            _ => None,
+        }));
+        let run = self.peers.append(&current.run, events).await?;
+        if is_stopped(&run, &current.session.id) {
+            for id in opened {
+                self.peers.cancel_gate(&id.try_into()?, "the run was stopped").await?;
+            }
+        }
+        Ok(run)
     }
 }

@@ -107,10 +107,7 @@ impl Agent<'_> {
             || decision.decided_by.as_ref().is_some_and(|by| by.kind() == ActorKind::Judge);
         if decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty() {
             let opened = gate_opened(&session.id, &decision.gate_id, ASK, &decision.headline());
-            let run = self.peers.append(run, vec![opened]).await?;
-            if stops::is_stopped(&run, &session.id) {
-                self.cancel_late_gate(&decision.gate_id).await?;
-            }
+            self.record_openings(current, vec![opened]).await?;
         } else if decision.verdict() != Verdict::Deny
             && was_slow
             && self.has_been_stopped(&session.id).await?

@@ -130,12 +130,9 @@ impl Agent<'_> {
                 .iter()
                 .map(|gate| gate_opened(&session.id, &gate.id, &gate.kind, &gate.title)),
         );
-        let run = self.peers.append(run, events).await?;
+        let run = self.record_openings(current, events).await?;
         if stops::is_stopped(&run, &session.id) {
             reply.outcome = None;
-            if let Some(gate) = &reply.gate {
-                self.cancel_late_gate(&gate.id).await?;
-            }
         }
         self.peers.supersede_questions(&run).await?;
         Ok(reply)

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use byleave_db::{AuditRecord, Db, PAGE_BYTES, Trail, sql};
+use byleave_db::{AuditRecord, Db, PAGE_BYTES, Trail, page_size, sql};
 use byleave_domain::{
     Caller, CanAct, CanSee, Error, Permit, Result,
     time::{self, Micros},
@@ -53,7 +53,7 @@ pub async fn list(
             [(&run.id).into(), (&request.change_id).into(), request.skip.into(), count.into()],
         )
     };
-    let count = if request.page_size == 0 { 100 } else { request.page_size.min(1000) };
+    let count = page_size(request.page_size);
     let mut db = db.read().await?;
     let rows: Vec<(i64, Vec<u8>)> = db.rows(page("SELECT patch_bytes, summary", count)).await?;
     let (mut files, mut bytes) = (Vec::new(), 0);

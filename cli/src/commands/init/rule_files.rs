@@ -4,7 +4,6 @@ use std::{
     fs,
     io::ErrorKind,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
 use anyhow::{Result, ensure};
@@ -134,9 +133,8 @@ fn read(host: &'static dyn Host, path: &Path, author: Author) -> Result<Option<S
 
 /// Whether git says that the file did not come with the repository.
 fn is_untracked(top: &Path, path: &Path) -> bool {
-    let mut git = Command::new("git");
-    git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--others", "--"]);
-    let listed = git.arg(path).current_dir(top).stdin(Stdio::null()).output();
+    let others = ["--literal-pathspecs", "ls-files", "--others", "--"];
+    let listed = byleave_disk::git::command(top).args(others).arg(path).output();
     // Behind a link, the file that is read has another name, which may be tracked.
     path.canonicalize().is_ok_and(|real| real == path)
         && listed.is_ok_and(|listed| listed.status.success() && !listed.stdout.is_empty())

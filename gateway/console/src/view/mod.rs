@@ -15,6 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prost_types::Timestamp;
 
 use byleave_domain::limits;
+pub use byleave_domain::records::grouped as number;
 use byleave_evidence::text;
 use byleave_proto::v1::Decision;
 
@@ -153,14 +154,6 @@ pub fn time(at: Option<Timestamp>) -> Markup {
 pub fn badge(word: &impl ToString) -> Markup {
     let word = word.to_string();
     html! { span class={ "badge " (word) } { (word) } }
-}
-
-/// `12,345`
-pub fn number(value: u64) -> String {
-    match value {
-        0..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
 }
 
 /// `1 call`, `2 calls`

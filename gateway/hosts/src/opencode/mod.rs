@@ -82,8 +82,7 @@ impl Host for OpenCode {
     }
 
     fn open_dialog(&self, payload: &[u8], ask: &DialogAsk) -> Option<String> {
-        let EventKind::ToolCall(call) = self.decode(payload).ok()?.kind else { return None };
-        Some(module_dialog::open(&call, ask))
+        module_dialog::open(self, payload, ask)
     }
 
     fn close_dialog(&self, payload: &[u8], choice: &Choice) -> String {

@@ -61,8 +61,7 @@ impl Host for Pi {
     }
 
     fn open_dialog(&self, payload: &[u8], ask: &DialogAsk) -> Option<String> {
-        let EventKind::ToolCall(call) = self.decode(payload).ok()?.kind else { return None };
-        Some(module_dialog::open(&call, ask))
+        module_dialog::open(self, payload, ask)
     }
 
     fn route(&self, setup: &Setup<'_>, call: &ShellCall<'_>) -> Result<Route, Obstacle> {

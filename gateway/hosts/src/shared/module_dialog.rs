@@ -6,7 +6,7 @@ use byleave_tool_call::Tool;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{CallRef, Choice, DialogAnswer, DialogAsk, EventKind};
+use crate::{CallRef, Choice, DialogAnswer, DialogAsk, EventKind, Host};
 
 /// The field in which pi's tools take a purpose.
 const PURPOSE: &str = "_permissionPurpose";
@@ -45,8 +45,9 @@ pub fn call_ref(id: &str) -> Option<CallRef> {
     (!id.is_empty()).then(|| CallRef { id: id.to_owned(), content: id.to_owned() })
 }
 
-/// The reply that opens the dialog of `dialog.ts`.
-pub fn open(call: &Call, ask: &DialogAsk) -> String {
+/// The reply that opens the dialog of `dialog.ts`, for the tool call in `payload`.
+pub fn open(host: &dyn Host, payload: &[u8], ask: &DialogAsk) -> Option<String> {
+    let EventKind::ToolCall(call) = host.decode(payload).ok()?.kind else { return None };
     let input: Value = serde_json::from_str(&call.input_json).unwrap_or_default();
     let mut notes = Vec::new();
     let purpose = [call.purpose.as_str(), super::text(&input, &format!("/{PURPOSE}"))].concat();
@@ -67,8 +68,8 @@ pub fn open(call: &Call, ask: &DialogAsk) -> String {
     }
     options.extend([option("Deny", "deny"), option("Deny, and say why", "explain")]);
     let dialog =
-        json!({"call": lines(call, &input), "notes": notes, "show": ask.show, "options": options});
-    json!({"kind": "ask", "text": "", "command": ask.command, "dialog": dialog}).to_string()
+        json!({"call": lines(&call, &input), "notes": notes, "show": ask.show, "options": options});
+    Some(json!({"kind": "ask", "text": "", "command": ask.command, "dialog": dialog}).to_string())
 }
 
 /// Every field of the call. A shell call starts with its command, and any other with its tool.

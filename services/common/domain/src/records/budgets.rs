@@ -15,7 +15,7 @@ const WARNING_PERCENT: u64 = 80;
 const DOLLAR: u64 = 1_000_000;
 
 /// `12,345`
-fn grouped(number: u64) -> String {
+pub fn grouped(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),

@@ -13,7 +13,7 @@ pub(crate) mod timeline;
 pub(crate) mod wording;
 
 pub use activity::age;
-pub use budgets::{LARGEST_BUDGET, UNPRICED_USD_PER_MILLION};
+pub use budgets::{LARGEST_BUDGET, UNPRICED_USD_PER_MILLION, grouped};
 pub use cost::Spend;
 pub use labels::title;
 pub use names::Names;
