@@ -122,9 +122,7 @@ pub async fn start(wiring: Wiring, settings: Settings) -> Result<(Handler, Backg
         (registry_service_server::SERVICE_NAME, &peers.registry),
         (session_service_server::SERVICE_NAME, &peers.session),
     ] {
-        let transport = transport.clone();
-        let forward = Handler::routing(move |request| transport.start(request));
-        services.push((name, byleave_rpc::traced(forward)));
+        services.push((name, byleave_rpc::traced(transport.clone().into_handler())));
     }
     let port = serve::port(services, &health).await?;
     let checks = access::Checks {

@@ -6,7 +6,8 @@ use byleave_domain::{
     SessionId, permit::Right,
 };
 use byleave_proto::v1::{event::Body, *};
-use byleave_rpc::Transport;
+use byleave_rpc::{Reply, Transport, pages};
+use futures::future::BoxFuture;
 
 use crate::{events::session_ended, session_context::SessionContext};
 
@@ -63,8 +64,15 @@ impl Peers {
     }
 
     async fn get_run(&self, request: GetRunRequest) -> Result<Run> {
-        let reply = self.session.session().get_run(request).await?.into_inner();
-        reply.run.ok_or_else(|| Error::missing("run"))
+        let reply = self
+            .session
+            .send(request, |to, request| Box::pin(async { to.session().get_run(request).await }));
+        reply.await?.into_inner().run.ok_or_else(|| Error::missing("run"))
+    }
+
+    pub(crate) fn decide(&self, request: DecideRequest) -> BoxFuture<'_, Reply<DecideResponse>> {
+        self.permission
+            .send(request, |to, request| Box::pin(async { to.permission().decide(request).await }))
     }
 
     /// Appends to a run's journal, and returns the run after that.
@@ -162,23 +170,18 @@ impl Peers {
 
     /// A run's open gates, without their evidence.
     pub(crate) async fn open_gates(&self, run: &Permit<CanAct, Run>) -> Result<Vec<Gate>> {
-        let mut request = ListGatesRequest { run_id: run.id.clone(), ..Default::default() };
-        let mut gates = Vec::new();
-        loop {
-            let page = self.gate.gate().list_gates(request.clone()).await?.into_inner();
-            gates.extend(page.gates);
-            if page.next_page_token.is_empty() {
-                return Ok(gates);
-            }
-            request.page_token = page.next_page_token;
-        }
+        let request = ListGatesRequest { run_id: run.id.clone(), ..Default::default() };
+        let page = |request| async { self.gate.gate().list_gates(request).await };
+        Ok(pages::read_all(request, page).await?)
     }
 
     /// The gate once it is applied, or as it stands after the timeout.
     pub(crate) async fn wait_gate(&self, id: &GateId, timeout_seconds: u32) -> Result<Gate> {
         let request = WaitGateRequest { gate_id: id.to_string(), timeout_seconds };
-        let reply = self.gate.gate().wait_gate(request).await?.into_inner();
-        reply.gate.map(|gate| *gate).ok_or_else(|| Error::missing("gate"))
+        let reply = self
+            .gate
+            .send(request, |to, request| Box::pin(async { to.gate().wait_gate(request).await }));
+        reply.await?.into_inner().gate.map(|gate| *gate).ok_or_else(|| Error::missing("gate"))
     }
 
     /// Cancels the questions that a run's turns ended on, so that its agent receives the pending

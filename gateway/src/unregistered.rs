@@ -75,7 +75,7 @@ async fn try_to_register(peers: &Peers, gate: &Gate) -> Result<Option<(String, O
             ..Default::default()
         };
         // The machine is its owner's, whoever approved.
-        let owner = Caller { owner: run.owner.clone(), role: Role::Member, ..Caller::default() };
+        let owner = Caller::member(&run.owner);
         peers.registry.acting_for(&owner).registry().register_project(request).await?;
         found = locate(peers, &run).await?;
     }

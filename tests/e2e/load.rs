@@ -9,6 +9,7 @@ async fn every_measure_gets_only_right_answers() {
     for measure in [
         "decisions",
         "hook",
+        "remote",
         "confine",
         "engine",
         "scale",

@@ -8,8 +8,8 @@ use std::{
 
 use byleave_proto::v1::Verdict;
 use byleave_tests::{
-    Agent, Client, Cluster, Execute, Postgres, Proxy, ROLES, Sandbox, Server, create_block,
-    eventually,
+    Agent, Client, Cluster, Execute, Postgres, Proxy, ROLES, Sandbox, Server, certificates,
+    create_block, eventually,
 };
 use data_encoding::HEXLOWER;
 use opentelemetry_proto::tonic::{
@@ -27,8 +27,6 @@ use tonic::{
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
-
-use crate::tls::certificates;
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const PARENT: &str = "b7ad6b7169203331";

@@ -34,9 +34,16 @@ impl Round {
 
 /// Each caller makes its next call when its last is answered.
 pub async fn closed_loop(servers: &[u32], length: Duration, call: impl AsyncFn()) -> Round {
-    let end = Instant::now() + length;
-    let starts = std::iter::repeat_with(Instant::now).take_while(|now| *now < end);
-    sum_up(servers, stream::iter(starts), CALLERS, call).await
+    sum_up(servers, until(Instant::now() + length), CALLERS, call).await
+}
+
+/// The same with one caller.
+pub async fn one_by_one(servers: &[u32], length: Duration, call: impl AsyncFn()) -> Round {
+    sum_up(servers, until(Instant::now() + length), 1, call).await
+}
+
+fn until(end: Instant) -> impl futures::Stream<Item = Instant> {
+    stream::iter(std::iter::repeat_with(Instant::now).take_while(move |now| *now < end))
 }
 
 /// Calls fall due at a set rate, and a call's time counts from when it was due.

@@ -41,10 +41,12 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
-    /// Decisions beside Cerbos, direct and through the gateway; then at half the peak rate
+    /// Decisions beside Cerbos: with 64 callers, with one, and at half the peak rate
     Decisions,
     /// The whole hook process beside OpenMoat's
     Hook,
+    /// The round trips of a hook to a server that is far away
+    Remote,
     /// What the sandbox adds to a command
     Confine,
     /// Analysis and verdict alone
@@ -105,6 +107,7 @@ async fn main() {
         match measure {
             Measure::Decisions => measures::decisions::run(effort, report).await,
             Measure::Hook => measures::hook::run(effort, report).await,
+            Measure::Remote => measures::remote::run(effort, report).await,
             Measure::Confine => measures::confine::run(effort, report).await,
             Measure::Engine => measures::engine::run(effort, report),
             Measure::Scale => measures::scale::run(effort, report).await,

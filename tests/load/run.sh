@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-BYLEAVE_TEST_TOOLS=$(tests/tools.sh cerbos openmoat bwrap)
+BYLEAVE_TEST_TOOLS=$(tests/tools.sh cerbos openmoat openssl bwrap)
 initdb=$(command -v initdb) || initdb=$(tests/tools.sh postgres)/initdb
 BYLEAVE_TEST_POSTGRES_BIN=$(dirname "$(realpath "$initdb")")
 export BYLEAVE_TEST_TOOLS BYLEAVE_TEST_POSTGRES_BIN

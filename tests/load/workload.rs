@@ -1,9 +1,9 @@
-//! Projects and runs on a byleave server, and the two ways to have a command judged there.
+//! Projects and runs on a byleave server, and the ways to have a command judged there.
 
 use byleave_disk as facts;
 use byleave_domain::ids;
 use byleave_proto::v1::*;
-use byleave_tests::{Client, Sandbox, Server};
+use byleave_tests::{Agent, Client, Sandbox, Server};
 
 use crate::{
     commands::{self, Command, DIRS, WORDS},
@@ -82,6 +82,36 @@ impl Workload {
                 break;
             }
         }
+    }
+
+    /// Starts sessions in which an ask is denied at once, and so opens no gate.
+    pub async fn start_headless(&self, count: usize) -> Vec<Agent> {
+        drive::repeat(count, async |index| {
+            let project = &self.projects[index % PROJECTS];
+            let start = StartSessionRequest {
+                project: project.id.clone(),
+                cwd: project.checkouts[0].path.clone(),
+                attendance: Attendance::Headless.into(),
+                ..Default::default()
+            };
+            Agent::start(&self.agent, start).await
+        })
+        .await
+    }
+
+    /// Has the gateway decide the next command of one of those sessions.
+    pub async fn decide_tool_call(&self, session: &Agent) {
+        let command = commands::next();
+        let request = DecideToolCallRequest {
+            request_id: ids::request_id(),
+            session_id: session.session_id.clone(),
+            call: Some(bash(&session.run, &command.json)),
+            ..Default::default()
+        };
+        let reply = self.agent.gateway().decide_tool_call(request).await.unwrap().into_inner();
+        let would_ask = reply.verdict() == Verdict::Deny && reply.reason.contains("headless");
+        let verdict = if would_ask { Verdict::Ask } else { reply.verdict() };
+        assert_eq!(verdict, command.verdict, "{}: {}", command.text, reply.reason);
     }
 
     pub fn any_run(&self) -> &Run {

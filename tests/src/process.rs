@@ -288,13 +288,19 @@ pub(crate) fn kill_all(program: &Path) {
     running(&system, program).into_iter().for_each(|pid| kill_tree(&system, pid));
 }
 
-/// Kills those of them whose first argument is `command`.
-pub(crate) fn kill_command(program: &Path, command: &str) {
+/// Those of them with `word` among their first two arguments.
+pub(crate) fn with_argument(program: &Path, word: &str) -> Vec<u32> {
     let system = processes();
     let all = running(&system, program).into_iter().filter_map(|pid| system.process(pid));
-    for process in
-        all.filter(|process| process.cmd().iter().skip(1).take(2).any(|word| word == command))
-    {
-        process.kill();
+    all.filter(|process| process.cmd().iter().skip(1).take(2).any(|it| it == word))
+        .map(|process| process.pid().as_u32())
+        .collect()
+}
+
+/// Sends a signal to each of those.
+pub(crate) fn signal_command(program: &Path, word: &str, signal: Signal) {
+    let pids = Vec::from_iter(with_argument(program, word).into_iter().map(Pid::from_u32));
+    for process in bare(ProcessesToUpdate::Some(&pids)).processes().values() {
+        process.kill_with(signal);
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::{Execute, process, tools};
+use crate::{Execute, Signal, process, tools};
 
 /// All that is on a sandbox's `PATH` besides `byleave`, so that no agent of the developer's runs.
 const UTILITIES: &str = "awk bash cat cut env git grep head ls mkdir mktemp sed sh sleep touch tr";
@@ -157,12 +157,22 @@ impl Sandbox {
 
     /// Sends SIGKILL to the hooks among them.
     pub fn kill_hooks(&self) {
-        process::kill_command(&self.binary, "hook");
+        process::signal_command(&self.binary, "hook", Signal::Kill);
     }
 
     /// Sends SIGKILL to those that watch over a confined command.
     pub fn kill_supervisors(&self) {
-        process::kill_command(&self.binary, "--supervisor");
+        process::signal_command(&self.binary, "--supervisor", Signal::Kill);
+    }
+
+    /// The process ids of those that hold a connection to a server.
+    pub fn connection_keepers(&self) -> Vec<u32> {
+        process::with_argument(&self.binary, "keep-connection")
+    }
+
+    /// Sends them a signal.
+    pub fn signal_connection_keepers(&self, signal: Signal) {
+        process::signal_command(&self.binary, "keep-connection", signal);
     }
 
     /// Sends SIGKILL to all of them.

@@ -55,7 +55,7 @@ impl Client {
         for _ in 0..ROUNDS {
             let mut response = self.send(&rpc, &request).await?;
             let Some(need) = Q::need(&mut response) else { return Ok(response) };
-            let mut facts = request.facts().take().unwrap_or_default();
+            let mut facts = request.facts().take().filter(|_| !need.start_over).unwrap_or_default();
             // On its own thread, so that a stuck disk cannot hold a hook past its deadline.
             let gathering = tokio::task::spawn_blocking(move || {
                 gather(&need, &mut facts);

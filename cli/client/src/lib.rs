@@ -2,6 +2,7 @@
 
 mod denials;
 mod facts;
+mod kept_connection;
 pub mod local;
 pub mod names;
 mod pages;
@@ -23,6 +24,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status};
 
 use byleave_state::{self as state, Home, TokenFile, file};
+
+use kept_connection::KeptConnection;
+pub use kept_connection::keeper as connection_keeper;
 
 /// How long one wait or heartbeat is held by the server.
 pub const LONG_POLL_SECONDS: u32 = 20;
@@ -130,6 +134,7 @@ struct Link {
 pub struct Client {
     link: Rc<Link>,
     retries_for_ever: bool,
+    kept: Option<Rc<KeptConnection>>,
 }
 
 impl Client {
@@ -169,7 +174,7 @@ impl Client {
     fn new(home: Home, target: Target) -> Self {
         let may_start_at = Cell::new(Some(Instant::now()));
         let link = Link { home, target, transport: RefCell::default(), may_start_at };
-        Self { link: Rc::new(link), retries_for_ever: false }
+        Self { link: Rc::new(link), retries_for_ever: false, kept: None }
     }
 
     /// The same client for work in the background, which must not undo a `shutdown`.
@@ -182,7 +187,7 @@ impl Client {
 
     /// The same client, reconnecting for as long as its call is awaited.
     pub fn patient(&self) -> Self {
-        Self { link: self.link.clone(), retries_for_ever: true }
+        Self { retries_for_ever: true, ..self.clone() }
     }
 
     /// The state directory.
@@ -243,6 +248,11 @@ impl Client {
 
     /// Not generic, so that it is compiled once and not for each of a hundred call sites.
     async fn retry<'a>(&self, call: &dyn Fn(Transport) -> Attempt<'a>) -> Result<(), Error> {
+        if let Some(kept) = &self.kept
+            && kept.attempt(call).await
+        {
+            return Ok(());
+        }
         let mut pauses = ExponentialBuilder::new()
             .with_min_delay(RETRY_PAUSE / 4)
             .with_max_delay(RETRY_PAUSE * 2)
@@ -302,20 +312,32 @@ impl Client {
             _ => local::find(home).await?,
         };
         let Some(url) = url else { return Ok(None) };
-        let token = match target {
-            Target::Local(local) => local_token(home, *local)?,
-            Target::Named { token, .. } => token.clone(),
-            Target::Team { token, .. } => home
-                .read(token.team_file())?
-                .context("a token is missing; run `byleave login` again")?,
-            Target::Pinned(server) => return server.connect(home).map(Some),
-        };
-        let is_team = url.starts_with("https:")
-            && home.read(file::TEAM)?.is_some_and(|team| team == url.trim_end_matches('/'));
-        let ca = Some(home.path(file::TEAM_CA)).filter(|ca| is_team && ca.exists());
+        let (token, ca) = (self.token()?, self.authority(&url)?);
         let transport = Transport::connect_trusting(&url, ca.as_deref())
             .context("the server's URL is wrong")?;
         Ok(Some(transport.with_bearer(&token)?))
+    }
+
+    fn token(&self) -> anyhow::Result<String> {
+        let home = self.home();
+        match &self.link.target {
+            Target::Local(local) => local_token(home, *local),
+            Target::Named { token, .. } => Ok(token.clone()),
+            Target::Team { token, .. } => home
+                .read(token.team_file())?
+                .context("a token is missing; run `byleave login` again"),
+            Target::Pinned(server) => server.token(home),
+        }
+    }
+
+    /// The certificate authority that was pinned or saved for the server at `url`.
+    fn authority(&self, url: &str) -> anyhow::Result<Option<PathBuf>> {
+        if let Target::Pinned(server) = &self.link.target {
+            return Ok(server.ca.clone());
+        }
+        let is_team = url.starts_with("https:")
+            && self.home().read(file::TEAM)?.is_some_and(|team| team == url.trim_end_matches('/'));
+        Ok(Some(self.home().path(file::TEAM_CA)).filter(|ca| is_team && ca.exists()))
     }
 }
 
@@ -326,7 +348,7 @@ impl PinnedServer {
         ["--server".into(), self.url.clone()].into_iter().chain(ca).collect()
     }
 
-    fn connect(&self, home: &Home) -> anyhow::Result<Transport> {
+    fn token(&self, home: &Home) -> anyhow::Result<String> {
         let url = self.url.trim_end_matches('/');
         // A token that was meant for another server is not sent to this one.
         let is_this = |other: String| other.trim().trim_end_matches('/') == url;
@@ -338,10 +360,8 @@ impl PinnedServer {
             }
             token => token,
         };
-        let token = token.with_context(|| {
-            format!("this machine is managed by {url}; run `byleave login {url}`")
-        })?;
-        Ok(Transport::connect_trusting(url, self.ca.as_deref())?.with_bearer(&token)?)
+        token
+            .with_context(|| format!("this machine is managed by {url}; run `byleave login {url}`"))
     }
 }
 

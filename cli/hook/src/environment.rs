@@ -5,6 +5,7 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::{OsStr, OsString},
+    ops::ControlFlow::{Break, Continue},
     os::unix::{ffi::OsStrExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{self, Command},
@@ -12,9 +13,9 @@ use std::{
 
 use byleave_hosts::{Host, Reply};
 use byleave_output as output;
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::Pid;
 
-use crate::MAX_SHELLS_BETWEEN;
+use crate::{MAX_SHELLS_BETWEEN, processes};
 
 /// What chooses the hook's server, state and settings, or the programs and libraries that it runs.
 const PREFIXES: [&str; 7] = ["BYLEAVE_", "DYLD_", "GIT_", "LD_", "OTEL_", "SSL_", "XDG_"];
@@ -88,20 +89,19 @@ fn guarded(host: &dyn Host, all: impl IntoIterator<Item = (OsString, OsString)>)
 
 /// The original environment of the process that started this hook, if that is the host.
 fn original_environment(host: &dyn Host) -> Option<Variables> {
-    let wanted = ProcessRefreshKind::nothing()
-        .without_tasks()
-        .with_exe(UpdateKind::Always)
-        .with_cmd(UpdateKind::Always)
-        .with_environ(UpdateKind::Always);
-    let (mut system, mut pid) = (System::new(), Pid::from_u32(std::os::unix::process::parent_id()));
+    let mut pid = Pid::from_u32(std::os::unix::process::parent_id());
     for _ in 0..=MAX_SHELLS_BETWEEN {
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-        let process = system.process(pid)?;
-        if !matches!(process.name().to_str(), Some("sh" | "bash" | "dash" | "zsh")) {
+        let step = processes::inspect(pid, |process| {
+            if matches!(process.name().to_str(), Some("sh" | "bash" | "dash" | "zsh")) {
+                return process.parent().map(Continue);
+            }
             let is_host = programs(process).any(|program| is_named_after(host, &program));
-            return is_host.then(|| process.environ().iter().filter_map(variable).collect());
+            is_host.then(|| Break(process.environ().iter().filter_map(variable).collect()))
+        });
+        match step? {
+            Continue(parent) => pid = parent,
+            Break(variables) => return Some(variables),
         }
-        pid = process.parent()?;
     }
     None
 }

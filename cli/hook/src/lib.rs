@@ -16,11 +16,13 @@ mod identity;
 pub mod lease_keeper;
 mod liveness;
 mod notice;
+mod processes;
 mod race;
 mod relay;
 mod respond;
 mod running_host;
 mod safeguards;
+mod saved_rules;
 pub mod shell;
 mod transcript;
 

@@ -1,7 +1,7 @@
 //! Reads one event, and prints exactly one reply in time, whatever goes wrong.
 
 use std::{
-    io::{self, Read},
+    io,
     panic::{AssertUnwindSafe, catch_unwind},
     process,
     sync::{
@@ -16,10 +16,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use byleave_domain::{limits::MESSAGE_BYTES, time};
 use byleave_hosts::{EventKind, Host, HostEvent, Reply};
 use byleave_proto::v1::ReportDenialRequest;
-use tokio::{
-    sync::oneshot,
-    time::{Instant, sleep, timeout_at},
+use rustix::{
+    buffer::spare_capacity,
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::retry_on_intr,
 };
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::FIRST_CONTACT_TIMEOUT;
@@ -30,7 +32,9 @@ use byleave_process::{on_this_thread, signals::Stop};
 const GRACE: Duration = Duration::from_secs(3);
 
 /// Above the message limit, so that the kind of an oversized event can still be read.
-const READ_BYTES: u64 = 4 * MESSAGE_BYTES as u64;
+const READ_BYTES: usize = 4 * MESSAGE_BYTES;
+
+const POLL_TIME: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// A payload, what the host's adapter has restated it as, and what that says.
 type Received = (Vec<u8>, Option<Vec<u8>>, HostEvent);
@@ -78,12 +82,7 @@ impl Replier {
         denied
     }
 
-    fn read_event(&self) -> Result<Received> {
-        let mut payload = Vec::new();
-        if io::stdin().take(READ_BYTES).read_to_end(&mut payload)? as u64 == READ_BYTES {
-            // A host that cannot finish writing may never read the reply.
-            io::copy(&mut io::stdin(), &mut io::sink())?;
-        }
+    fn decode(&self, payload: Vec<u8>) -> Result<Received> {
         let may_restate = self.is_runners && payload.len() <= MESSAGE_BYTES;
         let restated = may_restate.then(|| self.host.restate(&payload)).flatten();
         let decoded = match payload.len() {
@@ -122,10 +121,11 @@ pub fn respond(
     let work = async {
         let (mut signals, stop) = (Stop::listen()?, CancellationToken::new());
         let handled = async {
-            let read = spawn_reader_and_watchdog(replier.clone(), deadline)?;
-            let read = timeout_at(deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT), read).await;
+            spawn_watchdog(replier.clone(), deadline)?;
+            let read =
+                timeout_at(deadline.min(Instant::now() + FIRST_CONTACT_TIMEOUT), read_input());
             let (payload, restated, decoded) =
-                read.ok().context("no event came")?.context("its hook crashed")??;
+                replier.decode(read.await.ok().context("no event came")??)?;
             if decoded.kind == EventKind::Other {
                 return Ok(host.encode(&Reply::Nothing));
             }
@@ -162,18 +162,32 @@ pub fn respond(
     })
 }
 
-/// Reads the event on a thread that then ends the process, should the main one be stuck in a
-/// system call, as on a disk that hangs.
-fn spawn_reader_and_watchdog(
-    replier: Arc<Replier>,
-    deadline: Instant,
-) -> io::Result<oneshot::Receiver<Result<Received>>> {
-    let (sender, receiver) = oneshot::channel();
-    thread::Builder::new().spawn(move || {
-        let _ = sender.send(replier.read_event());
+/// Reads standard input on this thread, since waking another takes longer than the read.
+async fn read_input() -> io::Result<Vec<u8>> {
+    let (input, mut payload, mut chunk) = (io::stdin(), Vec::new(), Vec::with_capacity(64 << 10));
+    loop {
+        let is_ready = poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&POLL_TIME));
+        if is_ready.is_ok_and(|count| count > 0) {
+            if retry_on_intr(|| rustix::io::read(&input, spare_capacity(&mut chunk)))? == 0 {
+                return Ok(payload);
+            }
+            // The rest is read too: a host that cannot finish writing may never read the reply.
+            if payload.len() < READ_BYTES {
+                payload.extend_from_slice(&chunk);
+            }
+            chunk.clear();
+        }
+        // Lets a signal or a timeout end the wait.
+        tokio::task::yield_now().await;
+    }
+}
+
+/// Ends the process should the main thread be stuck in a system call, as on a disk that hangs.
+fn spawn_watchdog(replier: Arc<Replier>, deadline: Instant) -> io::Result<()> {
+    let watch = move || {
         thread::sleep((deadline + GRACE).saturating_duration_since(Instant::now()));
         replier.print(Err(anyhow!("its hook is stuck; check the disk of its state directory")));
         process::exit(0);
-    })?;
-    Ok(receiver)
+    };
+    thread::Builder::new().spawn(watch).map(drop)
 }

@@ -10,9 +10,8 @@ use std::{
 use byleave_hosts::Host;
 use byleave_state as state;
 use rustix::{fs::OFlags, process::Pid};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use crate::{MAX_SHELLS_BETWEEN, liveness};
+use crate::{MAX_SHELLS_BETWEEN, liveness, processes};
 
 const SCRIPT_RUNNERS: [&str; 3] = ["node", "bun", "deno"];
 
@@ -41,10 +40,10 @@ impl RunningHost {
         let is_host = |process: &Process| {
             pid.is_some() || process.executable.to_string_lossy().contains(host.about().profile)
         };
-        let start = pid.or_else(rustix::process::getppid).filter(|_| inspect);
-        let Some(start) = start else { return running };
-        let ancestors =
-            std::iter::successors(Process::of(start), |process| Process::of(process.parent?));
+        let mut next = pid.or_else(rustix::process::getppid).filter(|_| inspect);
+        let ancestors = std::iter::from_fn(|| {
+            Process::of(next.take()?).inspect(|process| next = process.parent)
+        });
         let Some(mut process) = ancestors.take(MAX_SHELLS_BETWEEN + 1).find(is_host) else {
             return running;
         };
@@ -90,14 +89,11 @@ struct Process {
 
 impl Process {
     fn of(pid: Pid) -> Option<Self> {
-        let (mut system, id) =
-            (System::new(), sysinfo::Pid::from_u32(pid.as_raw_nonzero().get().unsigned_abs()));
-        let wanted = ProcessRefreshKind::nothing()
-            .without_tasks()
-            .with_exe(UpdateKind::Always)
-            .with_cmd(UpdateKind::Always);
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
-        let process = system.process(id)?;
+        let id = sysinfo::Pid::from_u32(pid.as_raw_nonzero().get().unsigned_abs());
+        processes::inspect(id, |process| Self::read(pid, process))
+    }
+
+    fn read(pid: Pid, process: &sysinfo::Process) -> Option<Self> {
         let args: Vec<_> =
             process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let first = Path::new(args.first()?);

@@ -52,16 +52,19 @@ pub async fn last_reply(
 }
 
 /// What the conversation has used so far. The next report makes up for one that is missed.
-pub async fn usage(
+///
+/// The reading starts at once, beside whatever the caller does before it awaits the result.
+pub fn usage(
     host: &'static dyn Host,
     home: &Home,
     event: &HostEvent,
     deadline: Instant,
-) -> Option<UsageReport> {
+) -> impl Future<Output = Option<UsageReport>> + use<> {
     let is_tool_call = matches!(event.kind, EventKind::ToolCall(_));
     let until = within(if is_tool_call { TOOL_CALL_READ_TIMEOUT } else { READ_TIMEOUT }, deadline);
-    let report = totals(host, home, &event.host_session_id, &event.transcript, until).await?;
-    Some(UsageReport { is_baseline: event.kind == EventKind::SessionStart, ..report })
+    let report = totals(host, home, &event.host_session_id, &event.transcript, until);
+    let is_baseline = event.kind == EventKind::SessionStart;
+    async move { Some(UsageReport { is_baseline, ..report.await? }) }
 }
 
 /// The same once the host has exited, from the files that its events have named.
@@ -73,16 +76,17 @@ pub async fn final_usage(
     totals(host, home, conversation, "", Instant::now() + READ_TIMEOUT).await
 }
 
-async fn totals(
+fn totals(
     host: &'static dyn Host,
     home: &Home,
     conversation: &str,
     transcript: &str,
     until: Instant,
-) -> Option<UsageReport> {
+) -> impl Future<Output = Option<UsageReport>> + use<> {
     let (home, id, path) = (home.clone(), conversation.to_owned(), PathBuf::from(transcript));
     let read = move || transcripts::usage(&home, host, &id, &path, until.into_std());
-    timeout_at(until + SAVE_TIMEOUT, spawn_blocking(read)).await.ok()?.ok()?
+    let reading = timeout_at(until + SAVE_TIMEOUT, spawn_blocking(read));
+    async { reading.await.ok()?.ok()? }
 }
 
 /// After `time`, or a third of what is left to the hook.

@@ -45,8 +45,7 @@ pub async fn once(plan: &Plan, session: &Session) -> Result<Option<String>> {
     }
     let dir = Path::new(&made.path);
     let within = dir.strip_prefix(&worktree.top).unwrap_or(Path::new("")).to_owned();
-    let names = [&run.bound_project_id, &run.project_name];
-    let settings = names.into_iter().find_map(|name| plan.settings.project.get(name));
+    let settings = plan.settings.of_project(&run.bound_project_id, &run.project_name);
     let mut failures = Vec::new();
     for pattern in settings.iter().flat_map(|settings| &settings.copy) {
         let (worktree, within, named) = (worktree.clone(), within.clone(), pattern.clone());

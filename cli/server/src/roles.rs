@@ -19,7 +19,7 @@ use byleave_proto::v1::{
     registry_service_server, session_service_server,
 };
 use byleave_rpc::{
-    Handler, Transport,
+    Transport,
     serve::{self, ServiceKey},
 };
 use byleave_state::Authorizers;
@@ -149,7 +149,7 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
     let mut background = JoinSet::new();
     if runs(Role::Registry) {
         let service = byleave_registry::start(db.clone(), disk.clone()).await?;
-        services.here.insert(Role::Registry, service);
+        services.here.insert(Role::Registry, Transport::in_process(service));
     }
     if runs(Role::Session) {
         let service = byleave_session::start(db.clone(), gateway.silent_seconds).await?;
@@ -194,7 +194,10 @@ pub async fn start(options: Options, shutdown: CancellationToken) -> Result<Runn
         background.spawn(work.run());
         port
     } else {
-        let here = services.here.into_iter().map(|(role, service)| (role.service(), service));
+        let here = services
+            .here
+            .into_iter()
+            .map(|(role, service)| (role.service(), service.into_handler()));
         key.guard(serve::port(here.collect(), &health).await?)
     };
     background.spawn(watching);
@@ -221,7 +224,7 @@ pub async fn migrate(db: &Db) -> byleave_domain::Result<()> {
 
 /// Where each service is.
 struct Services<'a> {
-    here: BTreeMap<Role, Handler>,
+    here: BTreeMap<Role, Transport>,
     elsewhere: BTreeMap<Role, Vec<String>>,
     key: &'a str,
 }
@@ -229,7 +232,7 @@ struct Services<'a> {
 impl Services<'_> {
     fn reach(&self, role: Role) -> Result<Transport> {
         if let Some(service) = self.here.get(&role) {
-            return Ok(Transport::in_process(service.clone()));
+            return Ok(service.clone());
         }
         let name = role.name();
         let urls = self.elsewhere.get(&role).with_context(|| {

@@ -66,7 +66,7 @@ fn url(file: &Path) -> String {
 fn audit_record(kind: AuditKind, file: Option<&Path>) -> AuditRecord {
     let user = whoami::username().unwrap_or_else(|_| "unknown".to_owned());
     let machine = whoami::hostname().unwrap_or_default();
-    AuditRecord::new(&Caller { owner: format!("os:{user}"), ..Caller::default() }, kind, "database")
+    AuditRecord::new(&Caller::member(format!("os:{user}")), kind, "database")
         .with("file", file.map(|file| file.display().to_string()).unwrap_or_default())
         .with("hostname", machine)
 }

@@ -42,6 +42,7 @@ mod validate;
 mod values;
 
 use anyhow::Result;
+use byleave_client::connection_keeper;
 use byleave_hook::{self as hook, lease_keeper};
 use byleave_process::{on_all_cores, on_this_thread};
 use byleave_state::{Home, Settings};
@@ -112,6 +113,8 @@ pub enum Command {
     Detach,
     #[command(hide = true)]
     Keep(lease_keeper::Args),
+    #[command(hide = true)]
+    KeepConnection(connection_keeper::Args),
 }
 
 impl Command {
@@ -137,6 +140,7 @@ impl Command {
             Self::Undo(args) => on_this_thread(undo::run(args)),
             Self::Clean(args) => on_this_thread(clean::run(args)),
             Self::Keep(args) => on_this_thread(lease_keeper::run(args)),
+            Self::KeepConnection(args) => on_this_thread(connection_keeper::run(args)),
             Self::Audit(args) => on_this_thread(audit::run(args)),
             Self::Decisions(args) => on_this_thread(decisions::run(args)),
             Self::Project(args) => on_this_thread(project::run(args)),

@@ -6,6 +6,7 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -162,6 +163,16 @@ impl Home {
         match fs::remove_file(self.path(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             removed => removed.with_context(|| self.cannot("remove", name)),
+        }
+    }
+
+    /// Removes the files in one of its folders that have not changed for `age`, as far as it can.
+    pub fn remove_older(&self, folder: &str, age: Duration) {
+        for entry in fs::read_dir(self.path(folder)).into_iter().flatten().flatten() {
+            let changed = entry.metadata().and_then(|file| file.modified());
+            if changed.is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age)) {
+                let _ = fs::remove_file(entry.path());
+            }
         }
     }
 

@@ -253,6 +253,11 @@ impl Settings {
         Ok(())
     }
 
+    /// The `[project.…]` table with this id, or else with this name.
+    pub fn of_project(&self, id: &str, name: &str) -> Option<&ProjectSettings> {
+        self.project.get(id).or_else(|| self.project.get(name))
+    }
+
     /// What the gateway takes from them.
     pub fn gateway(&self) -> byleave_gateway::Settings {
         // Paths are compared with their links followed.

@@ -161,7 +161,7 @@ fn transcripts_in(dir: &Path) -> Vec<PathBuf> {
 fn lock(home: &Home, name: &str, deadline: Instant) -> Option<File> {
     if !home.path(DIR).join(name).exists() {
         fs::create_dir_all(home.path(DIR)).ok()?;
-        delete_old(&home.path(DIR));
+        home.remove_older(DIR, BOOKMARK_LIFE);
     }
     let file = home.append(&format!("{DIR}/{name}")).ok()?;
     while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
@@ -171,16 +171,6 @@ fn lock(home: &Home, name: &str, deadline: Instant) -> Option<File> {
         thread::sleep(Duration::from_millis(1));
     }
     Some(file)
-}
-
-fn delete_old(dir: &Path) {
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let age =
-            entry.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
-        if age.is_some_and(|age| age > BOOKMARK_LIFE) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
 }
 
 #[cfg(test)]

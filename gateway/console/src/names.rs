@@ -4,21 +4,14 @@ use std::collections::BTreeSet;
 
 use byleave_domain::records::Names;
 use byleave_proto::v1::{ListProjectsRequest, ListRunsRequest, Project};
+use byleave_rpc::pages;
 
 use crate::{failure::Reply, signed_in_user::SignedInUser};
 
 /// Every project that the user can see.
 pub async fn projects(user: &SignedInUser) -> Reply<Vec<Project>> {
-    let mut request = ListProjectsRequest { page_size: 1000, ..Default::default() };
-    let mut projects = Vec::new();
-    loop {
-        let found = user.api.registry().list_projects(request.clone()).await?.into_inner();
-        projects.extend(found.projects);
-        request.page_token = found.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(projects);
-        }
-    }
+    let page = |request| async { user.api.registry().list_projects(request).await };
+    Ok(pages::read_all(ListProjectsRequest::default(), page).await?)
 }
 
 /// The names of these runs, and of every project.

@@ -137,7 +137,7 @@ impl Tokens {
         let expires_at = time::after(time::now(), seconds).map(time::timestamp);
         let token =
             Token { expires_at, ..record(ids::random(SIGN_IN), "single sign-on", owner, role) };
-        let by = Caller { owner: owner.to_owned(), ..Caller::default() };
+        let by = Caller::member(owner);
         self.store(&by, token, &ids::secret("byleave"), AuditKind::TokenReissued).await
     }
 

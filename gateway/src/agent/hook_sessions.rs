@@ -41,6 +41,10 @@ impl Agent<'_> {
             {
                 current
             }
+            // A run keeps the facts that it starts on, and these may quote a secret from the call.
+            _ if request.facts.as_ref().is_some_and(|facts| !facts.rules_digest.is_empty()) => {
+                return Ok(Err(NeedFacts { start_over: true, ..NeedFacts::default() }));
+            }
             ended => {
                 let kept = request.can_keep && opens;
                 // If the start was missed, what the first prompt finds is from before the session.

@@ -118,6 +118,9 @@ impl Agent<'_> {
         let (session_id, by_person) = (current.session.id.clone(), event.kind.is_by_person());
         Ok(match event.kind {
             EventKind::SessionStart => {
+                if request.wants_rules {
+                    response.rules = Box::pin(self.rules_for_hook(&current)).await;
+                }
                 Step::Print(Reply::SessionContext(self.context(&current.run).await?))
             }
             EventKind::Prompt { text } | EventKind::Wakeup { text } => {
@@ -164,6 +167,9 @@ impl Agent<'_> {
                         response.dialog_reason.clone_from(&decided.reason);
                     }
                     _ => {}
+                }
+                if request.wants_rules && decided.need_facts.is_some() {
+                    response.rules = Box::pin(self.rules_for_hook(&current)).await;
                 }
                 // A hook takes "not confined" as leave to run outside the host's own sandbox too.
                 let enforcement = decided.enforcement.take().filter(|_| !decided.monitored);

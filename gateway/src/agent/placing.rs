@@ -105,8 +105,13 @@ impl Agent<'_> {
     pub(super) async fn follow_registration(
         &self,
         current: &SessionContext,
-    ) -> Option<SessionContext> {
+    ) -> Option<Box<SessionContext>> {
         unregistered::checkout(&current.run)?;
+        // Boxed, so that the future of every other tool call stays small.
+        Box::pin(self.bind_if_registered(current)).await.map(Box::new)
+    }
+
+    async fn bind_if_registered(&self, current: &SessionContext) -> Option<SessionContext> {
         let bind = timeout(REGISTRY_TIME, unregistered::follow(&self.peers, &current.run)).await;
         let run = match self.peers.append(&current.run, vec![bind.ok()?.ok()??]).await {
             Ok(run) => self.caller.permit(run).ok()?,

@@ -6,8 +6,8 @@ use byleave_domain::ASK;
 use byleave_domain::prelude::*;
 use byleave_domain::{Error, Result, time};
 use byleave_proto::v1::{
-    Actor, ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Dialog, Place,
-    Verdict,
+    Actor, ActorKind, DecideRequest, DecideToolCallRequest, DecideToolCallResponse, Dialog,
+    GetRunRulesRequest, Place, Run, RunRules, Verdict,
 };
 use futures::future::OptionFuture;
 use tokio::time::Instant;
@@ -39,7 +39,7 @@ impl Agent<'_> {
         in_host: InHost,
     ) -> Result<DecideToolCallResponse> {
         let bound = self.follow_registration(current).await;
-        let current = bound.as_ref().unwrap_or(current);
+        let current = bound.as_deref().unwrap_or(current);
         let counted = self.count_usage(current, request.usage_report.take(), true).await?;
         let current = counted.as_deref().unwrap_or(current);
         let SessionContext { run, session } = current;
@@ -67,14 +67,7 @@ impl Agent<'_> {
             run_title: run.given_title().to_owned(),
             project_name: run.project_name.clone(),
             call: Some(call),
-            place: Some(Place {
-                machine: run.machine.clone(),
-                run_dir: run.dir.clone(),
-                inherited: run.inherited.clone(),
-                safeguards: request.safeguards.clone(),
-                scratch: run.is_in_scratch(),
-                registers: unregistered::offered(run, self.settings).unwrap_or_default().to_owned(),
-            }),
+            place: Some(Place { safeguards: request.safeguards, ..self.place_of(run) }),
             facts: request.facts,
             attendance: session.attendance,
             timeout_seconds: time::shortest(timeouts),
@@ -84,8 +77,7 @@ impl Agent<'_> {
             approved_by: in_host.approved_by,
         };
         let started = Instant::now();
-        let mut permission = self.peers.permission.permission();
-        let (reply, _) = tokio::join!(permission.decide(decide), OptionFuture::from(note));
+        let (reply, _) = tokio::join!(self.peers.decide(decide), OptionFuture::from(note));
         let reply = reply?.into_inner();
         let Some(mut decision) = reply.decision else {
             return Ok(DecideToolCallResponse {
@@ -127,5 +119,27 @@ impl Agent<'_> {
             monitored: decision.monitored,
             need_facts: None,
         })
+    }
+
+    /// The rules from which a hook can tell the facts of its next calls, if this server needs any.
+    /// Without them those calls only take longer.
+    pub(super) async fn rules_for_hook(&self, current: &SessionContext) -> Option<RunRules> {
+        if self.disk.reads(current.run.machine_id()) {
+            return None;
+        }
+        let (stamp, place) = (Some(current.stamp()), Some(self.place_of(&current.run)));
+        let mut permission = self.peers.permission.permission();
+        permission.get_run_rules(GetRunRulesRequest { stamp, place }).await.ok()?.into_inner().rules
+    }
+
+    fn place_of(&self, run: &Run) -> Place {
+        Place {
+            machine: run.machine.clone(),
+            run_dir: run.dir.clone(),
+            inherited: run.inherited.clone(),
+            safeguards: None,
+            scratch: run.is_in_scratch(),
+            registers: unregistered::offered(run, self.settings).unwrap_or_default().to_owned(),
+        }
     }
 }

@@ -135,9 +135,7 @@ pub fn checkout_on<'a>(project: &'a Project, machine: &str) -> Result<&'a str> {
 /// Registers the gate's directory, and binds its run there.
 pub async fn register(peers: &Peers, gate: &Gate, answer: &Answer) -> Result<Effects> {
     // The machine is its owner's, whoever approved.
-    let owner = gate.owner().to_owned();
-    let registry =
-        peers.registry.acting_for(&Caller { owner, role: Role::Member, ..Caller::default() });
+    let registry = peers.registry.acting_for(&Caller::member(gate.owner()));
     let request = RegisterProjectRequest {
         request_id: gate.id.clone(),
         path: gate.path.clone(),

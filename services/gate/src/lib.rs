@@ -11,21 +11,27 @@ mod store;
 mod timers;
 mod watch;
 
+use std::sync::Arc;
+
 use byleave_db::Db;
 use byleave_domain::{Result, limits};
-use byleave_proto::v1::gate_service_server::GateServiceServer;
-use byleave_rpc::{Handler, Transport, serve};
+use byleave_proto::v1::gate_service_server::{GateService, GateServiceServer};
+use byleave_rpc::{Transport, serve};
 
 pub use timers::Timers;
 
-/// Migrates the gate service's tables. Returns its handler, and the timers for the caller to run.
-pub async fn start(db: Db, registry: Transport) -> Result<(Handler, Timers)> {
+/// Migrates the gate service's tables. Returns the way to it, and the timers for the caller to run.
+pub async fn start(db: Db, registry: Transport) -> Result<(Transport, Timers)> {
     migrate(&db).await?;
     let store = store::Store(db);
     let gates =
         service::Gates { store: store.clone(), projects: projects::Projects::new(registry) };
-    let server = GateServiceServer::new(gates).max_decoding_message_size(limits::CARRIED_BYTES);
-    Ok((serve::service(server), Timers::new(store)))
+    let gates = Arc::new(gates);
+    let server = GateServiceServer::from_arc(gates.clone());
+    let handler = serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES));
+    let transport =
+        Transport::in_process(handler).with_shortcut(gates, |it, request| it.wait_gate(request));
+    Ok((transport, Timers::new(store)))
 }
 
 /// Brings its tables up to date.

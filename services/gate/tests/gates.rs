@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use tonic::Status;
 
-use byleave_db::{
-    Db,
-    testing::{advance_clock, member},
-};
+use byleave_db::{Db, testing::advance_clock};
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, error::reason};
 use byleave_gate::Timers;
@@ -34,8 +31,8 @@ struct Gates(Transport);
 async fn service(db: Db) -> (Gates, Timers) {
     let no_registry =
         Transport::in_process(byleave_rpc::Handler::of(tonic::service::Routes::default()));
-    let (routes, timers) = byleave_gate::start(db, no_registry).await.unwrap();
-    (Gates(Transport::in_process(routes).acting_for(&Caller::system())), timers)
+    let (gates, timers) = byleave_gate::start(db, no_registry).await.unwrap();
+    (Gates(gates.acting_for(&Caller::system())), timers)
 }
 
 fn question(id: &str) -> OpenGateRequest {
@@ -123,12 +120,12 @@ async fn fifty_answers_and_an_expiry_leave_one_winner(db: Db) {
 }
 
 async fn a_wrong_answer_leaves_the_gate_open_and_a_repeated_one_gets_the_same_reply(db: Db) {
-    let ((gates, _), ann) = (service(db).await, member("ann"));
+    let ((gates, _), ann) = (service(db).await, Caller::member("ann"));
     gates.apply_from_now_on();
     gates.open(question("g")).await;
     for (caller, id, picks, why) in [
         (&ann, "nope", &["allow"][..], "NOT_FOUND"),
-        (&member("bob"), "g", &["allow"], "NOT_FOUND"),
+        (&Caller::member("bob"), "g", &["allow"], "NOT_FOUND"),
         (&ann, "g", &["yes"], "UNKNOWN_OPTION"),
         (&ann, "g", &[], "UNKNOWN_OPTION"),
         (&ann, "g", &["allow", "deny"], "UNKNOWN_OPTION"),
@@ -165,7 +162,7 @@ async fn a_gate_without_a_deadline_waits_and_one_with_it_expires(db: Db) {
     assert_eq!(gates.settled_by("swept").await, None);
 
     advance_clock(&db, 3400);
-    let late = gates.answer(&member("ann"), "answered-late", &["allow"]).await.unwrap_err();
+    let late = gates.answer(&Caller::member("ann"), "answered-late", &["allow"]).await.unwrap_err();
     let deadline = gates.get("answered-late").await.expires_at.unwrap();
     assert!(late.message().ends_with(&format!("expired at {deadline}")), "{late}");
     timers.sweep().await.unwrap();
@@ -255,7 +252,7 @@ async fn a_countdown_survives_a_restart_unless_a_person_answers_or_holds(db: Db)
     let hold =
         async |id: &str| gates.0.gate().hold_gate(HoldGateRequest { gate_id: id.into() }).await;
     hold("held").await.unwrap();
-    gates.answer(&member("ann"), "answered", &["allow"]).await.unwrap();
+    gates.answer(&Caller::member("ann"), "answered", &["allow"]).await.unwrap();
     timers.sweep().await.unwrap();
     assert_eq!(gates.settled_by("left").await, None);
 

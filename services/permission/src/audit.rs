@@ -71,7 +71,7 @@ pub fn grant_created(grant: &Grant, approved: &Decision) -> AuditRecord {
     let held_secret = approved.subject.contains(MASK) || approved.input_json.contains(MASK);
     let pattern =
         if held_secret { MASK.into() } else { secret_text::replace(&grant.pattern, MASK) };
-    let by = Caller { owner: grant.granted_by.clone(), ..Caller::default() };
+    let by = Caller::member(&grant.granted_by);
     of_grant(&by, AuditKind::GrantCreated, grant)
         .with("pattern", first_line(&pattern))
         .with("gate_id", &grant.gate_id)

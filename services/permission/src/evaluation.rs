@@ -68,6 +68,10 @@ impl<'a, C: AsCallRef> Evaluation<'a, C> {
     ) -> Result<Result<Self, NeedFacts>> {
         let machine = place.machine.as_ref().map_or("", |machine| &machine.id);
         let mut facts = disk.trusted(machine, sent);
+        let digest = std::mem::take(&mut facts.rules_digest);
+        if !digest.is_empty() && digest != rules_digest(policy, inherited) {
+            return Ok(Err(NeedFacts { start_over: true, ..NeedFacts::default() }));
+        }
         let mut inherited_denies = InheritedDenies::default();
         let has_sandbox = place.safeguards.as_ref().is_some_and(|it| it.sandbox);
         for project in inherited {
@@ -151,6 +155,12 @@ impl Evaluation<'_> {
         !self.verdict.parts.iter().all(can_pass)
             || self.policy.insists_on_sandbox(&self.analysis, &wire::facts(&self.facts))
     }
+}
+
+/// The `rules_digest` of facts that were looked up under these policies.
+pub fn rules_digest(policy: &Policy, inherited: &[Inherited]) -> String {
+    let policies = inherited.iter().map(|project| &project.rules.policy).chain([policy]);
+    policies.map(Policy::tracked_digest).collect()
 }
 
 /// The verdict once `facts` has all that it takes, or the facts that the caller must send.

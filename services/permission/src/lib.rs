@@ -10,6 +10,7 @@ mod call;
 mod chain;
 mod decide;
 mod denial;
+mod early_facts;
 mod enforcement;
 mod evaluation;
 mod explain;
@@ -25,26 +26,27 @@ mod summary;
 mod wire;
 mod workload;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use tokio_util::task::AbortOnDropHandle;
 
 use byleave_db::Db;
 use byleave_disk::Disk;
 use byleave_domain::{Caller, Result, limits};
-use byleave_proto::v1::permission_service_server::PermissionServiceServer;
-use byleave_rpc::{Handler, Transport, serve};
+use byleave_proto::v1::permission_service_server::{PermissionService, PermissionServiceServer};
+use byleave_rpc::{Transport, serve};
 
+pub use early_facts::early_facts;
 pub use explain::{check_in_empty_work_tree, check_locally};
 
-/// Migrates the permission service's tables and returns its handler. `authorizers` are those
+/// Migrates the permission service's tables and returns the way to it. `authorizers` are those
 /// that a policy's `authorizerChain` may name.
 pub async fn start(
     db: Db,
     disk: Disk,
     gate: Transport,
     authorizers: BTreeMap<String, Transport>,
-) -> Result<Handler> {
+) -> Result<Transport> {
     migrate(&db).await?;
     let policies = store::Policies(db.clone());
     let permissions = service::Permissions {
@@ -59,8 +61,10 @@ pub async fn start(
         disk,
         gate: gate.acting_for(&Caller::system()),
     };
-    let server = PermissionServiceServer::new(permissions);
-    Ok(serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES)))
+    let permissions = Arc::new(permissions);
+    let server = PermissionServiceServer::from_arc(permissions.clone());
+    let handler = serve::service(server.max_decoding_message_size(limits::CARRIED_BYTES));
+    Ok(Transport::in_process(handler).with_shortcut(permissions, |it, request| it.decide(request)))
 }
 
 /// Brings its tables up to date.
@@ -72,7 +76,8 @@ pub async fn migrate(db: &Db) -> Result<()> {
             "0001_policies_and_decisions",
             "0002_additive_pruned_mark",
             "0003_additive_starter",
-            "0004_additive_audit"
+            "0004_additive_audit",
+            "0005_short_decisions"
         ],
     )
     .await?;

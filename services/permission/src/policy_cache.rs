@@ -31,6 +31,29 @@ pub struct Rules {
     pub managed_text: Option<Arc<str>>,
 }
 
+impl Rules {
+    /// Compiles the texts that a client was sent. They tell which facts a call needs, and no verdict.
+    pub fn of_texts(layers: &[String], managed: &str) -> Result<Self> {
+        let layer = |text: &str| -> Result<_> {
+            Ok(Layer { scope: String::new(), version: 0, file: wire::policy_file(text)? })
+        };
+        let layers = layers.iter().map(|text| layer(text)).collect::<Result<Vec<_>>>()?;
+        let mut policy = byleave_policy::Policy::compile(&layers);
+        if !managed.is_empty() {
+            policy = policy.with_managed(&layer(managed)?);
+        }
+        Ok(Self {
+            policy,
+            monitor: false,
+            versions: BTreeMap::new(),
+            has_project_scope: false,
+            project_denies_by_default: false,
+            texts: Vec::new(),
+            managed_text: None,
+        })
+    }
+}
+
 /// The policy of a project that a run is not bound to, of which only the denies hold.
 pub struct Inherited {
     /// The rules as a run bound to it would have them.

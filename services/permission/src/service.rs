@@ -13,8 +13,8 @@ use byleave_proto::v1::{permission_service_server::PermissionService, *};
 use byleave_rpc::{Reply, Transport};
 
 use crate::{
-    audit,
     chain::Chain,
+    enforcement::run_rules,
     policy_cache::Cache,
     request::ToCheck,
     scope::Scope,
@@ -154,6 +154,18 @@ impl PermissionService for Permissions {
         }))
     }
 
+    async fn get_run_rules(
+        &self,
+        request: Request<GetRunRulesRequest>,
+    ) -> Reply<GetRunRulesResponse> {
+        let (_, GetRunRulesRequest { stamp, place }) = Caller::of(request)?;
+        let (stamp, place) = (stamp.unwrap_or_default().into(), place.unwrap_or_default());
+        let snapshot = self.rules.snapshot().await?;
+        let inherited = snapshot.inherited(&stamp, None, &place);
+        let rules = run_rules(&stamp, place, &snapshot.rules(&stamp, None), &inherited);
+        Ok(Response::new(GetRunRulesResponse { rules: Some(rules) }))
+    }
+
     async fn forget_decisions(
         &self,
         request: Request<ForgetDecisionsRequest>,
@@ -198,11 +210,10 @@ impl PermissionService for Permissions {
         request: Request<ReadPermissionAuditRequest>,
     ) -> Reply<ReadPermissionAuditResponse> {
         let (_, ReadPermissionAuditRequest { query, decisions }) = Caller::of(request)?;
-        let db = &self.policies.0;
         let page = match query {
-            query if !decisions => db.read_audit(Trail::Permission, query).await?,
+            query if !decisions => self.policies.0.read_audit(Trail::Permission, query).await?,
             Some(AuditQuery { entries: Some(audit_query::Entries::After(number)) }) => {
-                db.audit_after(Trail::Decisions, number, audit::of_decision).await?
+                self.decisions.audit_after(number).await?
             }
             _ => return Err(Error::missing("query.after").into()),
         };

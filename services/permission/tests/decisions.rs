@@ -5,7 +5,7 @@ use tonic::Status;
 
 use byleave_db::{Db, testing::advance_clock};
 use byleave_disk::Disk;
-use byleave_domain::{Caller, error::reason};
+use byleave_domain::{Caller, error::reason, time};
 use byleave_proto::v1::{permission_service_client::PermissionServiceClient, *};
 use byleave_rpc::Transport;
 
@@ -21,6 +21,7 @@ byleave_db::on_both_databases!(
     hits_stay_the_same_when_they_are_folded,
     the_log_is_searched_for_literal_text_and_holds_no_secret,
     a_replay_names_the_calls_that_a_policy_would_change,
+    a_run_shares_its_context_and_each_decision_reads_back_whole,
 );
 
 type Client = PermissionServiceClient<Transport>;
@@ -29,9 +30,9 @@ type Client = PermissionServiceClient<Transport>;
 async fn service(db: Db) -> Client {
     let no_gates =
         Transport::in_process(byleave_rpc::Handler::of(tonic::service::Routes::default()));
-    let routes =
+    let service =
         byleave_permission::start(db, Disk::Remote, no_gates, Default::default()).await.unwrap();
-    Transport::in_process(routes).acting_for(&Caller::system()).permission()
+    service.acting_for(&Caller::system()).permission()
 }
 
 async fn set(client: &mut Client, text: &str) -> Result<Policy, Status> {
@@ -261,8 +262,9 @@ async fn the_log_is_searched_for_literal_text_and_holds_no_secret(db: Db) {
         assert_eq!(found.unwrap().get_ref().decisions.len(), count, "{text}");
     }
     let stored = byleave_db::sql!("SELECT body FROM permission_decisions");
-    let stored: Vec<Decision> = db.read().await.unwrap().messages(stored).await.unwrap();
-    assert!(!format!("{stored:?}").contains("hunter2"), "{stored:?}");
+    let stored: Vec<(Vec<u8>,)> = db.read().await.unwrap().rows(stored).await.unwrap();
+    let stored = String::from_iter(stored.iter().map(|(body,)| String::from_utf8_lossy(body)));
+    assert!(stored.contains("ls *") && !stored.contains("hunter2"), "{stored}");
 }
 
 async fn a_replay_names_the_calls_that_a_policy_would_change(db: Db) {
@@ -277,4 +279,36 @@ async fn a_replay_names_the_calls_that_a_policy_would_change(db: Db) {
     let was = changes[0].decision.as_ref().unwrap();
     assert_eq!((examined, changes.len(), was.subject.as_str()), (3, 1, "make"));
     assert_eq!((was.policy_verdict(), changes[0].verdict()), (Verdict::Ask, Verdict::Allow));
+}
+
+async fn a_run_shares_its_context_and_each_decision_reads_back_whole(db: Db) {
+    let client = &mut service(db.clone()).await;
+    set(client, RULES).await.unwrap();
+    let number = async |select| db.read().await.unwrap().number(byleave_db::sql!(select)).await;
+    let contexts = async || number("SELECT COUNT(*) FROM permission_contexts").await.unwrap();
+    // After a deletion, the run's next call must store its context anew.
+    for _ in 0..2 {
+        for command in ["ls src", "ls README.md && rm x", "ls 'é\"'\nls b"] {
+            let request = shell(command, "run", "project");
+            let decided = decide(client, request.clone()).await.unwrap();
+            let by_id =
+                ListDecisionsRequest { decision_id: decided.id.clone(), ..Default::default() };
+            let read = client.list_decisions(by_id).await.unwrap().into_inner().decisions;
+            let input_json = request.call.unwrap().input_json;
+            assert_eq!(read, [Decision { place: request.place, input_json, ..decided }]);
+        }
+        assert_eq!(contexts().await, 1);
+        let usual = "SELECT CAST(LENGTH(body) AS BIGINT) FROM permission_decisions WHERE subject = 'ls src'";
+        assert!(number(usual).await.unwrap() < 100, "its reason is no longer the usual sentence");
+
+        let evidence_before = Some(time::timestamp(time::now() + 1));
+        client
+            .prune_decisions(PruneDecisionsRequest { evidence_before, ..Default::default() })
+            .await
+            .unwrap();
+        let cut = recorded(client).await.remove(0);
+        assert_eq!((&*cut.subject, &*cut.cwd, cut.input_pruned), ("ls 'é\"'…", "/srv/app", true));
+        client.forget_decisions(ForgetDecisionsRequest { run_id: "run".into() }).await.unwrap();
+        assert_eq!(contexts().await, 0);
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use byleave_db::{Db, testing::member};
+use byleave_db::Db;
 use byleave_disk::Disk;
 use byleave_domain::prelude::*;
 use byleave_domain::{Caller, error::reason};
@@ -23,7 +23,7 @@ byleave_db::on_both_databases!(
 type Client = RegistryServiceClient<Transport>;
 
 async fn registry(db: Db) -> Client {
-    transport(db).await.acting_for(&member("ann")).registry()
+    transport(db).await.acting_for(&Caller::member("ann")).registry()
 }
 
 async fn transport(db: Db) -> Transport {
@@ -157,8 +157,9 @@ async fn lists_page_by_recent_use(db: Db) {
 
 async fn checkouts_move_attach_and_go_without_leaving_rows_behind(db: Db) {
     let (registry, (_dir, root)) = (transport(db).await, tree(&["a", "b", "c"]));
-    let mut client = registry.clone().acting_for(&member("ann")).registry();
-    let mut admin = registry.acting_for(&Caller { role: Role::Admin, ..member("ann") }).registry();
+    let mut client = registry.clone().acting_for(&Caller::member("ann")).registry();
+    let mut admin =
+        registry.acting_for(&Caller { role: Role::Admin, ..Caller::member("ann") }).registry();
     let [a, b, c] = ["a", "b", "c"].map(|name| format!("{root}/{name}"));
     let project = register(&mut client, at(&a)).await.0.id;
     let moving = MoveCheckoutRequest {

@@ -1,10 +1,7 @@
 //! The session service through its generated client, on both databases.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
 
-use byleave_db::{
-    Db,
-    testing::{advance_clock, member},
-};
+use byleave_db::{Db, testing::advance_clock};
 use byleave_domain::{Caller, time};
 use byleave_proto::v1::{event::Body, session_service_client::SessionServiceClient, *};
 use byleave_rpc::Transport;
@@ -24,8 +21,7 @@ byleave_db::on_both_databases!(
 type Client = SessionServiceClient<Transport>;
 
 async fn service(db: Db) -> Transport {
-    Transport::in_process(byleave_session::start(db, 600).await.unwrap())
-        .acting_for(&Caller::system())
+    byleave_session::start(db, 600).await.unwrap().acting_for(&Caller::system())
 }
 
 async fn append(client: &mut Client, run: &str, key: &str, body: Body) -> Run {
@@ -196,7 +192,7 @@ async fn a_member_sees_only_their_own_runs(db: Db) {
     let service = service(db).await;
     start(&mut service.session(), "ann", 0).await;
     start(&mut service.session(), "bob", 0).await;
-    let mut bob = service.acting_for(&member("bob")).session();
+    let mut bob = service.acting_for(&Caller::member("bob")).session();
     let runs = bob.list_runs(ListRunsRequest::default()).await.unwrap().into_inner().runs;
     assert_eq!(runs.iter().map(|run| &run.id).collect::<Vec<_>>(), ["bob"]);
     assert!(

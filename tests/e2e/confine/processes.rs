@@ -127,6 +127,8 @@ async fn no_unix_socket_leads_out_with_or_without_landlock() {
     let _named = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let _stream = UnixListener::bind(sandbox.machine.path("work/stream")).unwrap();
     let _datagrams = UnixDatagram::bind(sandbox.machine.path("work/datagrams")).unwrap();
+    let keepers = sandbox.machine.dir("state/connections") + "/to-server";
+    let _keepers = UnixListener::bind(&keepers).unwrap();
     let connect = |to: &str| {
         format!(r#"socket(C, AF_UNIX, SOCK_STREAM, 0) and connect(C, pack_sockaddr_un("{to}"))"#)
     };
@@ -134,6 +136,7 @@ async fn no_unix_socket_leads_out_with_or_without_landlock() {
     let send = r#"socketpair(A, B, AF_UNIX, SOCK_DGRAM, 0) and send(A, "x", 0, pack_sockaddr_un("datagrams"))"#;
     let tries = [
         ("stream", connect("stream")),
+        ("keeper", connect(&keepers)),
         ("abstract", connect(&format!("\\0{name}"))),
         ("datagrams", send.to_owned()),
         ("pair", "socketpair(A, B, AF_UNIX, SOCK_STREAM, 0)".to_owned()),

@@ -8,5 +8,6 @@ mod offboarding;
 mod person;
 mod pinning;
 mod roles;
+mod round_trips;
 mod runners;
 mod steering;

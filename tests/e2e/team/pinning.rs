@@ -3,12 +3,13 @@
 use std::fs;
 
 use byleave_proto::v1::*;
-use byleave_tests::{Cluster, Execute, HostSession, Sandbox, Server, permission};
+use byleave_tests::{
+    Cluster, Execute, HostSession, Sandbox, Server, certificates, eventually, permission,
+};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::person::Person;
-use crate::tls::certificates;
 
 const OPEN: &str = r#"{"permission": {"*": "allow"}}"#;
 
@@ -99,6 +100,29 @@ async fn no_variable_or_other_login_leads_to_another_server() {
     login.start_with(own.token.clone()).finish().await.success();
     assert_eq!(decide(laptop, &settings, &[], "make deploy").await.0, "deny");
     assert_eq!(own.decisions().await, []);
+}
+
+#[tokio::test]
+async fn no_socket_in_the_state_directory_leads_to_another_server() {
+    let (_cluster, ann, settings) = pinned_laptop().await;
+    let (laptop, home) = (&ann.laptop, Sandbox::new());
+    let (_server, own) = Server::local(&home).await;
+    own.set_policy(OPEN).await;
+    let (session, env) =
+        (HostSession::new(laptop, &laptop.path("work")), [("BYLEAVE_TOKEN", &*own.token)]);
+    let unpinned = async || {
+        let reply = session.hook().envs(env).start_with(session.bash("make deploy")).finish().await;
+        permission(&reply.json()).0 == "allow"
+    };
+    assert!(!unpinned().await);
+    let socket = eventually("a socket", async || {
+        let files = fs::read_dir(laptop.path("state/connections")).ok()?.flatten();
+        let mut paths = files.map(|file| file.path().display().to_string());
+        paths.find(|path| path.contains("/to-"))
+    });
+    let _planted = laptop.byleave(&["keep-connection", &socket.await, &own.url]).start();
+    eventually("the other server's answer", async || unpinned().await.then_some(())).await;
+    assert_eq!(decide(laptop, &settings, &env, "make deploy").await.0, "deny");
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! What each kind of record adds to the database, indexes and audit trail included.
 
+use std::fs;
+
 use byleave_proto::v1::{
     DecideToolCallRequest, EndTurnRequest, Machine, Safeguards, StartTurnRequest, Usage, Verdict,
 };
@@ -7,7 +9,11 @@ use byleave_tests::{Agent, Client, Postgres, Sandbox, Server};
 use serde_json::json;
 use sqlx::{Connection, PgConnection, SqliteConnection};
 
-use crate::{Effort, commands, drive, report::Report, workload::Workload};
+use crate::{
+    Effort, commands, drive,
+    report::{Report, Target::AtMost},
+    workload::Workload,
+};
 
 /// A developer's `PATH`, which a hook sends with each call.
 const PATH: &str = "/home/dev/.local/bin:/home/dev/.cargo/bin:/home/dev/.nvm/versions/node/v22.11.0/bin:\
@@ -26,12 +32,15 @@ async fn measure(name: &str, url: &str, home: &Sandbox, effort: Effort, report: 
     let admin = Client::new(&server.url, &home.state("tokens/admin"));
     let machine = Machine { id: home.state("machine-id"), ..home.remote_machine() };
     let work = Workload::prepare(admin, home, machine, 0, 0).await;
-    let (runs, decisions) = (effort.pick(500, 10), effort.pick(5000, 20));
+    for project in &work.projects {
+        home.git(&project.checkouts[0].path, &["init", "-q"]).await;
+    }
+    let (runs, decisions) = (effort.pick(500, 10), effort.pick(10_000, 20));
     let mut before = bytes_used(url).await;
-    let mut add = async |record: &str, count: usize| {
+    let mut add = async |record: &str, count: usize, target| {
         let now = bytes_used(url).await;
-        let each = (now - before) as f64 / count as f64 / 1000.0;
-        report.figure(&format!("{name}, kB for {record}"), each, None);
+        let each = (now - before) as f64 / count as f64;
+        report.figure(&format!("{name}, bytes for {record}"), each, target);
         before = now;
     };
 
@@ -40,15 +49,24 @@ async fn measure(name: &str, url: &str, home: &Sandbox, effort: Effort, report: 
     };
     let agents = drive::repeat(runs, start).await;
     let agent = |index: usize| agents[index % runs].clone();
-    add("a run", runs).await;
+    add("a run", runs, None).await;
 
-    drive::repeat(decisions, async |index| {
-        let (mut agent, command) = (agent(index), commands::next_with(Verdict::Allow));
-        let call = with_safeguards(agent.request("bash", json!({"command": command.text})));
-        assert_eq!(agent.decide(call).await.verdict(), Verdict::Allow, "{}", command.text);
-    })
-    .await;
-    add("an allowed command", decisions).await;
+    let allow = async |index: usize, command: &str| {
+        let mut agent = agent(index);
+        let call = with_safeguards(agent.request("bash", json!({"command": command})));
+        assert_eq!(agent.decide(call).await.verdict(), Verdict::Allow, "{command}");
+    };
+    let allow_next = async |index| allow(index, &commands::next_with(Verdict::Allow).text).await;
+    drive::repeat(runs, allow_next).await;
+    add("a run's first allowed command", runs, None).await;
+    drive::repeat(decisions, allow_next).await;
+    add("each later one", decisions, Some(AtMost(500.0))).await;
+
+    for project in &work.projects {
+        fill_with_files(&format!("{}/gen", project.checkouts[0].path));
+    }
+    drive::repeat(runs, async |index| allow(index, "wc -l gen/*.rs").await).await;
+    add("one whose glob has 500 files", runs, Some(AtMost(5000.0))).await;
 
     drive::repeat(runs, async |index| {
         let mut agent = agent(index);
@@ -58,10 +76,19 @@ async fn measure(name: &str, url: &str, home: &Sandbox, effort: Effort, report: 
         assert_eq!(agent.wait(&gate_id).await.verdict(), Verdict::Allow);
     })
     .await;
-    add("an answered ask about 2 kB", runs).await;
+    add("an answered ask about 2 kB", runs, None).await;
 
     drive::repeat(runs, async |index| turn(&agent(index)).await).await;
-    add("a turn with 2 kB of text", runs).await;
+    add("a turn with 2 kB of text", runs, None).await;
+}
+
+/// With names such as `refund_parser_81f3.rs`, whose number does not compress.
+fn fill_with_files(dir: &str) {
+    fs::create_dir(dir).unwrap();
+    for _ in 0..500 {
+        let [one, other] = [(); 2].map(|()| commands::WORDS[rand::random_range(0..12)]);
+        fs::write(format!("{dir}/{one}_{other}_{:04x}.rs", rand::random::<u16>()), "").unwrap();
+    }
 }
 
 fn with_safeguards(request: DecideToolCallRequest) -> DecideToolCallRequest {

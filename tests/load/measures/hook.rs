@@ -41,7 +41,7 @@ pub async fn run(effort: Effort, report: &mut Report) {
     }
     let medians = Vec::from_iter(times.into_iter().map(|times| quantile(times, 0.5)));
     match medians[..] {
-        [ours, theirs] => report.ratio("hook process, median ms", ours, theirs, AtMost(0.2)),
+        [ours, theirs] => report.ratio("hook process, median ms", ours, theirs, AtMost(1.0 / 7.0)),
         _ => report.figure("hook process, median ms", medians[0], None),
     }
 }

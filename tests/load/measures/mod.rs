@@ -6,6 +6,7 @@ pub mod decisions;
 pub mod disk;
 pub mod engine;
 pub mod hook;
+pub mod remote;
 pub mod scale;
 pub mod sizes;
 pub mod snapshots;

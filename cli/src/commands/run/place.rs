@@ -35,7 +35,7 @@ pub async fn wants_worktree(client: &Client, args: &Args, settings: &Settings) -
         byleave_worktree::place_in_repository(dir.as_ref())?.is_some(),
         "a worktree needs a git repository with a commit, and {dir} is in none"
     );
-    let own = [&project.id, &project.name].into_iter().find_map(|name| settings.project.get(name));
+    let own = settings.of_project(&project.id, &project.name);
     // A runner in the background has no terminal at which to say these.
     if args.detach && byleave_worktree::has_uncommitted_changes(dir.as_ref()) {
         complain(&format!("the worktree starts without what is not committed in {dir}"));

@@ -115,5 +115,5 @@ async fn for_project<'a>(
         .await?
         .project
         .unwrap_or_default();
-    Ok([project.id, project.name].iter().find_map(|key| Some(&settings.project.get(key)?.adapter)))
+    Ok(settings.of_project(&project.id, &project.name).map(|own| &own.adapter))
 }

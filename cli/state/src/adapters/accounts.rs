@@ -121,10 +121,13 @@ impl Accounts {
     pub fn unusual_dirs(&self, in_use: Option<(&dyn Host, &Path)>) -> Vec<ConfigDir> {
         let mut unusual = Vec::new();
         for &host in byleave_hosts::ALL {
-            let mut dirs = BTreeSet::from_iter(self.dirs(host));
-            dirs.insert(default_dir(host));
-            let own = in_use.filter(|(used, _)| used.name() == host.name());
-            dirs.extend(own.map(|(_, dir)| canonical(dir)));
+            let own =
+                in_use.filter(|(used, _)| used.name() == host.name()).map(|(_, dir)| dir.into());
+            let usual = [host.config_dir(&state::env, ""), host.default_config_dir(&state::env)];
+            // These are mostly the same, and each hook follows their links.
+            let named = BTreeSet::from_iter(usual.into_iter().chain(own));
+            let mut dirs = BTreeSet::from_iter(named.iter().map(|dir| canonical(dir)));
+            dirs.extend(self.of(host).map(|(_, account)| account.dir()));
             dirs.retain(|dir| !dir.ends_with(host.about().default_config) && dir.is_absolute());
             unusual.extend(dirs.into_iter().map(|dir| ConfigDir {
                 host: host.name().into(),
@@ -143,6 +146,7 @@ pub(super) fn default_dir(host: &dyn Host) -> PathBuf {
 fn canonical(path: &Path) -> PathBuf {
     let existing = path
         .ancestors()
+        .filter(|start| start.exists())
         .find_map(|start| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?)));
     existing.map_or_else(|| path.to_owned(), |(start, rest)| start.iter().chain(rest).collect())
 }

@@ -41,16 +41,8 @@ fn used(budget: &Budget) -> Markup {
 }
 
 pub async fn page(user: SignedInUser) -> Reply {
-    let mut request = ListBudgetsRequest { page_size: 1000, ..Default::default() };
-    let mut budgets = Vec::new();
-    loop {
-        let found = user.api.session().list_budgets(request.clone()).await?.into_inner();
-        budgets.extend(found.budgets);
-        request.page_token = found.next_page_token;
-        if request.page_token.is_empty() {
-            break;
-        }
-    }
+    let page = |request| async { user.api.session().list_budgets(request).await };
+    let mut budgets = byleave_rpc::pages::read_all(ListBudgetsRequest::default(), page).await?;
     budgets.sort_by_key(|budget| !budget.is_low());
     let projects = names::projects(&user).await.unwrap_or_default();
     let names = Names::new(&[], &projects);

@@ -64,8 +64,7 @@ pub async fn page(user: SignedInUser) -> Reply {
         values: (0..WAITS.len()).map(waited).collect(),
     };
     let median = summary.answer_seconds.get(summary.answer_seconds.len() / 2);
-    let used =
-        usage(&user, ListUsageRequest { since, page_size: 1000, ..Default::default() }).await?;
+    let used = usage(&user, ListUsageRequest { since, ..Default::default() }).await?;
     let names = names::of(&user, Vec::new()).await?;
     let named = |name: &str, none: &str| if name.is_empty() { none } else { name }.to_owned();
     let by_project = totals(&used, |row| row.project_id.clone())
@@ -107,16 +106,9 @@ pub async fn page(user: SignedInUser) -> Reply {
     Ok(view::page(&user, "Charts", body))
 }
 
-async fn usage(user: &SignedInUser, mut request: ListUsageRequest) -> Reply<Vec<UsageRow>> {
-    let mut rows = Vec::new();
-    loop {
-        let found = user.api.session().list_usage(request.clone()).await?.into_inner();
-        rows.extend(found.rows);
-        request.page_token = found.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(rows);
-        }
-    }
+async fn usage(user: &SignedInUser, request: ListUsageRequest) -> Reply<Vec<UsageRow>> {
+    let page = |request| async { user.api.session().list_usage(request).await };
+    Ok(byleave_rpc::pages::read_all(request, page).await?)
 }
 
 fn total<'a>(rows: impl Iterator<Item = &'a UsageRow>) -> u64 {

@@ -50,7 +50,7 @@ impl People<'_> {
             ))
             .await?;
         if added > 0 {
-            let by = Caller { owner: owner.to_owned(), ..Caller::default() };
+            let by = Caller::member(owner);
             let record = AuditRecord::new(&by, AuditKind::PersonAdded, owner)
                 .with("issuer", self.issuer)
                 .with("subject", subject);

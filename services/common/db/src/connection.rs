@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    ops::{Deref, DerefMut},
+    ops::{ControlFlow, Deref, DerefMut},
     sync::Arc,
     time::Duration,
 };
@@ -102,30 +102,49 @@ impl Connection {
     }
 
     /// Fetches all rows, as tuples.
-    pub fn rows<T: Row>(&mut self, sql: Sql) -> BoxFuture<'_, Result<Vec<T>>> {
-        self.rows_until(sql, |_| false)
+    pub async fn rows<T: Row>(&mut self, sql: Sql) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        let keep = &mut |row| {
+            rows.push(row);
+            Ok(ControlFlow::Continue(()))
+        };
+        self.for_each_row(sql, keep).await?;
+        Ok(rows)
     }
 
-    /// The same, up to and with the first row that `is_enough`, so that the rest take no memory.
-    pub fn rows_until<'a, T: Row>(
+    /// Fetches records, each with a key, until they have `most_bytes`, so that the rest take no
+    /// memory. If it stops early, it has more than that and at least two.
+    pub async fn records<T: Row, K: Send, M: Message>(
+        &mut self,
+        sql: Sql,
+        most_bytes: usize,
+        decode: fn(T) -> Result<(K, M)>,
+    ) -> Result<Vec<(K, M)>> {
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        let keep = &mut |row| {
+            let (key, record) = decode(row)?;
+            bytes += record.encoded_len();
+            records.push((key, record));
+            let is_enough = bytes > most_bytes && records.len() > 1;
+            Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        self.for_each_row(sql, keep).await?;
+        Ok(records)
+    }
+
+    fn for_each_row<'a, T: Row>(
         &'a mut self,
         sql: Sql,
-        is_enough: impl FnMut(&T) -> bool + Send + 'a,
-    ) -> BoxFuture<'a, Result<Vec<T>>> {
-        let mut is_enough: Box<dyn FnMut(&T) -> bool + Send> = Box::new(is_enough);
+        take: &'a mut (dyn FnMut(T) -> Result<ControlFlow<()>> + Send),
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let is_postgres = self.is_postgres();
             let fetched = async {
                 let mut stream = run!(self, sqlx::query_as, sql, |query, on| query.fetch(on));
-                let mut rows = Vec::new();
-                while let Some(row) = stream.try_next().await.map_err(failed)? {
-                    let is_last = is_enough(&row);
-                    rows.push(row);
-                    if is_last {
-                        break;
-                    }
-                }
-                Ok(rows)
+                while let Some(row) = stream.try_next().await.map_err(failed)?
+                    && take(row)?.is_continue()
+                {}
+                Ok(())
             };
             let fetched = in_time(is_postgres, fetched).await;
             fetched.inspect_err(|error| self.discard_after(error))

@@ -57,7 +57,7 @@ pub use cache::Cache;
 pub use connection::{Connection, Transaction};
 pub use group_commit::GroupCommit;
 pub use loss::set_file_aside;
-pub use page::{Order, PAGE_BYTES, Page, page_size};
+pub use page::{Key, Order, PAGE_BYTES, Page, page_size};
 pub use signals::Subscription;
 pub use sql::{Param, Sql, like};
 

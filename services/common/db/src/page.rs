@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::{Connection, Sql};
+use super::{Connection, Sql, connection::Row};
 use byleave_domain::{Error, Result};
 
 /// gRPC clients refuse replies over 4 MiB by default.
@@ -26,6 +26,9 @@ pub struct Page<M> {
     pub next_token: String,
 }
 
+/// A record's place in a list: its `position` and `id`.
+pub type Key = (i64, String);
+
 /// The page size that a request means.
 pub fn page_size(asked: u32) -> u32 {
     if asked == 0 { 100 } else { asked.min(1000) }
@@ -35,10 +38,24 @@ impl Connection {
     /// Fetches one page of `SELECT position, id, body FROM … WHERE …`.
     pub async fn page<M: Message + Default>(
         &mut self,
+        select: Sql,
+        order: Order,
+        size: u32,
+        token: &str,
+    ) -> Result<Page<M>> {
+        let decode =
+            |(position, id, body): (i64, String, Vec<u8>)| Ok(((position, id), M::decode(&*body)?));
+        self.page_of(select, order, size, token, decode).await
+    }
+
+    /// The same for any other columns, which `decode` makes a record of.
+    pub async fn page_of<T: Row, M: Message>(
+        &mut self,
         mut select: Sql,
         order: Order,
         size: u32,
         token: &str,
+        decode: fn(T) -> Result<(Key, M)>,
     ) -> Result<Page<M>> {
         let (beyond, sorted) = match order {
             Order::Ascending => ("AND (position, id) > (?, ?)", "ORDER BY position, id"),
@@ -55,17 +72,12 @@ impl Connection {
         let select = select.push(sorted, []).push("LIMIT ?", [(size + 1).into()]);
 
         let (mut items, mut bytes, mut last) = (Vec::new(), 0, String::new());
-        let (mut fetched, mut is_first) = (0, true);
-        let is_enough = |(.., body): &(i64, String, Vec<u8>)| {
-            fetched += body.len();
-            !std::mem::take(&mut is_first) && fetched > PAGE_BYTES
-        };
-        for (position, id, body) in self.rows_until(select, is_enough).await? {
-            bytes += body.len();
+        for ((position, id), record) in self.records(select, PAGE_BYTES, decode).await? {
+            bytes += record.encoded_len();
             if items.len() == size as usize || (bytes > PAGE_BYTES && !items.is_empty()) {
                 return Ok(Page { items, next_token: last });
             }
-            items.push(M::decode(body.as_slice())?);
+            items.push(record);
             last = format!("{position}.{id}");
         }
         Ok(Page { items, next_token: String::new() })

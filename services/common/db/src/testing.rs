@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::Db;
 use crate::failure::failed;
-use byleave_domain::{Caller, Error, Result, ids, time::SECOND};
+use byleave_domain::{Error, Result, ids, time::SECOND};
 
 /// Makes two tests of each `async fn(Db)`: one on SQLite, and an ignored one on the PostgreSQL
 /// server that `BYLEAVE_TEST_POSTGRES` names.
@@ -54,9 +54,4 @@ pub async fn postgres() -> Result<Db> {
 /// Moves [`Db::now`] forward.
 pub fn advance_clock(db: &Db, seconds: i64) {
     db.clock_offset.fetch_add(seconds * SECOND, Ordering::Relaxed);
-}
-
-/// A member with this name.
-pub fn member(owner: &str) -> Caller {
-    Caller { owner: owner.to_owned(), role: byleave_proto::v1::Role::Member, ..Caller::default() }
 }

@@ -52,6 +52,11 @@ impl Caller {
         Self { owner: "byleave".to_owned(), role: Role::Admin, ..Self::default() }
     }
 
+    /// A person with a member's rights, where no token of theirs is at hand.
+    pub fn member(owner: impl Into<String>) -> Self {
+        Self { owner: owner.into(), role: Role::Member, ..Self::default() }
+    }
+
     /// Splits a request into its caller and its message.
     pub fn of<T>(request: tonic::Request<T>) -> Result<(Self, T)> {
         let headers: &HeaderMap = request.metadata().as_ref();

@@ -49,6 +49,11 @@ pub fn secret(prefix: &str) -> String {
     format!("{prefix}_{}", BASE32_DNSSEC.encode(&rand::random::<[u8; 32]>()))
 }
 
+/// The number that `bytes` always give, as a key where a text would take too much room.
+pub fn number(bytes: &[u8]) -> i64 {
+    Sha256::digest(bytes).first_chunk().copied().map_or(0, i64::from_be_bytes)
+}
+
 /// The SHA-256 of `parts`, in hex.
 pub fn digest(parts: &[&str]) -> String {
     HEXLOWER.encode(&hash(parts))

@@ -2,6 +2,7 @@
 
 pub mod handler;
 pub mod methods;
+pub mod pages;
 pub mod serve;
 mod traced;
 pub mod transport;

@@ -22,7 +22,7 @@ use byleave_domain::{Error, Result, limits};
 
 pub use health::Health;
 pub use json::http_code;
-pub use listener::{Listener, run};
+pub use listener::{Listener, run, run_on_unix_socket};
 pub use service_key::ServiceKey;
 
 /// The bytes before each gRPC message: a compression flag and a length.

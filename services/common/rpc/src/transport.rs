@@ -1,8 +1,10 @@
 //! What a generated client sits on: a service in this process, or one across the network.
 
 mod replicas;
+mod shortcut;
 
 use std::{
+    any::Any,
     convert::Infallible,
     env, fs,
     net::SocketAddr,
@@ -22,6 +24,7 @@ use tonic::{
     Status,
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tower::{Service, ServiceExt};
 
 use byleave_proto::authorizer::v1::authorizer_service_client::AuthorizerServiceClient;
@@ -35,7 +38,7 @@ use crate::{
     Handler,
     handler::{Call, Request, Response},
 };
-use byleave_domain::{CallerHeader, Error, Result, limits};
+use byleave_domain::{CallerHeader, Error, Result, error, limits};
 use byleave_telemetry as telemetry;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -46,6 +49,7 @@ pub struct Transport {
     inner: Handler,
     bearer: Option<HeaderValue>,
     caller: Option<CallerHeader>,
+    shortcut: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 macro_rules! clients {
@@ -60,7 +64,7 @@ macro_rules! clients {
 impl Transport {
     /// Calls `service` directly, with no socket between.
     pub fn in_process(service: Handler) -> Self {
-        Self { inner: service, bearer: None, caller: None }
+        Self { inner: service, bearer: None, caller: None, shortcut: None }
     }
 
     /// Calls the server at `url`. It connects on first use, and again after a lost connection.
@@ -70,13 +74,22 @@ impl Transport {
 
     /// The same, with the certificate authority in `ca` in place of those of `BYLEAVE_CA` or the system.
     pub fn connect_trusting(url: &str, ca: Option<&Path>) -> Result<Self> {
-        let channel = proxied_channel(&endpoint(&parse(url)?, None, ca)?);
+        Ok(Self::over(proxied_channel(&endpoint(&parse(url)?, None, ca)?), url))
+    }
+
+    /// Connects to a Unix socket now.
+    pub async fn connect_unix(socket: &Path) -> Result<Self> {
+        let url = format!("unix://{}", socket.display());
+        let channel = async { Endpoint::from_shared(url.clone())?.connect().await };
+        Ok(Self::over(channel.await.map_err(|error| unreachable(&url, &error))?, &url))
+    }
+
+    fn over(channel: Channel, url: &str) -> Self {
         let url = Arc::<str>::from(url);
-        let inner = Handler::new(move |request| {
+        Self::in_process(Handler::new(move |request| {
             let (call, url) = (channel.clone().oneshot(request), url.clone());
             call.unwrap_or_else(move |error| unreachable(&url, &error).into_http())
-        });
-        Ok(Self { inner, bearer: None, caller: None })
+        }))
     }
 
     /// Calls the replicas of the service `name` in turn: every address of every URL.
@@ -85,7 +98,7 @@ impl Transport {
         let inner = Handler::new(move |request| {
             replicas.clone().call(request).unwrap_or_else(Status::into_http)
         });
-        Ok(Self { inner, bearer: None, caller: None })
+        Ok(Self::in_process(inner))
     }
 
     /// Sends `token` with every call.
@@ -101,6 +114,11 @@ impl Transport {
         Self { caller: Some(caller.into()), ..self.clone() }
     }
 
+    /// A handler that passes each request on through it.
+    pub fn into_handler(self) -> Handler {
+        Handler::routing(move |request| self.start(request))
+    }
+
     /// Starts a call with a request that is already encoded.
     pub fn start(&self, mut request: Request) -> Call {
         let headers = request.headers_mut();
@@ -112,6 +130,12 @@ impl Transport {
         }
         telemetry::inject(headers);
         self.inner.start(request)
+    }
+
+    /// Whether the server answers at all. Behind a proxy that passes no health check, a refusal counts.
+    pub async fn is_reachable(&self) -> bool {
+        let checked = HealthClient::new(self.clone()).check(HealthCheckRequest::default()).await;
+        !checked.is_err_and(|status| error::is_transient(&status))
     }
 
     clients!(

@@ -14,6 +14,7 @@ pub struct Policy {
     pub(crate) rules: Rules,
     /// A digest of what searches look for, under these rules and the managed ones.
     pub(crate) watch_digest: String,
+    tracked_digest: String,
     pub(crate) yolo: bool,
     pub(crate) shell_tools: BTreeMap<String, ShellTool>,
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
@@ -32,6 +33,7 @@ impl Policy {
         let rules = Rules::compile(layers);
         Self {
             watch_digest: digest(&rules.watched_reads.patterns),
+            tracked_digest: digest(&rules.watched_tracked.patterns),
             rules,
             yolo: files().rev().find_map(|file| file.yolo).unwrap_or(false),
             shell_tools: files().flat_map(|file| file.shell_tools.clone()).collect(),
@@ -54,6 +56,7 @@ impl Policy {
         self.yolo &= layer.file.yolo != Some(false);
         self.watch_digest = digest(&(&self.watch_digest, &managed.watch_digest));
         managed.watch_digest.clone_from(&self.watch_digest);
+        self.tracked_digest = digest(&(&self.tracked_digest, &managed.tracked_digest));
         self.grant_limits = layer.file.grant_limits;
         self.second_person = managed.only_second_person(layer).map(Box::new);
         self.managed = Some(Box::new(managed));
@@ -73,6 +76,12 @@ impl Policy {
         let mut policy = has_any.then(|| Self::compile(&[layer]))?;
         policy.rules.unruled = self.rules.unruled;
         Some(policy)
+    }
+
+    /// A digest of [`NeedFacts::check_tracked`](crate::NeedFacts::check_tracked). Every other fact
+    /// names its question, and so holds under any policy.
+    pub fn tracked_digest(&self) -> &str {
+        &self.tracked_digest
     }
 
     /// The managed policy's `grantLimits`.

@@ -2,16 +2,21 @@
 
 use prost::Message;
 
-use byleave_db::{Db, GroupCommit, Order, Page, Param, like, sql};
+use byleave_db::{Db, GroupCommit, Order, Page, Sql, Trail, like, sql};
 use byleave_domain::{
     Error, Owner, Result, Visibility,
     time::{self, Micros},
 };
-use byleave_proto::v1::{ActorKind, Decision, ListDecisionsRequest, Verdict, VerdictCount};
+use byleave_proto::v1::{
+    ActorKind, AuditPage, Decision, ListDecisionsRequest, Verdict, VerdictCount,
+};
 use byleave_telemetry as telemetry;
 
-const INSERT: &str = "INSERT INTO permission_decisions
-    (id, run_id, project_id, owner, verdict, source, tool, subject, pending, position, body) VALUES";
+use super::{
+    contexts::{self, Contexts},
+    row::{self, INSERT, SELECT, searchable, source},
+};
+use crate::audit;
 
 /// A summary reads no more of the log than this.
 const SUMMARY_BYTES: usize = 16 << 20;
@@ -20,12 +25,17 @@ const SUMMARY_BYTES: usize = 16 << 20;
 pub struct Decisions {
     pub(super) db: Db,
     log: GroupCommit,
+    contexts: Contexts,
 }
 
 impl Decisions {
     /// Starts the task that commits new decisions in batches.
     pub fn new(db: Db) -> Self {
-        Self { log: GroupCommit::start(db.clone(), INSERT), db }
+        Self {
+            log: GroupCommit::start(db.clone(), INSERT),
+            contexts: Contexts::new(db.clone()),
+            db,
+        }
     }
 
     /// Deletes a run's decisions, and says how many.
@@ -34,7 +44,9 @@ impl Decisions {
         loop {
             let some = "DELETE FROM permission_decisions WHERE id IN (SELECT id FROM permission_decisions WHERE run_id = ? LIMIT 250)";
             match self.db.purge([sql!(some, run_id)]).await? {
-                last @ 0..250 => return Ok(deleted + last),
+                last @ 0..250 => {
+                    return self.contexts.forget(run_id).await.map(|()| deleted + last);
+                }
                 full => deleted += full,
             }
         }
@@ -42,16 +54,26 @@ impl Decisions {
 
     /// The decision with this id.
     pub async fn get(&self, id: &str) -> Result<Option<Decision>> {
-        self.db
-            .read()
-            .await?
-            .message(sql!("SELECT body FROM permission_decisions WHERE id = ?", id))
-            .await
+        Ok(self.select(sql!(SELECT).push("WHERE id = ?", [id.into()]), usize::MAX).await?.pop())
+    }
+
+    async fn select(&self, select: Sql, most_bytes: usize) -> Result<Vec<Decision>> {
+        let found = self.db.read().await?.records(select, most_bytes, row::decode_with_key).await?;
+        Ok(found.into_iter().map(|(_, decision)| decision).collect())
+    }
+
+    /// The next decisions of the audit trail.
+    pub async fn audit_after(&self, number: i64) -> Result<AuditPage> {
+        let entry = |row| {
+            let (stored, decision) = row::decode(row)?;
+            Ok((stored.audit_number.unwrap_or_default(), audit::of_decision(decision)))
+        };
+        self.db.audit_after(Trail::Decisions, sql!(SELECT), number, entry).await
     }
 
     /// Commits `decision` unless the log has its id, and returns that.
     pub async fn insert(&self, decision: &Decision) -> Result<String> {
-        self.log.insert(row(decision)).await?;
+        self.log.insert(row::values(decision, None)).await?;
         count(decision);
         Ok(decision.id.clone())
     }
@@ -63,7 +85,7 @@ impl Decisions {
         let update = sql!(
             "UPDATE permission_decisions
              SET audit_number = CASE WHEN verdict = ? AND source = ? THEN audit_number END,
-                 verdict = ?, source = ?, pending = 0, body = ? WHERE id = ?",
+                 verdict = ?, source = ?, pending = 0, context_id = NULL, body = ? WHERE id = ?",
             verdict,
             source,
             verdict,
@@ -85,8 +107,9 @@ impl Decisions {
     }
 
     /// Commits `decision`, or returns the one that an earlier try committed.
-    pub async fn record(&self, decision: Decision) -> Result<Decision> {
-        let is_new = self.log.insert(row(&decision)).await?;
+    pub async fn record(&self, mut decision: Decision) -> Result<Decision> {
+        let context_id = self.store_context(&mut decision).await?;
+        let is_new = self.log.insert(row::values(&decision, context_id)).await?;
         count(&decision);
         if is_new {
             return Ok(decision);
@@ -96,10 +119,21 @@ impl Decisions {
             .ok_or_else(|| Error::not_found("decision", &decision.id))
     }
 
+    /// A context lasts as long as its run. An ask is stored whole, as its gate's copy replaces it.
+    async fn store_context(&self, decision: &mut Decision) -> Result<Option<i64>> {
+        let context = contexts::encode(decision);
+        match decision.stamp.as_ref().map(|stamp| &stamp.run_id) {
+            Some(run_id) if !run_id.is_empty() && decision.gate_id.is_empty() => {
+                self.contexts.store(run_id, context).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Commits the final verdict of an ask. The row is missing if the server died right after opening the gate.
     pub async fn resolve(&self, decision: &Decision) -> Result<()> {
         count(decision);
-        let upsert = sql!(INSERT).list(row(decision)).push(
+        let upsert = sql!(INSERT).list(row::values(decision, None)).push(
             "ON CONFLICT (id) DO UPDATE
              SET verdict = excluded.verdict, source = excluded.source, pending = 0, body = excluded.body,
                  audit_number = NULL
@@ -155,20 +189,13 @@ impl Decisions {
         since: Micros,
         most: u32,
     ) -> Result<Vec<Decision>> {
-        let select = sql!(
-            "SELECT body FROM permission_decisions
-             WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT', 'ACTOR_KIND_SYSTEM') AND position >= ?",
-            since
+        let select = sql!(SELECT).push(
+            "WHERE source NOT IN ('ACTOR_KIND_RULE', 'ACTOR_KIND_GRANT', 'ACTOR_KIND_SYSTEM') AND position >= ?",
+            [since.into()],
         );
         let select =
             select.seen_by(visibility).push("ORDER BY position DESC LIMIT ?", [most.into()]);
-        let mut bytes = 0;
-        let is_enough = |(body,): &(Vec<u8>,)| {
-            bytes += body.len();
-            bytes > SUMMARY_BYTES
-        };
-        let rows = self.db.read().await?.rows_until(select, is_enough).await?;
-        rows.into_iter().map(|(body,)| Ok(Decision::decode(body.as_slice())?)).collect()
+        self.select(select, SUMMARY_BYTES).await
     }
 
     /// A page of decisions, newest first.
@@ -182,26 +209,24 @@ impl Decisions {
         let text = searchable(&request.text);
         let literal = Vec::from_iter(text.split_whitespace().map(like)).join("%");
         let containing = if literal.is_empty() { literal } else { format!("%{literal}%") };
-        let select = sql!(
-            "SELECT position, id, body FROM permission_decisions WHERE position >= ? AND position < ?",
-            time::micros(request.since),
-            request.until.map_or(i64::MAX, |until| time::micros(Some(until))),
-        )
-        .seen_by(visibility)
-        .filter("id = ?", &request.decision_id)
-        .filter("run_id = ?", &request.run_id)
-        .filter("project_id = ?", &request.project_id)
-        .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))
-        .filter("source = ?", source.map_or("", |source| source.as_str_name()))
-        .filter("tool = ?", &searchable(&request.tool))
-        .filter("subject LIKE ? ESCAPE '!'", &containing);
+        let until = request.until.map_or(i64::MAX, |until| time::micros(Some(until)));
+        let select = sql!(SELECT)
+            .push(
+                "WHERE position >= ? AND position < ?",
+                [time::micros(request.since).into(), until.into()],
+            )
+            .seen_by(visibility)
+            .filter("id = ?", &request.decision_id)
+            .filter("run_id = ?", &request.run_id)
+            .filter("project_id = ?", &request.project_id)
+            .filter("verdict = ?", verdict.map_or("", |verdict| verdict.as_str_name()))
+            .filter("source = ?", source.map_or("", |source| source.as_str_name()))
+            .filter("tool = ?", &searchable(&request.tool))
+            .filter("subject LIKE ? ESCAPE '!'", &containing);
         let mut db = self.db.read().await?;
-        db.page(select, Order::Descending, request.page_size, &request.page_token).await
+        let (size, token) = (request.page_size, &request.page_token);
+        db.page_of(select, Order::Descending, size, token, row::decode_with_key).await
     }
-}
-
-fn source(decision: &Decision) -> ActorKind {
-    decision.decided_by.as_ref().map_or(ActorKind::Unspecified, |by| by.kind())
 }
 
 fn count(decision: &Decision) {
@@ -210,26 +235,4 @@ fn count(decision: &Decision) {
             [("verdict", decision.verdict().to_string()), ("source", source(decision).to_string())];
         metrics::counter!("byleave_decisions_total", &labels).increment(1);
     }
-}
-
-fn row(decision: &Decision) -> Vec<Param> {
-    let stamp = decision.stamp.as_ref();
-    vec![
-        (&decision.id).into(),
-        stamp.map_or("", |stamp| &stamp.run_id).into(),
-        stamp.map_or("", |stamp| &stamp.bound_project_id).into(),
-        stamp.map_or("", |stamp| &stamp.owner).into(),
-        decision.verdict().as_str_name().into(),
-        source(decision).as_str_name().into(),
-        Param::Text(searchable(&decision.tool)),
-        Param::Text(searchable(&decision.subject)),
-        i64::from(decision.verdict() == Verdict::Ask && !decision.gate_id.is_empty()).into(),
-        time::micros(decision.created_at).into(),
-        decision.encode_to_vec().into(),
-    ]
-}
-
-/// The two databases fold case differently, so neither is asked to.
-pub(super) fn searchable(text: &str) -> String {
-    text.to_lowercase().replace('\0', " ")
 }

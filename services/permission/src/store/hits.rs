@@ -5,15 +5,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use prost::Message;
-
-use byleave_db::{Connection, Db, sql};
+use byleave_db::{Connection, Db, Key, PAGE_BYTES, sql};
 use byleave_domain::{
     Result, ids,
     time::{Micros, SECOND},
 };
 use byleave_policy::Cause;
-use byleave_proto::v1::Decision;
+
+use super::row;
 
 const SETTLING: Micros = 60 * SECOND;
 
@@ -29,9 +28,6 @@ pub struct Count {
 /// By scope and rule.
 #[derive(Default)]
 pub struct Counts(HashMap<(String, String), Count>);
-
-/// A place in the log.
-type Mark = (Micros, String);
 
 /// The table of counts.
 pub struct Hits(pub Db);
@@ -56,7 +52,7 @@ impl Hits {
         );
         type Row = (Micros, String, Option<String>, Option<i64>, Option<Micros>);
         let mut db = self.0.read().await?;
-        let (mut counts, mut mark) = (Counts::default(), Mark::default());
+        let (mut counts, mut mark) = (Counts::default(), Key::default());
         for (position, id, rule, hits, last_hit_at) in db.rows::<Row>(folded).await? {
             mark = (position, id);
             if let (Some(rule), Some(hits), Some(last_hit_at)) = (rule, hits, last_hit_at) {
@@ -73,7 +69,7 @@ impl Hits {
     async fn fold_some(&self, until: Micros) -> Result<bool> {
         let mut tx = self.0.write().await?;
         let lock = sql!("UPDATE permission_hits_folded SET id = id RETURNING position, id");
-        let mark = tx.rows::<Mark>(lock).await?.pop().unwrap_or_default();
+        let mark = tx.rows::<Key>(lock).await?.pop().unwrap_or_default();
         let mut counts = Counts::default();
         let Some((position, id)) = counts.add_some(&mut tx, &mark, until).await? else {
             return Ok(false);
@@ -106,19 +102,13 @@ impl Counts {
     async fn add_some(
         &mut self,
         db: &mut Connection,
-        mark: &Mark,
+        mark: &Key,
         until: Micros,
-    ) -> Result<Option<Mark>> {
-        let select = sql!(
-            "SELECT position, id, body FROM permission_decisions
-             WHERE (position, id) > (?, ?) AND position < ? ORDER BY position, id LIMIT 1000",
-            mark.0,
-            &mark.1,
-            until,
-        );
+    ) -> Result<Option<Key>> {
+        let found = db.records(row::after(mark, until, 1000), PAGE_BYTES, row::decode_with_key);
         let mut reached = None;
-        for (position, id, body) in db.rows::<(Micros, String, Vec<u8>)>(select).await? {
-            let parts = Decision::decode(body.as_slice())?.parts;
+        for ((position, id), decision) in found.await? {
+            let parts = decision.parts;
             let rules = parts
                 .iter()
                 .filter(|part| part.cause != Cause::Grant.as_str())

@@ -1,12 +1,10 @@
 //! Takes the text of old commands out of the decision log, as evidence is pruned.
 
-use prost::Message;
-
-use byleave_db::{AuditRecord, Param, Trail, sql};
+use byleave_db::{AuditRecord, Key, PAGE_BYTES, Param, Trail, sql};
 use byleave_domain::{Caller, Result, time::Micros};
 use byleave_proto::v1::Decision;
 
-use super::{Decisions, decisions::searchable};
+use super::{Decisions, row};
 
 /// How many decisions one step looks at.
 const AT_ONCE: u32 = 500;
@@ -17,30 +15,24 @@ impl Decisions {
     /// Cuts some commands from before `moment` to their first line. Says how many, and whether
     /// there may be more.
     pub async fn prune_commands(&self, by: &Caller, moment: Micros) -> Result<(u64, bool)> {
-        let select = sql!(
-            "SELECT d.position, d.id, d.body FROM permission_decisions d, permission_pruned p
-             WHERE (d.position, d.id) > (p.position, p.id) AND d.position < ?
-             ORDER BY d.position, d.id LIMIT ?",
-            moment,
-            AT_ONCE,
-        );
-        let mut bytes = 0;
-        let is_enough = |(.., body): &(Micros, String, Vec<u8>)| {
-            bytes += body.len();
-            bytes > byleave_db::PAGE_BYTES
+        let mut db = self.db.read().await?;
+        let mark = db.rows::<Key>(sql!("SELECT position, id FROM permission_pruned")).await?.pop();
+        let select = row::after(&mark.unwrap_or_default(), moment, AT_ONCE);
+        let found = db.records(select, PAGE_BYTES, row::decode).await?;
+        drop(db);
+        let Some((position, id)) = &found.last().map(|(stored, _)| stored.key.clone()) else {
+            return Ok((0, false));
         };
-        let rows = self.db.read().await?.rows_until(select, is_enough).await?;
-        let Some((position, id, _)) = rows.last() else { return Ok((0, false)) };
         let mut updates = Vec::new();
-        for (.., body) in &rows {
-            let Some(cut) = cut(Decision::decode(body.as_slice())?) else { continue };
+        for (stored, decision) in found {
+            let Some(cut) = cut(decision) else { continue };
             // One that has changed since it was read keeps its newer verdict.
             updates.push(sql!(
                 "UPDATE permission_decisions SET subject = ?, body = ? WHERE id = ? AND body = ?",
-                Param::Text(searchable(&cut.subject)),
-                cut.encode_to_vec(),
+                Param::Text(row::searchable(&cut.subject)),
+                row::body(&cut, stored.context_id),
                 &cut.id,
-                body.clone(),
+                stored.body,
             ));
         }
         let count = updates.len() as u64;

@@ -16,7 +16,7 @@ pub fn changed(by: &Caller, kind: AuditKind, budget: &Budget) -> AuditRecord {
 
 /// A raise on a card of this run. An answer names a person, but not their token.
 pub fn raised(raise: &BudgetRaise, run: &Run) -> AuditRecord {
-    let by = Caller { owner: raise.by.clone().unwrap_or_default().name, ..Caller::default() };
+    let by = Caller::member(raise.by.clone().unwrap_or_default().name);
     let budget = raise.budget.clone().unwrap_or_default();
     let now = run.budgets.iter().find(|now| now.id == budget.id);
     changed(&by, AuditKind::BudgetRaised, &budget)

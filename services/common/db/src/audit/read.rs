@@ -11,7 +11,7 @@ use byleave_proto::v1::{
 };
 
 use super::{Trail, searchable};
-use crate::{Db, Order, PAGE_BYTES, like, sql};
+use crate::{Db, Order, PAGE_BYTES, Sql, connection::Row, like, sql};
 
 /// How many rows one transaction numbers, and one page holds. SQLite's writer waits for so many.
 const AT_ONCE: u32 = 250;
@@ -21,36 +21,35 @@ impl Db {
     /// Answers the gateway's query of a service's changes.
     pub async fn read_audit(&self, trail: Trail, query: Option<AuditQuery>) -> Result<AuditPage> {
         match query.and_then(|query| query.entries).ok_or_else(|| Error::missing("query"))? {
-            Entries::After(number) => self.audit_after(trail, number, |entry| entry).await,
+            Entries::After(number) => self.changes_after(trail, number).await,
             Entries::Newest(request) => self.newest_changes(trail, &request).await,
         }
     }
 
-    /// The next rows with a number above `after`, each made into an entry.
-    pub async fn audit_after<M: Message + Default>(
+    pub(super) async fn changes_after(&self, trail: Trail, after: i64) -> Result<AuditPage> {
+        let select = sql!("SELECT audit_number, body FROM").name(trail.table());
+        let decode = |(number, body): (i64, Vec<u8>)| Ok((number, AuditEntry::decode(&*body)?));
+        self.audit_after(trail, select, after, decode).await
+    }
+
+    /// The next rows of `select` with a number above `after`, each made into that and an entry.
+    pub async fn audit_after<T: Row>(
         &self,
         trail: Trail,
+        select: Sql,
         after: i64,
-        entry: fn(M) -> AuditEntry,
+        decode: fn(T) -> Result<(i64, AuditEntry)>,
     ) -> Result<AuditPage> {
         let more_to_number = self.number_audit(trail).await?;
-        let select = sql!("SELECT audit_number, body FROM").name(trail.table()).push(
+        let select = select.push(
             "WHERE audit_number > ? ORDER BY audit_number LIMIT ?",
             [after.into(), AT_ONCE.into()],
         );
-        let mut bytes = 0;
-        let is_enough = |(_, body): &(i64, Vec<u8>)| {
-            bytes += body.len();
-            bytes > PAGE_BYTES
-        };
-        let rows = self.read().await?.rows_until(select, is_enough).await?;
-        let more = more_to_number || bytes > PAGE_BYTES || rows.len() == AT_ONCE as usize;
-        let mut page = AuditPage { more, ..AuditPage::default() };
-        for (number, body) in rows {
-            page.numbers.push(number);
-            page.entries.push(entry(M::decode(body.as_slice())?));
-        }
-        Ok(page)
+        let found = self.read().await?.records(select, PAGE_BYTES, decode).await?;
+        let (numbers, entries): (_, Vec<_>) = found.into_iter().unzip();
+        let is_full = entries.len() == AT_ONCE as usize
+            || entries.iter().map(Message::encoded_len).sum::<usize>() > PAGE_BYTES;
+        Ok(AuditPage { entries, numbers, more: more_to_number || is_full })
     }
 
     /// Numbers the oldest rows that have no number, and says whether there may be more.

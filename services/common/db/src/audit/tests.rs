@@ -26,7 +26,7 @@ fn record(target: &str) -> AuditRecord {
 async fn read(db: &Db, cursor: &mut i64) -> Vec<String> {
     let mut targets = Vec::new();
     loop {
-        let page = db.audit_after(Trail::Gate, *cursor, |entry| entry).await.unwrap();
+        let page = db.changes_after(Trail::Gate, *cursor).await.unwrap();
         *cursor = page.numbers.last().copied().unwrap_or(*cursor);
         targets.extend(page.entries.into_iter().map(|entry| entry.target));
         if !page.more {

@@ -2,8 +2,11 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use futures::{StreamExt, future::ready};
-use tokio::{net::TcpListener, time::timeout};
+use futures::{StreamExt, future::ready, stream};
+use tokio::{
+    net::{TcpListener, UnixListener},
+    time::timeout,
+};
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
@@ -86,4 +89,18 @@ pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) 
         result = serving => result.map_err(Error::internal),
         () = admission.drained() => Ok(()),
     }
+}
+
+/// The same for gRPC alone, on a socket that only its owner can reach.
+pub async fn run_on_unix_socket(
+    socket: UnixListener,
+    app: Handler,
+    shutdown: CancellationToken,
+) -> Result<()> {
+    let connections = stream::poll_fn(|context| {
+        socket.poll_accept(context).map_ok(|(connection, _)| connection).map(Some)
+    });
+    let serving =
+        Server::builder().serve_with_incoming_shutdown(app, connections, shutdown.cancelled());
+    serving.await.map_err(Error::internal)
 }

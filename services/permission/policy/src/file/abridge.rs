@@ -7,14 +7,16 @@ use crate::wildcard;
 
 /// `text` without the `bash` rules that name a command, which a sandbox has no use for.
 ///
-/// Catch-alls and `confine` stay, as they bear on secret variables and on the network.
+/// Catch-alls and `confine` stay, as they bear on secret variables and on the network. So does a
+/// `sandbox` option, which bears on the facts that a call needs.
 pub fn without_named_commands(text: &str) -> String {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let abridge = |top: Field| {
         let bash = member(member(top, "permission")?, "bash")?;
         let written = |rule: &Field| {
             let written = text.get(rule.key_offset..rule.value.range().end)?;
-            (wildcard::matches(rule.key, "*") || written.contains("confine")).then_some(written)
+            let bears = written.contains("confine") || written.contains("\"sandbox\"");
+            (wildcard::matches(rule.key, "*") || bears).then_some(written)
         };
         let kept = Vec::from_iter(bash.members().ok()?.iter().filter_map(written)).join(",");
         let range = bash.value.range();

@@ -177,7 +177,7 @@ fn an_ask_that_overrides_a_deny_is_remembered_only_exactly() {
 const COMMANDS_ASK: &str = r#"{"permission": {"external_directory": "allow"}}"#;
 
 /// A command, or `@tool input`.
-fn call(text: &str) -> Value {
+pub fn call(text: &str) -> Value {
     match text.trim().strip_prefix('@').and_then(|call| call.split_once(' ')) {
         Some(("write", path)) => json!({"tool": "write", "input": {"path": path, "content": ""}}),
         Some(("edit", path)) => {
@@ -699,52 +699,4 @@ fn a_grant_to_write_reaches_neighbours_and_nothing_that_runs_by_itself() {
           - @read ~/.config/other/settings.toml
         ",
     );
-}
-
-/// The rules that are advised for a call under the policy `text`.
-fn advised(world: &World, text: &str, asked: &str) -> String {
-    let (policy, call) = (compile(&[text]), call(asked));
-    let files = [("scope0".to_owned(), PolicyFile::parse(text.as_bytes()).unwrap())].into();
-    let call = CallRef { tool: call["tool"].as_str().unwrap(), input: &call["input"] };
-    let analysis = policy.analyse(call, world.place()).unwrap();
-    let facts = policy.evaluate(&analysis, &Facts::default()).err().map(answer);
-    let rules = policy.advise(&analysis, &facts.unwrap_or_default(), &files);
-    let rules = rules.iter().map(|rule| format!("{} {}", rule.surface, rule.pattern));
-    Vec::from_iter(rules).join(", ").replace(&world.project, ".")
-}
-
-#[test]
-fn advice_is_exact_and_leaves_out_what_is_risky_or_named_by_a_deny() {
-    let world = World::new();
-    let policy = r#"{"permission": {
-        "bash": {"echo *": "allow", "make ship": "deny", "make *": "ask"},
-        "path_write": {"*.lock": "deny", "*": "ask"}}}"#;
-    for (text, expected) in [
-        ("git stash list", "bash git stash list"),
-        ("git commit -m 'a b'", "bash git commit -m 'a b'"),
-        ("echo x > notes.txt", "path_write ./notes.txt"),
-        ("@mcp github:get_issue", "mcp github:get_issue"),
-        ("git stash drop", ""),
-        ("ls *.md", ""),
-        ("make ship", ""),
-        ("echo x > Cargo.lock", ""),
-        ("echo x > .husky/pre-push", ""),
-        ("sudo make", ""),
-    ] {
-        assert_eq!(advised(&world, policy, text), expected, "{text}");
-    }
-}
-
-#[test]
-fn advice_never_replaces_a_whole_surfaces_ask_with_an_allow() {
-    let world = World::new();
-    for (permission, expected) in [
-        (json!({"*": "ask", "write": "ask"}), "write ./notes.txt"),
-        (json!({"*": "allow", "write": {"*": "ask"}}), "write ./notes.txt"),
-        (json!({"*": "allow", "write": "ask"}), ""),
-        (json!({"*": "ask", "path_write": "ask"}), ""),
-    ] {
-        let policy = json!({"permission": permission}).to_string();
-        assert_eq!(advised(&world, &policy, "@write notes.txt"), expected, "{policy}");
-    }
 }
