@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use byleave_client::{Client, LEASE_SECONDS, Transport, rpc};
 use byleave_domain::prelude::*;
-use byleave_hosts::LastReply;
+use byleave_hosts::{EventKind, LastReply};
 use byleave_proto::v1::{
     ActorKind, Dialog, HandleHostEventRequest, HandleHostEventResponse, Verdict, WaitResponse,
     WithdrawRequest,
@@ -86,13 +86,16 @@ pub async fn relay(
         deadline,
     };
 
-    let last = transcript::last_reply(args.host, &event.decoded, deadline);
-    let last = event.stop.run_until_cancelled(last).await.flatten();
-    let mut request = HandleHostEventRequest { request_id, session_id, ..relay.request(last)? };
-    request.usage_report = match usage {
-        Some(reading) => event.stop.run_until_cancelled(reading).await.flatten(),
-        None => args.host.usage_report(&event.payload),
+    let read = async {
+        let usage = match usage {
+            Some(reading) => reading.await,
+            None => args.host.usage_report(&event.payload),
+        };
+        (usage, transcript::last_reply(args.host, &event.decoded, deadline).await)
     };
+    let (usage_report, last) = event.stop.run_until_cancelled(read).await.unwrap_or_default();
+    let request =
+        HandleHostEventRequest { request_id, session_id, usage_report, ..relay.request(last)? };
     let subject = Subject::of(&request.questions);
     let host_died = liveness::exit_of(relay.running.pid);
     let first =
@@ -165,7 +168,9 @@ impl Relay<'_> {
     /// Sends the event. If the person typed an answer to a gate, submits it with their token first.
     async fn send(&self, mut request: HandleHostEventRequest) -> Result<HandleHostEventResponse> {
         let home = self.client.home();
-        let client = match request.payload.len() <= SHARED_CONNECTION_BYTES {
+        // Hosts give a session's end too little time to find out that a kept connection is dead.
+        let is_last = matches!(self.event.decoded.kind, EventKind::SessionEnd { .. });
+        let client = match !is_last && request.payload.len() <= SHARED_CONNECTION_BYTES {
             true => self.client.with_kept_connection().await,
             false => self.client.clone(),
         };
@@ -173,7 +178,7 @@ impl Relay<'_> {
         request.facts = rules.facts(request.safeguards.clone()).await;
         let handle = async |transport: Transport, request: HandleHostEventRequest| {
             let reply = Box::pin(transport.gateway().handle_host_event(request)).await?;
-            // Without them, later calls only take longer.
+            // A failed save only makes later calls slower.
             reply.get_ref().rules.iter().for_each(|sent| _ = rules.save(sent));
             Ok(reply)
         };

@@ -8,9 +8,13 @@ use byleave_hosts::{EventKind, Host, HostEvent};
 use byleave_proto::v1::{Facts, RunRules, Safeguards};
 use byleave_state::Home;
 use prost::Message;
+use tokio::time::timeout;
 
 const FOLDER: &str = "rules";
 const LIFETIME: Duration = Duration::from_secs(2 * 24 * 60 * 60);
+
+/// The server may ask for the same again, and there must be time left for that.
+const LOOKUP_TIME: Duration = Duration::from_secs(1);
 
 /// The file of one conversation.
 pub struct SavedRules<'a> {
@@ -29,7 +33,8 @@ impl<'a> SavedRules<'a> {
     pub async fn facts(&self, safeguards: Option<Safeguards>) -> Option<Facts> {
         let EventKind::ToolCall(call) = &self.event.kind else { return None };
         let rules = RunRules::decode(&*fs::read(&self.file).ok()?).ok()?;
-        Box::pin(byleave_permission::early_facts(rules, call, safeguards?)).await.ok()?
+        let looking = Box::pin(byleave_permission::early_facts(rules, call, safeguards?));
+        timeout(LOOKUP_TIME, looking).await.ok()?.ok()?
     }
 
     /// Replaces the rules in one step, as the hook of a parallel call may be reading them.

@@ -103,7 +103,7 @@ fn connect(authorizers: Authorizers) -> Result<BTreeMap<String, Transport>> {
 
 /// A server that accepts calls.
 pub struct Running {
-    server: tokio::task::JoinHandle<byleave_domain::Result<()>>,
+    server: tokio::task::JoinHandle<()>,
     background: JoinSet<()>,
     db: Db,
     shutdown: CancellationToken,
@@ -113,7 +113,7 @@ impl Running {
     /// Returns once the server has shut down, which it does by itself if its database is lost.
     pub async fn finished(mut self) -> Result<()> {
         tokio::select! {
-            served = &mut self.server => served??,
+            served = &mut self.server => served?,
             () = self.db.lost() => {
                 self.shutdown.cancel();
                 let _ = self.server.await;

@@ -103,7 +103,6 @@ impl Permissions {
             facts: Some(entry.facts),
             id,
         };
-        drop((entry.call, entry.verdict));
         let needs_second_person =
             decision.verdict() == Verdict::Ask && evaluation.needs_second_person();
         if needs_second_person {
@@ -135,10 +134,7 @@ impl Permissions {
             || decision.monitored
             || (rules.policy.authorizer_chain().is_empty()
                 && settle_without_a_gate(&mut decision, asking.route));
-        let wanted = std::mem::take(&mut evaluation.verdict.enforcement);
         let decision = if is_settled {
-            // The next call can use this memory while this one waits for its commit.
-            drop((evaluation, redacted));
             self.decisions.record(decision).await?
         } else {
             let unsettled = Unsettled {
@@ -154,7 +150,8 @@ impl Permissions {
             // Boxed, so that the future stays small for the many calls that are settled.
             Box::pin(self.ask(decision, unsettled)).await?
         };
-        let enforcement = self.enforcement(&decision, wanted, &stamp, (&rules, &inherited)).await?;
+        let enforcement =
+            self.enforcement(&decision, &evaluation, &stamp, (&rules, &inherited)).await?;
         Ok(Ok((decision, enforcement)))
     }
 

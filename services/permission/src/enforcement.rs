@@ -7,6 +7,7 @@ use byleave_proto::v1::{
 };
 
 use crate::{
+    evaluation::Evaluation,
     grant_paths,
     policy_cache::{Inherited, Rules},
     service::Permissions,
@@ -17,30 +18,29 @@ impl Permissions {
     pub async fn enforcement(
         &self,
         decision: &Decision,
-        wanted: byleave_policy::Enforcement,
+        evaluation: &Evaluation<'_>,
         stamp: &Stamp,
         (rules, inherited): (&Rules, &[Inherited]),
     ) -> Result<Enforcement> {
-        let confined = decision.confined;
+        let (wanted, confined) = (&evaluation.verdict.enforcement, decision.confined);
         if decision.verdict() == Verdict::Deny || !(confined || wanted.snapshot) {
             return Ok(Enforcement::default());
         }
-        let place = decision.place.clone().unwrap_or_default();
-        let grants = self.anchored_grants(&rules.policy, &place, stamp).await?.into_iter();
+        let grants = self.anchored_grants(evaluation, stamp).await?.into_iter();
         let grants = grants
             .filter(|grant| grant.surface == NETWORK || grant_paths::is_about_paths(&grant.surface))
             .map(|grant| GrantPattern { surface: grant.surface, pattern: grant.pattern });
         let rules = RunRules {
             grants: grants.collect(),
-            agent: decision.agent.clone(),
-            lineage: decision.lineage.clone(),
-            ..run_rules(stamp, place, rules, inherited)
+            agent: evaluation.call.agent.clone().unwrap_or_default(),
+            lineage: evaluation.call.lineage.clone(),
+            ..run_rules(stamp, evaluation.place.clone(), rules, inherited)
         };
         Ok(Enforcement {
             confined,
             snapshot: wanted.snapshot,
             rules: Some(rules),
-            open_secrets: if confined { wanted.open_secrets } else { Vec::new() },
+            open_secrets: if confined { wanted.open_secrets.clone() } else { Vec::new() },
         })
     }
 }

@@ -1,7 +1,9 @@
 //! What rules and grants say of one call. Live calls, `check` and replay all come through here.
 
+use std::sync::LazyLock;
+
 use byleave_disk::Disk;
-use byleave_domain::{Error, Result};
+use byleave_domain::{Error, Result, ids};
 use byleave_policy::{
     Action, Analysis, Cause, GrantLimits, GrantReach, Grants, Part, Policy, Safeguards, Verdict,
 };
@@ -157,10 +159,14 @@ impl Evaluation<'_> {
     }
 }
 
-/// The `rules_digest` of facts that were looked up under these policies.
+/// The `rules_digest` of facts that were looked up under these policies. It covers the hosts' files
+/// too, which every search looks for, and of which another release may know more.
 pub fn rules_digest(policy: &Policy, inherited: &[Inherited]) -> String {
+    static HOSTS: LazyLock<String> = LazyLock::new(|| {
+        ids::derived("hosts", &[&format!("{:?}", byleave_hosts::guarded_files())])
+    });
     let policies = inherited.iter().map(|project| &project.rules.policy).chain([policy]);
-    policies.map(Policy::tracked_digest).collect()
+    policies.map(Policy::facts_digest).chain([HOSTS.as_str()]).collect()
 }
 
 /// The verdict once `facts` has all that it takes, or the facts that the caller must send.

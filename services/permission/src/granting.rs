@@ -51,25 +51,24 @@ impl Permissions {
         evaluation: &Evaluation<'_>,
         stamp: &Stamp,
     ) -> Result<Option<Grants>> {
-        let anchored = self.anchored_grants(evaluation.policy, evaluation.place, stamp).await?;
+        let anchored = self.anchored_grants(evaluation, stamp).await?;
         Ok((!anchored.is_empty()).then(|| Grants::compile(&anchored)))
     }
 
     /// The same as a list, with absolute paths.
     pub async fn anchored_grants(
         &self,
-        policy: &byleave_policy::Policy,
-        place: &Place,
+        evaluation: &Evaluation<'_>,
         stamp: &Stamp,
     ) -> Result<Vec<byleave_policy::Grant>> {
         let mut reaching = self.grants.applying_to(stamp).await?;
-        if let Some(limits) = policy.grant_limits() {
+        if let Some(limits) = evaluation.policy.grant_limits() {
             let now = self.grants.db.now().await?;
             reaching.retain(|grant| is_within(grant, limits, stamp, now));
         }
         let anchored = reaching
             .into_iter()
-            .filter_map(|grant| grant_paths::absolute(grant, stamp, &place.run_dir));
+            .filter_map(|grant| grant_paths::absolute(grant, stamp, &evaluation.place.run_dir));
         Ok(anchored.collect())
     }
 

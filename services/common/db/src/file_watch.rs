@@ -91,10 +91,14 @@ impl FileWatch {
     /// What has happened to the file, if anything. It takes three system calls.
     pub fn damage(&self) -> Option<String> {
         let is_gone = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+        // Read first: a length that another thread notes meanwhile would make a growing file look cut.
+        let last_len = self.last_len.load(Ordering::Acquire);
         let (path, what) = match (fs::metadata(&self.path), FileId::at(&self.log)) {
             (Err(error), _) if is_gone(&error) => (&self.path, "deleted or moved"),
             (Ok(now), _) if FileId::of(&now) != self.file_id => (&self.path, "replaced"),
-            (Ok(now), _) if !self.is_whole(now.len()) => (&self.path, "emptied or overwritten"),
+            (Ok(now), _) if !self.is_whole(now.len(), last_len) => {
+                (&self.path, "emptied or overwritten")
+            }
             (_, Err(error)) if is_gone(&error) => (&self.log, "deleted or moved"),
             (_, Ok(now)) if now != self.log_id => (&self.log, "replaced"),
             _ => return None,
@@ -102,9 +106,10 @@ impl FileWatch {
         Some(format!("{} was {what} while the server ran", path.display()))
     }
 
-    fn is_whole(&self, len: u64) -> bool {
+    fn is_whole(&self, len: u64, last_len: u64) -> bool {
         // During a checkpoint the header is ahead of a growing file. A vacuum shrinks the two alike.
-        let has_shrunk = len < self.last_len.fetch_max(len, Ordering::Relaxed);
+        let has_shrunk = len < last_len;
+        self.last_len.fetch_max(len, Ordering::Release);
         Header::read(&self.file).is_some_and(|header| {
             let is_cut = || self.file.metadata().is_ok_and(|now| now.len() < header.len);
             let is_whole = self.stamps.contains(&header.stamp) && !(has_shrunk && is_cut());
@@ -117,7 +122,11 @@ impl FileWatch {
 
     /// Keeps the log from being applied to another file that has taken the database's name.
     pub async fn part_with_log(&self) {
-        if self.file.metadata().is_ok_and(|now| self.is_whole(now.len())) {
+        if self
+            .file
+            .metadata()
+            .is_ok_and(|now| self.is_whole(now.len(), self.last_len.load(Ordering::Acquire)))
+        {
             // A file that was only moved gets its latest commits.
             let mut connection = self.connection.lock().await;
             let _ =

@@ -1,11 +1,6 @@
 //! Commits the rows that arrive together in one statement, and so with one sync of the disk.
 
-use std::time::Duration;
-
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::{Instant, sleep_until},
-};
+use tokio::sync::{mpsc, oneshot};
 use tonic::Status;
 
 use super::{Db, Param, Sql, sql::check};
@@ -16,11 +11,6 @@ const MOST_ROWS: usize = 96;
 
 /// While the database hangs, further rows are refused at once.
 const MOST_WAITING: usize = 2048;
-
-/// A commit costs as much processor time as several rows. So after a group of this size, which only
-/// a busy server has, the next waits until [`BUSY_PERIOD`] has passed since that one began.
-const BUSY_ROWS: usize = 8;
-const BUSY_PERIOD: Duration = Duration::from_millis(3);
 
 /// So many decisions fill about 3,000 pages of SQLite's log.
 const CHECKPOINT_ROWS: usize = 1500;
@@ -59,8 +49,7 @@ async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Receiver
         if group.is_empty() {
             continue;
         }
-        let (mut statement, began, is_busy) =
-            (Sql::default(), Instant::now(), group.len() >= BUSY_ROWS);
+        let mut statement = Sql::default();
         for (index, row) in group.iter_mut().enumerate() {
             statement = statement
                 .push(if index == 0 { insert } else { "," }, [])
@@ -75,9 +64,6 @@ async fn commit_groups(db: Db, insert: &'static str, mut waiting: mpsc::Receiver
         }
         for row in group.drain(..) {
             let _ = row.committed.send(all_new.clone());
-        }
-        if is_busy && waiting.len() < MOST_ROWS {
-            sleep_until(began + BUSY_PERIOD).await;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod certificate;
+mod connections;
 mod health;
 mod json;
 mod listener;

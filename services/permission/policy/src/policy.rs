@@ -14,7 +14,7 @@ pub struct Policy {
     pub(crate) rules: Rules,
     /// A digest of what searches look for, under these rules and the managed ones.
     pub(crate) watch_digest: String,
-    tracked_digest: String,
+    facts_digest: String,
     pub(crate) yolo: bool,
     pub(crate) shell_tools: BTreeMap<String, ShellTool>,
     pub(crate) command_effects: BTreeMap<String, CommandEffect>,
@@ -31,12 +31,13 @@ impl Policy {
     pub fn compile(layers: &[Layer]) -> Self {
         let files = || layers.iter().map(|layer| &layer.file);
         let rules = Rules::compile(layers);
+        let shell_tools = files().flat_map(|file| file.shell_tools.clone()).collect();
         Self {
             watch_digest: digest(&rules.watched_reads.patterns),
-            tracked_digest: digest(&rules.watched_tracked.patterns),
+            facts_digest: digest(&(&rules.watched_tracked.patterns, &shell_tools)),
             rules,
             yolo: files().rev().find_map(|file| file.yolo).unwrap_or(false),
-            shell_tools: files().flat_map(|file| file.shell_tools.clone()).collect(),
+            shell_tools,
             command_effects: files().flat_map(|file| file.command_effects.clone()).collect(),
             managed: None,
             grant_limits: None,
@@ -56,7 +57,7 @@ impl Policy {
         self.yolo &= layer.file.yolo != Some(false);
         self.watch_digest = digest(&(&self.watch_digest, &managed.watch_digest));
         managed.watch_digest.clone_from(&self.watch_digest);
-        self.tracked_digest = digest(&(&self.tracked_digest, &managed.tracked_digest));
+        self.facts_digest = digest(&(&self.facts_digest, &managed.facts_digest));
         self.grant_limits = layer.file.grant_limits;
         self.second_person = managed.only_second_person(layer).map(Box::new);
         self.managed = Some(Box::new(managed));
@@ -78,10 +79,10 @@ impl Policy {
         Some(policy)
     }
 
-    /// A digest of [`NeedFacts::check_tracked`](crate::NeedFacts::check_tracked). Every other fact
-    /// names its question, and so holds under any policy.
-    pub fn tracked_digest(&self) -> &str {
-        &self.tracked_digest
+    /// A digest of what a fact depends on and does not name: the files that are checked for being
+    /// tracked, and the tools whose input counts as a command.
+    pub fn facts_digest(&self) -> &str {
+        &self.facts_digest
     }
 
     /// The managed policy's `grantLimits`.

@@ -102,7 +102,7 @@ pub fn decode(row: Row) -> Result<(Stored, Decision)> {
         None => Decision::decode(&*body)?,
         Some(_) => {
             let mut context = Decision::decode(&*context.unwrap_or_default())?;
-            // A call that raced its run's deletion has lost its context.
+            // A call that raced its run's deletion has lost its context, and so the start of its paths.
             let of_columns =
                 Stamp { run_id, bound_project_id: project_id, owner, ..Stamp::default() };
             context.stamp.get_or_insert(of_columns);

@@ -1,4 +1,5 @@
-//! The short form in which most decisions are stored. Reading it gives back every character.
+//! The short form in which most decisions are stored. Reading it gives back the same decision,
+//! except that its path facts may come in another order.
 //!
 //! It is a [`Decision`] without its context and without what the row's columns hold. Each of its
 //! texts is stored against those that it is likely to start with: a path against the run's

@@ -2,16 +2,15 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use futures::{StreamExt, future::ready, stream};
 use tokio::{
     net::{TcpListener, UnixListener},
+    sync::Semaphore,
     time::timeout,
 };
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::{Server, server::TcpIncoming};
 
-use super::{admission::Admission, certificate::Certificate};
+use super::{admission::Admission, certificate::Certificate, connections::Connections};
 use crate::Handler;
 use byleave_domain::{Error, Result};
 
@@ -56,51 +55,41 @@ impl Listener {
 }
 
 /// Serves `app` until `shutdown` is cancelled and the calls at work have finished.
-pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) -> Result<()> {
+pub async fn run(listener: Listener, app: Handler, shutdown: CancellationToken) {
     let most_rpcs = if listener.sheds_rpcs { listener.most_calls } else { usize::MAX };
     let admission = Arc::new(Admission::new(app, most_rpcs, listener.most_calls, shutdown.clone()));
     let app = admission.clone().handler();
-    let server = Server::builder()
-        .accept_http1(true)
-        .http2_keepalive_interval(Some(Duration::from_secs(20)))
-        .max_concurrent_streams(Some(20_000));
-    let connections = TcpIncoming::from(listener.socket).with_nodelay(Some(true));
-    let serving = async {
-        let Some(tls) = listener.tls else {
-            return server
-                .serve_with_incoming_shutdown(app, connections, shutdown.cancelled())
-                .await;
+    let connections = Connections::new(app, shutdown);
+    let handshakes = Arc::new(Semaphore::new(HANDSHAKES_AT_ONCE));
+    while let Some((stream, _)) = connections.next(|| listener.socket.accept()).await {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = listener.tls.clone() else {
+            connections.serve(stream);
+            continue;
         };
         // A client that fails or stalls in its handshake holds up no other.
-        let shaken = connections.map(|connection| {
-            let tls = tls.clone();
-            async move {
-                timeout(HANDSHAKE, tls.accept(connection.ok()?))
-                    .await
-                    .ok()?
-                    .ok()
-                    .map(Ok::<_, std::io::Error>)
+        let (turn, connections) = (handshakes.clone().acquire_owned().await, connections.clone());
+        tokio::spawn(async move {
+            if let Ok(Ok(stream)) = timeout(HANDSHAKE, tls.accept(stream)).await {
+                connections.serve(stream);
             }
+            drop(turn);
         });
-        let shaken = shaken.buffer_unordered(HANDSHAKES_AT_ONCE).filter_map(ready);
-        server.serve_with_incoming_shutdown(app, shaken, shutdown.cancelled()).await
-    };
+    }
+    // Or new clients would be let in, and never answered.
+    drop(listener);
     tokio::select! {
-        result = serving => result.map_err(Error::internal),
-        () = admission.drained() => Ok(()),
+        () = connections.closed() => {}
+        () = admission.drained() => {}
     }
 }
 
-/// The same for gRPC alone, on a socket that only its owner can reach.
-pub async fn run_on_unix_socket(
-    socket: UnixListener,
-    app: Handler,
-    shutdown: CancellationToken,
-) -> Result<()> {
-    let connections = stream::poll_fn(|context| {
-        socket.poll_accept(context).map_ok(|(connection, _)| connection).map(Some)
-    });
-    let serving =
-        Server::builder().serve_with_incoming_shutdown(app, connections, shutdown.cancelled());
-    serving.await.map_err(Error::internal)
+/// Serves `app` on a Unix socket, until `shutdown` is cancelled and its connections have closed.
+pub async fn run_on_unix_socket(socket: UnixListener, app: Handler, shutdown: CancellationToken) {
+    let connections = Connections::new(app, shutdown);
+    while let Some((stream, _)) = connections.next(|| socket.accept()).await {
+        connections.serve(stream);
+    }
+    drop(socket);
+    connections.closed().await;
 }
