@@ -68,12 +68,13 @@ async fn a_call_that_names_paths_takes_one_request_and_no_new_connection() {
     let read = |path| {
         session.payload("PreToolUse-Read", json!({"tool_input": {"file_path": laptop.path(path)}}))
     };
+    let new_file = json!({"file_path": laptop.path("home/shop/src/new.rs"), "content": ""});
     let connections = office.proxy.connections();
     for (payload, expected) in [
         (session.bash("cat src/cart.rs"), "allow"),
         (session.bash("wc -l src/*.rs"), "allow"),
         (session.bash("grep -rn total src"), "allow"),
-        (session.bash("echo done > src/new.rs"), "allow"),
+        (session.payload("PreToolUse-Write", json!({"tool_input": new_file})), "allow"),
         (read("home/shop/src/cart.rs"), "allow"),
         (read("home/shop/notes.txt"), "deny"),
         (session.bash("cat *.txt"), "deny"),
