@@ -16,6 +16,7 @@ use std::{
 };
 
 use byleave_domain::ids;
+use byleave_state::file;
 use tokio::time::{sleep, timeout};
 
 use super::{Attempt, Client, Target, Transport};
@@ -61,7 +62,7 @@ impl Client {
         };
         let (url, token) = (url.trim(), self.token().ok()?);
         let ca = self.authority(url).ok()?;
-        let socket = self.home().path("connections").join(socket_name(url, ca.as_deref()));
+        let socket = self.home().path(file::CONNECTIONS).join(socket_name(url, ca.as_deref()));
         // A socket's path has room for about 100 bytes.
         SocketAddr::from_pathname(&socket).ok()?;
         let Ok(transport) = Transport::connect_unix(&socket).await else {

@@ -2,7 +2,8 @@
 //!
 //! Hosts run a tool when its hook fails, so every failure here becomes a reply, and for a tool
 //! call a denial. Start at [`run`]: `respond` guarantees one reply in time, and `relay` gets it
-//! from the server. The hosts' formats are in [`byleave_hosts`].
+//! from the server, sending the facts that `saved_rules` calls for.
+//! The hosts' formats are in [`byleave_hosts`].
 //!
 //! `safeguards` snapshots before an allowed call, and leaves a shell command in `allowed`. The host
 //! then starts [`shell`], which runs that command in the sandbox. `dialog` lets a person answer in the

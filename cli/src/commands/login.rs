@@ -166,5 +166,6 @@ pub async fn logout() -> Result<()> {
         TokenFile::Agent.team_file(),
     ];
     files.into_iter().try_for_each(|name| home.remove(name))?;
+    home.remove_older(file::CONNECTIONS, Duration::ZERO);
     output::print("Commands and hooks use the local server.")
 }

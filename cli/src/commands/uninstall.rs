@@ -52,6 +52,9 @@ pub async fn run(args: Args) -> Result<()> {
         }
     }
     // After the hooks, since each of them would start it again.
+    if !dry_run {
+        home.remove_older(byleave_state::file::CONNECTIONS, std::time::Duration::ZERO);
+    }
     let mut ends_server = local::is_running(&home).await?;
     if ends_server
         && !dry_run

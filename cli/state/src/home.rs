@@ -21,6 +21,8 @@ pub mod file {
     pub const ADDRESS: &str = "address";
     /// The version of a server that a client started. That server ends when this file goes.
     pub const AUTOSTARTED: &str = "autostarted";
+    /// The folder of the connection keepers' sockets. A keeper ends when its socket goes.
+    pub const CONNECTIONS: &str = "connections";
     /// Locked for as long as a local server runs.
     pub const SERVER_LOCK: &str = "server.lock";
     /// What a server that a client started writes to standard error.

@@ -2,7 +2,7 @@
 //!
 //! `decide` takes a call through `request` (parsing), `evaluation` (rules and grants), `chain`
 //! (authorizers) and `ask` (a person). `log_entry` redacts the result, `store` commits it, and
-//! `enforcement` says how the call is to run.
+//! `enforcement` says how the call is to run. `early_facts` runs on the agent's machine.
 
 mod ask;
 mod audit;

@@ -32,6 +32,7 @@ const FORBIDDEN_COMMANDS: &[(&str, &[&str])] = &[
     ("init", &[]),
     ("install", &[]),
     ("keep", &[]),
+    ("keep-connection", &[]),
     ("login", &[]),
     ("merge", &[]),
     ("pause", &[]),

@@ -51,6 +51,7 @@ fn answering_and_administering_are_closed() {
         &compile(&[ALLOW_ALL]),
         r#"
         deny byleave answer g1 allow
+        deny byleave keep-connection socket http://127.0.0.1:1
         deny ./target/debug/byleave --json token
         deny env A=1 timeout 5 byleave policy set p.json
         deny sh -c 'byleave project add .'
