@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
             problems.extend(left.err().map(|error| format!("{error:#}")));
         }
     }
-    // After the hooks, since each of them would start it again.
+    // After the hooks, since each of them would start a keeper or the server again.
     if !dry_run {
         home.remove_older(byleave_state::file::CONNECTIONS, std::time::Duration::ZERO);
     }

@@ -4,7 +4,7 @@ use byleave_policy::*;
 use serde_json::json;
 
 use crate::{
-    grants::call,
+    grant_reach::call,
     world::{World, answer, compile},
 };
 

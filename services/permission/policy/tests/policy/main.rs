@@ -7,6 +7,7 @@ mod built_in;
 mod cases;
 mod differential;
 mod files;
+mod grant_reach;
 mod grants;
 mod host_tools;
 mod limits;
